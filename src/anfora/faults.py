@@ -1,0 +1,39 @@
+"""Turns a fault inside the compiler into an error that says where it was working."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from anfora.errors import CompileError, Position
+from anfora.ir import Apply, InvalidIRError
+
+
+@contextmanager
+def faults_reported(
+    part: Callable[[], str], position: Callable[[], Position | None]
+) -> Iterator[None]:
+    """Both are asked after the fault, and `position` only if no node was being worked on."""
+    try:
+        yield
+    except (CompileError, MemoryError, OSError):
+        raise
+    except RecursionError as fault:
+        cause, advice = "this code is nested too deeply", "Split it into flatter steps."
+        raise CompileError(cause, _last_worked_on(fault) or position(), advice) from None
+    except Exception as fault:
+        raise CompileError(
+            f"Anfora has a fault in {part()}, which this code sets off ({type(fault).__name__})",
+            _last_worked_on(fault) or position(),
+            "Please report it, with the traceback above.",
+        ) from fault
+
+
+def _last_worked_on(fault: Exception) -> Position | None:
+    """The innermost frame that holds a node tells, so that no pass has to keep a note."""
+    held = [[fault.node]] if isinstance(fault, InvalidIRError) else []
+    frames = [frame for frame, _ in traceback.walk_tb(fault.__traceback__)]
+    held += ([frame.f_locals.get(name) for name in ("node", "site")] for frame in frames[::-1])
+    nodes = (x for values in held for x in values if isinstance(x, Apply))
+    return next((node.position for node in nodes if node.position), None)

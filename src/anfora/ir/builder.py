@@ -1,0 +1,139 @@
+"""Adds typed nodes to a graph, folding constants and reusing equal nodes on the way."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextvars import Token
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+
+from anfora.errors import Position
+from anfora.ir.nodes import Apply, Constant, Graph, Node
+from anfora.ir.op import ACTIVE_BUILDER, Op
+from anfora.ir.types import BOOL, Function, InvalidIRError, is_scalar
+
+MISUSES = (TypeError, AttributeError, LookupError, ValueError, ArithmeticError)
+"""What a type rule may raise on operands or attributes of a kind that it never expected."""
+
+
+class Builder:
+    """An insertion point. Inside `with builder:`, calling an op inserts there."""
+
+    def __init__(
+        self, anchor: Apply, position: Position | None = None, outer: Builder | None = None
+    ) -> None:
+        self.anchor = anchor
+        self.position: Position | None = position or anchor.position
+        self.built: list[Apply] = []
+        self._outer = outer
+        self._known: dict[object, Node] = {}
+        self._tokens: list[Token[Any]] = []
+
+    @classmethod
+    def at_end(cls, graph: Graph, position: Position | None = None) -> Self:
+        return cls(graph.output, position)
+
+    @classmethod
+    def at_start(cls, graph: Graph, position: Position | None = None) -> Self:
+        return cls(graph.output.next, position)
+
+    @classmethod
+    def after(cls, node: Node) -> Self:
+        if isinstance(node, Apply):
+            return cls(node.next, node.position)
+        assert node.graph is not None
+        return cls.at_start(node.graph)
+
+    @property
+    def graph(self) -> Graph:
+        return self.anchor.graph
+
+    def nested(self, name: str) -> Builder:
+        """A builder for a new graph that may capture whatever has been built so far."""
+        graph = Graph(name, self.graph)
+        graph.output.position = self.position
+        return Builder(graph.output, outer=self)
+
+    def __enter__(self) -> Self:
+        self._tokens.append(ACTIVE_BUILDER.set(self))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        ACTIVE_BUILDER.reset(self._tokens.pop())
+
+    def apply(self, op: Op, operands: Sequence[Any], attrs: dict[str, Any]) -> Node:
+        args = _as_nodes(op, operands)
+        if op.effects:
+            return _folded(op, args, attrs) or self.insert(op, args, attrs)
+        key = (op, args, *attrs.items())
+        builder: Builder | None = self
+        while builder is not None:
+            if (known := builder._known.get(key)) is not None:
+                return known
+            builder = builder._outer
+        node = simplest(op, args, attrs) or self.insert(op, args, attrs)
+        if not any(isinstance(arg.type, Function) for arg in args):
+            self._known[key] = node
+        return node
+
+    def insert(self, op: Op, args: Sequence[Node], attrs: dict[str, Any]) -> Apply:
+        """Add exactly this application."""
+        try:
+            type_ = op.infer(*[arg.type for arg in args], **attrs)
+        except (InvalidIRError, *MISUSES) as fault:
+            given = ", ".join([*(str(arg.type) for arg in args), *(f"{key}=..." for key in attrs)])
+            is_explained = isinstance(fault, InvalidIRError)
+            cause = fault if is_explained else "these are not the operands and attributes it takes"
+            raise InvalidIRError(f"{op.name}({given}): {cause}") from None
+        node = Apply(op, args, attrs, type_, self.position)
+        node.move_before(self.anchor)
+        self.built.append(node)
+        return node
+
+
+def active_builder() -> Builder:
+    return ACTIVE_BUILDER.get()  # type: ignore[return-value]
+
+
+def simplest(op: Op, args: Sequence[Node], attrs: dict[str, Any]) -> Node | None:
+    """What an application folds to, if anything."""
+    if not op.effects and args and all(arg.__class__ is Constant for arg in args):
+        type_: Any = op.infer(*[arg.type for arg in args], **attrs)
+        if is_scalar(type_):
+            values = [arg.value for arg in args if isinstance(arg, Constant)]
+            with np.errstate(all="ignore"):
+                return Constant(op.reference(*values, **attrs), type_.dtype)
+    return _folded(op, args, attrs)
+
+
+def _folded(op: Op, args: Sequence[Node], attrs: dict[str, Any]) -> Node | None:
+    return op.fold(*args, **attrs) if op.fold else None
+
+
+def _as_nodes(op: Op, operands: Sequence[Any]) -> tuple[Node, ...]:
+    """Python numbers become constants; beside an elementwise operand they take its dtype."""
+    if all(isinstance(operand, Node) for operand in operands):
+        return tuple(operands)
+    dtype = None
+    if op.is_elementwise:
+        dtypes = (x.dtype for x in operands if isinstance(x, Node) and x.dtype != BOOL)
+        dtype = next(dtypes, None)
+    return tuple(x if isinstance(x, Node) else _literal(x, dtype) for x in operands)
+
+
+def _literal(value: Any, dtype: Any) -> Constant:
+    if isinstance(value, (bool, np.generic)):
+        return Constant(value)
+    return integer(value) if dtype is None and isinstance(value, int) else Constant(value, dtype)
+
+
+@lru_cache(maxsize=1024)
+def integer(value: int) -> Constant:
+    return Constant(np.int64(value))
+
+
+def constant_of(node: Node) -> Any:
+    """The node's value as a Python number, or None if it is not a constant."""
+    return node.value.item() if isinstance(node, Constant) else None

@@ -1,0 +1,76 @@
+"""The exception that a failed `check` raises, and its traceback through the user's lines."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from types import TracebackType
+from typing import Any
+
+from anfora.errors import Position
+
+
+@dataclass(frozen=True)
+class Template:
+    """A text that `str.format` fills with an op's run-time values."""
+
+    text: str
+
+    def filled(self, scalars: Sequence[Any]) -> str:
+        return self.text.format(*map(_plain, scalars))
+
+
+def _plain(scalar: Any) -> Any:
+    """A Python number, where one holds just the same as this NumPy scalar."""
+    return scalar.item() if scalar.dtype in ("?", "i8", "f8") else scalar
+
+
+@dataclass(frozen=True)
+class Operand:
+    """An argument of an exception: one of the check's run-time values itself."""
+
+    index: int
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: type[BaseException]
+    arguments: tuple[Any, ...] = ()
+
+    @classmethod
+    def saying(cls, kind: type[BaseException], text: str) -> Failure:
+        return cls(kind, (Template(text),))
+
+    def exception(self, values: Sequence[Any]) -> BaseException:
+        def filled(argument: Any) -> Any:
+            if isinstance(argument, Operand):
+                return _plain(values[argument.index])
+            return argument.filled(values) if isinstance(argument, Template) else argument
+
+        return self.kind(*map(filled, self.arguments))
+
+
+def located(error: BaseException, position: Position | None) -> BaseException:
+    """Give `error` the traceback that CPython would show for `position`."""
+    traceback = None
+    for place in position.chain() if position else ():
+        entry = _traceback_at(place)
+        entry.tb_next, traceback = traceback, entry
+    return error.with_traceback(traceback)
+
+
+def _traceback_at(place: Position) -> TracebackType:
+    # A traceback needs a real frame, so run a stub that fails at just this place.
+    start, end = place.columns or (0, 0)
+    where = {"lineno": place.line, "end_lineno": place.line}
+    stub = ast.Name("_", ast.Load(), **where, col_offset=start, end_col_offset=end)
+    code = compile(ast.Expression(stub), place.file, "eval").replace(co_name=place.function)
+    try:
+        eval(code, {"__builtins__": {}})
+    except NameError:
+        outer = sys.exc_info()[2]
+    assert outer is not None
+    assert outer.tb_next is not None
+    return outer.tb_next
