@@ -1,0 +1,277 @@
+"""Builds LLVM IR as text, which is some thirty times faster than through `llvmlite.ir`."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+from anfora.ir.types import BOOL, DType
+
+I1, I8, I32, I64 = "i1", "i8", "i32", "i64"
+FLOAT, DOUBLE, POINTER, VOID = "float", "double", "ptr", "void"
+
+Integer: TypeAlias = "Value | int"
+
+
+def register_type(dtype: DType) -> str:
+    if dtype.kind == "f":
+        return FLOAT if dtype.itemsize == 4 else DOUBLE
+    return I1 if dtype == BOOL else f"i{8 * dtype.itemsize}"
+
+
+def memory_type(dtype: DType) -> str:
+    return I8 if dtype == BOOL else register_type(dtype)
+
+
+def _operator(on_floats: str, on_integers: str, *, reflected: bool = False) -> Callable[..., Value]:
+    def apply(self: Value, other: Any) -> Value:
+        instruction = on_floats if self.is_float else on_integers
+        pair = (self, self.like(other))
+        return self.code.binary(instruction, *(pair[::-1] if reflected else pair))
+
+    return apply
+
+
+class Value:
+    """A register or constant. Operators emit instructions; integers count as signed."""
+
+    __slots__ = ("code", "text", "type")
+
+    def __init__(self, code: Code, type_: str, text: str) -> None:
+        self.code, self.type, self.text = code, type_, text
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.text}"
+
+    @property
+    def is_float(self) -> bool:
+        return self.type in (FLOAT, DOUBLE)
+
+    def like(self, other: Any) -> Value:
+        return other if isinstance(other, Value) else self.code.constant(self.type, other)
+
+    def to(self, instruction: str, type_: str) -> Value:
+        return self.code.emit(type_, f"{instruction} {self} to {type_}")
+
+    __add__, __radd__ = _operator("fadd", "add"), _operator("fadd", "add", reflected=True)
+    __sub__, __rsub__ = _operator("fsub", "sub"), _operator("fsub", "sub", reflected=True)
+    __mul__, __rmul__ = _operator("fmul", "mul"), _operator("fmul", "mul", reflected=True)
+    __truediv__ = _operator("fdiv", "sdiv")
+    __and__, __or__, __xor__ = _operator("", "and"), _operator("", "or"), _operator("", "xor")
+    __lshift__, __rshift__ = _operator("", "shl"), _operator("", "ashr")
+    __lt__, __le__ = _operator("fcmp olt", "icmp slt"), _operator("fcmp ole", "icmp sle")
+    __gt__, __ge__ = _operator("fcmp ogt", "icmp sgt"), _operator("fcmp oge", "icmp sge")
+    equals, differs = _operator("fcmp oeq", "icmp eq"), _operator("fcmp une", "icmp ne")
+
+    def __neg__(self) -> Value:
+        return self.code.emit(self.type, f"fneg {self}") if self.is_float else 0 - self
+
+    def __invert__(self) -> Value:
+        return self ^ -1
+
+
+def in_double(compute: Callable[..., Value], *args: Value) -> Value:
+    """`compute(*args)`, through doubles if they are floats."""
+    if args[0].type == DOUBLE:
+        return compute(*args)
+    return compute(*(x.to("fpext", DOUBLE) for x in args)).to("fptrunc", FLOAT)
+
+
+class Module:
+    """Functions, and what they refer to. No address of this process is ever written into it."""
+
+    def __init__(self) -> None:
+        self.functions: dict[str, Code] = {}
+        self.externals: dict[str, str] = {}
+        self.callbacks: list[tuple[Callable[..., object], tuple[DType, ...] | None]] = []
+        """Python functions that the code calls by number, with the dtypes that each takes."""
+        self._metadata: list[str] = []
+
+    def metadata(self, content: str) -> str:
+        """A distinct metadata node. `$self` in `content` stands for the node itself."""
+        name = f"!{len(self._metadata)}"
+        self._metadata.append(f"{name} = distinct !{{{content.replace('$self', name)}}}")
+        return name
+
+    def __str__(self) -> str:
+        return "\n".join(
+            [*self.externals.values(), *map(str, self.functions.values()), *self._metadata]
+        )
+
+
+class Code:
+    """One function being written."""
+
+    def __init__(
+        self, module: Module, name: str, result: str, parameters: Sequence[str], traits: str = ""
+    ) -> None:
+        self.module, self.name, self.result = module, name, result
+        self.parameters = [Value(self, type_, f"%p{n}") for n, type_ in enumerate(parameters)]
+        self.access_group: str | None = None
+        """Set inside a loop whose trips are independent, which LLVM should vectorise."""
+        self.is_serial = False
+        """Set inside a loop that cannot be vectorised."""
+        self._traits = traits
+        self._stack_slots: list[str] = []
+        self._lines: list[str] = []
+        self._count = 0
+        module.functions[name] = self
+
+    def __str__(self) -> str:
+        linkage = "" if "exported" in self._traits else "internal "
+        traits = self._traits.replace("exported", "")
+        parameters = ", ".join(map(str, self.parameters))
+        head = f"define {linkage}{self.result} @{self.name}({parameters}) nounwind {traits} {{"
+        return "\n".join([head, *self._stack_slots, *self._lines, "unreachable\n}"])
+
+    def _fresh(self, prefix: str) -> str:
+        self._count += 1
+        return f"{prefix}{self._count}"
+
+    def emit(self, type_: str, instruction: str) -> Value:
+        name = self._fresh("%v")
+        self._lines.append(instruction if type_ == VOID else f"{name} = {instruction}")
+        return Value(self, type_, name)
+
+    def constant(self, type_: str, value: Any) -> Value:
+        if type_ == FLOAT:  # LLVM writes it as a double, but refuses one that it would round.
+            value = ctypes.c_float(value).value
+        if type_ in (FLOAT, DOUBLE):
+            return Value(self, type_, "0x" + struct.pack(">d", value).hex())
+        if type_ == POINTER:
+            return Value(self, type_, "null")
+        return Value(self, type_, str(int(value) & 1 if type_ == I1 else int(value)))
+
+    def integer(self, value: Integer) -> Value:
+        return value if isinstance(value, Value) else self.constant(I64, value)
+
+    @property
+    def null(self) -> Value:
+        return self.constant(POINTER, None)
+
+    def binary(self, instruction: str, left: Value, right: Value) -> Value:
+        result = I1 if "cmp" in instruction else left.type
+        return self.emit(result, f"{instruction} {left}, {right.text}")
+
+    def select(self, condition: Value, if_true: Any, if_false: Any) -> Value:
+        model = if_true if isinstance(if_true, Value) else if_false
+        return self.emit(
+            model.type, f"select {condition}, {model.like(if_true)}, {model.like(if_false)}"
+        )
+
+    # Calls
+
+    def call(self, result: str, name: str, *args: Integer, tail: str = "") -> Value:
+        """Call a function of this module, or else an external one, declaring it."""
+        values = [self.integer(arg) for arg in args]
+        if name not in self.module.functions:
+            types = ", ".join(value.type for value in values)
+            self.module.externals.setdefault(name, f"declare {result} @{name}({types}) nounwind")
+        return self.emit(result, f"{tail}call {result} @{name}({', '.join(map(str, values))})")
+
+    def call_pointer(self, result: str, function: Value, *args: Value) -> Value:
+        return self.emit(result, f"call {result} {function.text}({', '.join(map(str, args))})")
+
+    def address_of(self, name: str) -> Value:
+        """Of a function. An external one is declared, though not with its true type."""
+        if name not in self.module.functions:
+            self.module.externals.setdefault(name, f"declare void @{name}()")
+        return Value(self, POINTER, f"@{name}")
+
+    def intrinsic(self, name: str, *args: Value) -> Value:
+        type_ = args[0].type
+        suffix = {FLOAT: "f32", DOUBLE: "f64"}.get(type_, type_)
+        return self.call(type_, f"llvm.{name}.{suffix}", *args)
+
+    def pure_call(self, name: str, *args: Value) -> Value:
+        """Call a C math function. `errno` is never read, so LLVM may move or drop the call."""
+        result = self.call(args[0].type, name, *args)
+        if not (declaration := self.module.externals[name]).endswith("willreturn"):
+            self.module.externals[name] = f"{declaration} memory(none) willreturn"
+        return result
+
+    def inline(self, write: Callable[..., Value], *args: Value) -> Value:
+        """The value of `write(*args)`, whose text is written once per module."""
+        name = f"{write.__name__}.{args[0].type}"
+        if name not in self.module.functions:
+            types = [arg.type for arg in args]
+            helper = Code(self.module, name, args[0].type, types, "alwaysinline")
+            helper.finish(write(*helper.parameters))
+        return self.call(args[0].type, name, *args)
+
+    # Memory
+
+    def slot(self, type_: str, alignment: int = 8) -> Value:
+        """Stack space that lasts for the whole call."""
+        name = self._fresh("%s")
+        self._stack_slots.append(f"{name} = alloca {type_}, align {alignment}")
+        return Value(self, POINTER, name)
+
+    def spill(self, value: Value) -> Value:
+        slot = self.slot(value.type)
+        self.store(slot, value)
+        return slot
+
+    def offset(self, pointer: Value, count: Integer, unit: str = I8) -> Value:
+        if isinstance(count, int) and count == 0:
+            return pointer
+        return self.emit(POINTER, f"getelementptr {unit}, {pointer}, {self.integer(count)}")
+
+    def load(self, type_: str, pointer: Value, offset: int = 0) -> Value:
+        return self.emit(type_, f"load {type_}, {self.offset(pointer, offset)}{self._access}")
+
+    def store(self, pointer: Value, value: Integer, offset: int = 0) -> None:
+        self.emit(
+            VOID, f"store {self.integer(value)}, {self.offset(pointer, offset)}{self._access}"
+        )
+
+    @property
+    def _access(self) -> str:
+        return f", !llvm.access.group {self.access_group}" if self.access_group else ""
+
+    # Control flow
+
+    def label(self) -> str:
+        return self._fresh("b")
+
+    def start(self, label: str) -> None:
+        """Begin a block, falling into it from the current one."""
+        self._lines += [f"br label %{label}", f"{label}:"]
+
+    def jump(self, label: str, suffix: str = "") -> None:
+        self._terminate(f"br label %{label}{suffix}")
+
+    def jump_if(self, condition: Value, label: str) -> None:
+        rest = self.label()
+        self._lines += [f"br {condition}, label %{label}, label %{rest}", f"{rest}:"]
+
+    def finish(self, result: Value) -> None:
+        self._terminate(f"ret {result}")
+
+    def _terminate(self, instruction: str) -> None:
+        self._lines += [instruction, f"{self.label()}:"]
+
+    @contextmanager
+    def when(self, condition: Value, *, rarely: bool = False) -> Iterator[None]:
+        inside, rest = self.label(), self.label()
+        odds = ', !prof !{!"branch_weights", i32 1, i32 2000}' if rarely else ""
+        self._lines += [f"br {condition}, label %{inside}, label %{rest}{odds}", f"{inside}:"]
+        yield
+        self.start(rest)
+
+    @contextmanager
+    def loop(self, count: Integer, hints: Sequence[str] = ()) -> Iterator[tuple[Value, str]]:
+        """Repeat the body `count` times. Gives the index, and the label after the loop."""
+        head, done = self.label(), self.label()
+        counter = self.spill(self.integer(0))
+        self.start(head)
+        index = self.load(I64, counter)
+        self.jump_if(index >= count, done)
+        yield index, done
+        self.store(counter, self.binary("add nuw nsw", index, self.integer(1)))
+        identity = hints and self.module.metadata(", ".join(["$self", *hints]))
+        self.jump(head, f", !llvm.loop {identity}" if identity else "")
+        self.start(done)

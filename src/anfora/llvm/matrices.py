@@ -1,0 +1,168 @@
+"""Calls of BLAS and LAPACK on matrices that lie in memory by rows or by columns.
+
+The routines are column-major, so they see the transpose of a matrix that lies by rows. Their flags
+make up for that, and nothing is copied.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+from anfora.ir.types import DType
+from anfora.llvm.code import I64, Code, Integer, Value, memory_type
+from anfora.llvm.externals import call_linalg
+from anfora.llvm.values import View
+
+
+@dataclass(frozen=True)
+class Matrix:
+    dtype: DType
+    data: Value
+    rows: Integer
+    columns: Integer
+    lead: Value
+    """The elements from one row to the next, or else from one column to the next."""
+    by_rows: bool
+
+    @classmethod
+    def of(cls, view: View, flip: bool = False) -> Matrix:
+        """The matrix in contiguous memory, or its transpose."""
+        code, (rows, columns) = view.data.code, view.shape
+        lead = code.intrinsic("smax", code.integer(columns), code.integer(1))
+        matrix = cls(view.dtype, view.data, rows, columns, lead, by_rows=True)
+        return matrix.T if flip else matrix
+
+    @property
+    def code(self) -> Code:
+        return self.data.code
+
+    @property
+    def T(self) -> Matrix:
+        return replace(self, rows=self.columns, columns=self.rows, by_rows=not self.by_rows)
+
+    @property
+    def steps(self) -> tuple[Integer, Integer]:
+        """Down a column, and along a row."""
+        return (self.lead, 1) if self.by_rows else (1, self.lead)
+
+    @property
+    def memory(self) -> tuple[Value, Value]:
+        return self.data, self.lead
+
+    @property
+    def stored_shape(self) -> tuple[Integer, Integer]:
+        """As the routines see it."""
+        return (self.columns, self.rows) if self.by_rows else (self.rows, self.columns)
+
+    def half(self, lower: bool) -> str:
+        """The routines' name for a triangle."""
+        return "UL"[lower != self.by_rows]
+
+    def block(self, row: Integer, column: Integer, rows: Integer, columns: Integer) -> Matrix:
+        down, along = map(self.code.integer, self.steps)
+        data = self.code.offset(self.data, down * row + along * column, memory_type(self.dtype))
+        return replace(self, data=data, rows=rows, columns=columns)
+
+    def call(self, routine: str, *args: Integer | float | str) -> None:
+        call_linalg(self.code, self.dtype, routine, *args)
+
+    def call_lapack(self, routine: str, *args: Integer | float | str) -> Value:
+        """Gives whether the routine failed."""
+        status = self.code.spill(self.code.integer(0))
+        self.call(routine, *args, status)
+        return self.code.load(I64, status).differs(0)
+
+
+def _is_one(size: Integer) -> bool:
+    return isinstance(size, int) and size == 1
+
+
+def multiply(out: Matrix, a: Matrix, b: Matrix, factor: float, kept: float = 0.0) -> None:
+    """out = factor * a @ b + kept * out"""
+    # gemv leaves its result untouched when the inner size is zero.
+    has_terms = isinstance(a.columns, int) and a.columns > 0
+    if has_terms and _is_one(out.rows) and not _is_one(out.columns):
+        multiply(out.T, b.T, a.T, factor, kept)
+    elif has_terms and _is_one(out.columns):
+        vectors = (b.data, b.steps[0], kept, out.data, out.steps[0])
+        out.call("gemv", "NT"[a.by_rows], *a.stored_shape, factor, *a.memory, *vectors)
+    else:
+        if out.by_rows:
+            out, a, b = out.T, b.T, a.T
+        sizes = ("NT"[a.by_rows], "NT"[b.by_rows], out.rows, out.columns, a.columns)
+        out.call("gemm", *sizes, factor, *a.memory, *b.memory, kept, *out.memory)
+
+
+def multiply_by_own_transpose(out: Matrix, a: Matrix, factor: float) -> None:
+    flags = (out.half(lower=True), "NT"[a.by_rows])
+    out.call("syrk", *flags, a.rows, a.columns, factor, *a.memory, 0.0, *out.memory)
+    _mirror_lower(out)
+
+
+def apply_triangle(b: Matrix, a: Matrix, *, inverse: bool, lower: bool, unit: bool) -> None:
+    """b = t @ b, where `t` is a triangle of `a` or the inverse of that."""
+    half, diagonal = a.half(lower), "NU"[unit]
+    if _is_one(b.columns):
+        operands = (a.rows, *a.memory, b.data, b.steps[0])
+        b.call("trsv" if inverse else "trmv", half, "NT"[a.by_rows], diagonal, *operands)
+    else:
+        flags = ("LR"[b.by_rows], half, "NT"[a.by_rows != b.by_rows], diagonal)
+        b.call("trsm" if inverse else "trmm", *flags, *b.stored_shape, 1.0, *a.memory, *b.memory)
+
+
+def invert_triangle(a: Matrix, *, lower: bool, unit: bool) -> None:
+    with a.code.when(a.call_lapack("trtri", a.half(lower), "NU"[unit], a.rows, *a.memory)):
+        _fill_triangle(a, math.nan, lower=lower)
+
+
+def _fill_triangle(a: Matrix, value: float, *, lower: bool) -> None:
+    a.call("laset", a.half(lower), a.rows, a.rows, value, value, *a.memory)
+
+
+def _copy_column(out: Matrix, a: Matrix, column: Value, rows: Integer) -> None:
+    source, target = (x.block(0, column, rows, 1).data for x in (a, out))
+    a.call("copy", rows, source, a.steps[0], target, out.steps[0])
+
+
+def _copy(out: Matrix, a: Matrix) -> None:
+    with a.code.loop(a.columns) as (column, _):
+        _copy_column(out, a, column, a.rows)
+
+
+def _mirror_lower(a: Matrix) -> None:
+    with a.code.loop(a.columns) as (column, _):
+        _copy_column(a, a.T, column, column)
+
+
+_PANEL = 128
+
+
+def pull_back_cholesky(d: Matrix, factor: Matrix) -> None:
+    """Turn the cotangent `d` of a factor L into that of the lower triangle it was made from.
+
+    That is the lower triangle, with half the diagonal, of the symmetric S with tril(S @ L) = d.
+    The last columns of S depend on no others, so it is found panel by panel from the right, in
+    twice the operations of the factorisation.
+    """
+    code = d.code
+    size, width = code.integer(d.rows), code.integer(_PANEL)
+    with code.loop((size + (_PANEL - 1)) / width) as (panel, _):
+        done = panel * width
+        end = size - done
+        count = code.intrinsic("smin", end, width)
+        start = end - count
+        corner, l_corner = (x.block(start, start, count, count) for x in (d, factor))
+        with code.when(done > 0):
+            below, l_below = (x.block(end, start, done, count) for x in (d, factor))
+            multiply(below, d.block(end, end, done, done), l_below, -1.0, kept=1.0)
+            apply_triangle(below.T, l_corner.T, inverse=True, lower=False, unit=False)
+            multiply(corner, below.T, l_below, -1.0, kept=1.0)
+            _copy(d.block(start, end, count, done), below.T)
+        # L.T @ S @ L is symmetric, and its lower triangle is that of L.T @ d.
+        apply_triangle(corner, l_corner.T, inverse=False, lower=False, unit=False)
+        _mirror_lower(corner)
+        for side in (corner, corner.T):
+            apply_triangle(side, l_corner.T, inverse=True, lower=False, unit=False)
+    _fill_triangle(d.block(0, 1, size - 1, size - 1), 0.0, lower=False)
+    d.call("scal", size, 0.5, d.data, d.lead + 1)

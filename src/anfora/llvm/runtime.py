@@ -1,0 +1,163 @@
+"""Generated code's side of the runtime in `native/runtime.ll`: failing, and owning memory.
+
+A compiled graph takes the call's context first and returns a status: zero, or else a Python
+exception is set. A failure needs no clean-up, because the context lists every live block.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from anfora.errors import Position
+from anfora.ir.failure import Failure, located
+from anfora.ir.types import DType
+from anfora.llvm.code import I1, I8, I32, I64, POINTER, VOID, Code, Integer, Value
+
+HEADER_BYTES = 64
+"""A block's data follows its header, which starts with the reference count."""
+HEADER_LINKS = (16, 24)
+"""Its neighbours in the ring of a call's live blocks."""
+HEADER_OBJECT = 32
+"""The Python object that owns the memory, once there is one."""
+
+ENDLESS_COUNT = 2**62
+"""The count of a header that stands for memory that something else owns."""
+
+CONTEXT_STACK_LIMIT = HEADER_BYTES
+CONTEXT_EPOCH = CONTEXT_STACK_LIMIT + 8
+CONTEXT_FUEL = CONTEXT_EPOCH + 8
+FULL_FUEL = 2**23
+"""About a millisecond of work, in the units of an op's cost."""
+CONTEXT_THREAD = CONTEXT_FUEL + 8
+"""Python's state of this thread while the GIL is let go, and otherwise null."""
+CONTEXT_CLOCK = CONTEXT_THREAD + 8
+CONTEXT_POLL = CONTEXT_CLOCK + 8
+"""The function of the context to call when the fuel runs out. It gives a status."""
+CONTEXT_DISPATCHER = CONTEXT_POLL + 8
+"""The Python function that takes a report: a callback's number and its values, 8 bytes each."""
+CONTEXT_REPORT = CONTEXT_DISPATCHER + 8
+MOST_REPORTED_VALUES = 32
+CONTEXT_BYTES = CONTEXT_REPORT + 8 * (1 + MOST_REPORTED_VALUES)
+
+OUT_OF_MEMORY = Failure.saying(
+    MemoryError,
+    "compiled code could not allocate memory. Use smaller arrays; "
+    "or, for the derivative of a long loop, anfora.checkpoint(f, memory=...)",
+)
+
+Reported = Sequence[tuple[Value, DType]]
+
+
+def context(code: Code) -> Value:
+    return code.parameters[0]
+
+
+def new_context(code: Code, dispatcher: Value, poll: Value) -> Value:
+    """With a null dispatcher, a failure leaves its report in the context."""
+    context = code.slot(f"[{CONTEXT_BYTES} x {I8}]")
+    for link in HEADER_LINKS:
+        code.store(context, context, link)
+    code.store(context, ENDLESS_COUNT)
+    code.store(context, 0, CONTEXT_EPOCH)
+    code.store(context, FULL_FUEL, CONTEXT_FUEL)
+    code.store(context, code.null, CONTEXT_THREAD)
+    code.store(context, poll, CONTEXT_POLL)
+    code.store(context, dispatcher, CONTEXT_DISPATCHER)
+    return context
+
+
+def spend(code: Code, work: Integer) -> None:
+    """Pay for work that is about to be done."""
+    rest = code.load(I64, context(code), CONTEXT_FUEL) - work
+    code.store(context(code), rest, CONTEXT_FUEL)
+    with code.when(rest < 0, rarely=True):
+        pass_on(poll(context(code)))
+
+
+def poll(context: Value) -> Value:
+    code = context.code
+    code.store(context, FULL_FUEL, CONTEXT_FUEL)
+    return code.call_pointer(I32, code.load(POINTER, context, CONTEXT_POLL), context)
+
+
+def pass_on(status: Value) -> None:
+    with status.code.when(status.differs(0), rarely=True):
+        status.code.finish(status)
+
+
+def hold_gil(context: Value) -> None:
+    code, thread = context.code, context.code.load(POINTER, context, CONTEXT_THREAD)
+    with code.when(thread.differs(None), rarely=True):
+        code.call(VOID, "PyEval_RestoreThread", thread)
+        code.store(context, code.null, CONTEXT_THREAD)
+
+
+def release_gil(context: Value) -> None:
+    context.code.store(context, context.code.call(POINTER, "PyEval_SaveThread"), CONTEXT_THREAD)
+
+
+def _report(
+    code: Code, callback: Callable[..., object], values: Reported, *, as_ints: bool = False
+) -> Value:
+    code.store(context(code), len(code.module.callbacks), CONTEXT_REPORT)
+    code.module.callbacks.append((callback, None if as_ints else tuple(x for _, x in values)))
+    for n, (value, _) in enumerate(values, 1):
+        word = value.to("zext", I8) if value.type == I1 else value
+        code.store(context(code), word, CONTEXT_REPORT + 8 * n)
+    return send_report(code, len(values))
+
+
+def send_report(code: Code, values: int) -> Value:
+    return code.call(I32, "anfora_report", context(code), 8 * (1 + values))
+
+
+def copy_report(source: Value, target: Value) -> None:
+    code, size = source.code, CONTEXT_BYTES - CONTEXT_REPORT
+    places = (code.offset(context, CONTEXT_REPORT) for context in (target, source))
+    code.call(VOID, "llvm.memcpy.p0.p0.i64", *places, size, code.constant(I1, False))
+
+
+def call_python(
+    code: Code, callback: Callable[..., object], values: Reported, *, as_ints: bool = False
+) -> None:
+    """Call a Python function on scalars. If it raises, so does the compiled code.
+
+    The code is cached on disk only if `cache/entries.py` can spell the function.
+    """
+    pass_on(_report(code, callback, values, as_ints=as_ints))
+
+
+def fail_if(
+    failed: Value, failure: Failure, position: Position | None, values: Reported = ()
+) -> None:
+    code = failed.code
+    with code.when(failed, rarely=True):
+        _report(code, partial(exception_at, failure, position), values)
+        code.finish(code.constant(I32, 1))
+
+
+def exception_at(failure: Failure, position: Position | None, *scalars: object) -> BaseException:
+    return located(failure.exception(scalars), position)
+
+
+def checked_block(block: Value, position: Position | None) -> Value:
+    fail_if(block.equals(None), OUT_OF_MEMORY, position)
+    return block
+
+
+def allocate(code: Code, size: Integer, position: Position | None) -> Value:
+    """A block with `size` bytes of data and one reference."""
+    return checked_block(code.call(POINTER, "anfora_allocate", context(code), size), position)
+
+
+def retain(block: Value) -> None:
+    block.code.store(block, block.code.load(I64, block) + 1)
+
+
+def release(block: Value) -> None:
+    code = block.code
+    count = code.load(I64, block) - 1
+    code.store(block, count)
+    with code.when(count.equals(0)):
+        code.call(VOID, "anfora_free", block)

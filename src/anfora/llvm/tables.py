@@ -1,0 +1,67 @@
+"""Where a table's fields lie in its block. `native/runtime.ll` knows this layout too.
+
+After a preamble come the columns: one for each register of a record, of 8 bytes per record. Those
+that point to blocks come first, so that the runtime can release them.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from anfora.errors import Position
+from anfora.ir.types import Table, Tuple
+from anfora.llvm import runtime
+from anfora.llvm.code import I64, POINTER, Value
+from anfora.llvm.values import (
+    View,
+    block_registers,
+    from_registers,
+    register_types,
+    to_registers,
+)
+
+CAPACITY = runtime.HEADER_BYTES
+BOXED = CAPACITY + 56
+"""The Python object that a result has been turned into, once there is one."""
+_COLUMNS = CAPACITY + 64
+
+
+def allocate(type_: Table, capacity: Value, position: Position | None) -> Value:
+    code, blocks = capacity.code, block_registers(Tuple(type_.fields))
+    facts = capacity, len(blocks), sum(blocks)
+    table = code.call(POINTER, "anfora_new_table", runtime.context(code), *facts)
+    return runtime.checked_block(table, position)
+
+
+class Field:
+    """One field of all the records of a table."""
+
+    def __init__(self, table: Value, type_: Table, field: int) -> None:
+        self._table, self._code, self._type = table, table.code, type_.fields[field]
+        blocks = block_registers(Tuple(type_.fields))
+        order = sorted(range(len(blocks)), key=lambda register: not blocks[register])
+        first = len(register_types(Tuple(type_.fields[:field])))
+        self._capacity = self._code.load(I64, table, CAPACITY)
+        self._columns = [order.index(first + n) for n in range(len(register_types(self._type)))]
+
+    def _address(self, register: int, record: Value | int) -> Value:
+        columns = self._code.offset(self._table, _COLUMNS)
+        return self._code.offset(columns, self._capacity * self._columns[register] + record, I64)
+
+    def view(self) -> View:
+        """A scalar field, as an array."""
+        dtype = self._type.dtype  # type: ignore[attr-defined]
+        return View(dtype, self._table, self._address(0, 0), (self._capacity,), (1,))
+
+    def block(self, record: Value) -> Value:
+        """What a reference or table points to, or null if none was ever put here."""
+        return self._code.load(POINTER, self._address(0, record))
+
+    def read(self, record: Value) -> Any:
+        kinds = enumerate(register_types(self._type))
+        registers = [self._code.load(kind, self._address(n, record)) for n, kind in kinds]
+        return from_registers(self._type, iter(registers))
+
+    def write(self, record: Value, value: Any) -> None:
+        for n, register in enumerate(to_registers(self._code, self._type, value)):
+            self._code.store(self._address(n, record), register)

@@ -1,0 +1,98 @@
+"""Calls from compiled code back into Python, for what cannot be compiled."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from anfora.ir import Apply, Effect, Node, Op
+from anfora.ir.types import INT, UNIT, DType, Ref, Tensor, Tuple, Type, expect
+from anfora.llvm import runtime
+from anfora.llvm.code import I64, Code
+from anfora.llvm.values import View
+from anfora.ops.containers import make_tuple
+from anfora.ops.derivative import LATE, UNKNOWN
+from anfora.ops.memory import load, ref
+
+
+def _infer(*operands: Type, function: Callable[..., Any], outputs: int) -> Type:
+    expect(all(isinstance(x, Tensor) for x in operands), "needs tensors")
+    return Tuple(operands[:outputs])
+
+
+def _reference(*values: Any, function: Callable[..., Any], outputs: int) -> tuple[Any, ...]:
+    arrays = [np.array(value) for value in values]
+    function(*arrays)
+    return tuple(array[()] for array in arrays[:outputs])
+
+
+def _expand(*values: Node, function: Callable[..., Any], outputs: int) -> Node:
+    arrays = list(map(ref, values))
+    call_python(*arrays, function=function)
+    return make_tuple(*map(load, arrays[:outputs]))
+
+
+callback = Op(
+    "callback", _infer, _reference, derivative=UNKNOWN, effects=Effect.FAIL, expand=_expand
+)
+"""Hands `function` a copy of each operand, and gives what it leaves in the first `outputs`."""
+
+
+def _infer_call(*arrays: Any, function: Callable[..., Any], borrows: bool = False) -> Type:
+    expect(all(isinstance(x, Ref) and x.contiguous for x in arrays), "needs dense memory")
+    words = sum(1 + array.shape.count(None) for array in arrays)
+    expect(words <= runtime.MOST_REPORTED_VALUES, "too many arrays for one call")
+    return UNIT
+
+
+def _emit_call(code: Code, node: Apply, *views: View) -> None:
+    types = tuple(arg.type for arg in node.args)
+    words = []
+    for view, type_ in zip(views, types, strict=True):
+        sizes = (size for size, known in zip(view.shape, type_.shape, strict=True) if known is None)
+        words += [view.data.to("ptrtoint", I64), *map(code.integer, sizes)]
+    caller = call_on_memory if node.attrs.get("borrows") else call_on_copies
+    call = partial(caller, node.attrs["function"], types)
+    runtime.call_python(code, call, [(word, INT) for word in words], as_ints=True)
+
+
+def call_on_memory(function: Callable[..., Any], types: tuple[Ref, ...], *words: Any) -> None:
+    """`words` are each array's address, and those of its sizes that its type leaves open."""
+    remaining, arrays = iter(words), []
+    for type_ in types:
+        address = next(remaining)
+        shape = [next(remaining) if known is None else known for known in type_.shape]
+        arrays.append(_array_at(address, type_.dtype, *shape))
+    function(*arrays)
+
+
+def call_on_copies(function: Callable[..., Any], types: tuple[Ref, ...], *words: Any) -> None:
+    def on_copies(*borrowed: Any) -> None:
+        function(*(copies := [array.copy() for array in borrowed]))
+        for array, copy in zip(borrowed, copies, strict=True):
+            array[...] = copy
+
+    call_on_memory(on_copies, types, *words)
+
+
+@lru_cache(maxsize=64)  # A loop of small calls passes the same few again and again.
+def _array_at(address: int, dtype: DType, *shape: int) -> Any:
+    memory: Any = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(address)
+    return np.ndarray(shape, dtype, memory)
+
+
+call_python = Op(
+    "call_python",
+    _infer_call,
+    lambda *arrays, function, borrows=False: function(*arrays) or (),
+    derivative=LATE,
+    effects=Effect.READ | Effect.WRITE | Effect.FAIL | Effect.OUTSIDE,
+    writes=tuple(range(runtime.MOST_REPORTED_VALUES)),
+    emit=_emit_call,
+)
+"""Hands `function` the arrays. They are copies that it may keep, unless it only `borrows` them."""

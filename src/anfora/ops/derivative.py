@@ -1,0 +1,96 @@
+"""The ways to declare an op's derivative. Each declaration serves both modes.
+
+`push` is forward mode: it gives terms whose sum, broadcast, is the result's tangent.
+Reverse mode, in `autodiff/`, reads the same declaration: it applies the slopes, or the transpose,
+or transposes the linear ops that a `Tangent` rule builds.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from anfora.ir import OPS, Apply, Node
+
+Tangents: TypeAlias = Sequence[Node | None]
+"""One per operand; None is a zero."""
+
+
+class Builtin(enum.Enum):
+    ZERO = "constant between jumps, or never floating point"
+    STRUCTURAL = "moves values about, so autodiff has a module for it"
+    EXPANDED = "differentiated through its expansion"
+    LATE = "appears only after the last derivative is taken"
+    UNKNOWN = "asking for it is a CompileError"
+
+
+ZERO, STRUCTURAL, EXPANDED, LATE, UNKNOWN = Builtin
+
+
+class Slopes:
+    """An elementwise op. Each slope is a function of (*operands, result), or None for zero.
+
+    `term`, if given, builds what operand `n` adds to the tangent, from (n, its tangent, *operands).
+    `joint`, if given, builds all the operands' cotangents at once from (d, *operands).
+    """
+
+    def __init__(
+        self,
+        *slopes: Callable[..., Node | float] | None,
+        joint: Callable[..., Sequence[Node]] | None = None,
+        term: Callable[..., Node] | None = None,
+    ) -> None:
+        self.slopes, self.joint, self.term = slopes, joint, term
+
+    def apply(self, node: Apply, operand: int, d: Node) -> Node | None:
+        if (slope := self.slopes[operand]) is None:
+            return None
+        return OPS["scale"](d, slope(*node.args, node))
+
+    def push(self, node: Apply, tangents: Tangents) -> list[Node]:
+        if self.term:
+            return [self.term(n, t, *node.args) for n, t in enumerate(tangents) if t is not None]
+        terms = (t and self.apply(node, n, t) for n, t in enumerate(tangents))
+        return [term for term in terms if term is not None]
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Linear in its floating-point operands: in all at once, or else in each by itself.
+
+    `transpose(d, node, n)` is the cotangent of operand `n`, up to broadcasting. An op that reads
+    only part of its operand has `add_into(shadow, d, node)`, which costs only that part.
+    """
+
+    transpose: Callable[[Node, Apply, int], Node] | None = None
+    add_into: Callable[[Node, Node, Apply], object] | None = None
+    in_each: bool = False
+
+    def push(self, node: Apply, tangents: Tangents) -> list[Node]:
+        """Unless `in_each`, every floating-point operand needs a tangent, even a zero."""
+
+        def applied(changed: dict[int, Node]) -> Node:
+            return node.op(*(changed.get(n, arg) for n, arg in enumerate(node.args)), **node.attrs)
+
+        given = {n: t for n, t in enumerate(tangents) if t is not None}
+        if self.in_each:
+            return [applied({n: t}) for n, t in given.items()]
+        return [applied(given)]
+
+
+@dataclass(frozen=True)
+class Tangent:
+    """`rule(node, *tangents)` builds the result's tangent from ops linear in the tangents.
+
+    For an op with several results it gives a Python tuple, with None for a result that is constant.
+    An op that is linear in some operand, and so may appear in such a rule, has a `transpose`.
+    """
+
+    rule: Callable[..., Node | tuple[Node | None, ...] | None]
+    transpose: Callable[[Node, Apply, int], Node] | None = None
+
+    def push(self, node: Apply, tangents: Tangents) -> list[Any]:
+        tangent = self.rule(node, *tangents)
+        return [] if tangent is None else [tangent]

@@ -1,0 +1,239 @@
+"""Tables, from which the front end builds lists, dicts and objects that live at run time.
+
+A scalar field is reached through its `column`, an ordinary reference. A field that holds a
+reference or a table is reached by `fetch` and `place`. Positions are already in range.
+
+In the interpreter a table is a list: its capacity, one item of scratch, then its columns.
+"""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from anfora.ir import Apply, Effect, Node, Op
+from anfora.ir.op import FREE
+from anfora.ir.types import (
+    BOOL,
+    INT,
+    POINTERS,
+    UNIT,
+    Ref,
+    Table,
+    Type,
+    expect,
+    is_real_scalar,
+    scalar,
+)
+from anfora.llvm import runtime, tables
+from anfora.llvm.code import I64, POINTER, Code, Value
+from anfora.llvm.values import blocks_of
+from anfora.ops.derivative import STRUCTURAL, ZERO
+from anfora.ops.memory import load, store
+from anfora.ops.views import element_at
+
+CAPACITY, SCRATCH, FIRST_COLUMN = range(3)
+
+
+def _infer_new(capacity: Type, *, type: Any) -> Type:
+    expect(capacity == scalar(INT) and isinstance(type, Table), "needs an i64 and a table type")
+    fits = (is_real_scalar(field) or isinstance(field, POINTERS) for field in type.fields)
+    expect(all(fits), "a field is a real scalar, a reference or a table")
+    return type  # type: ignore[no-any-return]
+
+
+def _new_reference(capacity: Any, *, type: Any) -> list[Any]:
+    columns = (
+        [None] * capacity if isinstance(field, POINTERS) else np.zeros(capacity, field.dtype)
+        for field in type.fields
+    )
+    return [int(capacity), None, *columns]
+
+
+new_table = Op(
+    "new_table",
+    _infer_new,
+    _new_reference,
+    derivative=STRUCTURAL,
+    effects=Effect.ALLOCATE,
+    emit=lambda code, node, capacity: tables.allocate(node.type, capacity, node.position),
+)
+"""Its scalars are zero, and its other fields vacant."""
+
+
+def _field(node: Apply, table: Value) -> tables.Field:
+    return tables.Field(table, node.args[0].type, node.attrs["field"])
+
+
+def _infer_column(table: Any, *, field: int) -> Type:
+    expect(isinstance(table, Table) and is_real_scalar(table.fields[field]), "needs a scalar field")
+    return Ref(table.fields[field].dtype, (None,))
+
+
+column = Op(
+    "column",
+    _infer_column,
+    lambda table, field: table[FIRST_COLUMN + field],
+    derivative=STRUCTURAL,
+    cost=FREE,
+    is_view=True,
+    emit=lambda code, node, table: _field(node, table).view(),
+)
+
+
+def _infer_fetch(table: Any, record: Type, *, field: int) -> Type:
+    expect(isinstance(table, Table) and record == scalar(INT), "needs a table and an i64")
+    expect(isinstance(table.fields[field], POINTERS), "needs a field that is not a scalar")
+    return table.fields[field]  # type: ignore[no-any-return]
+
+
+def _emit_fetch(code: Code, node: Apply, table: Value, record: Value) -> Any:
+    value = _field(node, table).read(record)
+    runtime.retain(*blocks_of(value))
+    return value
+
+
+fetch = Op(
+    "fetch",
+    _infer_fetch,
+    lambda table, record, field: table[FIRST_COLUMN + field][record],
+    derivative=STRUCTURAL,
+    effects=Effect.READ | Effect.ALLOCATE,  # It owns its result, which a `place` may displace.
+    emit=_emit_fetch,
+)
+is_vacant = Op(
+    "is_vacant",
+    lambda table, record, field: _infer_fetch(table, record, field=field) and scalar(BOOL),
+    lambda table, record, field: table[FIRST_COLUMN + field][record] is None,
+    derivative=ZERO,
+    effects=Effect.READ,
+    emit=lambda code, node, table, record: _field(node, table).block(record).equals(None),
+)
+
+
+def _infer_place(table: Type, record: Type, value: Type, *, field: int) -> Type:
+    expect(_infer_fetch(table, record, field=field) == value, "the value does not fit the field")
+    return UNIT
+
+
+def _place_reference(table: Any, record: Any, value: Any, *, field: int) -> tuple[()]:
+    table[FIRST_COLUMN + field][record] = value
+    return ()
+
+
+def _emit_place(code: Code, node: Apply, table: Value, record: Value, value: Any) -> None:
+    field = _field(node, table)
+    displaced = field.block(record)
+    runtime.retain(*blocks_of(value))
+    field.write(record, value)
+    with code.when(displaced.differs(None)):
+        runtime.release(displaced)
+
+
+place = Op(
+    "place",
+    _infer_place,
+    _place_reference,
+    derivative=STRUCTURAL,
+    effects=Effect.WRITE,
+    writes=(0,),
+    emit=_emit_place,
+)
+
+
+def _infer_same(first: Type, second: Type) -> Type:
+    expect(isinstance(first, Table) and first == second, "needs two tables of one type")
+    return scalar(BOOL)
+
+
+is_same_table = Op(
+    "is_same_table",
+    _infer_same,
+    lambda first, second: first is second,
+    derivative=STRUCTURAL,
+    emit=lambda code, node, first, second: first.equals(second),
+)
+
+
+def read_field(table: Node, record: Node, field: int) -> Node:
+    if isinstance(table.type.fields[field], POINTERS):
+        return fetch(table, record, field=field)
+    return load(element_at(column(table, field=field), [record]))
+
+
+def write_field(table: Node, record: Node, field: int, value: Node) -> None:
+    if isinstance(value.type, POINTERS):
+        place(table, record, value, field=field)
+    else:
+        store(element_at(column(table, field=field), [record]), value)
+
+
+# For derivatives
+
+no_table = Op(
+    "no_table",
+    lambda type: _infer_new(scalar(INT), type=type),
+    lambda type: None,
+    derivative=STRUCTURAL,
+    cost=FREE,
+    emit=lambda code, node: runtime.context(code),  # Its header is never counted down to zero.
+)
+"""Stands for a table on a path that never looks at it."""
+
+_EPOCHS = itertools.count(1)
+
+
+def _emit_epoch(code: Code, _: Apply) -> Value:
+    epoch = code.load(I64, runtime.context(code), runtime.CONTEXT_EPOCH) + 1
+    code.store(runtime.context(code), epoch, runtime.CONTEXT_EPOCH)
+    return epoch
+
+
+new_epoch = Op(
+    "new_epoch",
+    lambda: scalar(INT),
+    lambda: next(_EPOCHS),
+    derivative=ZERO,
+    effects=Effect.ALLOCATE,
+    emit=_emit_epoch,
+)
+"""A number that no earlier run of this op gave."""
+
+
+def _infer_companion(table: Type, epoch: Type, *, level: int) -> Type:
+    expect(isinstance(table, Table) and epoch == scalar(INT), "needs a table and an i64")
+    return table
+
+
+def _companion_reference(table: list[Any], epoch: Any, *, level: int) -> Any:
+    known = table[SCRATCH] = table[SCRATCH] or {}
+    if known.get(level, (None,))[0] != epoch:
+        columns = (
+            np.zeros_like(items) if isinstance(items, np.ndarray) else [None] * len(items)
+            for items in table[FIRST_COLUMN:]
+        )
+        known[level] = epoch, [table[CAPACITY], None, *columns]
+    return known[level][1]
+
+
+def _emit_companion(code: Code, node: Apply, table: Value, epoch: Value) -> Value:
+    keys = node.attrs["level"], epoch
+    found = code.call(POINTER, "anfora_companion", runtime.context(code), table, *keys)
+    return runtime.checked_block(found, node.position)
+
+
+companion = Op(
+    "companion",
+    _infer_companion,
+    _companion_reference,
+    derivative=STRUCTURAL,
+    effects=Effect.ALLOCATE,
+    emit=_emit_companion,
+)
+"""A table's shadow: a table like it, which is new the first time that an epoch asks for it.
+
+It hangs on the table, so tables made before the derivative began have one too. Nested derivatives
+differ in their `level`.
+"""
