@@ -1,0 +1,91 @@
+"""Copies of a region that take what it captures as values, and so can run at another time."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from anfora.analysis.aliases import Aliases, base_of, replay, views_to
+from anfora.analysis.nesting import splice
+from anfora.ir import Apply, Constant, Effect, Graph, Node, Program, active_builder, clone
+from anfora.ir.types import Ref, Table
+from anfora.ops.containers import make_tuple
+from anfora.ops.memory import load, ref
+from anfora.ops.views import with_type
+
+
+@dataclass
+class Captures:
+    region: Graph
+    values: list[Node]
+    """Everything that it uses from outside, but for references."""
+    references: list[Node]
+    bases: list[Node]
+    written: list[Node]
+    """The bases that it may write."""
+    is_entangled: bool
+    """Whether two bases, or arguments, may be the same memory while it writes one."""
+
+    @classmethod
+    def of(cls, site: Apply, aliases: Aliases) -> Captures:
+        region, *arguments = site.args
+        assert isinstance(region, Graph)
+        inside = dict.fromkeys(region.reachable())
+        used = (arg for graph in inside for node in graph.statements() for arg in node.args)
+        outer = {
+            x: None for x in used if not isinstance(x, (Constant, Graph)) and x.graph not in inside
+        }
+        references = [x for x in outer if isinstance(x.type, Ref)]
+        bases = list({base_of(x): None for x in references})
+        inputs = [*bases, *(base_of(x) for x in arguments if isinstance(x.type, Ref))]
+        written = [x for x in inputs if any(w.graph in inside for w in aliases.group(x).writes)]
+        is_entangled = any(
+            sum(aliases.may_overlap(base, other) for other in inputs) > 1 for base in written
+        )
+        values = [x for x in outer if not isinstance(x.type, Ref)]
+        return cls(
+            region, values, references, bases, [x for x in bases if x in written], is_entangled
+        )
+
+    @property
+    def tables(self) -> list[Node]:
+        return [x for x in (*self.values, *self.bases) if isinstance(x.type, Table)]
+
+    @property
+    def communicates(self) -> bool:
+        """Then it cannot run again, as the other ranks might not."""
+        return any(node.op.effects & Effect.COMMUNICATE for node in Program(self.region).nodes())
+
+    def contents(self) -> dict[Node, Node]:
+        """Loads each base, at the active builder."""
+        return {base: load(base) for base in self.bases if isinstance(base.type, Ref)}
+
+    def run_copy(
+        self, given: Mapping[Node, Node], arguments: Sequence[Node] = (), *, is_quiet: bool
+    ) -> tuple[list[Node], list[Node]]:
+        """Gives the results, and the final contents of the written bases.
+
+        `given` has the contents of each base, and may have other values for what is captured.
+        """
+        memory = {base: ref(given[base]) if base in given else base for base in self.bases}
+        replacements = {value: given[value] for value in self.values if value in given}
+        for reference in self.references:
+            view = replay(views_to(reference), memory[base_of(reference)])
+            replacements[reference] = _like(view, reference)
+        graphs = self.region.reachable()
+        copies = clone(graphs)
+        for twin in (copies[node] for graph in graphs for node in graph.statements()):
+            assert isinstance(twin, Apply)
+            twin.set_args([replacements.get(arg, arg) for arg in twin.args])
+            if is_quiet and twin.op.effects == Effect.OUTSIDE:
+                twin.replace_with(make_tuple())
+        copy = copies[self.region]
+        assert isinstance(copy, Graph)
+        pairs = zip(arguments, copy.parameters, strict=True)
+        passed = [_like(ref(x) if isinstance(p.type, Ref) else x, p) for x, p in pairs]
+        results = splice(copy, passed, active_builder().anchor)
+        return results, [load(memory[base]) for base in self.written]
+
+
+def _like(node: Node, model: Node) -> Node:
+    return with_type(node, model.type)

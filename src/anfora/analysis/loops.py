@@ -1,0 +1,88 @@
+"""Facts about counted loops and the integers that step with them."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from anfora.analysis.nesting import regions_of
+from anfora.ir import Apply, Graph, Node, Program, constant_of
+from anfora.ir.types import INT, scalar
+from anfora.ops.arithmetic import add, multiply, subtract
+from anfora.ops.control import loop
+from anfora.ops.views import assume_size, index, recast
+
+_SHORT_LOOP, _MOST_TERMS = 12, 32
+
+
+def plain_loops(program: Program) -> list[tuple[Apply, Graph]]:
+    """The loops, outermost first, that have no exit and no promise, and that may be long."""
+    return [
+        (node, body)
+        for node in program.nodes()
+        if node.op is loop and not node.attrs
+        for body in regions_of(node)
+        if constant_of(body.results[0]) is False
+        and (constant_of(node.args[0]) or _SHORT_LOOP) >= _SHORT_LOOP
+    ]
+
+
+def stepping_values(body: Graph) -> dict[Node, None]:
+    """In order, the integers of a loop's body that change by a fixed step, if nothing overflows."""
+    found: dict[Node, None] = {body.parameters[0]: None}
+    for node in body.body():
+        if node.op in (add, subtract, multiply) and node.type == scalar(INT):
+            own = [arg for arg in node.args if arg.graph is body]
+            if all(arg in found for arg in own) and (node.op is not multiply or len(own) < 2):
+                found[node] = None
+    return found
+
+
+class Cell(NamedTuple):
+    """An element of an array, at positions that step with some loops."""
+
+    array: Node
+    steps: tuple[tuple[int, ...], ...]
+    """By axis, then by loop."""
+    starts: tuple[Counter[Node | None], ...]
+    """By axis: multiples of values that the loops do not change, and under None a constant."""
+
+    def offsets_from(self, other: Cell) -> list[int] | None:
+        """How far this lies from another cell in the same trip, if that is constant."""
+        if self[:2] != other[:2]:
+            return None
+        pairs = list(zip(self.starts, other.starts, strict=True))
+        is_constant = all(x[key] == y[key] for x, y in pairs for key in {*x, *y} - {None})
+        return [x[None] - y[None] for x, y in pairs] if is_constant else None
+
+
+def cell_of(reference: Node, bodies: Sequence[Graph]) -> Cell | None:
+    """For a reference to one element, within the bodies of these nested loops."""
+    array, positions = reference, list[Node]()
+    while isinstance(array, Apply) and array.op in (index, recast, assume_size):
+        if array.op is index and array.attrs["axes"][-1] >= len(array.args) - 1:
+            return None
+        positions[:0] = array.args[1:] if array.op is index else ()
+        array = array.args[0]
+    starts = [_multiples(position) for position in positions]
+    steps = tuple(tuple(x.pop(body.parameters[0], 0) for body in bodies) for x in starts)
+    fixed = (x.graph for x in (array, *itertools.chain(*starts)) if x is not None)
+    if reference.shape or any(graph and graph.is_within(bodies[0]) for graph in fixed):
+        return None
+    return Cell(array, steps, tuple(starts))
+
+
+def _multiples(position: Node) -> Counter[Node | None]:
+    found: Counter[Node | None] = Counter()
+    terms = [(position, 1)]
+    for node, factor in terms:
+        op = node.op if isinstance(node, Apply) and len(terms) < _MOST_TERMS else None
+        if isinstance(node, Apply) and op in (add, subtract):
+            terms += [(node.args[0], factor), (node.args[1], factor if op is add else -factor)]
+        elif (known := constant_of(node)) is not None:
+            found[None] += factor * known
+        else:
+            found[node] += factor
+    return found

@@ -1,0 +1,106 @@
+"""How graphs nest and call each other.
+
+A *region* is a nested graph that one statement of its parent runs in place: a loop's body, a
+branch's arm, or the function under a `grad`. After closure conversion, every other graph is closed
+and is only ever called directly.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from anfora.ir import Apply, Constant, Graph, Node, Program
+from anfora.ops.control import FIXED_RESULTS, arms_of, graphs_run_by, loop, switch
+
+
+def site_of(graph: Graph) -> Apply | None:
+    """The statement that runs this graph, if it is a region."""
+    if len(graph.uses) != 1:
+        return None
+    (user,) = graph.uses
+    if user.op is switch and len(user.uses) == 1 and not graph.parameters:
+        (site,) = user.uses
+        # Two arms are regions together or not at all.
+        _, first, second = user.args
+        is_region = arms_of(site) is not None and site.args == (user,) and first is not second
+        is_region = is_region and first.graph is second.graph and first.uses == second.uses
+    else:
+        site, is_region = (
+            user,
+            user.op in (loop, *FIXED_RESULTS) and graphs_run_by(user) == (graph,),
+        )
+        is_region = is_region and user.args.count(graph) == 1
+    return site if is_region and site.graph is graph.graph else None
+
+
+def regions_of(node: Apply) -> tuple[Graph, ...]:
+    graphs = graphs_run_by(node)
+    return graphs if all(site_of(graph) is node for graph in graphs) else ()
+
+
+def statement_in(graph: Graph, node: Apply) -> Apply | None:
+    """The statement of `graph` that is `node`, or that runs it through regions."""
+    statement: Apply | None = node
+    while statement is not None and statement.graph is not graph:
+        statement = site_of(statement.graph)
+    return statement
+
+
+def nested_nodes(graph: Graph) -> Iterator[Apply]:
+    """The statements of a graph and of its regions, each region after its site."""
+    pending = [graph]
+    while pending:
+        for node in pending.pop().statements():
+            pending += regions_of(node)
+            yield node
+
+
+def captured_by(region: Graph) -> list[Node]:
+    """The values that a region, or one within it, uses from outside."""
+    nodes = list(nested_nodes(region))
+    inside = {node.graph for node in nodes}
+    used = (arg for node in nodes for arg in node.args if not isinstance(arg, (Constant, Graph)))
+    return list({arg: None for arg in used if arg.graph not in inside})
+
+
+def references(program: Program) -> dict[Graph, list[Graph]]:
+    """The graphs that each graph mentions."""
+    return {
+        graph: [arg for node in graph.statements() for arg in node.args if isinstance(arg, Graph)]
+        for graph in program.graphs()
+    }
+
+
+def recursive_graphs(program: Program) -> set[Graph]:
+    """The graphs on a cycle of references, or on a path from one cycle to another."""
+    edges = references(program)
+    backward: dict[Graph, list[Graph]] = {graph: [] for graph in edges}
+    for graph, targets in edges.items():
+        for target in targets:
+            backward[target].append(graph)
+    return _after_cycles(edges) & _after_cycles(backward)
+
+
+def _after_cycles(edges: dict[Graph, list[Graph]]) -> set[Graph]:
+    incoming = Counter(target for targets in edges.values() for target in targets)
+    free = [graph for graph in edges if not incoming[graph]]
+    for graph in free:
+        for target in edges[graph]:
+            incoming[target] -= 1
+            if not incoming[target]:
+                free.append(target)
+    return edges.keys() - set(free)
+
+
+def splice(graph: Graph, args: list[Node], before: Apply) -> list[Node]:
+    """Move a graph's body in front of a statement, and give its results. The graph is used up."""
+    for parameter, arg in zip(graph.parameters, args, strict=True):
+        parameter.replace(arg)
+    for node in graph.body():
+        node.move_before(before)
+    for child in list(graph.children):
+        child.set_parent(before.graph)
+    results = list(graph.results)
+    graph.output.set_args(())
+    return results

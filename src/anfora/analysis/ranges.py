@@ -1,0 +1,72 @@
+"""Bounds on 64-bit integers, found by looking a few definitions back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from anfora.analysis.nesting import site_of
+from anfora.ir import Apply, Constant, Node, Parameter
+from anfora.ir.types import INT
+from anfora.ops.arithmetic import add, multiply, subtract
+from anfora.ops.control import loop
+from anfora.ops.extrema import maximum, minimum
+from anfora.ops.logic import where
+from anfora.ops.sizes import dim
+
+Interval = tuple[int, int]
+
+EVERYTHING: Interval = (-(2**63), 2**63 - 1)
+_SIZES: Interval = (0, 2**56)
+_DEPTH = 7
+
+
+_COUNTS: dict[Node, Node] = {}
+
+
+@contextmanager
+def counting(trip: Node, count: Node) -> Iterator[None]:
+    """Says what a loop's count is at most, while its body is built and the loop is not."""
+    _COUNTS[trip] = count
+    try:
+        yield
+    finally:
+        del _COUNTS[trip]
+
+
+def interval(node: Node, depth: int = _DEPTH) -> Interval:
+    """The least and greatest value that an integer scalar can have."""
+    if isinstance(node, Constant):
+        return int(node.value), int(node.value)
+    if not depth or node.dtype != INT:
+        return EVERYTHING
+    if isinstance(node, Parameter):
+        site, count = site_of(node.graph), _COUNTS.get(node)
+        if site is not None and site.op is loop and node is node.graph.parameters[0]:
+            count = site.args[0]
+        if count is not None:
+            return 0, max(interval(count, depth - 1)[1] - 1, 0)
+    elif isinstance(node, Apply):
+        if node.op is dim:
+            return _SIZES
+        if node.op in (add, subtract, multiply, maximum, minimum, where):
+            exact = unwrapped(node.op, *(interval(arg, depth - 1) for arg in node.args[-2:]))
+            return exact if fits(exact) else EVERYTHING
+    return EVERYTHING
+
+
+def unwrapped(op: object, x: Interval, y: Interval) -> Interval:
+    """The bounds of an op's exact result."""
+    if op is add:
+        return x[0] + y[0], x[1] + y[1]
+    if op is subtract:
+        return x[0] - y[1], x[1] - y[0]
+    if op is multiply:
+        products = [a * b for a in x for b in y]
+        return min(products), max(products)
+    low, high = (min, max) if op is where else (max, max) if op is maximum else (min, min)
+    return low(x[0], y[0]), high(x[1], y[1])
+
+
+def fits(bounds: Interval) -> bool:
+    return EVERYTHING[0] <= bounds[0] and bounds[1] <= EVERYTHING[1]

@@ -1,0 +1,71 @@
+"""Refuses programs that could tell whether NumPy gave a view or a copy."""
+
+from __future__ import annotations
+
+from anfora.analysis.aliases import Aliases, Group, base_of
+from anfora.analysis.nesting import statement_in
+from anfora.errors import CompileError
+from anfora.ir import Apply, Node, Program
+from anfora.ops.memory import view_or_copy
+from anfora.ops.sizes import dim
+
+
+def refuse_ambiguous_writes(program: Program) -> int:
+    """Where NumPy might give a view or a copy, nothing may depend on which."""
+    marks = [node for node in program.nodes() if node.op is view_or_copy]
+    if not marks:
+        return 0
+    aliases = Aliases(program)
+    sources: dict[Group, list[Apply]] = {}
+    for mark in marks:
+        sources.setdefault(aliases.group(mark.args[1]), []).append(mark)
+    for mark in marks:
+        chain = [mark]  # The source may itself be such a copy.
+        for link in chain:
+            chain += [x for x in sources.get(aliases.group(link.args[0]), ()) if x not in chain]
+        _check(chain, aliases)
+    for mark in marks:
+        mark.remove()
+    return len(marks)
+
+
+def _check(chain: list[Apply], aliases: Aliases) -> None:
+    mark, copy = chain[0], aliases.group(chain[0].args[1])
+    if all(_is_last_use(link, aliases) for link in chain):
+        return
+    if not all(aliases.is_final(side, mark) for side in mark.args):
+        raise CompileError(
+            "whether this gives a view or a copy depends on the array's layout in memory, "
+            "and one of the two is written afterwards",
+            mark.position,
+            "Call .copy() on the array first.",
+        )
+    groups = (aliases.group(link.args[0]) for link in chain)
+    if (copy.results or copy.is_exposed) and any(
+        x.inputs or x.results or x.is_exposed for x in groups
+    ):
+        raise CompileError(
+            "NumPy may give a view here, and the caller would get a copy instead",
+            mark.position,
+            "Call .copy() on the result.",
+        )
+
+
+def _is_last_use(mark: Apply, aliases: Aliases) -> bool:
+    """Whether the source is a temporary that only this copy is made of, and that then dies."""
+    base, group = base_of(mark.args[0]), aliases.group(mark.args[0])
+    if len(group.bases) > 1 or group.inputs or group.placings or base.graph is not mark.graph:
+        return False
+    if not aliases.is_root(base):
+        return False
+    pending: list[Node] = [base]
+    for node in pending:
+        for user in node.uses:
+            if user.op.is_view:
+                pending.append(user)
+            elif user.op is view_or_copy and user.args[0] is node:
+                if user is not mark:
+                    return False
+            elif user.op is not dim and not aliases.is_before(statement_in(mark.graph, user), mark):
+                return False
+    return True

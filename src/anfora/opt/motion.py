@@ -1,0 +1,59 @@
+"""Passes that avoid repeated work: common subexpressions, and loop-invariant code."""
+
+from __future__ import annotations
+
+from anfora.analysis.effects import is_speculatable
+from anfora.analysis.nesting import regions_of, site_of
+from anfora.ir import Apply, Graph, Node, Program
+from anfora.ir.types import Function
+from anfora.ops.control import check, loop
+
+
+def common_subexpressions(program: Program) -> int:
+    """Merge equal pure nodes, and drop a check that an earlier one has made."""
+    return sum(_merge_equal(graph, {}) for graph in program.graphs() if site_of(graph) is None)
+
+
+def _merge_equal(graph: Graph, known: dict[object, Node]) -> int:
+    count, added = 0, []
+    for node in graph.body():
+        key: object
+        if node.op is check:
+            key = (check, node.args[0])
+        elif node.op.effects or isinstance(node.type, Function):
+            count += sum(_merge_equal(region, known) for region in regions_of(node))
+            continue
+        else:
+            args = frozenset(node.args) if node.op.is_commutative else node.args
+            # A node without operands may hold numbers, of which 0.0 and -0.0 compare equal.
+            key = (node.op, args or repr(node.attrs), *node.attrs.items())
+        if (earlier := known.setdefault(key, node)) is node:
+            added.append(key)
+        else:
+            node.replace_with(earlier)
+            count += 1
+    for key in added:
+        del known[key]
+    return count
+
+
+def hoist_invariants(program: Program) -> int:
+    """Move each pure node out of the loops that its operands do not depend on."""
+    roots = (graph for graph in program.graphs() if site_of(graph) is None)
+    return sum(_hoist(graph, {graph: 0}, []) for graph in roots)
+
+
+def _hoist(graph: Graph, depths: dict[Graph | None, int], loops: list[Apply]) -> int:
+    count = 0
+    for node in graph.body():
+        for region in regions_of(node):
+            depths[region] = depths[graph] + 1
+            count += _hoist(region, depths, [*loops, node] if node.op is loop else loops)
+        if not loops or node.op.effects:
+            continue
+        needed = max((depths.get(arg.graph, 0) for arg in node.args), default=0)
+        outermost = next((site for site in loops if depths[site.graph] >= needed), None)
+        if outermost is not None and is_speculatable(node):
+            node.move_before(outermost)
+            count += 1
+    return count

@@ -1,0 +1,193 @@
+"""Rules that spare linear algebra some work. Unlike the others, they may change the rounding."""
+
+from __future__ import annotations
+
+import itertools
+
+from anfora.analysis.nesting import site_of
+from anfora.analysis.triangles import Band, half, is_identity, is_lower, selected_by, support
+from anfora.ir import Apply, Graph, Node
+from anfora.ops import lu
+from anfora.ops.arithmetic import add
+from anfora.ops.control import loop
+from anfora.ops.creation import is_zero, positions
+from anfora.ops.diagonal import diagonal_view
+from anfora.ops.linalg import diagonal, flipped, flipped_if, grid, matmul
+from anfora.ops.logic import equal, where
+from anfora.ops.memory import accumulate, load, ref
+from anfora.ops.reductions import sum_over
+from anfora.ops.sizes import dim, resolve_size
+from anfora.ops.transcendental import log
+from anfora.ops.triangular import (
+    cholesky,
+    cholesky_pull,
+    cholesky_push,
+    invert_triangular,
+    matmul_triangular,
+    solve_triangular,
+)
+from anfora.ops.views import expand_dims, transpose, with_type
+from anfora.opt.patterns import X, Y, Z, rule
+from anfora.opt.scalarise import is_small
+
+_LEAST_TRIANGLE = 64
+"""A smaller product gains less from its zeros than it loses by copying its other operand."""
+_LEAST_SAVED_PRODUCTS = 4096
+_LARGE_SIZE = 1000
+
+
+def _is_square(matrix: Node) -> bool:
+    return resolve_size(matrix, 0) == resolve_size(matrix, 1)
+
+
+# Triangles
+
+
+@rule(lu.solve[X, ...], lu.inverse[X, ...])
+def solve_by_substitution(node: Apply, x: Node) -> Node | None:
+    """A triangular matrix is solved with, or inverted, without being factorised."""
+    if (lower := is_lower(x)) is None:
+        return None
+    if node.op is lu.inverse:
+        return invert_triangular(x, lower=lower, unit=False)
+    flip = node.attrs["flip"]
+    return solve_triangular(flipped_if(flip, x), node.args[3], lower=lower != flip, unit=False)
+
+
+@rule(*(op[X, Y, ...] for op in (lu.is_regular, lu.det_sign, lu.log_det, lu.det)))
+def pivots_of_triangle(node: Apply, x: Node, y: Node) -> Node | None:
+    """The determinant of a triangular matrix is read off its diagonal."""
+    if (lower := is_lower(x)) is None:
+        return None
+    if node.op is lu.log_det:
+        return sum_over(log(abs(diagonal(x))), (0,))
+    if x is y:  # This rule has been here.
+        return None
+    upper = flipped_if(lower, x)  # It is its own LU factorisation, and no rows are swapped.
+    if node.op is lu.det:
+        return lu.det(upper, upper, with_type(positions(dim(x, axis=0)), node.args[2].type))
+    return lu.det_sign(upper, upper, 0) if node.op is lu.det_sign else lu.is_regular(upper, upper)
+
+
+@rule(lu.solve[...], solve_triangular[...])
+def solve_with_identity(node: Apply) -> Node | None:
+    """solve(a, eye)  ->  inverse(a), which skips the zeros and has a cheaper derivative."""
+    *system, side = node.args
+    if is_small(side.type) or not (_is_square(side) and is_identity(side)):
+        return None
+    if node.op is solve_triangular:
+        return with_type(invert_triangular(*system, **node.attrs), node.type)
+    return with_type(flipped_if(node.attrs["flip"], lu.inverse(*system)), node.type)
+
+
+@rule(matmul[X, Y])
+def triangular_product(node: Apply, x: Node, y: Node) -> Node | None:
+    """A large product with a triangular matrix skips its zeros."""
+    is_large = all(size is None or size >= _LEAST_TRIANGLE for size in (*x.shape, *y.shape))
+    if not is_large or node.dtype.kind != "f" or _is_transpose_of(x, y) or _is_transpose_of(y, x):
+        return None  # BLAS has a routine for `a @ a.T` that saves as much.
+    if _is_square(x) and (lower := is_lower(x)) is not None:
+        return with_type(matmul_triangular(x, y, lower=lower), node.type)
+    if _is_square(y) and (lower := is_lower(y)) is not None:
+        product = matmul_triangular(flipped(y), flipped(x), lower=not lower)
+        return with_type(flipped(product), node.type)
+    return None
+
+
+def _is_transpose_of(matrix: Node, other: Node) -> bool:
+    return isinstance(matrix, Apply) and matrix.op is transpose and matrix.args[0] is other
+
+
+def _equal_within(band: Band, matrix: Node) -> Node:
+    """A simpler matrix that has the same elements in a band."""
+    if not isinstance(matrix, Apply):
+        return matrix
+    if matrix.op is transpose:
+        inner = _equal_within(band.flipped, matrix.args[0])
+        return matrix if inner is matrix.args[0] else flipped(inner)
+    kept = []
+    if matrix.op is add:
+        kept = [term for term in matrix.args if support(term).meets(band)]
+    elif matrix.op is where and (mask := selected_by(matrix.args[0])) and mask.holds(band):
+        kept = [matrix.args[1]]
+    return kept[0] if len(kept) == 1 and kept[0].type == matrix.type else matrix
+
+
+_ON_TRIANGLES = (solve_triangular, matmul_triangular, invert_triangular, cholesky)
+
+
+@rule(*(op[...] for op in (*_ON_TRIANGLES, cholesky_push, cholesky_pull)))
+def unread_triangle(node: Apply) -> Node | None:
+    """What only changes the triangle that an op does not read is not computed for it."""
+    args, place = list(node.args), 0 if node.op in _ON_TRIANGLES else 1
+    args[place] = _equal_within(half(node.attrs.get("lower", True)), args[place])
+    return None if args[place] is node.args[place] else node.op(*args, **node.attrs)
+
+
+@rule(accumulate[diagonal_view[ref[X]], Y])
+def add_to_diagonal(node: Apply, x: Node, y: Node) -> Node | None:
+    """Memory that only its diagonal keeps from being a value is added to as a whole."""
+    view = node.args[0]
+    assert isinstance(view, Apply)
+    memory = view.args[0]
+    others = [user for user in memory.uses if user is not view]
+    is_whole = all(user.op in (load, accumulate) and user.graph is node.graph for user in others)
+    if not (is_whole and _is_only_used_here(view, node) and memory.graph is node.graph):
+        return None
+    if x.ndim != 2 or y.ndim != 1 or y.dtype.kind != "f" or not is_zero(x):
+        return None
+    return accumulate(memory, where(equal(*grid(x)), expand_dims(y, axes=(0,)), -0.0))
+
+
+# Chains of products
+
+
+def _is_only_used_here(inner: Node, node: Apply) -> bool:
+    """Whether `inner` goes with `node`, and runs as often."""
+    return isinstance(inner, Apply) and len(inner.uses) == 1 and inner.graph is node.graph
+
+
+@rule(transpose[matmul[X, Y]])
+def transposed_product(node: Apply, x: Node, y: Node) -> Node | None:
+    """(x @ y).T  ->  y.T @ x.T, as BLAS reads a transpose for free and a loop does not."""
+    if 1 in node.shape or is_small(node.type) or not _is_only_used_here(node.args[0], node):
+        return None
+    return matmul(flipped(y), flipped(x))
+
+
+def _may_leave_loop(node: Node, body: Graph) -> bool:
+    """Whether `body` is a loop's, and the node depends on none of its parameters."""
+    if (site := site_of(body)) is None or site.op is not loop:
+        return False
+    pending, seen = [node], set()
+    while pending:
+        if (source := pending.pop()).graph is body and source not in seen:
+            if not isinstance(source, Apply):
+                return False
+            seen.add(source)
+            pending += source.args
+    return True
+
+
+@rule(matmul[matmul[X, Y], Z], matmul[X, matmul[Y, Z]])
+def regroup_products(node: Apply, x: Node, y: Node, z: Node) -> Node | None:
+    """(x @ y) @ z  <->  x @ (y @ z), where the other grouping takes under half the work."""
+    from_left = node.args[1] is z and node.args[0] is not x
+    inner = node.args[not from_left]
+    if not _is_only_used_here(inner, node):
+        return None
+
+    def work(a: int, b: int, c: int, d: int) -> tuple[int, int]:
+        """As it is, and as it would be."""
+        left, right = a * c * (b + d), b * d * (a + c)
+        return (left, right) if from_left else (right, left)
+
+    sizes = (*x.shape, *z.shape)
+    old, new = work(*(_LARGE_SIZE if size is None else size for size in sizes))
+    if old < 2 * new + _LEAST_SAVED_PRODUCTS or _may_leave_loop(inner, node.graph):
+        return None
+    # A size that is not known may also be small, and then not much must be lost.
+    extremes = itertools.product(*((1, _LARGE_SIZE) if n is None else (n,) for n in sizes))
+    if any(new > 3 * old for old, new in itertools.starmap(work, extremes)):
+        return None
+    return matmul(x, matmul(y, z)) if from_left else matmul(matmul(x, y), z)

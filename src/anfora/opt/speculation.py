@@ -1,0 +1,51 @@
+"""Speculation: code that is faster because it may give up.
+
+A program that the caller cannot see running may be run twice. Its first version may therefore guess
+that nothing unusual happens, and raise `WrongGuessError` if something does. The call then goes to a
+second version, compiled without speculation, which serves from then on.
+"""
+
+from __future__ import annotations
+
+from anfora.analysis.affine import are_equal
+from anfora.analysis.aliases import Aliases
+from anfora.errors import WrongGuessError
+from anfora.ir import Apply, Builder, Effect, Failure, Program
+from anfora.ops.arithmetic import cast, multiply
+from anfora.ops.control import check, graphs_run_by
+from anfora.ops.creation import iota
+from anfora.ops.gather import gather
+from anfora.ops.logic import equal, not_equal
+from anfora.ops.sizes import dim
+from anfora.ops.views import assume_size, with_type
+from anfora.opt.patterns import X, matches
+
+WRONG_GUESS = Failure.saying(WrongGuessError, "this needs the code that does not speculate")
+
+
+def can_run_again(program: Program, aliases: Aliases) -> bool:
+    talks = any(x.op.effects & Effect.OUTSIDE and not graphs_run_by(x) for x in program.nodes())
+    return not talks and not aliases.written_inputs()
+
+
+def assume_no_stretching(program: Program) -> int:
+    """Guess that no size which only the running program knows is a 1 that has to broadcast."""
+    gathers = [node for node in program.nodes() if node.op is gather and _stretches(node)]
+    if not gathers or not can_run_again(program, Aliases(program)):
+        return 0
+    for node in gathers:
+        with Builder(node):
+            array, size = node.args[0], dim(node, axis=0)
+            check(equal(dim(array, axis=0), size), error=WRONG_GUESS)
+            node.replace_with(with_type(assume_size(array, size, axis=0), node.type))
+    return len(gathers)
+
+
+def _stretches(node: Apply) -> bool:
+    """Whether a gather reads `array[arange(size) * (len(array) != 1)]`."""
+    array, positions, *others = node.args
+    found = next(matches(multiply[iota[...], cast[not_equal[X, 1]]], positions, {}), None)
+    if found is None or others or array.shape[0] is not None:
+        return False
+    with Builder(node):
+        return are_equal(found["x"], dim(array, axis=0))
