@@ -1,0 +1,75 @@
+"""Which values depend on the differentiated arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from anfora.analysis.aliases import Aliases, Group
+from anfora.analysis.boundaries import boundaries
+from anfora.ir import Apply, Graph, Node, Program
+from anfora.ir.types import POINTERS, Array, Table, Tuple
+from anfora.ops.communication import communicate
+from anfora.ops.derivative import UNKNOWN, ZERO, Slopes, Tangent
+from anfora.ops.tables import companion, fetch, place
+from anfora.ops.transforms import attach_pullback, detach
+
+
+def active_values(
+    program: Program, function: Graph, point: Sequence[Node], aliases: Aliases
+) -> set[Node]:
+    """The floating-point arrays that vary with these parameters of `function`.
+
+    Memory is active as a whole alias group, so a store activates a scratch argument. What comes
+    from another rank is active, since it may vary there.
+    """
+    inside = set(function.reachable())
+    targets = {
+        send: slot.targets
+        for boundary in boundaries(program)
+        for slot in boundary.slots()
+        for send in slot.sends
+    }
+
+    def affected(user: Apply, position: int) -> Iterator[Node]:
+        derivative = user.op.derivative
+        if user.op is attach_pullback:
+            yield from user.uses
+        elif user.op is detach or user.op is communicate:
+            return
+        elif (user, position) in targets:
+            if user is not function.output:
+                yield from targets[user, position]
+        elif user.op in (fetch, place, companion):
+            return  # What a table holds is an alias group of its own.
+        elif user.op.writes:
+            yield user.args[0]
+        elif isinstance(derivative, Slopes):
+            if derivative.slopes[position]:
+                yield user
+        elif isinstance(user.type, Tuple) and (
+            derivative is UNKNOWN or isinstance(derivative, Tangent)
+        ):
+            yield from user.uses
+        elif derivative is not ZERO:
+            yield user
+
+    active: set[Node] = set()
+    groups: set[Group] = set()
+    messages = (x for graph in inside for x in graph.body() if x.op is communicate)
+    pending: list[Node] = [*point, *(result for x in messages for result in x.uses)]
+    while pending:
+        node = pending.pop()
+        holds_floats = isinstance(node.type, Array) and node.dtype.kind == "f"
+        if node in active or not (holds_floats or isinstance(node.type, Table)):
+            continue
+        active.add(node)
+        is_memory = isinstance(node.type, POINTERS)
+        if is_memory and (group := aliases.group(node)) not in groups:
+            groups.add(group)
+            pending += group.bases
+        for user in node.uses:
+            if user.graph in inside or (is_memory and user.op.is_view):
+                for position, arg in enumerate(user.args):
+                    if arg is node:
+                        pending += affected(user, position)
+    return active

@@ -1,0 +1,165 @@
+"""Checkpoints: code that a reverse pass runs again, from its inputs, rather than tape it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Iterator, Sequence
+
+from anfora.analysis.aliases import Aliases, base_of
+from anfora.analysis.captures import Captures
+from anfora.analysis.nesting import regions_of, splice
+from anfora.ir import Apply, Builder, Constant, Graph, Node, active_builder, integer
+from anfora.ir.remarks import remark
+from anfora.ir.types import BOOL, FLOAT, INT, Array, Ref, scalar
+from anfora.ops.arithmetic import cast
+from anfora.ops.containers import items_of, make_tuple
+from anfora.ops.control import UNBOUNDED, grad, loop
+from anfora.ops.extrema import maximum, minimum
+from anfora.ops.memory import load, ref, store
+from anfora.ops.reductions import sum_over
+from anfora.ops.transcendental import sqrt
+from anfora.ops.transforms import attach_pullback, checkpoint, detach
+from anfora.ops.views import element_count, with_type
+
+_BYTES_BESIDE_STATE = 64
+_LEAST_OPEN_STRETCH = 32
+
+
+def _outermost(graph: Graph, op: object) -> Iterator[Apply]:
+    for node in graph.body():
+        if node.op is op:
+            yield node
+        else:
+            for region in regions_of(node):
+                yield from _outermost(region, op)
+
+
+def expand_checkpoint(function: Graph, active: Collection[Node], aliases: Aliases) -> bool:
+    """Expand one that matters to this derivative. Says whether there was any."""
+    for site in _outermost(function, checkpoint):
+        captures = Captures.of(site, aliases)
+        if captures.communicates:
+            remark("tape", site.position, lambda: "no checkpoint: it communicates")
+            _inline(site)
+            return True
+        # A table that is not active itself may hold one that is.
+        if captures.tables or any(x in active for x in (*captures.values, *captures.bases)):
+            if "memory" in site.attrs:
+                for inner in list(_outermost(captures.region, loop)):
+                    split_into_stretches(inner, site.attrs["memory"])
+                _inline(site)
+            elif obstacle := _obstacle(captures, aliases):
+                remark(
+                    "tape", site.position, functools.partial("no checkpoint: {}".format, obstacle)
+                )
+                _inline(site)
+            else:
+                _recompute(site, captures, active)
+            return True
+    return False
+
+
+def _inline(site: Apply) -> None:
+    with Builder(site):
+        site.replace_with(make_tuple(*splice(regions_of(site)[0], [], site)))
+
+
+def _obstacle(captures: Captures, aliases: Aliases) -> str | None:
+    results = [
+        base_of(x)
+        for x in captures.region.results
+        if not isinstance(x.type, Array) or isinstance(x.type, Ref)
+    ]
+    if captures.tables or not all(isinstance(x.type, Ref) for x in results):
+        return "it uses a container that lives at run time"
+    if captures.is_entangled or any(aliases.group(x).inputs for x in captures.written):
+        return "it writes to the caller's memory, or to memory that has two names"
+    are_new = all(aliases.is_root(x) and x.graph is captures.region for x in results)
+    return None if are_new and len(set(results)) == len(results) else "a result may share memory"
+
+
+def _outputs(captures: Captures, given: dict[Node, Node], *, is_quiet: bool) -> list[Node]:
+    results, contents = captures.run_copy(given, is_quiet=is_quiet)
+    return [*(load(x) if isinstance(x.type, Ref) else x for x in results), *contents]
+
+
+def _recompute(site: Apply, captures: Captures, active: Collection[Node]) -> None:
+    """The region runs on constants, and gets a pullback that differentiates a second run."""
+    with Builder(site) as builder:
+        given = {**{value: value for value in captures.values}, **captures.contents()}
+        varied = [key for key in given if key in active]
+        inputs = [given[key] for key in varied]
+        held = {key: detach(given[key], True) for key in varied}
+        outputs = _outputs(captures, given | held, is_quiet=False)
+        reals = [n for n, output in enumerate(outputs) if output.dtype.kind == "f"]
+        with builder.nested("pullback") as pullback:
+            seeds = [pullback.graph.add_parameter(outputs[n].type) for n in reals]
+            point = [pullback.graph.add_parameter(x.type) for x in inputs]
+            pullback.graph.add_parameter(scalar(BOOL))
+            with pullback.nested("function") as inner:
+                moved = {key: inner.graph.add_parameter(given[key].type) for key in varied}
+                again = _outputs(captures, given | moved, is_quiet=True)
+                inner.graph.set_results([inner_product([again[n] for n in reals], seeds)])
+            pullback.graph.set_results(items_of(grad(inner.graph, *point))[: len(point)])
+        operands = (*(outputs[n] for n in reals), *inputs, True)
+        tied = attach_pullback(pullback.graph, *operands, outputs=len(reals))
+        for n, output in zip(reals, items_of(tied), strict=True):
+            outputs[n] = output
+        types = site.type.items
+        for base, contents in zip(captures.written, outputs[len(types) :], strict=True):
+            store(base, contents)
+        pairs = zip(outputs, types, strict=False)
+        site.replace_with(
+            make_tuple(*(with_type(ref(x), t) if isinstance(t, Ref) else x for x, t in pairs))
+        )
+
+
+def inner_product(left: Sequence[Node], right: Sequence[Node]) -> Node:
+    products = (sum_over(x * y, tuple(range(x.ndim))) for x, y in zip(left, right, strict=True))
+    return sum((cast(product, dtype=FLOAT) for product in products), Constant(0.0))
+
+
+def state_of(site: Apply) -> list[Node]:
+    """The arrays that a loop carries or writes."""
+    _, body, *carries = site.args
+    inside = dict.fromkeys(body.reachable())  # type: ignore[attr-defined]
+    stores = (x for graph in inside for node in graph.body() for x in node.written)
+    state = dict.fromkeys([*carries, *(x for x in map(base_of, stores) if x.graph not in inside)])
+    return [x for x in state if isinstance(x.type, Array)]
+
+
+def _stretch_length(site: Apply, memory: int) -> Node:
+    """Half the budget is for one stretch's tape. The square root of the count takes least."""
+    count, arrays = site.args[0], state_of(site)
+    size = sum((element_count(x) * x.dtype.itemsize for x in arrays), integer(_BYTES_BESIDE_STATE))
+    is_open = count == integer(UNBOUNDED)
+    least = (
+        _LEAST_OPEN_STRETCH
+        if is_open
+        else cast(sqrt(cast(maximum(count, 1), dtype=FLOAT)), dtype=INT)
+    )
+    return maximum(integer(memory // 2) // size, least)
+
+
+def split_into_stretches(site: Apply, memory: int) -> None:
+    """Make a loop of stretches, each a checkpoint around the old loop."""
+    count, body, *carries = site.args
+    assert isinstance(body, Graph)
+    with Builder(site) as builder:
+        length = _stretch_length(site, memory)
+        with builder.nested("stretches") as outer:
+            number = outer.graph.add_parameter(scalar(INT))
+            state = [outer.graph.add_parameter(x.type) for x in carries]
+            with outer.nested("stretch") as stretch:
+                first = number * length
+                with stretch.nested("body") as inner:
+                    trip = inner.graph.add_parameter(scalar(INT))
+                    inner.graph.add_parameter(scalar(BOOL))
+                    args = [first + trip, *(inner.graph.add_parameter(x.type) for x in carries)]
+                    has_left, *results = splice(body, args, active_builder().anchor)
+                    inner.graph.set_results([has_left, has_left, *results])
+                finals = loop(minimum(length, count - first), inner.graph, False, *state)
+                stretch.graph.set_results(items_of(finals))
+            outer.graph.set_results(items_of(checkpoint(stretch.graph)))
+        stretches = (count - 1) // length + 1
+        site.replace_with(loop(stretches, outer.graph, *carries))

@@ -1,0 +1,62 @@
+"""`checkpoint_large_states`: checkpoints that nobody asked for, where they are also faster."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from anfora.analysis.aliases import Aliases
+from anfora.analysis.nesting import nested_nodes, regions_of
+from anfora.autodiff.activity import active_values
+from anfora.autodiff.checkpoints import split_into_stretches, state_of
+from anfora.ir import Apply, Effect, Node, Program, constant_of
+from anfora.ir.op import COSTLY
+from anfora.ir.remarks import remark
+from anfora.ir.types import has_axes
+from anfora.ops.arithmetic import multiply
+from anfora.ops.control import grad, graphs_run_by, loop
+from anfora.ops.derivative import Slopes
+
+_LEAST_STATE_BYTES, _CACHED_BYTES = 2**17, 2**23
+
+
+def checkpoint_large_states(program: Program) -> int:
+    """Run a loop again in the reverse pass, if that is faster than reading its tape from memory.
+
+    Such a loop steps a large state by cheap arithmetic, as a solver on a grid does.
+    """
+    sites = (node for node in program.nodes() if node.op is grad)
+    functions = [function for site in sites for function in regions_of(site)]
+    loops = [node for function in functions for node in function.body() if _is_grid_loop(node)]
+    if not loops:
+        return 0
+    aliases = Aliases(program)
+    chosen = [
+        node
+        for node in loops
+        if _needs_tape(node, active_values(program, node.graph, node.graph.parameters, aliases))
+    ]
+    for node in chosen:
+        remark("tape", node.position, lambda: "this loop is run again from checkpoints")
+        split_into_stretches(node, _CACHED_BYTES)
+    return len(chosen)
+
+
+def _is_grid_loop(site: Apply) -> bool:
+    if site.op is not loop or not regions_of(site):
+        return False
+    (body,), trips = regions_of(site), constant_of(site.args[0])
+    state = sum((x.type.size or 0) * x.dtype.itemsize for x in state_of(site))
+    if state < _LEAST_STATE_BYTES or (trips is not None and trips * state <= 4 * _CACHED_BYTES):
+        return False
+    return not any(
+        (has_axes(node.type) and node.op.cost >= COSTLY)
+        or (node.op.effects & Effect.OUTSIDE and not graphs_run_by(node))
+        or graphs_run_by(node) != regions_of(node)
+        for node in nested_nodes(body)
+    )
+
+
+def _needs_tape(site: Apply, active: Collection[Node]) -> bool:
+    arrays = (x for x in nested_nodes(*regions_of(site)) if has_axes(x.type) and x in active)
+    sloped = (node for node in arrays if isinstance(node.op.derivative, Slopes))
+    return any(x.op is not multiply or all(arg in active for arg in x.args) for x in sloped)

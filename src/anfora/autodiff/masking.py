@@ -1,0 +1,102 @@
+"""Passes on the zeros in derivatives: skipping work on them, and guessing that none hides NaN."""
+
+from __future__ import annotations
+
+import math
+
+from anfora.analysis.aliases import Aliases, result_leaves
+from anfora.analysis.nesting import regions_of
+from anfora.autodiff.activity import active_values
+from anfora.ir import Apply, Builder, Graph, Node, Program, constant_of
+from anfora.ir.types import Array, Ref, Table
+from anfora.ops.arithmetic import accumulate_n, divide, multiply, negative, scale, scale_each
+from anfora.ops.containers import tuple_getitem
+from anfora.ops.control import arms_of, branch, check, switch
+from anfora.ops.derivative import STRUCTURAL, Linear, Tangent
+from anfora.ops.extrema import minmax_grad
+from anfora.ops.logic import equal
+from anfora.ops.memory import accumulate, load
+from anfora.ops.reductions import all_true
+from anfora.ops.sizes import dim
+from anfora.opt.speculation import WRONG_GUESS, can_run_again
+
+_LEAST_ELEMENTS = 1000
+
+
+def drop_masking(program: Program) -> int:
+    """Multiply by slopes plainly, and give up if a derivative comes out NaN.
+
+    A plain product differs from `scale` only by being NaN. So it is enough that every NaN reaches
+    a result.
+    """
+    nodes, entry = list(program.nodes()), program.entry
+    scales = [node for node in nodes if node.op is scale or node.op is scale_each]
+    if all(x.graph is entry and (x.type.size or math.inf) < _LEAST_ELEMENTS for x in scales):
+        return 0
+    aliases = Aliases(program)
+    gives_tables = any(isinstance(leaf.type, Table) for leaf in result_leaves(entry))
+    if gives_tables or not can_run_again(program, aliases):
+        return 0
+    suspects = active_values(program, entry, scales, aliases)
+    results = [leaf for leaf in dict.fromkeys(result_leaves(entry)) if leaf in suspects]
+    if not all(_hands_on_nan(user, x) for x in suspects for user in x.uses):
+        return 0
+    with Builder.at_end(entry):
+        values = [load(leaf) if isinstance(leaf.type, Ref) else leaf for leaf in results]
+        for is_number in [all_true(equal(value, value)) for value in values]:
+            check(is_number, error=WRONG_GUESS)
+    for node in scales:
+        with Builder(node):
+            node.replace_with(multiply(*node.args))
+    return len(scales)
+
+
+def _hands_on_nan(user: Apply, operand: Node) -> bool:
+    """Whether each element of the result is NaN, or else does not depend on a NaN operand."""
+    rule = user.op.derivative
+    if user.op is minmax_grad or (isinstance(rule, Tangent) and rule.transpose):
+        linear = 0 if user.op is minmax_grad else len(user.args) - 1
+        return [n for n, arg in enumerate(user.args) if arg is operand] == [linear]
+    if isinstance(rule, Linear):
+        return isinstance(user.type, Array) and user.dtype.kind == "f"
+    is_plumbing = rule is STRUCTURAL or user is user.graph.output or user.op is dim
+    return is_plumbing or user.op in (scale, scale_each, multiply, divide)
+
+
+def skip_zero_cotangents(program: Program) -> int:
+    """What one arm of a branch gives a zero cotangent is added to memory only after the other."""
+    sites = [node for node in program.nodes() if arms_of(node) and regions_of(node)]
+    return sum(_skip_after(site, side) for site in sites for side in (0, 1))
+
+
+def _skip_after(site: Apply, side: int) -> int:
+    arm, choice = regions_of(site)[side], site.args[0]
+    assert isinstance(choice, Apply)
+    condition, reads = choice.args[0], (user for user in site.uses if user.op is tuple_getitem)
+    zeros = {x for x in reads if constant_of(arm.results[x.attrs["index"]]) == 0}
+    cotangents: set[Node] = set()  # Unlike the user's zeros, these need not keep a sign.
+    additions, node = [], site.next
+    while node is not site.graph.output and (node.op is accumulate or not node.op.effects):
+        if node.op is switch and node.args[0] is condition:
+            zeros.update([node] * (constant_of(node.args[1 + side]) == 0))
+        elif node.op is accumulate:
+            if node.args[1] not in cotangents:
+                break
+            additions.append(node)
+        elif _is_zero_cotangent(node, zeros, cotangents):
+            cotangents.add(node)
+        node = node.next
+    if len(additions) < 2:
+        return 0
+    with Builder(additions[-1].next, site.position) as builder:
+        arms: list[Graph] = [builder.nested("skip").graph, builder.nested("add").graph]
+        for addition in additions:
+            addition.move_before(arms[1].output)
+        branch(condition, *(arms[::-1] if side else arms))
+    return len(additions)
+
+
+def _is_zero_cotangent(node: Apply, zeros: set[Apply], cotangents: set[Node]) -> bool:
+    if node.op is scale:
+        return node.args[0] in zeros or node.args[0] in cotangents
+    return node.op in (negative, accumulate_n) and cotangents.issuperset(node.args)
