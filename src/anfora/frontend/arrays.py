@@ -1,0 +1,138 @@
+"""Making arrays of Python values, and writing into arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from anfora.frontend.broadcasting import broadcast_into
+from anfora.frontend.faults import refuse, require, throw
+from anfora.frontend.numbers import node_of, supported, type_of
+from anfora.frontend.storage import as_column, is_always_empty
+from anfora.frontend.trace import call, contents
+from anfora.frontend.values import (
+    SEQUENCES,
+    Array,
+    Cell,
+    Range,
+    Value,
+    describe,
+    is_a,
+    is_resizable,
+    number_type,
+    unwrapped,
+)
+from anfora.ir import Node, integer
+from anfora.ir.types import FLOAT, DType
+from anfora.library import sequences
+from anfora.ops.creation import empty, positions, stack
+from anfora.ops.logic import equal
+from anfora.ops.memory import ref, store
+from anfora.ops.sizes import sizes_of
+from anfora.ops.views import element_at
+
+_RAGGED = "setting an array element with a sequence: the shape would be inhomogeneous"
+
+
+def items_of_sequence(value: Value) -> Sequence[Value] | None:
+    """The items of a tuple or list."""
+    if is_a(value, list):
+        return contents(value)  # type: ignore[no-any-return]
+    return value if isinstance(value, tuple) else None
+
+
+def as_operand(value: Value) -> Value:
+    """A number or an array, as NumPy takes an argument."""
+    value = unwrapped(value)
+    return value if isinstance(value, Array) or number_type(value) else as_array(value)
+
+
+def as_array(value: Value, dtype: DType | None = None) -> Array:
+    """`np.asarray`."""
+    if isinstance(value, Array):
+        if dtype is None or dtype == value.node.dtype:
+            return value
+        return Array(ref(node_of(value, dtype)), True, value.is_c_ordered)
+    if isinstance(value, (range, Range)):
+        steps = positions(node_of(call(len, value))) * node_of(value.step)
+        return as_array(Array(ref(steps + node_of(value.start))), dtype)
+
+    if number_type(value):
+        return Array(ref(node_of(value, dtype)))
+
+    if is_resizable(value):
+        return _of_resizable(value, dtype)
+    shape, leaves = [], [value]
+    while (
+        leaves := [
+            as_array(x) if isinstance(x, (range, Range)) or is_resizable(x) else x for x in leaves
+        ]
+    ) and any(items_of_sequence(leaf) is not None for leaf in leaves):
+        rows = [items_of_sequence(leaf) for leaf in leaves]
+        if any(row is None for row in rows):
+            leaves = [as_array(leaf) for leaf in leaves]
+            break
+        if len({len(row or ()) for row in rows}) > 1:
+            throw(ValueError, _RAGGED)
+        shape.append(len(rows[0] or ()))
+        leaves = [item for row in rows for item in row or ()]
+    if dtype is None:
+        dtype = np.result_type(*(type_of(leaf)[0] for leaf in leaves)) if leaves else FLOAT
+    nodes = [_element_node(leaf, supported(dtype)) for leaf in leaves]
+    return Array(_stacked(nodes, tuple(shape), dtype))
+
+
+def _of_resizable(rows: Cell, dtype: DType | None) -> Array:
+    if rows.cls not in SEQUENCES:
+        refuse(f"{describe(rows)} cannot be made an array", "Make a list of it first.")
+    if is_always_empty(rows):
+        return as_array((), dtype)
+    numbers = as_column(rows)
+    if numbers is not None and (
+        dtype is None or dtype.kind not in "iu" or np.can_cast(numbers.dtype, dtype)
+    ):
+        return as_array(Array(ref(numbers)), dtype)
+    return call(sequences.as_matrix, rows, dtype)  # type: ignore[no-any-return]
+
+
+def _stacked(nodes: list[Node], shape: tuple[int, ...], dtype: DType) -> Node:
+    if nodes and not any(node.shape for node in nodes):
+        return ref(stack(*nodes, shape=shape) if shape else nodes[0])
+    inner = sizes_of(nodes[0]) if nodes else ()
+    memory = ref(empty([*map(integer, shape), *inner], dtype))
+    for position, node in zip(np.ndindex(shape), nodes, strict=True):
+        if node.ndim != len(inner):
+            throw(ValueError, _RAGGED)
+        for size, expected in zip(sizes_of(node), inner, strict=True):
+            require(equal(size, expected), ValueError, _RAGGED)
+        assign(Array(element_at(memory, position)), node)
+    return memory
+
+
+def _element_node(value: Value, dtype: DType) -> Node:
+    """Into a signed element, a NumPy scalar goes through `int`, which checks it."""
+    kind = number_type(value)
+    if kind and dtype.kind == "i" and not np.can_cast(kind[0], dtype):
+        value = call(int, value)
+    return node_of(value, dtype)
+
+
+def require_writable(array: Array) -> None:
+    if array.is_writable is None:
+        refuse("this array is read-only on some paths only", "Write to a copy of it.")
+    if not array.is_writable:
+        throw(ValueError, "assignment destination is read-only")
+
+
+def stored_node(value: Value, dtype: DType, *, is_gathered: bool) -> Node:
+    """The right side of an assignment to a view, or to the elements that arrays pick."""
+    if number_type(value) and not is_gathered:
+        return _element_node(value, dtype)
+    is_converted = isinstance(value, Array) or number_type(value)
+    return node_of(value if is_converted else as_array(value, dtype), dtype)
+
+
+def assign(target: Array, value: Node) -> None:
+    require_writable(target)
+    store(target.node, broadcast_into(value, target.node))

@@ -1,0 +1,320 @@
+"""The builtins that the compiled subset cannot express, and the library's own intrinsics."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import functools
+import operator
+import warnings
+from types import FunctionType, GeneratorType
+from typing import Any
+
+import numpy as np
+
+from anfora.frontend import faults
+from anfora.frontend.arrays import as_array, as_operand, items_of_sequence
+from anfora.frontend.broadcasting import broadcast_together
+from anfora.frontend.conditions import truth
+from anfora.frontend.faults import constant, evaluate_now, origins, refuse, throw
+from anfora.frontend.forms import assemble, split
+from anfora.frontend.intrinsic import intrinsic
+from anfora.frontend.numbers import (
+    all_c_ordered,
+    common_type,
+    fresh,
+    index_node,
+    node_of,
+    supported,
+    truncated,
+    type_of,
+)
+from anfora.frontend.objects import special_method
+from anfora.frontend.operators import ABSOLUTE, apply_operator
+from anfora.frontend.storage import as_column, length_of
+from anfora.frontend.trace import call, contents, current, entries, new_cell
+from anfora.frontend.unusual_arrays import may_be_memmap, refuse_if_memmap
+from anfora.frontend.values import (
+    CONTAINERS,
+    QUIET,
+    UNUSED,
+    Array,
+    Cell,
+    Closure,
+    Indexed,
+    Iterator,
+    Range,
+    Text,
+    Value,
+    class_of,
+    describe,
+    is_one_of,
+    is_resizable,
+    is_static,
+    number_type,
+    python_number,
+)
+from anfora.ir import Node
+from anfora.ir.types import BOOL, COMPLEX, FLOAT, INT, DType, Ref
+from anfora.library import intrinsics
+from anfora.library.lazy import real_class
+from anfora.library.registry import folded
+from anfora.library.releases import is_at_least
+from anfora.ops.arithmetic import cast
+from anfora.ops.complex_numbers import make_complex
+from anfora.ops.logic import where
+from anfora.ops.memory import load, ref, view_or_copy
+from anfora.ops.sizes import dim
+from anfora.ops.views import reshaped
+
+intrinsic(bool)(lambda value=False, /: truth(value))
+intrinsic(abs)(lambda value, /: apply_operator(ABSOLUTE, value))
+intrinsic(slice)(lambda *bounds: evaluate_now(slice, *bounds))
+intrinsic(callable)(lambda value, /: any("__call__" in vars(c) for c in class_of(value).__mro__))
+
+
+@intrinsic(type)
+def _type(value: Value, /) -> type:
+    if not current().is_in_library:
+        refuse_if_memmap(value)
+    return _apparent_class(value)
+
+
+def _apparent_class(value: Value) -> type:
+    return real_class(class_of(value)) or class_of(value)
+
+
+def _possible_classes(value: Value) -> tuple[type, ...]:
+    """One abstract value stands for objects of several classes."""
+    if isinstance(value, Iterator):
+        return GeneratorType, enumerate, filter, map, reversed, zip
+    if isinstance(value, Indexed):
+        return type({}.keys()), type({}.values()), type({}.items())
+    if isinstance(value, Closure) and value.definition.is_library:
+        return FunctionType, functools.partial, operator.itemgetter, operator.attrgetter
+    return (np.ndarray, np.memmap) if may_be_memmap(value) else (_apparent_class(value),)
+
+
+@intrinsic(isinstance)
+def _isinstance(value: Value, classes: Value, /) -> Value:
+    answers = {evaluate_now(issubclass, cls, classes) for cls in _possible_classes(value)}
+    if len(answers) > 1:
+        refuse_if_memmap(value)
+        advice = "Test with callable(), or against collections.abc.Iterable."
+        refuse(f"the exact class of {describe(value)} is not known in compiled code", advice)
+    return answers.pop()
+
+
+@intrinsic(len)
+def _len(value: Value, /) -> Value:
+    if isinstance(value, Array):
+        if not value.node.shape:
+            throw(TypeError, "len() of unsized object")
+        return python_number(dim(value.node, axis=0))
+    if method := special_method(value, "__len__"):
+        return call(method)
+    if is_one_of(value, CONTAINERS):
+        return length_of(value) if is_resizable(value) else len(entries(value))
+    if isinstance(value, (Range, Indexed)):
+        return value.count if isinstance(value, Range) else value.length()
+    if not (isinstance(value, tuple) or is_static(value) or hasattr(class_of(value), "__len__")):
+        throw(TypeError, f"object of type '{class_of(value).__name__}' has no len()")
+    if isinstance(value, Text):
+        constant(value, "a string whose length is taken")
+    return evaluate_now(len, value)
+
+
+def _scalar(value: Value, *conversions: str) -> Value:
+    """An object converts itself by the first of these special methods that it has."""
+    for name in (*conversions, "__index__"):
+        if method := special_method(value, name):
+            return call(method)
+    if isinstance(value, Array) and not value.node.shape:
+        return fresh(load(value.node))
+    if isinstance(value, (Cell, tuple)) and not hasattr(class_of(value), "__trunc__"):
+        throw(TypeError, f"the argument must be a number, not '{class_of(value).__name__}'")
+    if not number_type(value):
+        refuse(f"{describe(value)} cannot be converted to a number", "Index it first.")
+    return value
+
+
+@intrinsic(float)
+def _float(value: Value = 0.0, /) -> Value:
+    if is_static(value):
+        return evaluate_now(float, value)
+    return python_number(node_of(_scalar(value, "__float__"), FLOAT))
+
+
+@intrinsic(complex)
+def _complex(real: Value = 0, imag: Value = 0) -> Value:
+    if is_static((real, imag)):
+        return evaluate_now(complex, real) if imag == 0 else evaluate_now(complex, real, imag)
+    first, second = (_scalar(value, "__complex__", "__float__") for value in (real, imag))
+    if type_of(second)[0].kind == "c" or (type_of(first)[0].kind == "c" and second != 0):
+        refuse("complex() of a complex number and another is not supported", "Write a + 1j * b.")
+    if type_of(first)[0].kind == "c":
+        return python_number(node_of(first, COMPLEX))
+    return python_number(make_complex(node_of(first, FLOAT), node_of(second, FLOAT)))
+
+
+@intrinsic(int)
+def _int(value: Value = 0, /, base: Value = None) -> Value:
+    if base is not None:
+        return evaluate_now(int, *constant((value, base), "an argument of int() with a base"))
+    if is_static(value):
+        return evaluate_now(int, value)
+    value = _scalar(value, "__int__")
+    node = node_of(value, FLOAT if type_of(value)[0].kind == "c" else None)
+    if node.dtype == np.uint64:
+        message = "{} does not fit in a 64-bit int"
+        faults.require_supported(node < 2**63, OverflowError, message, node)
+    return python_number(truncated(node) if node.dtype.kind == "f" else node_of(fresh(node), INT))
+
+
+def convert_to_scalar_type(cls: type, value: Value = 0, /) -> Value:
+    """`np.float32(value)` and the like."""
+    if is_static(value) and not isinstance(value, tuple):
+        return evaluate_now(cls, value)
+    if not number_type(value):
+        return fresh(load(as_array(value, np.dtype(cls)).node))
+    return fresh(node_of(value, np.dtype(cls)))
+
+
+for _pure in (ord, chr, bin, hex, issubclass):
+    folded(_pure)
+
+
+@intrinsic(warnings.simplefilter, warnings.filterwarnings)
+def _filter_warnings(action: Value, *_: Value, **__: Value) -> None:
+    """Only the caller's filters count, so at worst a warning is shown that would not have been."""
+    if constant(action, "the action") != "ignore":
+        refuse("compiled code can only ask for warnings to be ignored", "Set the filter outside.")
+
+
+@intrinsic(np.errstate, warnings.catch_warnings, contextlib.nullcontext)
+def _quiet_context(**modes: Value) -> Value:
+    """Compiled code gives none of NumPy's warnings anyway."""
+    if any(constant(mode, "a mode") not in ("ignore", "warn", None) for mode in modes.values()):
+        refuse("floating-point errors cannot be made to raise", "Test the result with np.isfinite.")
+    return QUIET
+
+
+@intrinsic(copy.deepcopy)
+def _deepcopy(value: Value) -> Value:
+    return _deep_copy(value, {})
+
+
+def _deep_copy(value: Value, copies: dict[object, Value]) -> Value:
+    if isinstance(value, (tuple, dict)) and (pieces := split(value)):
+        return assemble(pieces[0], [_deep_copy(part, copies) for part in pieces[1]])
+    if isinstance(value, Array):
+        return copies.get(value) or copies.setdefault(value, call(copy.copy, value))
+    if not isinstance(value, Cell):
+        return value
+    if special_method(value, "__deepcopy__") or (is_resizable(value) and as_column(value) is None):
+        refuse(f"deepcopy of {describe(value)} is not supported", "Copy its items in a loop.")
+    if value not in copies and is_resizable(value):
+        copies[value] = call(copy.copy, value)
+    elif value not in copies:
+        site = current().site, len(copies)
+        cell = copies[value] = new_cell(UNUSED, value.cls, sites=(site,), factory=value.factory)
+        cell.value = _deep_copy(entries(value), copies)
+        current().settle(cell)
+    return copies[value]
+
+
+# For the library
+
+
+intrinsic(intrinsics.refuse)(lambda cause, advice="": refuse(cause, advice))
+intrinsic(intrinsics.as_index)(lambda value: python_number(index_node(value)))
+intrinsic(intrinsics.constant)(lambda value, role: constant(_as_tuple(value), role))
+
+
+def _as_tuple(value: Value) -> Value:
+    return value if (items := items_of_sequence(value)) is None else tuple(items)
+
+
+def _dtype(dtype: Value) -> DType:
+    return supported(evaluate_now(np.dtype, constant(dtype, "a dtype")))
+
+
+@intrinsic(intrinsics.require)
+def _require(ok: Value, kind: type[BaseException], template: str, *values: Value) -> None:
+    faults.require(node_of(truth(ok)), kind, template, *map(node_of, values))
+
+
+@intrinsic(intrinsics.require_supported)
+def _require_supported(ok: Value, message: str) -> None:
+    faults.require_supported(node_of(truth(ok)), ValueError, message)
+
+
+@intrinsic(intrinsics.as_array)
+def _as_array(value: Value, dtype: Value = None) -> Value:
+    return as_array(value, None if dtype is None else _dtype(dtype))
+
+
+@intrinsic(intrinsics.as_size)
+def _as_size(value: Value) -> Value:
+    size, inputs = python_number(index_node(value)), current().inputs
+    if inputs.fixes_sizes and (blame := origins(size)) and blame <= inputs.integers.keys():
+        refuse("this size is better known when compiling", blame=blame)
+    return size
+
+
+@intrinsic(np.result_type)
+def _result_type(*values: Value) -> Any:
+    def kind(value: Value) -> tuple[DType, bool]:
+        is_dtype = isinstance(value, (np.dtype, type, str))
+        return (_dtype(value), False) if is_dtype else type_of(as_operand(value))
+
+    return common_type([kind(value) for value in values])[0]
+
+
+def _wrapped(value: Value, dtype: DType) -> Node:
+    """Unlike a ufunc, `np.where` before NumPy 2.5 does not check that a Python int fits."""
+    if is_static(value):
+        return node_of(np.asarray(value).astype(dtype)[()])
+    return cast(node_of(value), dtype=dtype)
+
+
+@intrinsic(intrinsics.select)
+def _select(condition: Value, x: Value, y: Value) -> Value:
+    values = [as_operand(value) for value in (condition, x, y)]
+    dtype = _result_type(*values[1:])
+    convert = node_of if is_at_least("numpy", 2, 5) else _wrapped
+    nodes = [node_of(values[0], BOOL), *(convert(value, dtype) for value in values[1:])]
+    return Array(ref(where(*broadcast_together(nodes))), True, all_c_ordered(values))
+
+
+@intrinsic(intrinsics.reshaped)
+def _reshaped(array: Array, sizes: tuple[Value, ...]) -> Value:
+    shape = [index_node(size) for size in sizes]
+    assert isinstance(array.node.type, Ref)
+    if array.node.type.contiguous and array.is_c_ordered:
+        return array.view(reshaped(array.node, shape))
+    copy = ref(reshaped(load(array.node), shape))
+    view_or_copy(array.node, copy)
+    return Array(copy)
+
+
+@intrinsic(intrinsics.c_ordered_copy)
+def _c_ordered_copy(array: Array) -> Value:
+    return Array(ref(load(array.node)))
+
+
+def _are_c_ordered(models: Cell) -> bool:
+    return all_c_ordered(
+        [models.value.kind.root.model] if is_resizable(models) else contents(models)
+    )
+
+
+@intrinsic(intrinsics.ordered_like)
+def _ordered_like(array: Array, models: Value) -> Value:
+    return array.view(array.node, keeps_order=_are_c_ordered(models))
+
+
+@intrinsic(intrinsics.read_only_view_of)
+def _read_only_view_of(array: Array, copy: Array) -> Value:
+    view_or_copy(array.node, copy.node)
+    return Array(copy.node, is_writable=False)

@@ -1,0 +1,217 @@
+"""Calls: finds out what the callee is, and hands over."""
+
+from __future__ import annotations
+
+import enum
+import inspect
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cache, partial
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from anfora.frontend import array_intrinsics, construction, controls, iteration_builtins, mapping  # noqa: F401
+from anfora.frontend.builtins import convert_to_scalar_type
+from anfora.frontend.choices import with_options
+from anfora.frontend.classes import MEMOISED, attributes_of, is_plain_class, is_tuple_class
+from anfora.frontend.faults import constant, evaluate_now, refuse, throw, usable
+from anfora.frontend.functions import call_function
+from anfora.frontend.gradients import differentiate
+from anfora.frontend.intrinsic import INTRINSICS, TAKING_CHOICES
+from anfora.frontend.numbers import all_c_ordered, fresh, node_of
+from anfora.frontend.objects import construct, special_method
+from anfora.frontend.trace import contents, current, new_container, new_list
+from anfora.frontend.ufuncs import call_ufunc
+from anfora.frontend.values import (
+    Abstract,
+    Array,
+    Cell,
+    Choice,
+    Closure,
+    Derivative,
+    Method,
+    Number,
+    Value,
+    class_of,
+    describe,
+)
+from anfora.ir import Node, Op
+from anfora.ir.types import Ref, Tuple
+from anfora.library import iterators, records
+from anfora.library.lazy import implementation_of
+from anfora.library.registry import ARRAY_METHODS, FOLDED, STAGED, UFUNC_METHODS
+from anfora.ops.containers import items_of
+from anfora.ops.memory import load
+from anfora.ops.views import transpose
+from anfora.transforms import Derived, Gradient, Transformed
+
+_FOREIGN_PACKAGES = ("numpy", "scipy", "random")
+"""Their Python functions lean on internals, so only the library's versions are compiled."""
+
+
+def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    if isinstance(usable(callee), Choice):
+        return with_options([callee], lambda option: call_value(option, args, kwargs))
+    if isinstance(callee, Method):
+        function, args = callee.function, (callee.receiver, *args)
+        if function in ARRAY_METHODS.values() or function in UFUNC_METHODS.values():
+            return _on_options(partial(call_value, function), args, kwargs)
+        return call_value(function, args, kwargs)
+    if isinstance(callee, Closure):
+        return call_function(callee, args, kwargs)
+    if isinstance(callee, Transformed):
+        return call_value(callee._target, args, kwargs)
+    if isinstance(callee, Derived):
+        return call_value(
+            call_value(callee.transform, [callee.function], contents(_as_value(callee.options))),
+            args,
+            kwargs,
+        )
+    if isinstance(callee, (Gradient, Derivative)):
+        return differentiate(callee, args, kwargs)
+    if method := special_method(callee, "__call__"):
+        return call_value(method, args, kwargs)
+    if isinstance(callee, (MethodType, partial)) or attributes_of(callee) is not None:
+        if (
+            not isinstance(callee, (Abstract, Op, type, enum.Enum))
+            and implementation_of(callee) is None
+        ):
+            return call_value(usable(current().inputs.adopt(callee, "function")), args, kwargs)
+    if isinstance(callee, MEMOISED):
+        return _call_memoised(callee, args, kwargs)
+    if not (callable(callee) and isinstance(callee, Hashable)):
+        throw(TypeError, f"'{class_of(callee).__name__}' object is not callable")
+
+    is_users = isinstance(callee, FunctionType) and not _is_known(callee)
+    takes_choices = INTRINSICS.get(callee) in TAKING_CHOICES or is_users or _is_users_class(callee)
+    if not takes_choices and any(isinstance(x, Choice) for x in (*args, *kwargs.values())):
+        return _on_options(partial(call_value, callee), args, kwargs)
+    if callee in INTRINSICS:
+        return _call_intrinsic(callee, INTRINSICS[callee], args, kwargs)
+    if isinstance(callee, Op) or callee in STAGED:
+        return _call_staged(callee, args, kwargs)
+    if _is_plain_enum(callee) and len(args) == 1 and isinstance(args[0], Number):
+        return call_value(records.member_with, (callee, *args), kwargs)
+    if callee in FOLDED or _is_on_constants(callee):
+        return _call_folded(callee, args, kwargs)
+    if implementation := implementation_of(callee):
+        return call_value(implementation, args, kwargs)
+    if isinstance(callee, np.ufunc):
+        return _call_intrinsic(callee, call_ufunc, (callee, *args), kwargs)
+    if isinstance(callee, type) and issubclass(callee, np.generic):
+        return _call_intrinsic(callee, convert_to_scalar_type, (callee, *args), kwargs)
+    if isinstance(callee, type):
+        return construct(callee, args, kwargs)
+    if is_users and isinstance(callee, FunctionType):
+        return call_function(callee, args, kwargs)
+    if "random" in _name(callee).lower():
+        refuse(f"{_name(callee)} draws random numbers", "Draw them beforehand, and pass them in.")
+    return refuse(f"{_name(callee)} is not supported", "See docs/supported.md for what is.")
+
+
+def _is_known(function: FunctionType) -> bool:
+    """Whether the front end or the library stands in for this function."""
+    is_listed = any(function in table for table in (INTRINSICS, STAGED, FOLDED))
+    return is_listed or _package(function) in _FOREIGN_PACKAGES or bool(implementation_of(function))
+
+
+def _is_users_class(callee: Any) -> bool:
+    return isinstance(callee, type) and (is_plain_class(callee) or is_tuple_class(callee))
+
+
+def _is_plain_enum(callee: Any) -> bool:
+    """Whether this is an enum that has no values besides its members'."""
+    owners = getattr(callee, "__mro__", ())
+    hooks = [cls for cls in owners if "_missing_" in vars(cls)]
+    return isinstance(callee, enum.EnumType) and hooks == [enum.Enum]
+
+
+def _is_on_constants(callee: Any) -> bool:
+    """Whether this is an enum, or a method of an immutable builtin."""
+    owner = getattr(callee, "__self__", None)
+    return isinstance(callee, enum.EnumType) or isinstance(
+        owner, (str, bytes, int, float, range, slice)
+    )
+
+
+def _on_options(
+    use: Callable[..., Value], args: Sequence[Value], kwargs: Mapping[str, Value]
+) -> Value:
+    def taking(*values: Value) -> Value:
+        return use(values[: len(args)], dict(zip(kwargs, values[len(args) :], strict=True)))
+
+    return with_options([*args, *kwargs.values()], taking)
+
+
+def _call_memoised(callee: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    """Its cache starts empty in each call of the compiled function."""
+    trace, site = current(), (id(callee), dict)
+    if id(callee) not in trace.inputs.memos:
+        with trace.inputs.at_start():
+            trace.inputs.memos[id(callee)] = trace.settle(Cell({}, -1, dict, sites=(site,)))
+    memo = trace.inputs.memos[id(callee)]
+    return call_value(iterators.recall, (memo, callee.__wrapped__, *args), kwargs)
+
+
+def _package(function: FunctionType) -> str:
+    return str(function.__globals__.get("__name__")).partition(".")[0]
+
+
+def _name(callee: Any) -> str:
+    module, name = getattr(callee, "__module__", None), getattr(callee, "__qualname__", None)
+    if name is None:
+        return describe(callee)
+    return (
+        name if module in (None, "builtins") or module.startswith("anfora") else f"{module}.{name}"
+    )
+
+
+_signature = cache(inspect.signature)
+
+
+def _call_intrinsic(
+    callee: Any, function: Callable[..., Value], args: Sequence[Value], kwargs: Mapping[str, Value]
+) -> Value:
+    try:
+        _signature(function).bind(*args, **kwargs)
+    except TypeError as error:
+        refuse(f"this form of {_name(callee)}() is not supported: {error}")
+    return function(*args, **kwargs)
+
+
+def _call_folded(callee: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    role = f"an argument of {_name(callee)}"
+    known = {name: constant(value, role) for name, value in kwargs.items()}
+    return _as_value(evaluate_now(callee, *constant(tuple(args), role), **known))
+
+
+def _as_value(result: Any) -> Value:
+    if isinstance(result, np.ndarray):
+        return fresh(node_of(current().inputs.constant_array(result)))
+    if type(result) is dict:
+        return new_container({key: _as_value(item) for key, item in result.items()}, dict)
+    if type(result) is list:
+        return new_list([_as_value(item) for item in result])
+    return tuple(map(_as_value, result)) if type(result) is tuple else result
+
+
+def _call_staged(function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    """The library's way to IR. A view op gets the array itself; all others get its contents."""
+    is_view = isinstance(function, Op) and function.is_view
+
+    def staged(value: Value) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(staged, value))
+        if isinstance(value, Array):
+            return value.node if is_view else load(value.node)
+        return value.node if isinstance(value, Number) else value
+
+    def unstaged(node: Node) -> Value:
+        if isinstance(node.type, Tuple):
+            return tuple(map(unstaged, items_of(node)))
+        if isinstance(node.type, Ref):
+            return args[0].view(node, keeps_order=function is not transpose or node is args[0].node)
+        return fresh(node, is_c_ordered=all_c_ordered(args))
+
+    return unstaged(function(*map(staged, args), **kwargs))

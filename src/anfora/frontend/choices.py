@@ -1,0 +1,53 @@
+"""Operations on a `Choice`, which are interpreted once for each option."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from anfora.frontend.branches import branch
+from anfora.frontend.facts import narrowed
+from anfora.frontend.faults import Limit, RefusalError, fail
+from anfora.frontend.trace import current
+from anfora.frontend.values import Choice, Value
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def with_options(values: Sequence[Value], use: Callable[..., Value]) -> Value:
+    """`use(*values)`, in which no value is a choice."""
+    values = [narrowed(value) for value in values]
+    n = next((n for n, value in enumerate(values) if isinstance(value, Choice)), None)
+    if n is None:
+        return use(*values)
+    flags, options = values[n].flags, values[n].options
+
+    def taking(option: Value) -> Value:
+        try:
+            return with_options([*values[:n], option, *values[n + 1 :]], use)
+        except RefusalError as refusal:
+            plan = current().plan
+            if option is not None or plan.open_storage(refusal.blame):
+                raise
+            # Most likely the program's own logic rules None out here, in a way that types miss.
+            return fail(Limit(TypeError, (f"compiled code got None here: {refusal.args[0]}",)))
+
+    def from_option(k: int) -> Value:
+        if k + 1 == len(options):
+            return taking(options[k])
+        return branch(flags[k], lambda: taking(options[k]), lambda: from_option(k + 1))
+
+    return from_option(0)
+
+
+def on_options(function: Function) -> Function:
+    """Makes a function of abstract values take choices."""
+
+    @functools.wraps(function)
+    def dispatching(*values: Value) -> Value:
+        if any(isinstance(value, Choice) for value in values):
+            return with_options(values, function)
+        return function(*values)
+
+    return dispatching  # type: ignore[return-value]

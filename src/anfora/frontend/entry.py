@@ -1,0 +1,141 @@
+"""Translates one call of a function, for the kinds of arguments that it was given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from types import FunctionType, MethodType
+from typing import Any
+
+from anfora.errors import CompileError, Position
+from anfora.faults import faults_reported
+from anfora.frontend.calls import call_value
+from anfora.frontend.faults import DeadEndError, RefusalError, origins, refuse
+from anfora.frontend.forms import slots
+from anfora.frontend.functions import adopt_recursive_graphs
+from anfora.frontend.inputs import Inputs, Sizes
+from anfora.frontend.marshal import Adapter, Copying
+from anfora.frontend.plan import Plan, ReplanError
+from anfora.frontend.results import returned
+from anfora.frontend.source import is_library
+from anfora.frontend.storage import settle
+from anfora.frontend.trace import Trace
+from anfora.frontend.unusual_arrays import copied_dtypes, written_bases
+from anfora.frontend.values import python_number
+from anfora.ir import Builder, Graph, Node, Program
+from anfora.ir.types import INT, Array, Ref, part_dtype, scalar
+from anfora.layout import Rows, Translation
+from anfora.ops.control import loop
+from anfora.transforms import Derived, Gradient, Transformed
+
+_MOST_ATTEMPTS = 300
+
+
+def translate(
+    target: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    *,
+    fixes_sizes: bool = True,
+    shapes: dict[Any, Any] | None = None,
+    for_xla: bool = False,
+) -> Translation:
+    """The variant's arguments are `args` and then the values of `kwargs`.
+
+    An integer argument is a run-time value, unless the translation only succeeds with it as a
+    constant. With `fixes_sizes`, so is one that gives the size of a new array. `shapes` remembers
+    the inputs' shapes from one translation of a function to the next. `for_xla` admits JAX's
+    arrays, and makes constants of the integers that shapes and trip counts come from.
+    """
+    plan, sizes = Plan(), Sizes({} if shapes is None else shapes)
+    for _ in range(_MOST_ATTEMPTS):
+        plan.begin_attempt()
+        entry = Graph("main")
+        entry.output.position = position_of(args[0] if _is_transform(target) else target)
+        inputs = Inputs(entry, plan, sizes, fixes_sizes=fixes_sizes, for_xla=for_xla)
+        try:
+            with Trace(inputs, call_value, settle) as trace, Builder.at_end(entry):
+                with faults_reported(lambda: "the front end", lambda: trace.position):
+                    with suppress(ReplanError):
+                        return _attempt(target, args, kwargs, inputs)
+        except RefusalError as refusal:
+            if plan.is_stale or plan.revise(refusal, inputs.integers):
+                continue
+            if not sizes.has_left_any:
+                raise CompileError(*plan.root_cause(refusal).args) from None
+            plan, sizes = Plan(), Sizes(sizes.seen, are_symbolic=False)
+    raise CompileError("the types of this function's containers do not settle", position_of(target))
+
+
+def _innermost(target: Any) -> Any:
+    while isinstance(target, (Derived, Gradient, Transformed)):
+        target = target._target if isinstance(target, Transformed) else target.function
+    return target.__func__ if isinstance(target, MethodType) else target
+
+
+def _is_transform(target: Any) -> bool:
+    """Such as `jvp`, whose first argument is the user's function."""
+    return isinstance(target, FunctionType) and is_library(target)
+
+
+def position_of(target: Any) -> Position | None:
+    function = _innermost(target)
+    if not isinstance(function, FunctionType):
+        return None
+    code = function.__code__
+    return Position(code.co_filename, code.co_firstlineno, code.co_name)
+
+
+def _copying(inputs: Inputs) -> Copying:
+    bases = set(written_bases(Program(inputs.entry)))
+    return Copying(
+        list(inputs.arrays.values()),
+        [n for n, node in enumerate(inputs.arrays) if node in bases],
+        {part_dtype(base.dtype) for base in bases - inputs.arrays.keys()},
+        inputs.entry.output.position,
+    )
+
+
+def _fix_extents(inputs: Inputs) -> None:
+    extents: dict[Node, None] = {}
+    for node in Program(inputs.entry).nodes():
+        if node.op is loop or (isinstance(node.type, Array) and None in node.shape):
+            operands = node.args[:1] if node.op is loop else node.args
+            extents |= dict.fromkeys(x for x in operands if x.type == scalar(INT))
+    if blame := origins(tuple(map(python_number, extents))) & inputs.integers.keys():
+        refuse("XLA needs this integer when compiling", blame=blame)
+
+
+def _attempt(
+    target: Any, args: Sequence[Any], kwargs: Mapping[str, Any], inputs: Inputs
+) -> Translation:
+    code = getattr(_innermost(target), "__code__", None)
+    names = dict(enumerate(code.co_varnames[: code.co_argcount] if code else ()))
+    values = [inputs.argument(arg, names.get(n, f"argument{n}")) for n, arg in enumerate(args)]
+    keywords = {name: inputs.argument(arg, name) for name, arg in kwargs.items()}
+    try:
+        result = call_value(target, values, keywords)
+    except DeadEndError:
+        result = None
+    if inputs.plan.is_stale:
+        raise ReplanError
+    takes_copies = bool(copied_dtypes(inputs.plan))
+    node, layout, form = returned(result, needs_form=takes_copies)
+    inputs.entry.set_results([node])
+    adopt_recursive_graphs(inputs.entry)
+    if inputs.for_xla:
+        _fix_extents(inputs)
+    inputs.finish()
+    copying = _copying(inputs) if takes_copies else Copying()
+    adapter = Adapter(inputs.roots, inputs.containers, form, inputs.plan.oddities, copying)
+    adapter.learn([*args, *kwargs.values()])
+    tables = [root.type for root in inputs.roots]
+    # The entry does not compare the arrays in tables with the others.
+    overlap = any(
+        isinstance(slot.type, Ref)
+        for root in inputs.roots
+        for slot in slots([kind.root.layout.form for kind in root.kinds])
+    )
+    arguments = [*inputs.arguments, *map(Rows, tables), *inputs.copies]
+    program = Program(inputs.entry, overlap)
+    return Translation(program, arguments, inputs.lookups, layout, adapter, inputs.uses_mpi)

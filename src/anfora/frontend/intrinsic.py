@@ -1,0 +1,26 @@
+"""The table of callables that the front end implements itself, on abstract values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+INTRINSICS: dict[Any, Callable[..., Any]] = {}
+TAKING_CHOICES: set[Callable[..., Any]] = set()
+
+
+def intrinsic(*targets: Any, takes_choices: bool = False) -> Callable[[Function], Function]:
+    """Calls of the targets, and of the decorated function itself, run that function.
+
+    Unless it `takes_choices`, it is run once for each option of an argument that is a choice.
+    """
+
+    def register(function: Function) -> Function:
+        INTRINSICS.update(dict.fromkeys((function, *targets), function))
+        if takes_choices:
+            TAKING_CHOICES.add(function)
+        return function
+
+    return register

@@ -1,0 +1,72 @@
+"""The loop behind `vmap`, which stacks the leaves of its trips' results."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from anfora.frontend.branches import always_live
+from anfora.frontend.faults import refuse, require
+from anfora.frontend.intrinsic import intrinsic
+from anfora.frontend.loops import LoopControl, repeat
+from anfora.frontend.numbers import node_of
+from anfora.frontend.trace import Region, call, current
+from anfora.frontend.trees import fixed_leaves, is_varying, kind_of, map_fixed
+from anfora.frontend.values import Array, Value, describe, python_number
+from anfora.ir import Node, integer
+from anfora.ir.types import INT, Tensor, scalar
+from anfora.library import differentiation as library
+from anfora.ops.arithmetic import cast
+from anfora.ops.creation import empty
+from anfora.ops.logic import equal
+from anfora.ops.memory import ref, store
+from anfora.ops.sizes import resolve_size, sizes_of
+from anfora.ops.views import element_at, with_type
+
+
+def _numbers(result: Value) -> list[Node]:
+    leaves = fixed_leaves(result)
+    if varying := next(filter(is_varying, leaves), None):
+        refuse(f"a mapped function cannot return {describe(varying)}", "Return arrays and numbers.")
+    return [node_of(leaf) for leaf in leaves if kind_of(leaf)]
+
+
+@intrinsic(library.stacked)
+def _stacked(count: Value, function: Value) -> Value:
+    site, model, nodes = current().site, None, list[Node]()
+    with Region("rehearsal") as rehearsal:
+        model = call(function, python_number(rehearsal.graph.add_parameter(scalar(INT))))
+        nodes = _numbers(model)
+    shapes: list[Sequence[Any]] = [[resolve_size(x, n) for n in range(x.ndim)] for x in nodes]
+    sizes = [size for shape in shapes for size in shape]
+    needs_first = not all(isinstance(x, Node) and x.graph is not rehearsal.graph for x in sizes)
+    rehearsal.graph.discard()
+    if needs_first or rehearsal.is_dead:  # Only the first result can tell the shapes.
+        require(node_of(count) > 0, ValueError, "vmap over no items cannot tell the result's shape")
+        nodes = _numbers(model := call(function, 0))
+        shapes = list(map(sizes_of, nodes))
+    stacks = [
+        ref(empty([node_of(count), *shape], x.dtype))
+        for x, shape in zip(nodes, shapes, strict=True)
+    ]
+
+    def put(position: Node, values: list[Node]) -> None:
+        for stack, value in zip(stacks, values, strict=True):
+            for size, own in zip(sizes_of(stack)[1:], sizes_of(value), strict=True):
+                require(equal(size, own), ValueError, "the results of vmap differ in shape")
+            row = element_at(stack, [position])
+            store(row, with_type(cast(value, dtype=row.dtype), Tensor(row.dtype, row.shape)))
+
+    def trip(i: Value) -> None:
+        position = node_of(i) + int(needs_first)
+        put(position, _numbers(call(function, python_number(position))))
+
+    if needs_first:
+        put(integer(0), nodes)
+    repeat(
+        python_number(node_of(count) - int(needs_first)),
+        trip,
+        LoopControl(lambda: False, always_live),
+    )
+    remaining = iter(stacks)
+    return map_fixed(lambda x, _: Array(next(remaining)) if kind_of(x) else x, model, site)

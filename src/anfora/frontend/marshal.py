@@ -1,0 +1,222 @@
+"""Converts between the caller's containers and tables, around each call of a variant.
+
+Tables cross as the lists in which the interpreter holds them. Doing the rest in Python keeps all
+knowledge of containers, choices and identity out of the back end.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from anfora.errors import CompileError, Position
+from anfora.frontend.decoding import Decoder
+from anfora.frontend.encoding import Encoder, MismatchError, NumberClasses
+from anfora.frontend.faults import Storage, refuse, usable
+from anfora.frontend.forms import Box, Form, Group, Pointer, Same, Slot, slots, walk
+from anfora.frontend.kinds import Kind
+from anfora.frontend.native_copies import (
+    is_array,
+    is_writable,
+    native,
+    needs_copy,
+    would_hide_a_write,
+)
+from anfora.frontend.unusual_arrays import NATIVE_ADVICE
+from anfora.frontend.values import (
+    Choice,
+    Conflict,
+    MaybeBound,
+    Site,
+    Text,
+    Unordered,
+    describe,
+    is_static,
+)
+from anfora.frozen import frozen
+from anfora.ir.types import DType, Table, part_dtype
+from anfora.layout import MISMATCH, OVERLAP, Lookup
+from anfora.library.lazy import real_class
+from anfora.ops.tables import FIRST_COLUMN
+
+
+@frozen
+class Route:
+    """The way to an input: from an argument's position or a lookup, through containers."""
+
+    start: int | Lookup
+    steps: tuple[tuple[type, Any], ...] = ()
+
+    def then(self, cls: type, key: Any) -> Route:
+        return Route(self.start, (*self.steps, (cls, key)))
+
+    def follow(self, arguments: Sequence[Any]) -> Any:
+        try:
+            found: Any = (
+                self.start.get() if isinstance(self.start, Lookup) else arguments[self.start]
+            )
+            for cls, key in self.steps:
+                if found.__class__ is not cls:
+                    raise MismatchError
+                read: Any = operator.getitem if issubclass(cls, (tuple, list, dict)) else getattr
+                found = read(found, key)
+        except (LookupError, AttributeError, ValueError):
+            raise MismatchError from None
+        return found
+
+
+@frozen
+class ArrayInput:
+    """An array outside the tables, with what the entry cannot see of it in a copy."""
+
+    route: Route
+    dtype: DType
+    is_copied: bool
+    is_contiguous: bool
+    is_writable: bool
+
+    @classmethod
+    def of(cls, array: Any, route: Route) -> ArrayInput:
+        flags = needs_copy(array), array.flags.c_contiguous, is_writable(array)
+        return cls(route, array.dtype, *flags)
+
+    def find(self, arguments: Sequence[Any]) -> Any:
+        array = self.route.follow(arguments)
+        if not is_array(array) or ArrayInput.of(array, self.route) != self:
+            raise MismatchError
+        return array
+
+
+@dataclass
+class Copying:
+    """What a variant that takes native copies must know of all its arrays."""
+
+    arrays: list[ArrayInput] = field(default_factory=list)
+    written: list[int] = field(default_factory=list)
+    """The positions of those that the program names in a write."""
+    written_dtypes: set[DType] = field(default_factory=set)
+    """Any array of these real dtypes, or of pairs of them, may be written too."""
+    position: Position | None = None
+
+    def to_write_back(self, arrays: list[Any]) -> list[Any]:
+        """`arrays` are those of a call: first the ones that are listed here, then the tables'."""
+        if not self.written_dtypes and not self.written:
+            return []
+        written = [arrays[n] for n in self.written]
+        written += (x for x in arrays if part_dtype(native(x.dtype)) in self.written_dtypes)
+        written = list({id(x): x for x in written if is_writable(x)}.values())
+        if would_hide_a_write(arrays, written):
+            cause = "an array that is unaligned or byte-swapped shares memory that is written"
+            raise CompileError(cause, self.position, NATIVE_ADVICE)
+        return written
+
+
+def kinds_within(forms: Sequence[Form]) -> list[Kind]:
+    found = {x.kind.root: None for x in slots(forms) if isinstance(x, Pointer)}
+    return list({k: None for kind in found for k in (kind, *kinds_within([kind.layout.form]))})
+
+
+class Root:
+    """An input that lives in memory.
+
+    Its table lists every container within it, by kind, so that each can be written back even if
+    the program has taken it out of its holder. The input itself comes first.
+    """
+
+    def __init__(self, route: Route, kind: Kind, *, may_be_empty: bool) -> None:
+        self.route, self.kind, self._may_be_empty = route, kind, may_be_empty
+        self.kinds = [kind, *kinds_within([kind.layout.form])]
+        self.type = Table(tuple(Table((inner.layout.type,)) for inner in self.kinds))
+
+    def encode(self, encoder: Encoder, arguments: Sequence[Any]) -> list[Any]:
+        container = self.route.follow(arguments)
+        # An empty list has no type of item: as an array, it is not one of the other lists' type.
+        if type(container) is list and not (container or self._may_be_empty):
+            raise MismatchError
+        return encoder.encode(container, self.kinds, self.type)
+
+
+def require_returnable(forms: Sequence[Form]) -> None:
+    for form in walk([*forms, *(kind.layout.form for kind in kinds_within(forms))]):
+        what = None
+        if isinstance(form, Same) and not is_static(form.value):
+            is_kept = isinstance(form.value, Conflict) and form.value.is_opaque
+            what = None if is_kept else describe(usable(form.value))
+        elif isinstance(form, Group) and form.tag[0] is Unordered:
+            what = "a dict whose order depends on the path taken"
+        elif isinstance(form, Group) and form.tag[0] is Text:
+            what = form.tag[2] and f"a string that shows {form.tag[2]}"
+        elif isinstance(form, Group):
+            is_data = issubclass(form.tag[0], (tuple, dict, Choice, MaybeBound))
+            what = None if is_data else f"this {form.tag[0].__name__.lower()}"
+        elif isinstance(form, (Box, Pointer)):
+            model = form.model if isinstance(form, Box) else form.kind.root
+            if real := real_class(model.cls):
+                what = f"a {real.__module__}.{real.__name__}"
+            elif not is_static(model.factory):
+                what = "a defaultdict with a local function"
+        elif isinstance(form, Slot) and form.facts[0] is None:
+            what = "an array that is read-only on some paths only"
+        if what:
+            refuse(f"{what} cannot be handed to Python", "Return numbers, arrays and containers.")
+
+
+@dataclass
+class Adapter:
+    """`result` is None if the entry gives the result as it is, rather than the slots of a form."""
+
+    roots: list[Root]
+    containers: Mapping[Any, Route]
+    result: Form | None
+    oddities: set[Any]
+    copying: Copying
+    _classes: NumberClasses = field(default_factory=dict)
+
+    def learn(self, arguments: Sequence[Any]) -> None:
+        """Go through the inputs of the call that is being compiled."""
+        encoder = Encoder(None, self.oddities)
+        for root in self.roots:
+            root.encode(encoder, arguments)
+        if sites := self._passed_twice(encoder, arguments):
+            refuse("a container is passed twice", blame=[Storage(site, False) for site in sites])
+        self._classes = dict(encoder.classes)
+        written = (root for root in self.roots if any(kind.root.writes for kind in root.kinds))
+        require_returnable([Pointer(root.kind, ()) for root in written])
+
+    def _passed_twice(self, encoder: Encoder, arguments: Sequence[Any]) -> list[Site]:
+        """The inputs that were copied into the entry's parameters, and are in a table as well."""
+        routes = self.containers.items() if self.roots else ()
+        return [site for site, route in routes if encoder.has_encoded(route.follow(arguments))]
+
+    def __call__(self, entry: Callable[..., Any]) -> Callable[..., Any]:
+        if not self.roots and self.result is None:
+            return entry
+
+        def variant(*arguments: Any) -> Any:
+            encoder = Encoder(self._classes, self.oddities)
+            try:
+                tables = [root.encode(encoder, arguments) for root in self.roots]
+                arrays = [given.find(arguments) for given in self.copying.arrays]
+                encoder.require_same_widening()
+                if self._passed_twice(encoder, arguments):
+                    return MISMATCH
+            except MismatchError:
+                return MISMATCH
+            copies = [encoder.copies.usable(array) for array in arrays if needs_copy(array)]
+            written = self.copying.to_write_back([*arrays, *encoder.arrays])
+            decoder = Decoder(encoder.originals, encoder.arrays, encoder.copies)
+            try:
+                result = entry(*arguments, *tables, *copies)
+            finally:
+                encoder.copies.write_back(written)
+                for root, table in zip(self.roots, tables, strict=True):
+                    # An entry that has run appends each table's final state to it.
+                    if len(table) > FIRST_COLUMN + len(root.kinds):
+                        decoder.write_back(root.kinds, table[-1])
+            if result is MISMATCH or result is OVERLAP or self.result is None:
+                return result
+            return decoder.decode(self.result, iter(result))
+
+        return variant

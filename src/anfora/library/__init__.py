@@ -1,0 +1,13 @@
+"""NumPy, `math` and builtins, written in the compiled subset of Python.
+
+These functions are never run by CPython. The front end interprets them like a user's code, so they
+fuse and have derivatives for free. They reach the IR by calling ops and `intrinsics`.
+
+Importing this package imports each of its modules, which fills the tables of `registry`.
+"""
+
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -1,0 +1,90 @@
+"""What the transforms in `derivatives` and `custom_rules` ask of the front end.
+
+A tree is a number, an array, or a container or object of trees.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+
+def gradient_of(fun: Any, argnums: Any = 0, has_aux: bool = False) -> Any:
+    """`anfora.grad`."""
+
+
+def value_and_gradient_of(fun: Any) -> Any:
+    """`anfora.value_and_grad`."""
+
+
+def is_differentiating() -> bool:  # type: ignore[empty-body]
+    """Whether this code lies within some derivative."""
+
+
+def chosen_positions(argnums: Any, args: tuple[Any, ...]) -> Any:
+    """`argnums` as a tuple, checked against the arguments."""
+
+
+def push_forward(fun: Any, primals: Any, directions: tuple[Any, ...], has_aux: bool) -> Any:
+    """The value of one call, and its tangent for each tuple of tangents in `directions`."""
+
+
+def pull_rows(function: Any, x: Any, rows: tuple[int, ...]) -> Any:
+    """The gradient of each of these elements of one call's value. Both are vectors."""
+
+
+def recorded(fun: Any, primals: tuple[Any, ...], has_aux: bool) -> Any:
+    """The value of a call, and a recording of it."""
+
+
+def replayed(recording: Any, primals: tuple[Any, ...]) -> Any:
+    """The vector of what the recorded call would have given for these arguments."""
+
+
+def vector_of(tree: Any) -> Any:
+    """The real floating-point leaves, one after another, in float64."""
+
+
+def tree_of(vector: Any, model: Any) -> Any:
+    """The inverse. The other leaves are the model's."""
+
+
+def conformed(model: Any, tree: Any, role: str) -> Any:
+    """A tangent or cotangent with the types of its model, which it is checked against."""
+
+
+def map_numbers(function: Any, tree: Any, keeps_others: bool = True) -> Any:
+    """Maps the leaves that are numbers or arrays. The others stay, or become None."""
+
+
+def stacked(count: int, function: Any) -> Any:
+    """The trees `function(0)`, `function(1)`..., with each leaf stacked along a new first axis."""
+
+
+def stop_gradient(tree: Any) -> Any:
+    """A copy that is constant to every derivative."""
+
+
+def with_jvp_rule(fun: Any, args: tuple[Any, ...], rule: Any) -> Any:
+    """`fun(*args)`, unless a derivative uses `rule(primals, tangents)` instead."""
+
+
+def with_vjp_rule(fun: Any, args: tuple[Any, ...], forward: Any, backward: Any) -> Any:
+    """`fun(*args)`, unless a derivative uses `forward` and `backward` instead."""
+
+
+def checkpointed(thunk: Any, memory: int | None) -> Any:
+    """`thunk()`, under the op `checkpoint`."""
+
+
+def call_back(fun: Any, like: Any, args: tuple[Any, ...]) -> Any:
+    """`fun(*args)` in CPython."""
+
+
+def copied(tree: Any) -> Any:
+    return map_numbers(lambda leaf: np.array(leaf) if isinstance(leaf, np.ndarray) else leaf, tree)
+
+
+def conjugated(tree: Any) -> Any:
+    return map_numbers(lambda leaf: leaf.conjugate(), tree)
