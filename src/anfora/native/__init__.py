@@ -1,0 +1,1 @@
+"""The native back end: arrays to loops, loops to LLVM, and the call boundary with CPython."""

@@ -1,0 +1,294 @@
+"""Emits a lowered program as LLVM: control flow, calls, and the ownership of memory.
+
+A graph owns the blocks that its statements produce, and a loop's body owns its carries. Each is
+released after the last statement that uses it or a view of it. Results are retained for the
+receiver; parameters of a called graph are borrowed.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+from anfora.analysis.aliases import is_only_accessed
+from anfora.analysis.nesting import captured_by, recursive_graphs, regions_of, site_of, statement_in
+from anfora.analysis.ranges import interval
+from anfora.ir import Apply, Constant, Effect, Failure, Graph, Node, Program, constant_of
+from anfora.ir.types import Ref, Table, Tape, Tuple, Type
+from anfora.llvm import runtime
+from anfora.llvm.code import I8, I32, I64, POINTER, Code, Module, Value, register_type
+from anfora.llvm.values import (
+    View,
+    blocks_of,
+    dense_strides,
+    from_registers,
+    register_types,
+    to_registers,
+)
+from anfora.native import threads
+from anfora.native.bands import LEAST_CHUNK_WORK
+from anfora.native.handover import Handover
+from anfora.native.hints import is_serial, loop_hints
+from anfora.native.pacing import Pacing, pay_for_routine
+from anfora.native.parts import Cutter, Relay, read_by
+from anfora.ops.containers import tuple_getitem
+from anfora.ops.control import arms_of, call, loop, switch
+from anfora.ops.memory import allocate
+from anfora.ops.sizes import fill_sizes
+
+ENTRY = "entry"
+_MOST_STACK_ARRAY_BYTES, _MOST_STACK_BYTES = 1024, 12 * 1024
+
+_Expiring: TypeAlias = dict[Apply, list[tuple[Node, int | None]]]
+"""What to release after each statement: a node's value, or one item of it."""
+
+_TOO_DEEP = Failure.saying(RecursionError, "maximum recursion depth exceeded in compiled code")
+
+
+def emit_program(module: Module, program: Program) -> None:
+    """Each function takes (context, room for its results, *registers), and returns a status."""
+    functions = {}
+    for n, graph in enumerate(g for g in program.graphs() if site_of(g) is None):
+        registers = register_types(Tuple(graph.type.parameters))
+        name, traits = (f"graph{n}", "") if n else (ENTRY, "alwaysinline")
+        functions[graph] = Code(module, name, I32, [POINTER, POINTER, *registers], traits)
+    recursive = recursive_graphs(program)
+    for graph, code in functions.items():
+        if graph in recursive:
+            here = code.call(POINTER, "llvm.stacksave.p0")
+            limit = code.load(POINTER, runtime.context(code), runtime.CONTEXT_STACK_LIMIT)
+            runtime.fail_if(code.binary("icmp ult", here, limit), _TOO_DEEP, graph.output.position)
+        _Emitter(code, functions, 0 if graph in recursive else _MOST_STACK_BYTES).function(graph)
+
+
+class Variable:
+    """Stack space for a value of any type, which LLVM turns back into registers."""
+
+    def __init__(self, code: Code, type_: Type, memory: Value | None = None) -> None:
+        self._code, self._type, self._registers = code, type_, register_types(type_)
+        self.memory = memory or code.slot(f"[{len(self._registers)} x {I64}]")
+
+    def set(self, value: Any) -> None:
+        for n, register in enumerate(to_registers(self._code, self._type, value)):
+            self._code.store(self.memory, register, 8 * n)
+
+    def get(self) -> Any:
+        loads = [self._code.load(t, self.memory, 8 * n) for n, t in enumerate(self._registers)]
+        return from_registers(self._type, iter(loads))
+
+
+def _holds_blocks(type_: Type) -> bool:
+    if isinstance(type_, Tuple):
+        return any(map(_holds_blocks, type_.items))
+    return isinstance(type_, (Ref, Table, Tape))
+
+
+class _Emitter:
+    def __init__(
+        self, code: Code, functions: dict[Graph, Code], spare_stack: int = _MOST_STACK_BYTES
+    ) -> None:
+        self._code, self._functions = code, functions
+        self._values: dict[Node, Any] = {}
+        self._pacing, self._cutter = Pacing(), Cutter()
+        self._spare_stack = spare_stack
+
+    def function(self, graph: Graph) -> None:
+        code = self._code
+        _, out, *registers = code.parameters
+        arguments = from_registers(Tuple(graph.type.parameters), iter(registers))
+        Variable(code, Tuple(graph.type.results), out).set(self._run(graph, arguments))
+        code.finish(code.constant(I32, 0))
+
+    def _value(self, node: Node) -> Any:
+        if isinstance(node, Constant):
+            return self._code.constant(register_type(node.dtype), node.value)
+        return self._values[node]
+
+    def _retained(self, nodes: Sequence[Node]) -> tuple[Any, ...]:
+        values = tuple(map(self._value, nodes))
+        for block in blocks_of(values):
+            runtime.retain(block)
+        return values
+
+    def _run(self, graph: Graph, arguments: Sequence[Any], *, owns_them: bool = False) -> Any:
+        self._values.update(zip(graph.parameters, arguments, strict=True))
+        expiring = _last_uses(graph, graph.parameters if owns_them else [])
+        if not self._code.access_group and (parts := self._cutter.parts(graph)):
+            return self._run_parts(parts, expiring)
+        return self._run_statements(graph.statements(), expiring)
+
+    def _run_parts(self, parts: list[list[Apply]], expiring: _Expiring) -> Any:
+        relay = Relay(self._code, parts[0][0].position)
+        for part in parts:
+            # Arrays on the stack must outlast the part that allocates them.
+            views = {x: view for x in part if x.op is allocate and (view := self._on_stack(x))}
+            self._values.update(views.items())
+            inner = _Emitter(relay.new_part(), self._functions, self._spare_stack)
+            released = (owner for node in part for owner, _ in expiring.get(node, ()))
+            for node in (*views, *released, *read_by(part)):
+                if node in self._values:
+                    inner._capture(node, lambda outer: relay.take(self._values[outer]))
+            results = inner._run_statements(part, expiring, done=views)
+            self._values.update((node, inner._values.get(node)) for node in part)
+        return relay.finish(results)
+
+    def _run_statements(
+        self, statements: Sequence[Apply], expiring: _Expiring, done: Container[Apply] = ()
+    ) -> Any:
+        results: tuple[Any, ...] = ()
+        for node in statements:
+            if node is node.graph.output:
+                results = self._retained(node.args)
+            elif node not in done:
+                self._values[node] = self._statement(node)
+            for owner, item in expiring.get(node, ()):
+                value = self._values[owner]
+                for block in blocks_of(value if item is None else value[item]):
+                    runtime.release(block)
+        return results
+
+    def _statement(self, node: Apply) -> Any:
+        if node.op is loop:
+            return self._parallel(node) if node.attrs.get("parallel") else self._loop(node)
+        if arms := arms_of(node):
+            return self._branch(node, *arms)
+        if node.op is call:
+            return self._call(node)
+        if node.op is switch and isinstance(node.args[1], Graph):
+            return None
+        if node.op is allocate and (view := self._on_stack(node)):
+            return view
+        assert node.op.emit is not None, f"{node.op} was not lowered"
+        operands = list(map(self._value, node.args))
+        pay_for_routine(self._code, node, operands)
+        value = node.op.emit(self._code, node, *operands)
+        return () if value is None else value
+
+    def _on_stack(self, node: Apply) -> View | None:
+        """Small memory that is only read and written in place needs no block."""
+        size = (node.type.size or _MOST_STACK_BYTES) * node.dtype.itemsize
+        if size > min(_MOST_STACK_ARRAY_BYTES, self._spare_stack) or not is_only_accessed(node):
+            return None
+        self._spare_stack -= size
+        code, shape = self._code, fill_sizes(node.shape, ())
+        header = code.spill(code.integer(runtime.ENDLESS_COUNT))
+        return View(
+            node.dtype, header, code.slot(f"[{size} x {I8}]", 32), shape, dense_strides(shape)
+        )
+
+    def _branch(self, node: Apply, condition: Node, if_true: Graph, if_false: Graph) -> Any:
+        code, results = self._code, Variable(self._code, node.type)
+        done = code.label()
+        with code.when(self._value(condition)):
+            results.set(self._run(if_true, ()))
+            code.jump(done)
+        results.set(self._run(if_false, ()))
+        code.start(done)
+        return results.get()
+
+    def _loop(self, node: Apply) -> Any:
+        code, (body,) = self._code, regions_of(node)
+        carries = Variable(code, node.type)
+        carries.set(self._retained(node.args[2:]))
+        group = code.module.metadata("") if node.attrs.get("independent") else None
+        with self._paced_loop(node, body, loop_hints(node, body, group)) as (
+            trip,
+            done,
+        ):
+            outer, arguments = (code.access_group, code.is_serial), (trip, *carries.get())
+            code.access_group, code.is_serial = group, not group and is_serial(body)
+            is_last, *values = self._run(body, arguments, owns_them=True)
+            code.access_group, code.is_serial = outer
+            carries.set(tuple(values))
+            code.jump_if(is_last, done)
+        return carries.get()
+
+    @contextmanager
+    def _paced_loop(
+        self, node: Apply, body: Graph, hints: list[str]
+    ) -> Iterator[tuple[Value, str]]:
+        code, count, work = self._code, self._value(node.args[0]), self._pacing.work(body)
+        is_counted = constant_of(body.results[0]) is False and self._pacing.is_leaf(body)
+        stretch = max(runtime.FULL_FUEL // work, 1)
+        if self._pacing.is_brief(node) or not is_counted:
+            with code.loop(count, hints) as control:
+                if not self._pacing.is_brief(node):
+                    runtime.spend(code, work)
+                yield control
+        elif node.attrs.get("independent") or interval(node.args[0])[1] <= stretch:
+            runtime.spend(code, code.intrinsic("umin", count, code.integer(stretch + 1)) * work)
+            with code.loop(count, hints) as control:
+                yield control
+        else:
+            stretches = code.select(count > 0, (count - 1) / stretch + 1, 0)
+            with code.loop(stretches, hints) as (number, done):
+                first = number * stretch
+                length = code.intrinsic("smin", count - first, code.integer(stretch))
+                runtime.spend(code, length * work)
+                with code.loop(length, hints) as (step, _):
+                    yield code.binary("add nuw nsw", first, step), done
+
+    def _parallel(self, node: Apply) -> tuple[()]:
+        """The body becomes a function of (context, what it captures, trip)."""
+        code, (body,) = self._code, regions_of(node)
+        name = f"task{len(code.module.functions)}"
+        task = Code(code.module, name, I32, [POINTER, POINTER, I64], "noinline")
+        inner, handover = _Emitter(task, self._functions), Handover(task, task.parameters[1])
+        for captured in captured_by(body):
+            inner._capture(captured, lambda outer: handover.take(self._values[outer]))
+        inner._run(body, task.parameters[2:])
+        task.finish(task.constant(I32, 0))
+
+        operands = code.address_of(name), handover.give(code), self._value(node.args[0])
+        runtime.spend(code, operands[-1] * LEAST_CHUNK_WORK)
+        runtime.pass_on(code.call(I32, threads.PARALLEL, runtime.context(code), *operands))
+        return ()
+
+    def _capture(self, node: Node, take: Callable[[Node], Any]) -> None:
+        """Views are made again, so that LLVM still knows their strides."""
+        if node in self._values or isinstance(node, Constant):
+            return
+        if isinstance(node, Apply) and node.op.is_view:
+            for arg in node.args:
+                self._capture(arg, take)
+            self._values[node] = self._statement(node)
+        else:
+            self._values[node] = take(node)
+
+    def _call(self, node: Apply) -> Any:
+        code, (callee, *args) = self._code, node.args
+        assert isinstance(callee, Graph)
+        results = Variable(code, node.type)
+        values = tuple(map(self._value, args))
+        registers = to_registers(code, Tuple(callee.type.parameters), values)
+        operands = (runtime.context(code), results.memory, *registers)
+        # As a tail call, endless recursion would become an endless loop.
+        runtime.spend(code, self._pacing.work(callee))
+        runtime.pass_on(code.call(I32, self._functions[callee].name, *operands, tail="notail "))
+        return results.get()
+
+
+def _last_uses(graph: Graph, owned: Sequence[Node]) -> _Expiring:
+    statements = graph.statements()
+    made = (node for node in statements if node.op.effects & Effect.ALLOCATE)
+    owners = [node for node in (*owned, *made) if _holds_blocks(node.type)]
+    places = {node: n for n, node in enumerate(statements)} if owners else {}
+    expiring = defaultdict(list)
+    for owner in owners:
+        items = range(len(owner.type.items)) if isinstance(owner.type, Tuple) else [None]
+        for item in items:
+            last = places[owner] if isinstance(owner, Apply) else 0
+            users = [
+                user
+                for user in owner.uses
+                if user.op is not tuple_getitem or user.attrs["index"] == item
+            ]
+            for user in users:
+                if (statement := statement_in(graph, user)) is not None:
+                    last = max(last, places[statement])
+                if _holds_blocks(user.type) and not user.op.effects & Effect.ALLOCATE:
+                    users += user.uses
+            expiring[statements[last]].append((owner, item))
+    return expiring

@@ -1,0 +1,162 @@
+"""Turns LLVM text into object code, and links object code into this process."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Callable
+from functools import cache
+from importlib import resources
+from typing import Any, NamedTuple, TypeAlias
+
+import llvmlite
+import llvmlite.binding as llvm
+from llvmlite.binding.newpassmanagers import NewPassManager
+
+from anfora.llvm import externals
+from anfora.locks import hold_across_fork
+from anfora.native import cpython, platform, threads
+from anfora.native.interpreter_calls import interpreter_calls_text
+
+OPTIMISATION_LEVEL = 2
+
+# Any thread may be in LLVM at any time, to free the code of a function that was dropped.
+hold_across_fork(llvm.ffi.lib._lock)
+
+
+class ObjectCode(NamedTuple):
+    """It holds no address, so another process can link it."""
+
+    data: bytes
+    needs: tuple[str, ...]
+    """The functions that it calls and does not define."""
+
+
+Recall: TypeAlias = Callable[[str, Callable[[], ObjectCode]], ObjectCode]
+"""Gives the part of the runtime that has a name, with a function that compiles it if need be."""
+
+
+@cache
+def host() -> tuple[str, str, str]:
+    """The triple, the CPU and its features."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    features = llvm.get_host_cpu_features().flatten()
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
+
+
+def llvm_version() -> str:
+    return f"LLVM {llvm.llvm_version_info}, llvmlite {llvmlite.__version__}"
+
+
+def _new_machine() -> Any:
+    triple, cpu, features = host()
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(cpu, features, opt=OPTIMISATION_LEVEL, jit=True)
+
+
+def compile_llvm(text: str, *, packs_scalars: bool = False) -> ObjectCode:
+    with (
+        _new_machine() as machine,
+        llvm.create_context() as context,
+        llvm.parse_assembly(text, context) as module,
+    ):
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        _optimise(module, machine, packs_scalars)
+        declared = (function.name for function in module.functions if function.is_declaration)
+        needs = tuple(name for name in declared if not name.startswith("llvm."))
+        return ObjectCode(machine.emit_object(module), needs)
+
+
+def _optimise(module: Any, machine: Any, packs_scalars: bool) -> None:
+    options = llvm.create_pipeline_tuning_options(OPTIMISATION_LEVEL)
+    options.slp_vectorization = packs_scalars
+    with llvm.create_pass_builder(machine, options) as builder:
+        manager = builder.getModulePassManager()
+        manager.add_always_inliner_pass()  # For the calls that the vectoriser has just made.
+        manager.run(module, builder)
+        # llvmlite's own `close` does not reach this method, and leaks the pipeline.
+        NewPassManager._dispose(manager)
+        manager.detach()
+
+
+class MachineCode:
+    """Object code that has been linked. Its memory is freed with this object."""
+
+    def __init__(self, code: ObjectCode, recall: Recall) -> None:
+        for name in code.needs:
+            _link(name, recall)
+        # An engine must start with a module, and would spend time on compiling even an empty one.
+        with llvm.parse_assembly("") as empty:
+            self._engine = llvm.create_mcjit_compiler(empty, _new_machine())
+            self._engine.remove_module(empty)
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code.data))
+        self._engine.finalize_object()
+
+    def address(self, name: str) -> int:
+        """Of a function or a variable."""
+        return int(self._engine.get_global_value_address(name))
+
+
+def _link(name: str, recall: Recall) -> None:
+    """MCJIT links a missing symbol silently, and crashes on the call."""
+    if llvm.address_of_symbol(name):
+        return
+    address = (
+        (name == threads.PARALLEL and _pool(recall).address(name))
+        or externals.address_of(name)
+        or cpython.address_of(name)
+        or (name.startswith("anfora_") and _runtime(recall).address(name))
+        or platform.process_symbol(name)
+    )
+    if not address:
+        raise OSError(f"this process has no function {name}")
+    llvm.add_symbol(name, address)
+
+
+_PARTS: dict[str, MachineCode] = {}
+"""What all variants share, by name, once some code has needed it."""
+
+
+def _part(name: str, text: Callable[[], str], after_fork: str, recall: Recall) -> MachineCode:
+    if name not in _PARTS:
+        _PARTS[name] = MachineCode(recall(name, lambda: compile_llvm(text())), recall)
+        # Results may be freed, and workers may run, during interpreter shutdown.
+        cpython.keep_forever(_PARTS[name])
+        if hasattr(os, "register_at_fork"):
+            reset = ctypes.PYFUNCTYPE(None)(_PARTS[name].address(after_fork))
+            os.register_at_fork(after_in_child=reset)
+    return _PARTS[name]
+
+
+def _runtime_text() -> str:
+    text = resources.files(__package__).joinpath("runtime.ll").read_text(encoding="utf-8")
+    return text + platform.RUNTIME + interpreter_calls_text()
+
+
+def _runtime(recall: Recall) -> MachineCode:
+    return _part("runtime", _runtime_text, "anfora_after_fork", recall)
+
+
+def _pool(recall: Recall) -> MachineCode:
+    return _part("pool", threads.pool_text, threads.RESET, recall)
+
+
+def install_auditor(text: str) -> MachineCode:
+    """Has the runtime report its blocks to the `@auditor` that this text defines."""
+
+    def compile_now(_: str, make: Callable[[], ObjectCode]) -> ObjectCode:
+        return make()
+
+    cpython.keep_forever(code := MachineCode(compile_llvm(text), compile_now))
+    hook = ctypes.c_void_p.from_address(_runtime(compile_now).address("anfora_auditor"))
+    hook.value = code.address("auditor")
+    return code
+
+
+def limit_threads(count: int) -> None:
+    """Has no effect until some compiled code needs the pool."""
+    if pool := _PARTS.get("pool"):
+        limit = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_int64)(pool.address(threads.LIMIT))
+        limit(min(count, threads.MOST_THREADS))

@@ -1,0 +1,62 @@
+"""Estimates of work, by which generated code knows when to look up from it.
+
+A call has *fuel*. Each time that runs out, the runtime lets other Python threads run, and looks for
+Ctrl-C. Work is paid for beforehand and in bulk, so inner loops hold no test and still vectorise.
+"""
+
+from __future__ import annotations
+
+import math
+
+from anfora.analysis.nesting import regions_of
+from anfora.ir import Apply, Graph, constant_of
+from anfora.ir.types import Ref
+from anfora.llvm import runtime
+from anfora.llvm.code import Code
+from anfora.llvm.values import View
+from anfora.ops.control import graphs_run_by, loop
+
+_MOST_BRIEF_WORK = 20_000
+_ROUTINE_WORK = 30
+"""Per element, for BLAS and the like."""
+
+
+class Pacing:
+    def __init__(self) -> None:
+        self._known: dict[Graph, tuple[int, bool]] = {}
+
+    def work(self, graph: Graph) -> int:
+        """Of one run, apart from the loops and calls that pay for themselves."""
+        return self._survey(graph)[0]
+
+    def is_leaf(self, graph: Graph) -> bool:
+        """Whether `work` is all there is."""
+        return self._survey(graph)[1]
+
+    def is_brief(self, site: Apply) -> bool:
+        """Whether a loop is simply counted in the work of the graph around it."""
+        (body,), count = regions_of(site), constant_of(site.args[0])
+        is_short = count is not None and count * self.work(body) <= _MOST_BRIEF_WORK
+        return is_short and self.is_leaf(body)
+
+    def _survey(self, graph: Graph) -> tuple[int, bool]:
+        if graph not in self._known:
+            total, is_leaf = 1, True
+            for node in graph.body():
+                regions = regions_of(node)
+                if graphs_run_by(node) != regions or (node.op is loop and not self.is_brief(node)):
+                    is_leaf = False
+                    continue
+                runs = max(constant_of(node.args[0]), 0) if node.op is loop else 1
+                total += node.op.cost + runs * sum(map(self.work, regions))
+                is_leaf &= all(map(self.is_leaf, regions))
+            self._known[graph] = total, is_leaf
+        return self._known[graph]
+
+
+def pay_for_routine(code: Code, node: Apply, operands: list[object]) -> None:
+    """An op that writes whole arrays is a call into a library."""
+    if any(isinstance(x.type, Ref) and x.shape for x in node.written):
+        views = (x for x in operands if isinstance(x, View))
+        sizes = (math.prod(map(code.integer, view.shape), start=code.integer(1)) for view in views)
+        runtime.spend(code, sum(sizes, code.integer(0)) * _ROUTINE_WORK)
