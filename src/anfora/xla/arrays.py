@@ -1,0 +1,103 @@
+"""Creation, rearrangement, reductions and Fourier transforms in JAX."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from anfora.ir.types import Shape
+from anfora.ops.reductions import MONOIDS
+from anfora.ops.sizes import fill_sizes
+from anfora.xla.refusals import known
+
+_MOST_UNROLLED_TERMS = 4
+# Checks have seen to the range, and after a failed one XLA still stays within the array.
+_IN_RANGE: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+
+
+def as_complex(pairs: Any) -> Any:
+    return lax.complex(pairs[..., 0], pairs[..., 1])
+
+
+def as_pairs(array: Any) -> Any:
+    """A real array stays as it is."""
+    return jnp.stack([array.real, array.imag], axis=-1) if array.dtype.kind == "c" else array
+
+
+def _shape(shape: Shape, sizes: Sequence[Any]) -> tuple[int, ...]:
+    return tuple(map(known, fill_sizes(shape, sizes)))
+
+
+def _at(array: Any, indices: Sequence[Any]) -> Any:
+    """XLA would stack several indices in memory, so they become one, as narrow as will do."""
+    flat = array.reshape(-1, *array.shape[len(indices) :])
+    dtype, position = np.int32 if len(flat) < 2**31 else np.int64, 0
+    for index, size in zip(indices, array.shape, strict=False):
+        position = position * size + jnp.asarray(index).astype(dtype)
+    return flat.at[position]
+
+
+def _gather(array: Any, *indices: Any) -> Any:
+    if array.size:
+        return _at(array, indices).get(**_IN_RANGE)
+    shape = jnp.broadcast_shapes(*(index.shape for index in indices))
+    return jnp.zeros((*shape, *array.shape[len(indices) :]), array.dtype)
+
+
+def scatter_add(array: Any, value: Any, indices: Sequence[Any]) -> Any:
+    if not array.size:
+        return array
+    return _at(array, indices).add(value, **_IN_RANGE).reshape(array.shape)
+
+
+def _pad(value: Any, fill: Any, start: Any, length: Any, *, axis: int, size: int | None) -> Any:
+    margins = [(0, 0, 0)] * value.ndim
+    margins[axis] = known(start), known(size or length) - known(start) - value.shape[axis], 0
+    return lax.pad(value, fill, margins)
+
+
+def _reduce(name: str, start: Callable[[Any], Any], x: Any, *, axes: tuple[int, ...]) -> Any:
+    if not x.size:
+        shape = [size for axis, size in enumerate(x.shape) if axis not in axes]
+        return jnp.full(shape, start(x.dtype), x.dtype)
+    if name == "sum" and len(axes) == 1 and x.shape[axes[0]] <= _MOST_UNROLLED_TERMS:
+        return functools.reduce(jnp.add, jnp.unstack(x, axis=axes[0]))
+    return getattr(jnp, name)(x, axis=axes).astype(x.dtype)
+
+
+def _fft(x: Any, *, inverse: bool) -> Any:
+    z = as_complex(x)
+    return as_pairs(jnp.fft.ifft(z, norm="forward") if inverse else jnp.fft.fft(z))
+
+
+def _irfft(x: Any, *sizes: Any, shape: Shape) -> Any:
+    (size,) = _shape(shape, sizes)
+    # NumPy ignores the imaginary parts that a real signal cannot have, and a GPU does not.
+    term = np.arange(x.shape[-2])
+    z = lax.complex(x[..., 0], jnp.where((term == 0) | (2 * term == size), 0, x[..., 1]))
+    return jnp.fft.irfft(z, size, norm="forward")
+
+
+RULES: dict[str, Callable[..., Any]] = {
+    **{
+        op.name: partial(_reduce, op.name.removeprefix("reduce_"), monoid.identity)
+        for op, monoid in MONOIDS.items()
+    },
+    "broadcast": lambda x, *sizes, shape: jnp.broadcast_to(x, _shape(shape, sizes)),
+    "undefined": lambda *sizes, dtype, shape: jnp.zeros(_shape(shape, sizes), dtype),
+    "iota": lambda *sizes, shape: lax.iota(np.int64, *_shape(shape, sizes)),
+    "stack": lambda *items, shape: jnp.stack(items).reshape(shape),
+    "interleave": lambda *parts: jnp.stack(parts, axis=-1),
+    "gather": _gather,
+    "pad": _pad,
+    "roll": jnp.roll,
+    "fft": _fft,
+    "rfft": lambda x, *sizes, shape: as_pairs(jnp.fft.rfft(x)),
+    "irfft": _irfft,
+}

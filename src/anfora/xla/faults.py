@@ -1,0 +1,81 @@
+"""Exceptions as values. XLA cannot raise, so the program notes its first failure and runs on.
+
+From then on its loops end early, and it neither writes to the caller's arrays nor calls Python.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+import jax.numpy as jnp
+import numpy as np
+
+from anfora.ir import Apply, Program
+from anfora.ir.failure import located
+from anfora.ops.control import check
+from anfora.xla.memory import Cell, Heap
+from anfora.xla.refusals import is_known
+
+Explain = Callable[[Sequence[Any]], BaseException]
+
+
+class Fault(NamedTuple):
+    code: Any
+    """Zero, or the number of the place that failed."""
+    words: tuple[Any, ...]
+    """The bits of the values that go into its message."""
+
+
+class Faults(Cell):
+    """Its place in the heap holds a `Fault`."""
+
+    def __init__(self, program: Program) -> None:
+        width = max([1, *(len(node.args) - 1 for node in program.nodes() if node.op is check)])
+        self.none = Fault(np.int32(0), (np.int64(0),) * width)
+        self._places: list[Explain] = []
+        self._last_words: Sequence[Any] = ()
+
+    @property
+    def are_possible(self) -> bool:
+        return bool(self._places)
+
+    def is_running(self, heap: Heap) -> Any:
+        return heap[self].code == 0
+
+    def fail_unless(self, heap: Heap, ok: Any, words: Sequence[Any], explain: Explain) -> None:
+        self._places.append(explain)
+        self._last_words = [word if is_known(word) else np.int64(0) for word in words]
+        old, is_first = heap[self], self.is_running(heap) & ~ok
+        noted = [jnp.where(is_first, *pair) for pair in zip(words, old.words, strict=False)]
+        code = jnp.where(is_first, np.int32(len(self._places)), old.code)
+        heap[self] = Fault(code, (*noted, *old.words[len(noted) :]))
+
+    def check(self, heap: Heap, node: Apply, ok: Any, *values: Any) -> None:
+        failure, position = node.attrs["error"], node.position
+        dtypes = [arg.dtype for arg in node.args[1:]]
+
+        def explain(words: Sequence[Any]) -> BaseException:
+            return located(failure.exception(list(map(_from_word, words, dtypes))), position)
+
+        self.fail_unless(heap, ok, list(map(_to_word, values)), explain)
+
+    def raise_certain(self) -> NoReturn:
+        """For a program that no run gets through: the error of its last check."""
+        raise self._places[-1](self._last_words)
+
+    def raise_any(self, fault: Fault) -> None:
+        """For what a run has left. This waits for the device."""
+        if self._places and (code := int(fault.code)):
+            raise self._places[code - 1](fault.words)
+
+
+def _to_word(value: Any) -> Any:
+    if value.dtype.kind == "f":
+        return value.astype(np.float64).view(np.int64)
+    return value.astype(np.int64)
+
+
+def _from_word(word: Any, dtype: Any) -> Any:
+    bits = np.asarray(word)
+    return (bits.view(np.float64) if dtype.kind == "f" else bits).astype(dtype)[()]

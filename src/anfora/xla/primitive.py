@@ -1,0 +1,148 @@
+"""One JAX primitive for any compiled function, which JAX can differentiate, batch and lower.
+
+JAX never sees the function's own operations before they are lowered, so they keep their 64-bit
+types whatever its settings, and their derivatives are Anfora's.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from anfora.xla.faults import Fault, Faults
+from anfora.xla.host import from_bytes, to_bytes
+
+Arrays = Sequence[Any]
+Pull = Callable[[Arrays, Arrays], Arrays]
+
+
+class Step(ABC):
+    """A function of flat arrays."""
+
+    results: Arrays
+    """Their shapes and dtypes."""
+    faults: Faults
+    pull: Pull | None = None
+    """If it is linear in its last operands: their cotangents, from the others and the results'."""
+    point_size: int = 0
+    """How many operands it is not linear in."""
+
+    @abstractmethod
+    def run(self, *arrays: Any) -> tuple[Arrays, Fault]: ...
+
+    @abstractmethod
+    def push(self, arrays: Arrays, tangents: Arrays) -> Arrays:
+        """The tangents of the floating-point results. Among those given, None is a zero."""
+
+    def __call__(self, *arrays: Any) -> Arrays:
+        return _PRIMITIVE.bind(*arrays, step=self)  # type: ignore[no-any-return]
+
+
+def is_inexact(value: Any) -> bool:
+    return bool(jnp.issubdtype(value.dtype, jnp.inexact))
+
+
+class _Batched(Step):
+    """Its operands and results have the batch as their first axis, unless `axes` has None."""
+
+    def __init__(self, inner: Step, axes: Sequence[int | None], size: int) -> None:
+        self._inner, self._axes = inner, list(axes)
+        self.results = [jax.ShapeDtypeStruct((size, *x.shape), x.dtype) for x in inner.results]
+        self.faults, self.point_size = inner.faults, inner.point_size
+        self._map = partial(jax.vmap, axis_size=size)
+        self.pull = inner.pull and self._pull
+
+    def run(self, *arrays: Any) -> tuple[Arrays, Fault]:
+        results, faults = self._map(self._inner.run, tuple(self._axes))(*arrays)
+        first = jnp.argmax(jnp.append(faults.code != 0, True))
+        return results, jax.tree.map(lambda x: jnp.append(x, x.dtype.type(0))[first], faults)
+
+    def push(self, arrays: Arrays, tangents: Arrays) -> Arrays:
+        return self._map(self._inner.push, (self._axes,) * 2)(list(arrays), list(tangents))  # type: ignore[no-any-return]
+
+    def _pull(self, point: Arrays, cotangents: Arrays) -> Arrays:
+        axes, linear_axes = self._axes[: self.point_size], self._axes[self.point_size :]
+        each = self._map(self._inner.pull, (axes, 0))(list(point), cotangents)
+        return [d.sum(0) if axis is None else d for d, axis in zip(each, linear_axes, strict=True)]
+
+
+def _run_now(*arrays: Any, step: Step) -> Arrays:
+    with jax.enable_x64(True):
+        results, fault = step.run(*arrays)
+        step.faults.raise_any(fault)
+    return results
+
+
+def _raise_on_host(faults: Faults, fault: Fault) -> Any:
+    def report(code: Any, data: Any) -> None:
+        words = from_bytes(np.array(data), [len(fault.words)], np.dtype(np.int64))
+        faults.raise_any(Fault(code, tuple(words)))
+
+    answer = jax.ShapeDtypeStruct((), bool)
+    return jax.pure_callback(report, answer, fault.code, to_bytes(jnp.stack(fault.words)))
+
+
+def _lower(context: Any, *operands: Any, step: Step) -> Any:
+    def run(*arrays: Any) -> Arrays:
+        results, fault = step.run(*arrays)
+        if not step.faults.are_possible:
+            return results
+        has_failed = fault.code != 0
+        if not context.module_context.lowering_parameters.for_export:  # That has no Python to call.
+            has_failed = lax.cond(
+                has_failed, partial(_raise_on_host, step.faults, fault), lambda: np.False_
+            )
+        return [
+            jnp.where(has_failed, x.dtype.type(np.nan if is_inexact(x) else 0), x) for x in results
+        ]
+
+    with jax.enable_x64(True):
+        return mlir.lower_fun(run, multiple_results=True)(context, *operands)
+
+
+def _jvp(arrays: Arrays, tangents: Arrays, *, step: Step) -> tuple[Arrays, Arrays]:
+    pairs = zip(arrays, tangents, strict=True)
+    given = [None if type(t) is ad.Zero or not is_inexact(jax.typeof(x)) else t for x, t in pairs]
+    results, is_varied = step(*arrays), any(t is not None for t in given)
+    pushed = iter(step.push(arrays, given) if is_varied else ())
+    zeros = [ad.Zero(jax.typeof(x).to_tangent_aval()) for x in results]
+    pairs = zip(results, zeros, strict=True)
+    return results, [next(pushed) if is_varied and is_inexact(x) else zero for x, zero in pairs]
+
+
+def _transpose(cotangents: Arrays, *operands: Any, step: Step) -> Arrays:
+    point, linear = operands[: step.point_size], operands[step.point_size :]
+    if step.pull is None or any(map(ad.is_undefined_primal, point)):
+        raise TypeError("a function from anfora.to_jax is not known to be linear")
+    pulled = step.pull(point, [ad.instantiate_zeros(d) for d in cotangents])
+    pairs = zip(linear, pulled, strict=True)
+    return [*[None] * len(point), *(d if ad.is_undefined_primal(x) else None for x, d in pairs)]
+
+
+def _batch(arrays: Arrays, axes: Sequence[int | None], *, step: Step) -> tuple[Arrays, list[int]]:
+    pairs = list(zip(arrays, axes, strict=True))
+    size = next(x.shape[axis] for x, axis in pairs if axis is not None)
+    moved = [x if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in pairs]
+    batched = _Batched(step, [axis and 0 for axis in axes], size)
+    return batched(*moved), [0] * len(step.results)
+
+
+_PRIMITIVE = Primitive("anfora")
+_PRIMITIVE.multiple_results = True
+_PRIMITIVE.def_impl(_run_now)
+_PRIMITIVE.def_abstract_eval(
+    lambda *_, step: [jax.core.ShapedArray(x.shape, x.dtype) for x in step.results]
+)
+mlir.register_lowering(_PRIMITIVE, _lower)
+ad.primitive_jvps[_PRIMITIVE] = _jvp
+ad.primitive_transposes[_PRIMITIVE] = _transpose
+batching.primitive_batchers[_PRIMITIVE] = _batch

@@ -1,0 +1,54 @@
+"""What XLA cannot express."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from anfora.analysis.nesting import recursive_graphs
+from anfora.errors import CompileError, Position
+from anfora.ir.types import Table
+from anfora.layout import Rows, Translation
+from anfora.ops.control import graphs_run_by
+
+UNKNOWN_ALIASING = "an array whose sharing of memory with another is only known at run time"
+TABLE = "a list, dict or set that is long, shared, or changes its size at run time"
+
+
+class UnsupportedError(Exception):
+    """Its text names what is unsupported. The tracer adds the user's line as it passes."""
+
+    position: Position | None = None
+
+
+class UnknownSizeError(UnsupportedError):
+    def __init__(self) -> None:
+        super().__init__("an array whose shape depends on data")
+
+
+def refusal(what: str, position: Position | None) -> CompileError:
+    advice = 'Use the native back end (backend="native") for this function.'
+    return CompileError(f"the XLA back end cannot compile {what}", position, advice)
+
+
+def is_known(value: Any) -> bool:
+    """Scalars that do not depend on data stay NumPy's, so that they can serve as sizes."""
+    return isinstance(value, (int, np.generic))
+
+
+def known(size: Any) -> int:
+    if not is_known(size):
+        raise UnknownSizeError
+    return int(size)
+
+
+def refuse_dynamic_structure(translation: Translation) -> None:
+    recursive = recursive_graphs(translation.program)
+    for node in translation.program.nodes():
+        if not recursive.isdisjoint(graphs_run_by(node)):
+            raise refusal("recursion", node.position)
+        if any(isinstance(x.type, Table) for x in (node, *node.args)):
+            raise refusal(TABLE, node.position or translation.start)
+    if any(isinstance(layout, Rows) for layout in translation.arguments):
+        raise refusal(TABLE, translation.start)

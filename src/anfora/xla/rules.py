@@ -1,0 +1,54 @@
+"""Each pure op in JAX: (*operands, **attributes) -> value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax.numpy as jnp
+from jax.lax import optimization_barrier
+
+from anfora.ir import OPS, Apply, Builder, Op, Program
+from anfora.ops.arithmetic import add, divide, subtract
+from anfora.ops.creation import is_zero
+from anfora.xla import arrays, elementwise, matrices
+from anfora.xla.refusals import is_known
+
+RULES: dict[Op, Callable[..., Any]] = {
+    OPS[name]: rule
+    for family in (elementwise, arrays, matrices)
+    for name, rule in family.RULES.items()
+}
+
+EXPANDED = {
+    OPS[name]
+    for name in "det det_sign is_regular log_det logistic lu_factors minmax_grad pinv".split()  # noqa: SIM905
+}
+"""The ops whose own expansions serve."""
+
+
+def shielded(node: Apply, operands: Sequence[Any]) -> Sequence[Any]:
+    """Hides from XLA what it would simplify inexactly.
+
+    It would take `(x + c) - c` and `x + 0.0` for `x`, and divide by multiplying by a reciprocal.
+    """
+    if node.op not in (add, subtract, divide) or node.dtype.kind != "f":
+        return operands
+    if node.op is divide:
+        shape = jnp.broadcast_shapes(*(x.shape for x in operands))
+        return [optimization_barrier(jnp.broadcast_to(x, shape)) for x in operands]
+    pairs = zip(node.args, operands, strict=True)
+    return [optimization_barrier(x) if is_known(x) or is_zero(arg) else x for arg, x in pairs]
+
+
+def expand_for_xla(program: Program) -> int:
+    """Replace the ops that JAX lacks by their expansions."""
+    pending = [node for node in program.nodes() if node.op in EXPANDED]
+    for node in pending:
+        assert node.op.expand
+        with Builder(node) as builder:
+            expansion = node.op.expand(*node.args, **node.attrs)
+        assert expansion is not None
+        node.replace_with(expansion)
+        pending += (new for new in builder.built if new.op in EXPANDED)
+    return len(pending)
