@@ -1,0 +1,66 @@
+"""Anfora compiles plain Python and NumPy functions, and their derivatives, to native code.
+
+The public API is `__all__` here and in `ir`, `opt` and `parallel`. Everything else is private.
+"""
+
+from typing import TYPE_CHECKING
+
+from anfora import ir
+from anfora.api import (
+    checkpoint,
+    grad,
+    hessian,
+    hvp,
+    jacobian,
+    jit,
+    jvp,
+    pure_callback,
+    stop_gradient,
+    to_jax,
+    to_torch,
+    value_and_grad,
+    vjp,
+    vmap,
+)
+from anfora.checking import check_grads
+from anfora.errors import CompileError
+from anfora.lazy import import_on_use
+from anfora.library.custom_rules import custom_jvp, custom_vjp
+from anfora.settings import config
+from anfora.trees import flatten
+
+if TYPE_CHECKING:
+    from anfora import opt, parallel
+    from anfora.report import Report, explain
+else:
+    __getattr__, __dir__ = import_on_use(
+        __name__, opt=(), parallel=(), report=("Report", "explain")
+    )
+
+__all__ = [
+    "CompileError",
+    "Report",
+    "check_grads",
+    "checkpoint",
+    "config",
+    "custom_jvp",
+    "custom_vjp",
+    "explain",
+    "flatten",
+    "grad",
+    "hessian",
+    "hvp",
+    "ir",
+    "jacobian",
+    "jit",
+    "jvp",
+    "opt",
+    "parallel",
+    "pure_callback",
+    "stop_gradient",
+    "to_jax",
+    "to_torch",
+    "value_and_grad",
+    "vjp",
+    "vmap",
+]

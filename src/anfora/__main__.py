@@ -1,0 +1,3 @@
+from anfora.cli import main
+
+raise SystemExit(main())

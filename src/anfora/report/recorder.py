@@ -1,0 +1,84 @@
+"""Keeps a listing of the IR after each pass of one compilation."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from anfora.compiler import Observer, Request, compile_variant
+from anfora.errors import Position
+from anfora.ir import Apply, Constant, Program
+from anfora.ir.printer import Line, Printer
+from anfora.ir.remarks import Remark, collecting
+from anfora.pipeline import Pipeline
+
+
+class Row(NamedTuple):
+    """A line of a listing, with what a drawing needs if it is a statement."""
+
+    text: str
+    position: Position | None = None
+    graph: str = ""
+    name: str = ""
+    op: str = ""
+    operands: tuple[str, ...] = ()
+    is_ordered: bool = False
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    seconds: float
+    fired: Counter[str]
+    rows: list[Row]
+
+    @property
+    def text(self) -> str:
+        return "".join(f"{row.text}\n" for row in self.rows)
+
+    @property
+    def nodes(self) -> int:
+        return sum(row.op not in ("", "return") for row in self.rows)
+
+
+class Recorder(Observer):
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.stages: dict[str, int] = {}
+        """The last step of each stage."""
+        self.remarks: list[Remark] = []
+        self.llvm, self.llvm_seconds = "", 0.0
+        self._printer = Printer()
+        self._rows: dict[Row, Row] = {}
+        self._fired: Counter[str] = Counter()
+        self._since = time.perf_counter()
+
+    def compile(self, request: Request) -> Callable[..., Any]:
+        with collecting(self.remarks):
+            return compile_variant(request, self)
+
+    def after_pass(self, name: str, program: Program, pipeline: Pipeline) -> None:
+        seconds = time.perf_counter() - self._since
+        rows = [self._rows.setdefault(r, r) for r in map(self._row, self._printer.lines(program))]
+        self.steps.append(Step(name, seconds, pipeline.fired - self._fired, rows))
+        self._fired = pipeline.fired.copy()
+        self._since = time.perf_counter()
+
+    def after_stage(self, name: str) -> None:
+        self.stages[name] = len(self.steps) - 1
+
+    def finished(self, llvm: str) -> None:
+        self.llvm, self.llvm_seconds = llvm, time.perf_counter() - self._since
+
+    def _row(self, line: Line) -> Row:
+        node, name = line.node, self._printer.name
+        if not isinstance(node, Apply):
+            return Row(line.text, graph=name(node) if node else "")
+        operands = tuple(name(arg) for arg in node.args if not isinstance(arg, Constant))
+        own = name(node) if node.uses else ""
+        is_ordered = bool(node.op.effects) or node is node.graph.output
+        graph = name(node.graph)
+        return Row(line.text, node.position, graph, own, node.op.name, operands, is_ordered)
