@@ -1,0 +1,102 @@
+"""What derivatives cost: `hvp` against `grad`, `grad` against the value, and a memory budget."""
+
+import importlib
+import multiprocessing
+import pkgutil
+import resource
+
+import numpy as np
+import workloads
+from scaling import best_seconds
+from workloads import heat_2d
+
+import anfora
+
+anfora.config.cache = False  # So that each peak includes the compiler.
+BUDGET = 32 * 2**20
+
+
+def hvp_over_gradient():
+    print(f"{'':24}gradient ms     hvp ms   ratio")
+    for entry in pkgutil.iter_modules(workloads.__path__):
+        workload = importlib.import_module(f"workloads.{entry.name}")
+        if workload.KIND == "loops":
+            x, *rest = workload.make_args("large")
+            vector, unflatten = anfora.flatten(x)
+            gradient = best_seconds(anfora.grad(workload.objective), x, *rest)
+            product = best_seconds(anfora.hvp(workload.objective), x, unflatten(vector + 1), *rest)
+            figures = f"{1e3 * gradient:11.2f}{1e3 * product:11.2f}{product / gradient:8.2f}"
+            print(f"{entry.name:24}{figures}")
+
+
+def element_reads(x):
+    total = 0.0
+    for i in range(len(x)):
+        total = 0.5 * total + np.sin(x[i] * x[i * 7 % len(x)])
+    return total
+
+
+def element_stores(x):
+    y = np.zeros(len(x))
+    for i in range(1, len(x)):
+        y[i] = np.sin(y[i - 1] + x[i])
+    return y[-1]
+
+
+def list_appends(x):
+    items = [0.0]
+    for value in x:
+        items.append(np.sin(items[-1] + value))
+    return items[-1]
+
+
+def recursion(x):
+    def combine(start, stop):
+        middle = (start + stop) // 2
+        return (
+            x[start] if middle == start else np.sin(combine(start, middle) + combine(middle, stop))
+        )
+
+    return combine(0, len(x))
+
+
+def gradient_over_value():
+    print(f"{'gradient over value':24}n=20,000  n=200,000  growth")
+    for function in (element_reads, element_stores, list_appends, recursion):
+        ratios = []
+        for size in (20_000, 200_000):
+            x = np.linspace(0.1, 1, size)
+            value, gradient = (best_seconds(f(function), x) for f in (anfora.jit, anfora.grad))
+            ratios.append(gradient / value)
+        print(
+            f"{function.__name__:24}{ratios[0]:8.2f}{ratios[1]:11.2f}{ratios[1] / ratios[0]:8.2f}"
+        )
+
+
+def _long_simulation(memory, disabled):
+    """The peak is that of the whole process, compiler included."""
+    anfora.config.disable = disabled
+    *args, steps = heat_2d.make_args("large")
+    function = heat_2d.objective if memory is None else anfora.checkpoint(heat_2d.objective, memory)
+    seconds = best_seconds(anfora.grad(function), *args, 20 * steps, rounds=3)
+    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, seconds
+
+
+def memory_budget():
+    print(f"{'heat_2d, 20x the steps':24}peak MiB    seconds")
+    unasked = ["checkpoint_large_states"]
+    rows = {
+        "every step": (None, unasked),
+        f"{BUDGET // 2**20} MiB budget": (BUDGET, unasked),
+        "default": (None, []),
+    }
+    for name, settings in rows.items():
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            peak, seconds = pool.apply(_long_simulation, settings)
+        print(f"{name:24}{peak / 2**20:8.0f}{seconds:11.2f}")
+
+
+if __name__ == "__main__":
+    hvp_over_gradient()
+    gradient_over_value()
+    memory_budget()
