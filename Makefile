@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test fuzz properties lint
+
+demo: .venv/.demo
+	$(BIN)/python examples/predator_prey.py
+
+test: .venv/.dev
+	$(BIN)/python -m pytest -q -n auto $(OPTIONS)
+
+fuzz: .venv/.dev
+	PYTHONPATH=tests $(BIN)/python -m fuzz $(COUNT:%=--count %) $(SEED:%=--seed %) $(OPTIONS)
+
+properties: .venv/.dev
+	SEARCH_SCALE=$(or $(SCALE),20) SEARCH_SEED=$(SEED) $(BIN)/python -m pytest -q -n auto \
+		tests/test_random_ir.py tests/test_text_form.py
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

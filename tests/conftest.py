@@ -1,0 +1,73 @@
+import gc
+import os
+import zlib
+from types import SimpleNamespace
+
+# The tests run in parallel, on matrices too small to share.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Each test compiles its own code. Those of the cache turn it on, in folders of their own.
+os.environ["ANFORA_CACHE"] = "0"
+# Tests start many interpreters, and each would compile the package's source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+import numpy as np
+import pytest
+
+from anfora.compiler import Observer
+from anfora.ir import verify
+from anfora.native import audit, jit
+
+pytest.register_assert_rewrite("harness")
+
+THOROUGH_ONE_IN = 8
+
+
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="treat every test as marked so")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection walks thousands of tests, and SciPy.
+
+
+def is_thorough(request):
+    """Those that are marked so, and a fixed sample of the rest."""
+    return (
+        request.config.getoption("thorough")
+        or request.node.get_closest_marker("thorough")
+        or zlib.crc32(request.node.nodeid.encode()) % THOROUGH_ONE_IN == 0
+    )
+
+
+@pytest.fixture(autouse=True)
+def _compile_with_checks(request, monkeypatch):
+    """LLVM's optimiser, and verifying after every pass, together double the time of a test."""
+    thorough, latest = is_thorough(request), []
+
+    def after_pass(self, name, program, pipeline):
+        latest[:] = [program]
+        if thorough:
+            verify(program)
+
+    def after_stage(self, name):
+        if not thorough and name in ("source", "lowered"):
+            verify(latest.pop())
+
+    monkeypatch.setattr(Observer, "after_pass", after_pass)
+    monkeypatch.setattr(Observer, "after_stage", after_stage)
+    if not thorough:
+        monkeypatch.setattr(jit, "OPTIMISATION_LEVEL", 0)
+
+
+@pytest.fixture(autouse=True)
+def memory_faults():
+    """Runs the test in the runtime's checking mode. One that plants faults sets `expected`."""
+    before, faults = audit.tally(), SimpleNamespace(expected=0)
+    yield faults
+    assert not audit.tally().fault_since(before._replace(faults=before.faults + faults.expected))
+
+
+@pytest.fixture(autouse=True)
+def _no_numpy_warnings():
+    with np.errstate(all="ignore"):
+        yield

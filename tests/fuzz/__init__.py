@@ -1,0 +1,1 @@
+"""Random programs, held against CPython. See docs/testing.md."""

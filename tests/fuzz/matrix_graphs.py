@@ -1,0 +1,105 @@
+"""Random IR of matrices, for the rules that look for triangles and chains of products.
+
+Those may change the rounding. So every matrix has a norm of about 1 at most, and what is solved
+with or factorised is near the identity.
+"""
+
+import numpy as np
+from hypothesis import strategies as st
+
+from anfora import ir
+from anfora.ir import ops
+from anfora.ops.containers import items_of
+from anfora.ops.creation import zeros_like
+from anfora.ops.linalg import diagonal, flipped, grid
+from fuzz.search import Chooser
+
+SIZE = 20
+
+
+class _Grower(Chooser):
+    def __init__(self, draw, matrices, column):
+        super().__init__(draw)
+        self.known, self.column, self.fuel = matrices, column, 0
+        self.grid = grid(matrices[0])
+
+    def flags(self, *names):
+        return {name: self.one_in(2) for name in names}
+
+    def matrix(self):
+        self.fuel -= 1
+        if self.fuel < 0 or self.one_in(8):
+            return self.pick(*self.known)
+        ways = (self.masked, self.masked, self.combined, self.product, self.solved, self.factor)
+        self.known.append(self.pick(*ways, self.diagonal, lambda: flipped(self.matrix()))())
+        return self.known[-1]
+
+    def identity(self):
+        return ops.cast(ops.equal(*self.grid), dtype=self.column.dtype)
+
+    def masked(self):
+        left, right = self.grid[:: self.pick(1, -1)]
+        mask = self.pick(ops.less_equal, ops.less, ops.equal)(left - self.pick(0, 0, 1, -1), right)
+        return ops.where(mask, self.matrix(), self.pick(0.0, 0.0, 0.0, 1 / SIZE))
+
+    def combined(self):
+        return self.pick(ops.add, ops.subtract)(self.matrix(), self.matrix()) * 0.5
+
+    def diagonal(self):
+        memory = ops.ref(zeros_like(self.known[0]))
+        ops.accumulate(ops.diagonal_view(memory, axis=0), diagonal(self.matrix()))
+        return ops.load(memory)
+
+    def product(self):
+        if self.one_in(4):
+            return ops.matmul(self.times_column(), flipped(self.column))
+        return ops.matmul(self.matrix(), self.matrix())
+
+    def times_column(self):
+        return ops.matmul(self.pick(self.matrix, self.product)(), self.column)
+
+    def regular(self):
+        return self.identity() + self.pick(self.masked, self.matrix)() * 0.25
+
+    def factor(self):
+        return ops.cholesky(self.regular()) * 0.5
+
+    def solved(self):
+        a, b = self.regular(), self.pick(self.matrix, self.identity)()
+        if self.one_in(3):
+            return ops.solve_triangular(a, b, **self.flags("lower", "unit")) * 0.5
+        system = a, *items_of(ops.lu(a))[:2]
+        if self.one_in(3):
+            return ops.inverse(*system) * 0.5
+        return ops.solve(*system, b, **self.flags("flip")) * 0.5
+
+    def determinant(self):
+        a = self.regular() * self.pick(1.0, -1.0)
+        factors, order, swaps = items_of(ops.lu(a))
+        if self.one_in(3):
+            return ops.det_sign(a, factors, swaps)
+        return self.pick(ops.det, ops.log_det)(a, factors, order)
+
+
+@st.composite
+def programs(draw):
+    """As `.anf` text. The size is a constant, or is left to the running program."""
+    entry, size = ir.Graph("main"), draw(st.sampled_from([SIZE, "?"]))
+    shapes = [f"{size},{size}", f"{size},{size}", f"{size},1"]
+    inputs = [entry.add_parameter(ir.parse_type(f"f64[{shape}]")) for shape in shapes]
+    with ir.Builder.at_end(entry):
+        count = ops.dim(inputs[0], axis=0)
+        for n, x in enumerate(inputs):
+            for axis in (axis for axis, known in enumerate(x.shape) if known is None):
+                inputs[n] = ops.assume_size(inputs[n], count, axis=axis)
+        grower, results = _Grower(draw, inputs[:2], inputs[2]), []
+        for _ in range(grower.between(1, 3)):
+            grower.fuel = grower.between(1, 5)
+            results.append(grower.pick(grower.matrix, grower.times_column, grower.determinant)())
+    entry.set_results(results)
+    return ir.to_text(ir.Program(entry))
+
+
+def arguments(program, seed):
+    rng = np.random.default_rng(seed)
+    return [rng.uniform(-1, 1, (SIZE, columns)) / SIZE for columns in (SIZE, SIZE, 1)]

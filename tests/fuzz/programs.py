@@ -1,0 +1,96 @@
+"""The strategy for a whole case: a module's text, which also says how to compile and call it."""
+
+import pprint
+import re
+
+from hypothesis import strategies as st
+
+from anfora.pipeline import optional_names
+from fuzz.array_statements import ARRAY_STATEMENTS
+from fuzz.control_statements import COMPOUND_STATEMENTS, SIMPLE_STATEMENTS, assign
+from fuzz.loop_statements import LOOP_STATEMENTS
+from fuzz.oracle import CHECKS, COMPOSITIONS
+from fuzz.writer import Array, M, N, Writer
+
+FAMILIES = {
+    "arrays": (ARRAY_STATEMENTS, 4, 4),
+    "loops": (LOOP_STATEMENTS, 2, 8),
+    "control": ((*SIMPLE_STATEMENTS, assign), 3, 2),
+    "mixed": ((*ARRAY_STATEMENTS, *SIMPLE_STATEMENTS, *LOOP_STATEMENTS), 3, 3),
+}
+"""The statements, the most of them at the top level, and one in how many has a body."""
+
+_HELPERS = {
+    "safe_log": "def safe_log(a):\n    return np.where(a > 0.2, np.log(a), 0.5 * a)",
+    "safe_root": "def safe_root(a):\n    return np.where(a < 0.1, 0.0, a * np.sqrt(a))",
+}
+_CONTAINERS = {"items": "items = [s, x[0], 0.25]", "book": "book = {'a': x[0], 'b': s}"}
+_SPECULATIVE = {"drop_masking", "skew_loops"}
+"""These give up on some inputs, which only a compiled function recovers from."""
+_DEEPEST = 3
+
+
+@st.composite
+def cases(draw, families=tuple(FAMILIES), checks=tuple(CHECKS)):
+    w = Writer(draw)
+    family, check = w.pick(*families), w.pick(*checks, checks[0])
+    function = _function(w, *FAMILIES[family], check)
+    setup = _setup(w, check)
+    helpers = [text for name, text in _HELPERS.items() if name in function]
+    settings = f"SETUP = {pprint.pformat(setup, width=90, compact=True)}"
+    return "\n\n\n".join(["import math\n\nimport numpy as np", *helpers, function, settings]) + "\n"
+
+
+def _setup(w, check):
+    if check == "rewrites":
+        names = sorted(optional_names() - _SPECULATIVE)
+        steps = [w.pick(*names) for _ in range(w.between(1, 12))]
+        return {**_setup(w, "values"), "check": check, "steps": steps}
+    has_low_thresholds = not w.one_in(4)
+    sizes = (5, 9, 4, 13, 18) if has_low_thresholds else (5, 3, 17, 70, 130)
+    calls = [(w.pick(*sizes, *sizes, 2), w.pick(*sizes, *sizes, 2, 1), w.pick(1, 2, 0, 3))]
+    calls.append((*calls[0][:2], w.pick(2, 1, 3, -1)))
+    if w.one_in(3):  # Both sizes change and differ, so one more variant serves all of these.
+        calls += [(11, 6, 2), (2, 3, 1), (3, 2, 3), (4, 7, 0), (37, 10, 5)]
+    layouts = ["plain"] * 4 + ["strided"] + ["same", "shifted"] * (check == "values")
+    names = sorted(optional_names())
+    disabled = {w.pick(*names) for _ in range(w.pick(0, 0, 1, 4, 12))}
+    return {
+        "check": check,
+        **({"composition": w.pick(*COMPOSITIONS)} if check == "compositions" else {}),
+        "calls": calls,
+        "layout": w.pick(*layouts),
+        "has_low_thresholds": has_low_thresholds,
+        "llvm_level": w.pick(0, 0, 0, 2),  # LLVM's optimiser would take half of the time.
+        "disabled": sorted(disabled | set(w.pick((), ("scalarise",)))),
+    }
+
+
+def _function(w, statements, most, rarity, check):
+    def statement(w):
+        if w.depth < _DEEPEST and w.one_in(rarity):
+            w.pick(*COMPOUND_STATEMENTS)(w, body)
+        else:
+            w.pick(*statements)(w)
+
+    def body(w):
+        for _ in range(w.between(1, 2)):
+            statement(w)
+
+    writes = check != "compositions" and w.one_in(3)
+    w.arrays = [Array("A", (N, M), writes), Array("y", (N,), writes), Array("x", (N,), writes)]
+    w.arrays.append(Array("b", (N,)))
+    w.floats = ["t", "u"]
+    for _ in range(w.between(1, most)):
+        statement(w)
+    made = w.arrays[3:]
+    if check in ("derivatives", "compositions") or w.returns_early or w.one_in(4):
+        terms = [w.pick(f"np.sum(np.sin({a.name}))", f"np.sum({a.name} ** 2)") for a in made]
+        results, separator = ["t", "0.5 * u", *terms], " + "
+    else:
+        results, separator = ["t", "u", *(a.name for a in made)], ", "
+    used = [name for name in _CONTAINERS if re.search(rf"\b{name}\b", "\n".join(w.lines))]
+    results += [{"items": "sum(items)", "book": "book['a']"}[name] for name in used]
+    w.line(f"return {separator.join(results)}")
+    start = ["n, m = A.shape", "t, u, b = s, y[0], x * y", *map(_CONTAINERS.get, used)]
+    return "\n".join(["def f(x, y, A, s, k, idx, h):", *(f"    {x}" for x in start), *w.lines])

@@ -1,0 +1,94 @@
+"""Programs on real ranks. This launcher and transport open no network socket."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from test_docs import DOCS, blocks
+
+import anfora
+
+TESTS = Path(__file__).parent
+LAUNCHER = Path(sys.executable).with_name("mpiexec.gforker")
+
+
+def launch(ranks, script, *args, **variables):
+    paths = os.pathsep.join(map(str, (TESTS, TESTS.parent / "benchmarks")))
+    environment = {**os.environ, "UCX_TLS": "self,sm", "PYTHONPATH": paths, **variables}
+    del environment["OPENBLAS_NUM_THREADS"]
+    command = ["timeout", "120", LAUNCHER, "-n", str(ranks), sys.executable, script, *args]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode != 124, "the ranks hung"
+    return done
+
+
+def printed(*args, **variables):
+    done = launch(*args, **variables)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_messages_and_their_derivatives_on_two_ranks():
+    assert len(printed(2, TESTS / "ranks" / "messages.py").split()) == 9
+
+
+def test_a_rank_in_the_middle():
+    names = ["blocking_chain", "open_ends", "in_place"]
+    assert printed(3, TESTS / "ranks" / "messages.py", *names).split() == names
+
+
+def test_parallel_transforms_and_refusals():
+    assert printed(2, TESTS / "ranks" / "parallel.py") == "passed\n"
+
+
+@pytest.mark.parametrize(("ranks", "runs"), [(2, 2), (3, 1)])
+def test_workloads_on_the_page_match_one_process_and_share_a_cache(ranks, runs, tmp_path):
+    (script := tmp_path / "page.py").write_text("\n".join(blocks(DOCS / "mpi.md", "python")))
+    cache, entries = tmp_path / "cache", []
+    for _ in range(runs):
+        found = printed(ranks, script, ANFORA_CACHE="1", ANFORA_CACHE_DIR=str(cache))
+        assert found == "".join(blocks(DOCS / "mpi.md", "text"))
+        entries.append({path.name: path.stat().st_ino for path in cache.iterdir()})
+    assert len(entries[0]) >= 3 * ranks
+    assert entries[0] == entries[-1]
+
+
+FAILING = """
+import sys, numpy as np, anfora
+from mpi4py import MPI
+comm = MPI.COMM_WORLD
+
+def f(x):
+    if comm.rank == 1:
+        {fault}
+    return comm.allreduce(x[0])
+
+try:
+    anfora.grad(f)(np.ones(2))
+except {caught} as error:
+    print(type(error).__name__, file=sys.stderr)
+"""
+
+
+@pytest.mark.parametrize(
+    ("fault", "caught", "shown"),
+    [
+        ("x[5] = 0", "()", "IndexError"),
+        ("open('x')", "()", "CompileError"),
+        ("x[5] = 0", "IndexError", "IndexError"),
+        ("return comm.bcast(3, root=1) * x[0]\n    comm.bcast(None, 1)", "()", "one type on every"),
+    ],
+)
+def test_error_on_one_rank_ends_them_all(fault, caught, shown, tmp_path):
+    (script := tmp_path / "script.py").write_text(FAILING.format(fault=fault, caught=caught))
+    done = launch(2, script)
+    assert done.returncode != 0
+    assert shown in done.stderr
+
+
+def test_missing_mpi4py_is_named(monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    with pytest.raises(ModuleNotFoundError, match=r"pip install .anfora\[mpi\]"):
+        anfora.parallel.data_parallel(abs)

@@ -1,0 +1,110 @@
+"""`to_jax`, as JAX's users call it."""
+
+import importlib
+import pickle
+
+import numpy as np
+import pytest
+
+import anfora
+
+START = np.array([1.0, 0.5])
+
+
+@pytest.fixture
+def jax():
+    return importlib.import_module("jax")
+
+
+def swing(stiffness, start, *, until=0.5):
+    """A loop that ends by its data, a branch, and stores, also into an argument."""
+    time = 0.0
+    while time < until:
+        start[1] -= 0.1 * stiffness * np.sin(start[0]) + (0.01 * start[1] if start[1] > 0 else 0.0)
+        start[0] += 0.1 * start[1]
+        time += 0.1 / (1 + start[1] ** 2)
+    return start[0] * start[1]
+
+
+def on_copy(stiffness, start):
+    return swing(stiffness, start.copy())
+
+
+def test_values_and_derivatives_in_any_mix(jax):
+    f, close = anfora.to_jax(swing), np.testing.assert_allclose
+    with jax.enable_x64(True):
+        start = jax.numpy.asarray(START)
+        close(jax.jit(f)(2.0, start), on_copy(2.0, START), 1e-13)
+        expected = anfora.grad(on_copy, (0, 1))(2.0, START)
+        close(np.hstack(jax.grad(f, (0, 1))(2.0, start)), np.hstack(expected), 1e-13)
+        hessian = anfora.hessian(on_copy, 1)(2.0, START)
+        close(jax.jit(jax.hessian(f, 1))(2.0, start), hessian, 1e-12)
+        mixed = anfora.grad(anfora.grad(on_copy), 1)(2.0, START)
+        close(jax.jacfwd(jax.grad(f), 1)(2.0, start), mixed, 1e-12)
+        close(jax.grad(jax.grad(anfora.to_jax(root)))(4.0), -1 / 32, 1e-12)
+    assert START.tolist() == [1.0, 0.5]
+
+
+def test_mapped_and_in_32_bits(jax):
+    f, starts = anfora.to_jax(swing), np.array([START, 2 * START, -START])
+    expected = anfora.vmap(anfora.grad(on_copy), (None, 0))(2.0, starts)
+    each = jax.jit(jax.vmap(jax.grad(f), (None, 1)))(2.0, starts.T)
+    total = jax.grad(lambda k: jax.vmap(f, (None, 0))(k, jax.numpy.asarray(starts)).sum())(2.0)
+    assert each.dtype == np.float32
+    np.testing.assert_allclose([*each, total], [*expected, expected.sum()], 1e-4)
+
+
+def test_containers_keywords_and_results_that_are_not_floats(jax):
+    def summary(params, data, *, name):
+        return {
+            "fit": params["gain"] * data[params["first"]],
+            name: data.argmax(),
+            "tag": (name, 1.5),
+        }
+
+    f, params = anfora.to_jax(summary), {"gain": jax.numpy.float32(2), "first": jax.numpy.int32(1)}
+    found = f(params, START, name="best")
+    assert found == {"fit": 1.0, "best": 0, "tag": ("best", 1.5)}
+    slopes = jax.grad(lambda p: f(p, START, name="best")["fit"], allow_int=True)(params)
+    assert slopes["gain"] == 0.5
+    assert pickle.loads(pickle.dumps(anfora.to_jax(on_copy)))(2.0, START).shape == ()
+
+
+def test_optax_fits_it(jax):
+    optax, f = importlib.import_module("optax"), anfora.to_jax(swing)
+    optimiser, target = optax.adam(0.1), on_copy(2.0, START)
+
+    def step(state, _):
+        stiffness, moments = state
+        gradient = jax.grad(lambda k: (f(k, START) - target) ** 2)(stiffness)
+        change, moments = optimiser.update(gradient, moments)
+        return (stiffness + change, moments), None
+
+    first = jax.numpy.float32(1.5)
+    (stiffness, _), _ = jax.lax.scan(step, (first, optimiser.init(first)), length=200)
+    assert stiffness == pytest.approx(2.0, 1e-3)
+
+
+def root(x):
+    if x < 0:
+        raise ValueError(f"{x} is negative")
+    return np.sqrt(x)
+
+
+def test_failed_check_raises_and_gives_nan_once_exported(jax):
+    f, values = anfora.to_jax(root), jax.numpy.array([4.0, -1.0])
+    with pytest.raises(ValueError, match=r"-1\.0 is negative"):
+        jax.vmap(f)(values)
+    with pytest.raises(Exception, match=r"-1\.0 is negative"):
+        jax.block_until_ready(jax.jit(f)(values[1]))
+    exported = jax.export.export(jax.jit(jax.value_and_grad(f)))(values[0])
+    assert "stablehlo.sqrt" in exported.mlir_module()
+    np.testing.assert_array_equal([exported.call(x) for x in values], [[2, 0.25], [np.nan] * 2])
+
+
+def test_custom_rules_hold_and_traced_variables_are_refused(jax):
+    rounded = anfora.custom_jvp(lambda x: np.round(x))
+    rounded.defjvp(lambda primals, tangents: (rounded(*primals), 3 * tangents[0]))
+    assert jax.grad(anfora.to_jax(rounded))(0.3) == 3
+    with pytest.raises(anfora.CompileError, match="as an argument"):
+        jax.grad(lambda k: anfora.to_jax(lambda x: k * x)(1.0))(2.0)
