@@ -151,7 +151,9 @@ class Aliases:
                 self._places[node] = position
                 if isinstance(node.type, POINTERS) and not node.op.is_view:
                     bases.append(node)
-                writes += [(node, base_of(x)) for x in node.written if isinstance(x.type, POINTERS)]
+                for target in node.written if node.op.writes else ():
+                    if isinstance(target.type, POINTERS):
+                        writes.append((node, base_of(target)))
                 if node.op is fetch or node.op is place or node.op is companion:
                     links.append(node)
         return bases, writes, links

@@ -212,9 +212,8 @@ def is_passed_as_value(user: Apply, position: int) -> bool:
     return not (is_choice_of_graphs(user) and site_of(user.args[position]))  # type: ignore[arg-type]
 
 
-def escaping_graphs(program: Program) -> list[Graph]:
-    """The graphs that are used as values."""
-    graphs = program.graphs()
+def escaping_graphs(graphs: list[Graph]) -> list[Graph]:
+    """Those of a program's graphs that are used as values."""
     reachable = set(graphs)
     return [
         graph
@@ -229,7 +228,8 @@ def escaping_graphs(program: Program) -> list[Graph]:
 
 def boundaries(program: Program) -> list[Boundary]:
     """Every boundary whose ends are all known."""
-    graphs, escaping = program.graphs(), escaping_graphs(program)
+    graphs = program.graphs()
+    escaping = escaping_graphs(graphs)
     reachable, hidden = set(graphs), {program.entry, *escaping}
     tapes: dict[int, list[Node]] = defaultdict(list)
     found = []
@@ -237,7 +237,7 @@ def boundaries(program: Program) -> list[Boundary]:
         for node in (*graph.parameters, *graph.body()):
             if isinstance(node.type, Tape):
                 tapes[node.type.label].append(node)
-            elif isinstance(node, Apply) and (regions := regions_of(node)):
+            elif type(node) is Apply and node.op.effects and (regions := regions_of(node)):
                 found.append(result_boundary(node))
                 if node.op in FIXED_RESULTS:
                     found.append(Boundary([(node, 1)], [(regions[0], 0)], is_fixed=True))

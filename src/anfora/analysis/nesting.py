@@ -36,7 +36,10 @@ def site_of(graph: Graph) -> Apply | None:
 
 def regions_of(node: Apply) -> tuple[Graph, ...]:
     graphs = graphs_run_by(node)
-    return graphs if all(site_of(graph) is node for graph in graphs) else ()
+    for graph in graphs:
+        if site_of(graph) is not node:
+            return ()
+    return graphs
 
 
 def statement_in(graph: Graph, node: Apply) -> Apply | None:

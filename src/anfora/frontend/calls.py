@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cache, partial
+from functools import lru_cache, partial
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -167,16 +167,21 @@ def _name(callee: Any) -> str:
     )
 
 
-_signature = cache(inspect.signature)
+@lru_cache(maxsize=4096)
+def _misfit(function: Callable[..., Value], positional: int, *keywords: str) -> str | None:
+    """Why the function does not take such arguments, if it does not."""
+    try:
+        inspect.signature(function).bind(*range(positional), **dict.fromkeys(keywords))
+    except TypeError as error:
+        return str(error)
+    return None
 
 
 def _call_intrinsic(
     callee: Any, function: Callable[..., Value], args: Sequence[Value], kwargs: Mapping[str, Value]
 ) -> Value:
-    try:
-        _signature(function).bind(*args, **kwargs)
-    except TypeError as error:
-        refuse(f"this form of {_name(callee)}() is not supported: {error}")
+    if misfit := _misfit(function, len(args), *kwargs):
+        refuse(f"this form of {_name(callee)}() is not supported: {misfit}")
     return function(*args, **kwargs)
 
 

@@ -64,7 +64,7 @@ def check_attributes(attrs: Mapping[str, Any]) -> None:
     for name, value in attrs.items():
         if name in _KINDS:
             fits, kind = _KINDS[name]
-            expect(fits(value), f"`{name}` must be {kind}")
+            expect(fits(value), "`{}` must be {}", name, kind)
 
 
 def expect_fillable(parts: Sequence[Any], scalars: Sequence[Any]) -> None:

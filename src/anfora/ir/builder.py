@@ -74,7 +74,7 @@ class Builder:
                 return known
             builder = builder._outer
         node = simplest(op, args, attrs) or self.insert(op, args, attrs)
-        if not any(isinstance(arg.type, Function) for arg in args):
+        if Function not in [type(arg.type) for arg in args]:
             self._known[key] = node
         return node
 
@@ -97,9 +97,21 @@ def active_builder() -> Builder:
     return ACTIVE_BUILDER.get()  # type: ignore[return-value]
 
 
+def _is_computable(op: Op, args: Sequence[Node]) -> bool:
+    for arg in args:
+        if type(arg) is not Constant:
+            return False
+    return bool(args) and not op.effects
+
+
+def may_fold(op: Op, args: Sequence[Node]) -> bool:
+    """A test that needs no builder, and spares most nodes the cost of one."""
+    return op.fold is not None or _is_computable(op, args)
+
+
 def simplest(op: Op, args: Sequence[Node], attrs: dict[str, Any]) -> Node | None:
     """What an application folds to, if anything."""
-    if not op.effects and args and all(arg.__class__ is Constant for arg in args):
+    if _is_computable(op, args):
         type_: Any = op.infer(*[arg.type for arg in args], **attrs)
         if is_scalar(type_):
             values = [arg.value for arg in args if isinstance(arg, Constant)]
@@ -113,9 +125,14 @@ def _folded(op: Op, args: Sequence[Node], attrs: dict[str, Any]) -> Node | None:
 
 
 def _as_nodes(op: Op, operands: Sequence[Any]) -> tuple[Node, ...]:
+    for operand in operands:
+        if not isinstance(operand, Node):
+            return _with_literals(op, operands)
+    return tuple(operands)
+
+
+def _with_literals(op: Op, operands: Sequence[Any]) -> tuple[Node, ...]:
     """Python numbers become constants; beside an elementwise operand they take its dtype."""
-    if all(isinstance(operand, Node) for operand in operands):
-        return tuple(operands)
     dtype = None
     if op.is_elementwise:
         dtypes = (x.dtype for x in operands if isinstance(x, Node) and x.dtype != BOOL)

@@ -68,7 +68,7 @@ class Constant(Node):
     def __init__(self, value: Any, dtype: DType | None = None) -> None:
         self.value: Any = np.asarray(value, dtype)[()]
         super().__init__(scalar(self.value.dtype), None)
-        self._key = (self.value.dtype.str, self.value.tobytes())
+        self._key = (self.value.dtype, self.value.tobytes())
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Constant) and self._key == other._key
@@ -120,7 +120,7 @@ class Apply(Node):
 
     def _register(self) -> None:
         for arg in self.args:
-            if arg.__class__ is not Constant:
+            if type(arg) is not Constant:
                 arg.uses[self] = None
 
     def set_args(self, args: Sequence[Node]) -> None:
@@ -215,14 +215,17 @@ class Graph(Node):
 
     def body(self) -> list[Apply]:
         """The applications in order, as a list that later edits leave alone."""
-        nodes, node = [], self.output.next
-        while node is not self.output:
+        nodes, end = [], self.output
+        node = end.next
+        while node is not end:
             nodes.append(node)
             node = node.next
         return nodes
 
     def statements(self) -> list[Apply]:
-        return [*self.body(), self.output]
+        nodes = self.body()
+        nodes.append(self.output)
+        return nodes
 
     def discard(self) -> None:
         """Empty a graph that will not be used, so that it lets go of what it captured."""
@@ -242,8 +245,7 @@ class Graph(Node):
         for graph in found:
             for node in graph.statements():
                 for arg in node.args:
-                    if arg.__class__ is Graph and arg not in seen:
-                        assert isinstance(arg, Graph)
+                    if type(arg) is Graph and arg not in seen:
                         seen.add(arg)
                         found.append(arg)
         return found

@@ -37,13 +37,14 @@ def verify(program: Program) -> None:
 
 def _verify_node(node: Apply, order: dict[Apply, int], latest: dict[Graph, int]) -> None:
     check_attributes(node.attrs)
-    inferred = node.op.infer(*(arg.type for arg in node.args), **node.attrs)
+    inferred = node.op.infer(*[arg.type for arg in node.args], **node.attrs)
     expect(inferred == node.type, "has type {}, but its operands give {}", node.type, inferred)
     for arg in node.args:
         if isinstance(arg, Constant):
             continue
         expect(node in arg.uses, "is missing from an operand's use list")
-        expect(arg.graph is None or node.graph.is_within(arg.graph), "an operand is out of scope")
+        if arg.graph is not node.graph and arg.graph is not None:
+            expect(node.graph.is_within(arg.graph), "an operand is out of scope")
         if isinstance(arg, Apply):
             expect(arg in order, "an operand was removed")
             expect(arg.graph is not node.graph or order[arg] < order[node], "used before defined")
@@ -58,7 +59,7 @@ def _latest_captures(graphs: list[Graph], order: dict[Apply, int]) -> dict[Graph
     for graph in graphs:
         for node in graph.statements():
             for arg in node.args:
-                if isinstance(arg, (Apply, Graph)) and arg.graph not in (graph, None):
+                if arg.graph not in (graph, None) and isinstance(arg, (Apply, Graph)):
                     child: Graph | None = graph
                     while child is not None and child.graph is not arg.graph:
                         child = child.graph

@@ -14,7 +14,7 @@ import numpy as np
 
 from anfora.ir import Apply, Node, Op, integer
 from anfora.ir.op import CHEAP, Elements, Index
-from anfora.ir.types import DType, Shape, Tensor, Type, expect
+from anfora.ir.types import DType, Shape, Tensor, Type, expect, scalar
 from anfora.llvm import vector_math
 from anfora.llvm.code import Code, Value, in_double
 from anfora.ops.samples import Sample, reals, sample
@@ -75,9 +75,10 @@ def elementwise(
     def infer(*types: Any) -> Type:
         expect(len(types) == count, "wrong number of operands")
         shape, dtype = broadcast_shape(types), types[0].dtype
-        expect(all(type_.dtype == dtype for type_ in types), "operands differ in dtype")
+        for type_ in types[1:]:
+            expect(type_.dtype == dtype, "operands differ in dtype")
         expect(dtype.kind in kinds, "is not defined for this dtype")
-        return Tensor(result or dtype, shape)
+        return Tensor(result or dtype, shape) if shape else scalar(result or dtype)
 
     def samples() -> list[Sample]:
         shapes = [(4, 5), (1, 5), ()][:count]

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from anfora.analysis.effects import LASTING
 from anfora.analysis.nesting import site_of
 from anfora.ir import Apply, Builder, InvalidIRError, Node, Op, Program
-from anfora.ir.builder import simplest
+from anfora.ir.builder import may_fold, simplest
 from anfora.ir.op import Pattern
 from anfora.opt.patterns import Bindings, Rule, matches
 
@@ -45,10 +45,10 @@ class _Driver:
             self._queued.discard(node)
             if node.is_removed or node is node.graph.output:
                 continue
-            if node.uses or node.op.effects.value & _LASTING:
-                self._visit(node)
-            else:
+            if not node.uses and not node.op.effects.value & _LASTING:
                 self._remove(node)
+            elif node.op in self._rules or may_fold(node.op, node.args):
+                self._visit(node)
         return self._fired
 
     def _visit(self, node: Apply) -> None:

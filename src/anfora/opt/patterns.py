@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from anfora.ir import Apply, Constant, Node
@@ -47,29 +47,29 @@ def rule(*patterns: Pattern) -> Callable[[Callable[..., Node | None]], Rule]:
     return make
 
 
-def matches(pattern: object, node: Node, bound: Bindings) -> Iterator[Bindings]:
+def matches(pattern: object, node: Node, bound: Bindings) -> list[Bindings]:
     """Each way that `node` fits `pattern`. A commutative op is tried both ways round."""
     if isinstance(pattern, Variable):
-        if bound.get(pattern.name, node) == node:
-            yield {**bound, pattern.name: node}
-    elif not isinstance(pattern, Pattern):
-        if isinstance(node, Constant) and node.value == pattern:
-            yield bound
-    elif isinstance(node, Apply) and node.op is pattern.op:
-        operands, args = pattern.operands, node.args
-        if operands and operands[-1] is ...:
-            operands, args = operands[:-1], args[: len(operands) - 1]
-        if len(operands) == len(args):
-            yield from _all_match(operands, args, bound)
-            if node.op.is_commutative:
-                yield from _all_match(operands, args[::-1], bound)
+        return [{**bound, pattern.name: node}] if bound.get(pattern.name, node) == node else []
+    if not isinstance(pattern, Pattern):
+        return [bound] if isinstance(node, Constant) and node.value == pattern else []
+    if not isinstance(node, Apply) or node.op is not pattern.op:
+        return []
+    operands, args = pattern.operands, node.args
+    if operands and operands[-1] is ...:
+        operands, args = operands[:-1], args[: len(operands) - 1]
+    if len(operands) != len(args):
+        return []
+    ways = _all_match(operands, args, bound)
+    return ways + _all_match(operands, args[::-1], bound) if node.op.is_commutative else ways
 
 
 def _all_match(
     patterns: tuple[object, ...], nodes: tuple[Node, ...], bound: Bindings
-) -> Iterator[Bindings]:
-    if not patterns:
-        yield bound
-        return
-    for extended in matches(patterns[0], nodes[0], bound):
-        yield from _all_match(patterns[1:], nodes[1:], extended)
+) -> list[Bindings]:
+    ways = [bound]
+    for n, pattern in enumerate(patterns):
+        partial, ways = ways, []
+        for way in partial:
+            ways += matches(pattern, nodes[n], way)
+    return ways

@@ -44,8 +44,8 @@ def assume_no_stretching(program: Program) -> int:
 def _stretches(node: Apply) -> bool:
     """Whether a gather reads `array[arange(size) * (len(array) != 1)]`."""
     array, positions, *others = node.args
-    found = next(matches(multiply[iota[...], cast[not_equal[X, 1]]], positions, {}), None)
-    if found is None or others or array.shape[0] is not None:
+    found = matches(multiply[iota[...], cast[not_equal[X, 1]]], positions, {})
+    if not found or others or array.shape[0] is not None:
         return False
     with Builder(node):
-        return are_equal(found["x"], dim(array, axis=0))
+        return are_equal(found[0]["x"], dim(array, axis=0))

@@ -46,10 +46,10 @@ def _flatten_function_values(program: Program) -> int:
     """The layout follows from the type alone, so all graphs that can reach a call share it."""
     signature = [*program.entry.type.parameters, *program.entry.type.results]
     is_shared_with_caller = any(isinstance(p, Function) for t in signature for p in parts_of(t))
-    if is_shared_with_caller or not escaping_graphs(program):
+    if is_shared_with_caller or not escaping_graphs(program.graphs()):
         return 0
     make_regions(program, (loop, *FIXED_RESULTS))
-    graphs, count = set(escaping_graphs(program)), 0
+    graphs, count = set(escaping_graphs(program.graphs())), 0
     for node in list(program.nodes()):
         callee = node.args[0] if node.op in (call, partial) else None
         if callee is not None and (callee in graphs or not isinstance(callee, Graph)):
