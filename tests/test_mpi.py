@@ -9,6 +9,7 @@ import pytest
 from test_docs import DOCS, blocks
 
 import anfora
+from anfora.native import jit
 
 TESTS = Path(__file__).parent
 LAUNCHER = Path(sys.executable).with_name("mpiexec.gforker")
@@ -31,7 +32,8 @@ def printed(*args, **variables):
 
 
 def test_messages_and_their_derivatives_on_two_ranks():
-    assert len(printed(2, TESTS / "ranks" / "messages.py").split()) == 9
+    level = str(jit.OPTIMISATION_LEVEL)  # The ranks optimise if this test is a thorough one.
+    assert len(printed(2, TESTS / "ranks" / "messages.py", LLVM_LEVEL=level).split()) == 9
 
 
 def test_a_rank_in_the_middle():

@@ -1,5 +1,6 @@
 """Run on several ranks. Each program is held against CPython, and against finite differences."""
 
+import os
 import sys
 
 import numpy as np
@@ -7,6 +8,7 @@ from compare import difference
 from mpi4py import MPI
 
 import anfora
+from anfora.native import jit
 
 WORLD = MPI.COMM_WORLD
 PROGRAMS = []
@@ -163,6 +165,7 @@ def check(function):
 
 
 if __name__ == "__main__":
+    jit.OPTIMISATION_LEVEL = int(os.environ.get("LLVM_LEVEL", jit.OPTIMISATION_LEVEL))
     for function in PROGRAMS:
         if function.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             check(function)
