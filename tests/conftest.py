@@ -41,17 +41,18 @@ def is_thorough(request):
 
 @pytest.fixture(autouse=True)
 def _compile_with_checks(request, monkeypatch):
-    """LLVM's optimiser, and verifying after every pass, together double the time of a test."""
-    thorough, latest = is_thorough(request), []
+    """LLVM's optimiser, and verifying between passes, together double the time of a test."""
+    thorough, latest = is_thorough(request), SimpleNamespace(program=None, changes=0)
 
     def after_pass(self, name, program, pipeline):
-        latest[:] = [program]
-        if thorough:
+        changes = pipeline.fired.total()
+        if thorough and changes > latest.changes:
             verify(program)
+        latest.program, latest.changes = program, changes
 
     def after_stage(self, name):
-        if not thorough and name in ("source", "lowered"):
-            verify(latest.pop())
+        if name in ("source", "lowered"):
+            verify(latest.program)
 
     monkeypatch.setattr(Observer, "after_pass", after_pass)
     monkeypatch.setattr(Observer, "after_stage", after_stage)

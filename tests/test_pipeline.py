@@ -40,12 +40,23 @@ def test_each_of_the_nine_fires_on_ordinary_python():
     assert [name for name in NINE if not fired[name]] == []
 
 
-@pytest.mark.parametrize("names", [*sorted(optional_names()), ",".join(sorted(optional_names()))])
-def test_answers_do_not_need_an_optional_rewrite(config, names):
-    config.disable = names
-    for function, make_args in rewrites.VALUE_CASES:
+def omissions(compiled, args):
+    """Each optional rewrite alone, and all of them. One that does not fire would not be missed."""
+    fired = anfora.explain(compiled, *args).fired
+    return [*sorted(optional_names() & fired.keys()), ",".join(optional_names())]
+
+
+@pytest.mark.parametrize(("function", "make_args"), rewrites.VALUE_CASES)
+def test_values_do_not_need_an_optional_rewrite(config, function, make_args):
+    for names in omissions(anfora.jit(function), make_args()):
+        config.disable = names
         assert_same_outcome(function, make_args)
-    for function, make_args, expected in rewrites.GRAD_CASES:
+
+
+@pytest.mark.parametrize(("function", "make_args", "expected"), rewrites.GRAD_CASES)
+def test_gradients_do_not_need_an_optional_rewrite(config, function, make_args, expected):
+    for names in omissions(anfora.grad(function), make_args()):
+        config.disable = names
         assert_gradient(function, make_args, expected)
 
 
