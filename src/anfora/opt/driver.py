@@ -29,10 +29,11 @@ def rewrite(program: Program, rules: Iterable[Rule]) -> Counter[str]:
 
 class _Driver:
     def __init__(self, program: Program, rules: Iterable[Rule]) -> None:
-        self._rules: dict[Op, list[tuple[Rule, Pattern]]] = defaultdict(list)
+        self._rules: dict[Op, list[tuple[Rule, Pattern, set[Op]]]] = defaultdict(list)
         for rule in rules:
             for pattern in rule.patterns:
-                self._rules[pattern.op].append((rule, pattern))
+                inner = {x.op for x in pattern.operands if isinstance(x, Pattern)}
+                self._rules[pattern.op].append((rule, pattern, inner))
         self._work = deque(program.nodes())
         self._queued = set(self._work)
         self._fired: Counter[str] = Counter()
@@ -72,7 +73,10 @@ class _Driver:
         self._remove(node)
 
     def _first_firing(self, node: Apply) -> tuple[str, Node | None]:
-        for rule, pattern in self._rules.get(node.op, ()):
+        producers = {arg.op for arg in node.args if type(arg) is Apply}
+        for rule, pattern, inner in self._rules.get(node.op, ()):
+            if not inner <= producers:  # Far cheaper than a match that fails.
+                continue
             for bindings in matches(pattern, node, {}):
                 if (new := _replacement(rule, node, bindings)) is not None:
                     return rule.name, new
