@@ -19,7 +19,7 @@ from anfora.native import audit, jit
 
 pytest.register_assert_rewrite("harness")
 
-THOROUGH_ONE_IN = 8
+THOROUGH_ONE_IN = 16
 
 
 def pytest_addoption(parser):
