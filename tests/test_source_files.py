@@ -1,6 +1,10 @@
 """Source files as people save them, and edit them."""
 
+import importlib.util
+import os
+import py_compile
 import runpy
+import time
 import traceback
 
 import pytest
@@ -66,6 +70,42 @@ def test_edited_file_is_refused(old, new, tmp_path):
     path = tmp_path / "edited.py"
     function = load(path, SOURCE)["größe"]
     path.write_bytes(SOURCE.replace(old, new).encode())
+    with pytest.raises(anfora.CompileError, match="import it again"):
+        anfora.jit(function)(1.5, 4)
+
+
+def imported_with_other_bytecode(path, cached_text, seconds_later):
+    """Python takes a `.pyc` whose source had the same size and time."""
+    assert len(cached_text) == len(SOURCE)
+    for text in (cached_text, SOURCE):
+        path.write_bytes(text.encode())
+        os.utime(path, (1e9, 1e9))
+        if text is cached_text:
+            mode = py_compile.PycInvalidationMode.TIMESTAMP
+            cached = py_compile.compile(str(path), invalidation_mode=mode)
+    os.utime(cached, (time.time() + seconds_later,) * 2)
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module.größe
+
+
+def test_bytecode_cached_by_another_release_of_python(tmp_path):
+    equivalent = SOURCE.replace("total *= 2", "total *=2.")
+    function = imported_with_other_bytecode(tmp_path / "kept.py", equivalent, seconds_later=60)
+    assert anfora.jit(function)(1.5, 4) == function(1.5, 4)
+
+
+def test_edit_that_python_overlooks_is_refused(tmp_path):
+    earlier = SOURCE.replace("*= 2", "*= 3")
+    function = imported_with_other_bytecode(tmp_path / "stale.py", earlier, seconds_later=-60)
+    with pytest.raises(anfora.CompileError, match="delete its __pycache__"):
+        anfora.jit(function)(1.5, 4)
+
+
+def test_edit_after_import_is_refused_whatever_is_cached(tmp_path):
+    path, equivalent = tmp_path / "newer.py", SOURCE.replace("total *= 2", "total *=2.")
+    function = imported_with_other_bytecode(path, equivalent, seconds_later=60)
+    path.write_bytes(SOURCE.replace("*= 2", "*= 30").encode())
     with pytest.raises(anfora.CompileError, match="import it again"):
         anfora.jit(function)(1.5, 4)
 

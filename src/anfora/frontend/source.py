@@ -13,7 +13,10 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
+from importlib.machinery import SourceFileLoader
+from importlib.util import cache_from_source
 from itertools import pairwise
 from types import CodeType, FunctionType
 from weakref import WeakKeyDictionary
@@ -25,6 +28,7 @@ from anfora.ir import active_builder
 
 _FUTURE_FLAGS = __future__.annotations.compiler_flag
 _STATEMENT = re.compile(r"[\w@]")
+_STALE_ADVICE = "If the file has been edited, import it again. If not, delete its __pycache__."
 _DEFINITIONS: WeakKeyDictionary[CodeType, dict[str, Definition]] = WeakKeyDictionary()
 """By file too, since equal code may come from two."""
 
@@ -45,12 +49,14 @@ def definition_of(function: FunctionType) -> Definition:
         if found := _find(code, file, text, is_library(function)):
             return known.setdefault(file, found)
         linecache.checkcache(file)
+    if _is_cached_from(code, file) and (found := _locate(code, file, text, is_trusted=False)):
+        return known.setdefault(file, found)
     if not _is_file(file) and (found := _without_file(code, file)):
         return known.setdefault(file, found)
     position = Position(file, code.co_firstlineno, code.co_name, None, active_builder().position)
     if text and _is_file(file):
         cause = f"the source of {code.co_name} is not the code that Python loaded"
-        raise RefusalError(cause, position, "If the file has been edited, import it again.")
+        raise RefusalError(cause, position, _STALE_ADVICE)
     cause = f"Python has kept no source for {code.co_name}, and its bytecode could not be read back"
     raise RefusalError(cause, position, "Define it in a file, or in IPython or a notebook.")
 
@@ -75,11 +81,29 @@ def _rebuilt(code: CodeType, file: str) -> Definition | None:
 
 
 def _find(code: CodeType, file: str, text: str, is_trusted: bool) -> Definition | None:
-    candidates = _functions_at(code, _excerpt(code, text) if is_trusted else text)
     if not is_trusted:
         compiled = _compiled(text, code.co_flags & _FUTURE_FLAGS)
         if not any(_is_same_code(code, other) for other in compiled.get(code.co_name, ())):
             return None
+    return _locate(code, file, text, is_trusted)
+
+
+def _is_cached_from(code: CodeType, file: str) -> bool:
+    """Whether the code is in the file's `.pyc`, and the file is untouched since that was written.
+
+    Patch releases of Python share those, though they compile some statements differently.
+    """
+    with suppress(OSError, SyntaxError, ValueError, EOFError, ImportError, NotImplementedError):
+        # Python's own test misses an edit that keeps the size and the second.
+        source, cached = os.stat(file), os.stat(cache_from_source(file))
+        if max(source.st_mtime_ns, source.st_ctime_ns) < cached.st_mtime_ns:
+            module = SourceFileLoader("", file).get_code("")
+            return module is not None and code in _nested_code(module)
+    return False
+
+
+def _locate(code: CodeType, file: str, text: str, is_trusted: bool) -> Definition | None:
+    candidates = _functions_at(code, _excerpt(code, text) if is_trusted else text)
     if len(candidates) > 1:
         # Python 3.12 keeps no columns for a lambda that only returns a constant.
         if not (candidates := _lambdas_holding(code, candidates)):
