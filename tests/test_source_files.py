@@ -110,6 +110,17 @@ def test_edit_after_import_is_refused_whatever_is_cached(tmp_path):
         anfora.jit(function)(1.5, 4)
 
 
+@pytest.mark.parametrize("damage", [b"", b"0", b"N", b"\xff"])
+def test_damaged_bytecode_vouches_for_nothing(damage, tmp_path):
+    path, earlier = tmp_path / "damaged.py", SOURCE.replace("*= 2", "*= 3")
+    function = imported_with_other_bytecode(path, earlier, seconds_later=60)
+    (cached,) = tmp_path.rglob("*.pyc")
+    cached.write_bytes(cached.read_bytes()[:16] + damage)
+    os.utime(cached, (time.time() + 60,) * 2)
+    with pytest.raises(anfora.CompileError, match="delete its __pycache__"):
+        anfora.jit(function)(1.5, 4)
+
+
 def test_reloaded_file(tmp_path):
     for factor in (2, 30):
         function = load(tmp_path / "again.py", f"f = lambda x: x * {factor}  # {factor}")["f"]

@@ -93,7 +93,7 @@ def _is_cached_from(code: CodeType, file: str) -> bool:
 
     Patch releases of Python share those, though they compile some statements differently.
     """
-    with suppress(OSError, SyntaxError, ValueError, EOFError, ImportError, NotImplementedError):
+    with suppress(Exception):  # Damaged bytecode can raise anything. The caller then refuses.
         # Python's own test misses an edit that keeps the size and the second.
         source, cached = os.stat(file), os.stat(cache_from_source(file))
         if max(source.st_mtime_ns, source.st_ctime_ns) < cached.st_mtime_ns:
