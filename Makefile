@@ -7,7 +7,7 @@ demo: .venv/.demo
 	$(BIN)/python examples/predator_prey.py
 
 test: .venv/.dev
-	$(BIN)/python -m pytest -q -n auto $(OPTIONS)
+	$(BIN)/python -m pytest -q -n auto -m "not slow" $(OPTIONS)
 
 fuzz: .venv/.dev
 	PYTHONPATH=tests $(BIN)/python -m fuzz $(COUNT:%=--count %) $(SEED:%=--seed %) $(OPTIONS)
