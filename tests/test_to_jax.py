@@ -108,3 +108,26 @@ def test_custom_rules_hold_and_traced_variables_are_refused(jax):
     assert jax.grad(anfora.to_jax(rounded))(0.3) == 3
     with pytest.raises(anfora.CompileError, match="as an argument"):
         jax.grad(lambda k: anfora.to_jax(lambda x: k * x)(1.0))(2.0)
+
+
+def test_an_int_that_does_not_fit_is_an_overflow(jax):
+    f, counts = anfora.to_jax(lambda n: n.astype(np.int64) * 100_000), jax.numpy.array([1, -30_000])
+    assert f(counts[:1]).tolist() == jax.jit(f)(counts[:1]).tolist() == [100_000]
+    for call in (f, jax.vmap(f)):
+        with pytest.raises(OverflowError, match="-3000000000 does not fit"):
+            call(counts)
+    with pytest.raises(Exception, match="OverflowError: the result -3000000000"):
+        jax.block_until_ready(jax.jit(f)(counts))
+    with jax.enable_x64(True):
+        assert f(counts).tolist() == [100_000, -3_000_000_000]
+    for constant in (2**31, np.uint64(2**63), 2**70):
+        with pytest.raises(OverflowError, match=str(constant)):
+            anfora.to_jax(lambda n: n)(constant)
+
+
+def test_ints_keep_their_width_on_the_way_in(jax):
+    f = anfora.to_jax(lambda x, n: x * (n * n % 1_000_003))
+    expected = 100_000**2 % 1_000_003
+    assert jax.jit(f)(1.0, 100_000) == jax.jit(jax.grad(f))(1.0, 100_000) == expected
+    wide = np.array(3 * 10**9)
+    assert jax.jit(lambda x: f(x, wide))(1.0) == f(1.0, 3 * 10**9) == 9 * 10**18 % 1_000_003

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -107,3 +108,91 @@ def test_missing_torch_is_named(monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     with pytest.raises(ModuleNotFoundError, match=r"pip install .anfora\[torch\]"):
         anfora.to_torch(swing)
+
+
+def mixed(z, x):
+    w = z * z * x + np.conj(z) * np.exp(1j * x)
+    return w, np.sum(np.abs(w) ** 2), w[0] * 1j
+
+
+def test_complex_derivatives_are_torchs_own(torch):
+    f = anfora.to_torch(mixed)
+    z = torch.tensor([1 + 2j, 0.3 - 1j], dtype=torch.complex128, requires_grad=True)
+    x = torch.tensor(0.7, dtype=torch.float64, requires_grad=True)
+    w = z * z * x + z.conj() * torch.exp(1j * x)
+    expected = torch.autograd.grad((w.abs() ** 2).sum() + w.imag.sum(), (z, x))
+    found, total, _ = f(z.conj().conj(), x)
+    torch.testing.assert_close(torch.autograd.grad(total + found.imag.sum(), (z, x)), expected)
+    assert torch.autograd.gradcheck(f, (z, x))
+    assert torch.autograd.gradgradcheck(f, (z, x))
+
+
+class State:
+    pass
+
+
+def advance(x, state, log, counts):
+    state.step += 1
+    log.append(state.step)
+    counts["calls"] += 1
+    return np.sum(x**2 * state.mask) * state.step * state.gain
+
+
+def test_writes_reach_the_caller_once(torch):
+    state, log, mask, gain = State(), [0], torch.tensor([1.0, 0.0]), torch.tensor(2.0)
+    state.step, state.mask, state.gain = 0, mask, gain
+    x, f, counts = torch.ones(2, requires_grad=True), anfora.to_torch(advance), {"calls": 0}
+    first, second = f(x, state, log, counts=counts), f(x, state, log, counts=counts)
+    (slope,) = torch.autograd.grad(first + second, x, create_graph=True)
+    slope.sum().backward()
+    assert (first.item(), second.item(), slope.tolist()) == (2, 4, [12, 0])
+    assert x.grad.tolist() == [12, 0]
+    assert (state.step, log, counts) == (2, [0, 1, 2], {"calls": 2})
+    assert state.mask is mask
+    assert state.gain is gain
+
+
+def rotate(items):
+    items.append(items.pop(0))
+    items.pop(0)
+    raise ValueError("after the writes")
+
+
+def test_tensors_that_are_moved_stay_tensors(torch):
+    first, _, third = items = [torch.ones(2), torch.ones(2), torch.ones(2)]
+    with pytest.raises(ValueError, match="after the writes"):
+        anfora.to_torch(rotate)(items)
+    assert list(map(id, items)) == [id(third), id(first)]
+
+
+WORK = np.zeros(2)
+
+
+def squares(x, out, state):
+    WORK[:] = out[:] = state.last[:] = fresh = x * x
+    return WORK, out, state.last, fresh, fresh, fresh[::-1], x
+
+
+def test_results_share_memory_with_nothing(torch):
+    x, out, state = torch.ones(2, dtype=torch.float64, requires_grad=True), np.zeros(2), State()
+    state.last = np.zeros(2)
+    f = anfora.to_torch(squares)
+    results = f(x, out, state)
+    arrays = [WORK, out, state.last, *(y.detach().numpy() for y in (x, *results))]
+    assert not any(np.shares_memory(*pair) for pair in itertools.combinations(arrays, 2))
+    loss = sum((y * y).sum() for y in results)
+    f(2 * x, out, state)
+    loss.backward()
+    assert x.grad.tolist() == [26, 26]
+
+
+def remember(x, state):
+    state.last = 2 * x
+    return state.last
+
+
+def test_result_is_not_the_array_that_an_object_was_given(torch):
+    (state := State()).last = np.zeros(2)
+    result = anfora.to_torch(remember)(torch.ones(2, dtype=torch.float64), state)
+    state.last += 1
+    assert (result.tolist(), state.last.tolist()) == ([2, 2], [3, 3])

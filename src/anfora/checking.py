@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from anfora.api import call_compiled, jvp, vjp
-from anfora.trees import flatten, is_real, leaves_of, snapshot
+from anfora.snapshot import copy_of
+from anfora.trees import flatten, is_real, leaves_of
 
 
 def check_grads(
@@ -49,9 +50,7 @@ def _check(
     f: Any, point: Any, order: int, modes: Sequence[str], step: float, tolerances: Any, within: str
 ) -> None:
     (x, unflatten), (direction, tangent) = flatten(point), _random_like(point, order)
-    above, below = (
-        call_compiled(f, snapshot(unflatten(x + s * direction), {})) for s in (step, -step)
-    )
+    above, below = (call_compiled(f, copy_of(unflatten(x + s * direction))) for s in (step, -step))
     expected = (flatten(above)[0] - flatten(below)[0]) / (2 * step)
     weights, cotangent = _random_like(above, order + 1000)
     derivatives = {
@@ -60,7 +59,7 @@ def _check(
     }
     for mode in modes:
         found, name = (
-            flatten(call_compiled(derivatives[mode], snapshot(point, {})))[0],
+            flatten(call_compiled(derivatives[mode], copy_of(point)))[0],
             mode + within,
         )
         pair = (found, expected) if mode == "fwd" else (found @ direction, weights @ expected)

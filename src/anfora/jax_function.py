@@ -46,7 +46,7 @@ class JaxFunction(Wrapper):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         given = *args, *kwargs.values()
         arrays = [x for x in leaves_of(given) if isinstance(x, jax.Array)]
-        trees = map_leaves(lambda x: _hole(x) if isinstance(x, jax.Array) else x, given)
+        trees = map_leaves(lambda x: _operand(x) if isinstance(x, jax.Array) else x, given)
         call = _Call(self._family(tuple(kwargs)), trees)
         results = iter(call(*arrays))
         return map_leaves(lambda x: next(results) if _is_numeric(x) else x, call.tree)
@@ -61,8 +61,27 @@ def _is_numeric(leaf: Any) -> bool:
 
 def _hole(leaf: Any, x64: bool = True) -> Hole:
     like = leaf if hasattr(leaf, "dtype") else np.asarray(leaf)
+    if like.dtype.hasobject:
+        raise OverflowError(f"the result {leaf} is too large for any of JAX's integers")
     with jax.enable_x64(x64):
         return Hole(like.shape, jax.dtypes.canonicalize_dtype(like.dtype))
+
+
+def _operand(array: Any) -> Hole:
+    """JAX makes a weakly typed scalar of a Python int, which the function sees as that int."""
+    is_python_int = array.weak_type and not array.shape and array.dtype.kind == "i"
+    return Hole((), np.int64, weak_type=True) if is_python_int else _hole(array)
+
+
+def _too_wide(words: Sequence[Any]) -> BaseException:
+    return OverflowError(
+        f"the result {int(words[0])} does not fit in JAX's 32-bit integers. "
+        "Turn on jax_enable_x64, or return a float"
+    )
+
+
+def _too_wide_unsigned(words: Sequence[Any]) -> BaseException:
+    return _too_wide([int(words[0]) % 2**64])
 
 
 def _varies(leaf: Any) -> bool:
@@ -96,11 +115,19 @@ class _Call(Step):
         return [x for x, is_kept in zip(leaves_of(tree), self._kept, strict=True) if is_kept]
 
     def run(self, *arrays: Any) -> tuple[Arrays, Fault]:
-        filling = dict(zip(map(id, self._holes), arrays, strict=True))
+        operands = zip(self._holes, arrays, strict=True)
+        filling = {id(hole): jnp.asarray(x).astype(hole.dtype) for hole, x in operands}
         outcome = self._lowered.run(*(filling.get(id(x), x) for x in self._leaves))
         found = self._results_in(self._lowered.results.on_device(outcome.results))
-        pairs = zip(found, self.results, strict=True)
-        return [jnp.asarray(x).astype(like.dtype) for x, like in pairs], outcome.fault
+        results, fault = [], outcome.fault
+        for wide, like in zip(map(jnp.asarray, found), self.results, strict=True):
+            results.append(narrow := wide.astype(like.dtype))
+            if wide.dtype.kind in "iu" and wide.dtype != like.dtype and wide.size:
+                fits = (narrow == wide).ravel()
+                worst = wide.ravel()[jnp.argmin(fits)].astype(np.int64)
+                explain = _too_wide if wide.dtype.kind == "i" else _too_wide_unsigned
+                fault = self.faults.after(fault, fits.all(), worst, explain)
+        return results, fault
 
     def push(self, arrays: Arrays, tangents: Arrays) -> Arrays:
         varied = {id(hole) for hole, t in zip(self._holes, tangents, strict=True) if t is not None}

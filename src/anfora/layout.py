@@ -97,7 +97,8 @@ def jax_layout(value: Any) -> Number | NDArray | None:
         return None
     if value.shape:
         return NDArray(Ref(value.dtype, tuple(value.shape), True), is_jax=True)
-    return Number(value.dtype.type, value.dtype, is_jax=True)
+    is_python_int = value.weak_type and value.dtype == np.int64
+    return Number(int if is_python_int else value.dtype.type, value.dtype, is_jax=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,45 +4,45 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextvars import copy_context
-from types import FunctionType
 from typing import Any
 
 from anfora.layout import IS_REPLAYING, RECALL, Lookup
-from anfora.trees import snapshot
+from anfora.snapshot import Snapshot
+
+_INPUTS = "inputs"
 
 
 class Recording:
     """Copies of all that a compiled call read, on which it can be run again."""
 
     def __init__(self, inputs: Any) -> None:
-        self._made: dict[int, Any] = {}
-        self._inputs = snapshot(inputs, self._made)
-        self._globals: dict[object, Any] = {}
+        self._snapshot = Snapshot()
+        self._snapshot.save(_INPUTS, inputs)
 
     def observe(self, first_call: Callable[[], Any]) -> Any:
         def remember(place: object, lookup: Lookup) -> Any:
-            if place not in self._globals:
-                self._globals[place] = _copy_of_global(lookup.get(), self._made)
-            return lookup.get()
+            value = lookup.get()
+            if place not in self._snapshot:
+                # A global function stays itself, as its variables are looked up one by one.
+                self._snapshot.save(place, value, of_closures=False)
+            return value
 
         context = copy_context()
         context.run(RECALL.set, remember)
         try:
             return context.run(first_call)
         finally:
-            self._made.clear()
+            self._snapshot.release_originals()
 
     def replay(self, call: Callable[[Any], Any]) -> Any:
         """`call(inputs)`, with the inputs and the globals as they were at first."""
-        made: dict[int, Any] = {}  # The function may write, so each call has its own copies.
-        inputs = snapshot(self._inputs, made)
-        known = {place: _copy_of_global(value, made) for place, value in self._globals.items()}
+        known = self._snapshot.copies()  # The function may write, so each call has its own.
         context = copy_context()
         context.run(
             RECALL.set, lambda place, lookup: known[place] if place in known else lookup.get()
         )
         context.run(IS_REPLAYING.set, True)
-        return context.run(call, inputs)
+        return context.run(call, known[_INPUTS])
 
 
 class Pullback(Recording):
@@ -56,8 +56,3 @@ class Pullback(Recording):
 
     def __call__(self, cotangent: Any) -> tuple[Any, ...]:
         return self.replay(lambda inputs: self._pull_back(*inputs, cotangent, self._has_aux))  # type: ignore[no-any-return]
-
-
-def _copy_of_global(value: Any, made: dict[int, Any]) -> Any:
-    """A global function stays itself, as its variables are looked up one by one."""
-    return value if isinstance(value, FunctionType) else snapshot(value, made, of_closures=False)

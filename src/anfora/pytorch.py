@@ -15,6 +15,7 @@ import torch
 
 from anfora.dispatch import Compiled
 from anfora.library import bridging
+from anfora.mirror import Mirror
 from anfora.pickling import Wrapper
 from anfora.pullback import Recording
 from anfora.transforms import Derived
@@ -41,8 +42,8 @@ class TorchFunction(Wrapper):
             {name: None if name in varied else arg for name, arg in kwargs.items()},
         )
         tensors = list(filter(torch.is_tensor, leaves_of((fixed, varied))))
-        outline = map_leaves(lambda x: _HOLE if torch.is_tensor(x) else x, (fixed, varied))
-        step = _Step(self, outline, Recording(outline) if varied else None)
+        outline = Mirror(lambda x: _HOLE if torch.is_tensor(x) else x, (fixed, varied)).tree
+        step = _Step(self, outline, Recording(outline) if varied else None, (fixed, varied))
         outputs = _Node.apply(step, *tensors)
         return _filled(step.result, outputs)
 
@@ -66,6 +67,8 @@ class _Step:
     function: TorchFunction
     arguments: Any
     recording: Recording | None
+    given: Any = None
+    """The caller's own arguments, until the function has run."""
     cotangents: tuple[Any, ...] = ()
     result: Any = None
     """Its outline, once the step has run."""
@@ -77,16 +80,19 @@ class _Step:
         return fixed, varied
 
     def run(self, tensors: Sequence[Any]) -> tuple[Any, ...]:
-        def call(compiled: Compiled, arguments: Any) -> Any:
-            return compiled(*_filled(self.inputs(arguments), map(_as_numpy, tensors)))
-
-        recorded = functools.partial(call, self.function._of_order(len(self.cotangents)))
-        if self.recording is None:
-            result = call(self.function._unrecorded, self.arguments)
-        elif self.cotangents:
-            result = self.recording.replay(recorded)
+        compiled, arrays = self.function._of_order(len(self.cotangents)), map(_as_numpy, tensors)
+        if self.recording and self.cotangents:
+            result = self.recording.replay(lambda x: compiled(*_filled(self.inputs(x), arrays)))
         else:
-            result = self.recording.observe(lambda: recorded(self.arguments))
+            mirror = Mirror(lambda x: next(arrays) if torch.is_tensor(x) else x, self.given)
+            try:
+                if self.recording:
+                    result = self.recording.observe(lambda: compiled(*mirror.tree))
+                else:
+                    result = self.function._unrecorded(*mirror.tree)
+            finally:
+                self.given = None
+                mirror.write_back()
         self.result = map_leaves(lambda x: _HOLE if is_numeric(x) else x, result)
         return tuple(map(_as_tensor, filter(is_numeric, leaves_of(result))))
 
@@ -109,18 +115,18 @@ class _Node(torch.autograd.Function):  # type: ignore[misc]
     def setup_context(context: Any, inputs: tuple[Any, ...], outputs: tuple[Any, ...]) -> None:
         context.step, *tensors = inputs
         context.save_for_backward(*tensors)
-        context.is_real = [output.is_floating_point() for output in outputs]
+        context.varies = [x.is_floating_point() or x.is_complex() for x in outputs]
 
     @staticmethod
     def backward(context: Any, *cotangents: Any) -> tuple[Any, ...]:
-        pairs = zip(cotangents, context.is_real, strict=True)
-        real = [cotangent if is_real else None for cotangent, is_real in pairs]
-        return None, *context.step.pull_back(context.saved_tensors, real)
+        pairs = zip(cotangents, context.varies, strict=True)
+        given = [cotangent if varies else None for cotangent, varies in pairs]
+        return None, *context.step.pull_back(context.saved_tensors, given)
 
 
 def _filled(outline: Any, values: Iterable[Any]) -> Any:
     remaining = iter(values)
-    return map_leaves(lambda leaf: next(remaining) if leaf is _HOLE else leaf, outline)
+    return Mirror(lambda leaf: next(remaining) if leaf is _HOLE else leaf, outline).tree
 
 
 def _as_numpy(tensor: Any) -> Any:
@@ -131,6 +137,4 @@ def _as_numpy(tensor: Any) -> Any:
 
 
 def _as_tensor(value: Any) -> Any:
-    array = np.asarray(value)
-    can_share = array.flags.writeable and all(stride >= 0 for stride in array.strides)
-    return torch.from_numpy(array if can_share else array.copy())
+    return torch.from_numpy(np.asarray(value))

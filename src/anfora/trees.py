@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import functools
 import numbers
 from collections import deque
 from collections.abc import Callable
-from types import CellType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -93,29 +91,3 @@ def tree_of(vector: Any, model: Any) -> Any:
         return type(leaf)(part[0])
 
     return map_leaves(like, model)
-
-
-def snapshot(value: Any, made: dict[int, Any], *, of_closures: bool = True) -> Any:
-    """A copy that later writes do not reach. `made` keeps what was one object one."""
-
-    def copied(leaf: Any) -> Any:
-        inner = functools.partial(snapshot, made=made, of_closures=of_closures)
-        if isinstance(leaf, (np.ndarray, set)):
-            return copy.copy(leaf)
-        if isinstance(leaf, MethodType):
-            return MethodType(leaf.__func__, inner(leaf.__self__))
-        if isinstance(leaf, functools.partial):
-            return functools.partial(inner(leaf.func), *inner(leaf.args), **inner(leaf.keywords))
-        if not (
-            of_closures and isinstance(leaf, FunctionType) and "<" in leaf.__code__.co_qualname
-        ):
-            return leaf
-        cells = tuple(CellType() for _ in leaf.__closure__ or ())
-        made[id(leaf)] = twin = FunctionType(leaf.__code__, leaf.__globals__, closure=cells)
-        twin.__defaults__, twin.__kwdefaults__ = inner((leaf.__defaults__, leaf.__kwdefaults__))
-        for cell, old in zip(cells, leaf.__closure__ or (), strict=True):
-            with contextlib.suppress(ValueError):  # The cell is empty.
-                cell.cell_contents = inner(old.cell_contents)
-        return twin
-
-    return map_leaves(copied, value, made)

@@ -4,26 +4,43 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
+from anfora.library import differentiation as core
 from anfora.library.derivatives import in_chosen, jvp, pull_back
 
 
 def forward(fun: Any) -> Any:
-    """`fun`, taking apart the arguments that vary. They are in a dict, by position or name."""
+    """`fun`, taking apart the arguments that vary. They are in a dict, by position or name.
+
+    It gives copies, since autograd would not see a write to memory that something else holds.
+    """
 
     def call(fixed: Any, varied: Any) -> Any:
         args, kwargs = fixed
         given = [varied.get(n, arg) for n, arg in enumerate(args)]
-        return fun(*given, **{name: varied.get(name, arg) for name, arg in kwargs.items()})
+        named = {name: varied.get(name, arg) for name, arg in kwargs.items()}
+        return core.copied(fun(*given, **named))
 
     return call
 
 
+def _real_parts(tree: Any) -> Any:
+    return core.map_numbers(lambda x: (x.real, x.imag) if np.iscomplexobj(x) else x, tree)
+
+
 def backward(fun: Any) -> Any:
-    """Of a function from `forward` or from this one. What varies is its point and a cotangent."""
+    """Of a function from `forward` or from this one. What varies is its point and a cotangent.
+
+    To PyTorch a complex number is a pair of real ones, so its gradient is `grad`'s conjugate.
+    """
 
     def call(fixed: Any, varied: Any) -> Any:
         point, seed = varied
-        return pull_back(lambda at: fun(fixed, at), (point,), seed, False)[0]
+        pulled = pull_back(
+            lambda at: _real_parts(fun(fixed, at)), (point,), _real_parts(seed), False
+        )
+        return core.conjugated(pulled[0])
 
     return call
 

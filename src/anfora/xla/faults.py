@@ -46,10 +46,7 @@ class Faults(Cell):
     def fail_unless(self, heap: Heap, ok: Any, words: Sequence[Any], explain: Explain) -> None:
         self._places.append(explain)
         self._last_words = [word if is_known(word) else np.int64(0) for word in words]
-        old, is_first = heap[self], self.is_running(heap) & ~ok
-        noted = [jnp.where(is_first, *pair) for pair in zip(words, old.words, strict=False)]
-        code = jnp.where(is_first, np.int32(len(self._places)), old.code)
-        heap[self] = Fault(code, (*noted, *old.words[len(noted) :]))
+        heap[self] = _noted(heap[self], ok, len(self._places), words)
 
     def check(self, heap: Heap, node: Apply, ok: Any, *values: Any) -> None:
         failure, position = node.attrs["error"], node.position
@@ -60,6 +57,12 @@ class Faults(Cell):
 
         self.fail_unless(heap, ok, list(map(_to_word, values)), explain)
 
+    def after(self, fault: Fault, ok: Any, word: Any, explain: Explain) -> Fault:
+        """A run's fault, after one more check. That may be traced any number of times."""
+        if explain not in self._places:
+            self._places.append(explain)
+        return _noted(fault, ok, self._places.index(explain) + 1, [word])
+
     def raise_certain(self) -> NoReturn:
         """For a program that no run gets through: the error of its last check."""
         raise self._places[-1](self._last_words)
@@ -68,6 +71,12 @@ class Faults(Cell):
         """For what a run has left. This waits for the device."""
         if self._places and (code := int(fault.code)):
             raise self._places[code - 1](fault.words)
+
+
+def _noted(old: Fault, ok: Any, code: int, words: Sequence[Any]) -> Fault:
+    is_first = (old.code == 0) & ~ok
+    noted = [jnp.where(is_first, *pair) for pair in zip(words, old.words, strict=False)]
+    return Fault(jnp.where(is_first, np.int32(code), old.code), (*noted, *old.words[len(noted) :]))
 
 
 def _to_word(value: Any) -> Any:

@@ -1,0 +1,126 @@
+"""Copies of Python objects that later writes do not reach, and in which views are still views."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
+from types import CellType, FunctionType, MethodType
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from anfora.trees import map_leaves
+
+_ALIGNMENT = 64
+
+
+class _Saved(NamedTuple):
+    """An array's contents, and where they lay in memory."""
+
+    contents: Any
+    address: int
+    strides: tuple[int, ...]
+    bounds: tuple[int, int]
+    is_writable: bool
+
+
+class Snapshot:
+    """Saves objects, one after another, and then makes any number of sets of copies of them.
+
+    What was one object is one in each set, and arrays that overlapped overlap in the same way.
+    """
+
+    def __init__(self) -> None:
+        self._saved: dict[Any, tuple[Any, bool]] = {}
+        self._arrays: list[_Saved] = []
+        self._made: dict[int, Any] = {}
+        self._originals: list[Any] = []
+
+    def __contains__(self, key: Any) -> bool:
+        return key in self._saved
+
+    def save(self, key: Any, value: Any, *, of_closures: bool = True) -> None:
+        """With `of_closures`, a local function is copied with its variables."""
+        self._originals.append(value)  # Ids and addresses mean something only while these live.
+        self._saved[key] = _copied(value, self._made, of_closures, self._save_array), of_closures
+
+    def _save_array(self, array: Any) -> Any:
+        contents, facts = array.copy(), (array.strides, byte_bounds(array), array.flags.writeable)
+        if array.size and not array.dtype.hasobject and not isinstance(array, np.ma.MaskedArray):
+            self._arrays.append(_Saved(contents, array.ctypes.data, *facts))
+        return contents
+
+    def release_originals(self) -> None:
+        """Nothing can be saved after this."""
+        self._made.clear()
+        self._originals.clear()
+
+    def copies(self) -> dict[Any, Any]:
+        made: dict[int, Any] = {}
+        for group in _overlapping(self._arrays):
+            made.update(zip((id(x.contents) for x in group), _laid_out(group), strict=True))
+        return {
+            key: _copied(value, made, of_closures, lambda array: array.copy())
+            for key, (value, of_closures) in self._saved.items()
+        }
+
+
+def copy_of(value: Any) -> Any:
+    (snapshot := Snapshot()).save(None, value)
+    return snapshot.copies()[None]
+
+
+def _overlapping(arrays: Sequence[_Saved]) -> Iterator[list[_Saved]]:
+    group: list[_Saved] = []
+    end = 0
+    for array in sorted(arrays, key=lambda x: x.bounds):
+        if group and array.bounds[0] >= end:
+            yield group
+            group = []
+        group.append(array)
+        end = max(end, array.bounds[1])
+    if group:
+        yield group
+
+
+def _laid_out(group: Sequence[_Saved]) -> Iterator[Any]:
+    """In new memory, with their old strides and distances from each other."""
+    start = group[0].bounds[0] // _ALIGNMENT * _ALIGNMENT
+    memory = np.empty(max(x.bounds[1] for x in group) - start, np.uint8)
+    for contents, address, strides, _, is_writable in group:
+        array = np.ndarray(contents.shape, contents.dtype, memory, address - start, strides)
+        array[...] = contents
+        array.flags.writeable = is_writable
+        yield array.view(type(contents))
+
+
+def _copied(value: Any, made: dict[int, Any], of_closures: bool, copy_array: Any) -> Any:
+    def inner(part: Any) -> Any:
+        return map_leaves(of_leaf, part, made)
+
+    def of_leaf(leaf: Any) -> Any:
+        if isinstance(leaf, np.ndarray):
+            return copy_array(leaf)
+        if isinstance(leaf, set):
+            return leaf.copy()
+        if isinstance(leaf, MethodType):
+            return MethodType(leaf.__func__, inner(leaf.__self__))
+        if isinstance(leaf, functools.partial):
+            return functools.partial(inner(leaf.func), *inner(leaf.args), **inner(leaf.keywords))
+        is_local = isinstance(leaf, FunctionType) and "<" in leaf.__code__.co_qualname
+        return of_closure(leaf) if of_closures and is_local else leaf
+
+    def of_closure(function: FunctionType) -> FunctionType:
+        cells = tuple(CellType() for _ in function.__closure__ or ())
+        twin = FunctionType(function.__code__, function.__globals__, closure=cells)
+        made[id(function)] = twin
+        defaults = function.__defaults__, function.__kwdefaults__
+        twin.__defaults__, twin.__kwdefaults__ = inner(defaults)
+        for cell, old in zip(cells, function.__closure__ or (), strict=True):
+            with contextlib.suppress(ValueError):  # The cell is empty.
+                cell.cell_contents = inner(old.cell_contents)
+        return twin
+
+    return inner(value)
