@@ -78,7 +78,8 @@ def with_identity(a):
 
 FORMS = {
     "gram": (lambda a, b: (-a) @ a.T + b.T @ b, {"syrk": 2}),
-    "triangle": (lambda a, b: np.triu(a) @ b.T + b @ np.tril(a), {"trmm": 2}),
+    # The full products only run if a result is not finite.
+    "triangle": (lambda a, b: np.triu(a) @ b.T + b @ np.tril(a), {"trmm": 2, "gemm": 2}),
     "inverse": (lambda a, b: np.linalg.inv(a.T), LU),
     "triangular inverse": (
         lambda a, b: np.linalg.inv(unit_lower(a)) + with_identity(b),
@@ -86,7 +87,7 @@ FORMS = {
     ),
     "transposed sides": (lambda a, b: np.linalg.solve(unit_lower(a).T, b.T), {"trsm": 1}),
     "scaled by any number": (lambda a, b: np.linalg.inv(b[0, 0] * unit_lower(a)), LU),
-    "chain": (lambda a, b: a @ b @ a[0], {}),
+    "chain": (lambda a, b: a @ b @ a[0], {"gemm": 1}),
 }
 
 
@@ -103,6 +104,13 @@ def test_gradient_of_a_gram_matrix_is_one_product():
     gradient = anfora.grad(lambda a, weights: np.sum(weights * (a @ a.T)))
     assert cubic_work(gradient, a, weights) == {"gemm": 1}
     np.testing.assert_allclose(gradient(a, weights), (weights + weights.T) @ a, atol=1e-12)
+
+
+def test_outer_product_of_a_reverse_pass_goes_last():
+    a, b, v = random(64, 64), random(64, 64, seed=1), random(64)
+    gradient = anfora.grad(lambda a, b, v: np.sum(a @ b @ v))
+    assert cubic_work(gradient, a, b, v) == {}
+    np.testing.assert_allclose(gradient(a, b, v), np.tile(b @ v, (64, 1)), atol=1e-12)
 
 
 def test_product_that_no_trip_changes_is_made_once():

@@ -50,13 +50,16 @@ class _Grower(Chooser):
         ops.accumulate(ops.diagonal_view(memory, axis=0), diagonal(self.matrix()))
         return ops.load(memory)
 
+    def times(self, a, b):
+        return ops.matmul(a, b, derived=not self.one_in(4))
+
     def product(self):
         if self.one_in(4):
-            return ops.matmul(self.times_column(), flipped(self.column))
-        return ops.matmul(self.matrix(), self.matrix())
+            return self.times(self.times_column(), flipped(self.column))
+        return self.times(self.matrix(), self.matrix())
 
     def times_column(self):
-        return ops.matmul(self.pick(self.matrix, self.product)(), self.column)
+        return self.times(self.pick(self.matrix, self.product)(), self.column)
 
     def regular(self):
         return self.identity() + self.pick(self.masked, self.matrix)() * 0.25

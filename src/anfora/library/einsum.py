@@ -18,7 +18,11 @@ Labels: TypeAlias = tuple[int, ...]
 Term: TypeAlias = tuple[Array, Labels]
 
 _ASSUMED_SIZE = 100
-"""Stands for a size that only the running program knows, in choosing the order of products."""
+
+
+def assumed_size(size: int) -> int:
+    """For choosing the order of products, where only the running program may know the size."""
+    return size if is_known(size) else _ASSUMED_SIZE
 
 
 def _labels(text: str, spare: int) -> Labels:
@@ -63,6 +67,15 @@ def _axes_of(labels: Labels, chosen: Labels) -> tuple[int, ...]:
 def _first_repeat(labels: Labels) -> tuple[int, ...]:
     pairs = itertools.combinations(range(len(labels)), 2)
     return next((pair for pair in pairs if labels[pair[0]] == labels[pair[1]]), ())
+
+
+@folded
+def _path(subscripts: str, shapes: Any, optimize: Any) -> tuple[tuple[int, ...], ...]:
+    """The positions of the terms that each step of NumPy's takes. Its result is the last term."""
+    models = [np.broadcast_to(0.0, shape) for shape in shapes]
+    if isinstance(optimize, tuple) and optimize[0] == "einsum_path":
+        optimize = list(optimize)
+    return tuple(map(tuple, np.einsum_path(subscripts, *models, optimize=optimize)[0][1:]))
 
 
 @folded
@@ -143,19 +156,31 @@ def _with_sizes(term: Term, sizes: dict[int, int], dtype: Any) -> Term:
     return stretched(a, tuple([sizes[label] for label in labels])), labels
 
 
-def contracted(operands: list[Term], result: Labels, dtype: Any) -> Array:
+def _joined(terms: list[Term], result: Labels, sizes: dict[int, int]) -> Term:
+    """The product of all the terms, taken two at a time."""
+    guesses = tuple([(label, assumed_size(size)) for label, size in sizes.items()])
+    for _ in terms[1:]:
+        first, second = _cheapest_pair(tuple([labels for _, labels in terms]), result, guesses)
+        right, left = terms.pop(second), terms.pop(first)
+        terms.append(_product(left, right, result + _labels_in(terms), sizes))
+    return terms[0]
+
+
+def _labels_in(terms: list[Term]) -> Labels:
+    return tuple([label for _, labels in terms for label in labels])
+
+
+def contracted(operands: list[Term], result: Labels, dtype: Any, path: Any = ()) -> Array:
     terms = [_without_repeats(a, labels) for a, labels in operands]
     if len(terms) == 1 and len(terms[0][1]) == len(result):
         return _arranged(terms[0], result)[()]  # NumPy too gives a view, whatever the dtype.
     sizes = _joint_sizes(terms)
-    guesses = tuple([(key, n if is_known(n) else _ASSUMED_SIZE) for key, n in sizes.items()])
     terms = [_with_sizes(term, sizes, dtype) for term in terms]
-    for _ in operands[1:]:
-        first, second = _cheapest_pair(tuple([labels for _, labels in terms]), result, guesses)
-        right, left = terms.pop(second), terms.pop(first)
-        needed = result + tuple([label for _, labels in terms for label in labels])
-        terms.append(_product(left, right, needed, sizes))
-    return np.array(_arranged(_summed(terms[0], result), result))[()]
+    for step in path:
+        chosen = [terms[n] for n in step]
+        terms = [term for n, term in enumerate(terms) if n not in step]
+        terms.append(_joined(chosen, result + _labels_in(terms), sizes))
+    return np.array(_arranged(_summed(_joined(terms, result, sizes), result), result))[()]
 
 
 @implements(np.einsum)
@@ -173,4 +198,10 @@ def einsum(*operands: Any, dtype: Any = None, optimize: Any = False) -> Array:
     natural = np.result_type(*arrays)
     dtype = natural if dtype is None else np.dtype(dtype)
     require(np.can_cast(natural, dtype), TypeError, "einsum cannot cast an operand safely")
-    return contracted(list(zip(arrays, labels, strict=True)), result, dtype)
+    terms = list(zip(arrays, labels, strict=True))
+    if len(terms) < 3 or optimize is False:
+        return contracted(terms, result, dtype)
+    sizes = _joint_sizes(terms)
+    shapes = tuple([tuple([assumed_size(sizes[label]) for label in own]) for own in labels])
+    path = _path(subscripts, shapes, constant(optimize, "`optimize`"))
+    return contracted(terms, result, dtype, path)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from anfora.library.axes import flatten
+from anfora.library.einsum import assumed_size
 from anfora.library.intrinsics import as_array, as_index, require
 from anfora.library.matrices import LinAlgError, as_squares, for_each
 from anfora.library.outputs import with_out
-from anfora.library.registry import Array, implements
+from anfora.library.registry import Array, folded, implements
 from anfora.ops import linalg
 
 
@@ -59,16 +61,37 @@ def multi_dot(arrays: Any) -> Array:
     ends = [a.ndim in (1, 2) for a in (factors[0], factors[-1])]
     are_matrices = all(ends) and all(a.ndim == 2 for a in factors[1:-1])
     require(are_matrices, LinAlgError, "Array must be two-dimensional")
-    # Starting from the thinner end keeps every partial product thin.
-    rows = 1 if factors[0].ndim == 1 else factors[0].shape[0]
-    columns = 1 if factors[-1].ndim == 1 else factors[-1].shape[1]
-    if columns < rows:
-        return _chained([a.T for a in factors[::-1]]).T.copy()
     return _chained(factors)
 
 
 def _chained(factors: list[Array]) -> Array:
-    return matmul(_chained(factors[:-1]), factors[-1]) if len(factors) > 1 else factors[0]
+    """Grouped so as to take the fewest multiplications, as NumPy's is."""
+    if len(factors) < 3:
+        return matmul(*factors) if len(factors) == 2 else factors[0]
+    rows = 1 if factors[0].ndim == 1 else factors[0].shape[0]
+    columns = 1 if factors[-1].ndim == 1 else factors[-1].shape[1]
+    sizes = (rows, *[a.shape[0] for a in factors[1:]], columns)
+    if len(factors) == 3:
+        a, b, c = factors
+        is_left = rows * sizes[2] * (sizes[1] + columns) < sizes[1] * columns * (rows + sizes[2])
+        return matmul(matmul(a, b), c) if is_left else matmul(a, matmul(b, c))
+    split = _cheapest_split(tuple(map(assumed_size, sizes)))
+    return matmul(_chained(factors[:split]), _chained(factors[split:]))
+
+
+@folded
+def _cheapest_split(sizes: tuple[int, ...]) -> int:
+    """How many factors lie left of the last product. Factor `n` has shape `sizes[n : n + 2]`."""
+
+    @cache
+    def best(first: int, end: int) -> tuple[int, int]:
+        ways = (
+            (best(first, n)[0] + best(n, end)[0] + sizes[first] * sizes[n] * sizes[end], n)
+            for n in range(first + 1, end)
+        )
+        return min(ways, default=(0, end))
+
+    return best(0, len(sizes) - 1)[1]
 
 
 @implements(np.linalg.matrix_power)

@@ -148,7 +148,6 @@ _LOWERINGS: dict[np.ufunc, Lowering] = {
     np.rad2deg: lambda x: x * (180 / math.pi),
     np.degrees: lambda x: x * (180 / math.pi),
 }
-del _LOWERINGS[np.matmul]
 
 
 def lowering_of(ufunc: np.ufunc) -> Lowering | None:

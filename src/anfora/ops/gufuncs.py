@@ -54,9 +54,13 @@ class Gufunc:
     """`op(failed, *inputs, *outputs, types=...)` runs the loop on contiguous memory.
 
     Only a routine that `can_fail` sets `failed`. One that `overwrites` also writes its first input.
+    One that is `strided` takes memory of any layout.
     """
 
-    def __init__(self, path: str, *, can_fail: bool = False, overwrites: bool = False) -> None:
+    def __init__(
+        self, path: str, *, can_fail: bool = False, overwrites: bool = False, strided: bool = False
+    ) -> None:
+        self._is_strided = strided
         self.path, self.can_fail, self.ufunc = path, can_fail, find_ufunc(path)
         groups = re.findall(r"\((.*?)\)", self.ufunc.signature)
         self.core_axes: list[list[str]] = [re.findall(r"\w+", group) for group in groups]
@@ -119,7 +123,8 @@ class Gufunc:
     def _infer(self, failed: Any, *operands: Any, types: str) -> Type:
         expect(failed == Ref(BOOL, ()), "needs a flag")
         expect(types in self.ufunc.types, "there is no such loop")
-        expect(all(isinstance(x, Ref) and x.contiguous for x in operands), "needs dense memory")
+        expect(all(isinstance(x, Ref) for x in operands), "needs memory")
+        expect(self._is_strided or all(x.contiguous for x in operands), "needs dense memory")
         dtypes = list(map(_part_dtype, types.replace("->", "")))
         expect([x.dtype for x in operands] == dtypes, "the operands do not fit the loop")
         self.named_sizes(types, [x.shape for x in operands])

@@ -110,7 +110,7 @@ def infer_solution(a: Any, b: Any) -> Any:
 # matmul
 
 
-def _infer_matmul(a: Any, b: Any) -> Type:
+def _infer_matmul(a: Any, b: Any, derived: bool = False) -> Type:
     expect_matrices(a, b)
     expect_equal(a.shape[1], b.shape[0])
     return Tensor(a.dtype, (a.shape[0], b.shape[1]))
@@ -169,7 +169,7 @@ def _as_reduction(a: Node, b: Node) -> Node | None:
     return expand_dims(product, axes=(int(b.shape[1] == 1),))
 
 
-def _expand_matmul(a: Node, b: Node) -> Node | None:
+def expand_matmul(a: Node, b: Node, derived: bool = False) -> Node | None:
     inner = a.shape[1]
     is_thin = inner is not None and inner <= SHORT_AXIS and 1 in (*a.shape, b.shape[1])
     if not is_thin and (fused := _as_reduction(a, b)) is not None:
@@ -186,18 +186,18 @@ def _expand_matmul(a: Node, b: Node) -> Node | None:
 def _transpose_matmul(d: Node, node: Apply, operand: int) -> Node:
     a, b = node.args
     if _is_large_gram(a, b):  # One product serves both operands.
-        return zeros_like(b) if operand else matmul(d + flipped(d), a)
-    return matmul(flipped(a), d) if operand else matmul(d, flipped(b))
+        return zeros_like(b) if operand else matmul(d + flipped(d), a, derived=True)
+    return matmul(*((flipped(a), d) if operand else (d, flipped(b))), derived=True)
 
 
 matmul: Op = Op(
     "matmul",
     _infer_matmul,
-    np.matmul,
+    lambda a, b, derived=False: np.matmul(a, b),
     derivative=Linear(_transpose_matmul, in_each=True),
     cost=COSTLY,
     extent=lambda node, axis: (node.args[axis], axis),
-    expand=_expand_matmul,
+    expand=expand_matmul,
     element=_matmul_element,
     samples=lambda: [
         *(
@@ -216,3 +216,4 @@ matmul: Op = Op(
         *(sample(reals(rows, 0), reals(0, 7)) for rows in (5, 13)),
     ],
 )
+"""A product that reverse mode made is `derived`. Only those may be regrouped."""

@@ -42,7 +42,7 @@ def _transpose_matmul_triangular(d: Node, node: Apply, operand: int) -> Node:
     (a, b), lower = node.args, node.attrs["lower"]
     if operand:
         return matmul_triangular(flipped(a), d, lower=not lower)
-    return triangle(matmul(d, flipped(b)), lower=lower)
+    return triangle(matmul(d, flipped(b), derived=True), lower=lower)
 
 
 matmul_triangular: Op = Op(

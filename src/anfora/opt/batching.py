@@ -48,7 +48,7 @@ def _batch(product: Apply, site: Apply, body: Graph) -> bool:
             return []
 
         counted_loop(trips, [], fill)
-        products = matmul(load(rows), flipped(matrix) if side else matrix)
+        products = matmul(load(rows), flipped(matrix) if side else matrix, **product.attrs)
     with Builder(product):
         product.replace_with(expand_dims(element_at(products, body.parameters[:1]), axes=(side,)))
     return True

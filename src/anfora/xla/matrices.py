@@ -16,7 +16,7 @@ from anfora.xla.arrays import as_complex, as_pairs
 _product = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
 
 
-def _matmul(a: Any, b: Any) -> Any:
+def _matmul(a: Any, b: Any, derived: bool = False) -> Any:
     """On a CPU, XLA would copy a transposed matrix to multiply it by a column."""
     return _product(b.T, a.T).T if b.ndim == 2 and b.shape[1] == 1 else _product(a, b)
 
@@ -47,6 +47,10 @@ def _solve(a: Any, factors: Any, order: Any, b: Any, *, flip: bool = False) -> A
     for lower in (not flip, flip):
         x = _solve_triangular(factors, x, lower=lower, unit=lower, flip=flip)
     return x[jnp.argsort(order)] if flip and b.size else x
+
+
+def _unless_finite(redo: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    return lambda quick, a, b: lax.cond(jnp.isfinite(quick).all(), lambda *_: quick, redo, a, b)
 
 
 def _between_factors(factor: Any, a: Any, *, flip: bool) -> Any:
@@ -86,6 +90,8 @@ def _lstsq(a: Any, b: Any, cutoff: Any) -> tuple[Any, ...]:
 RULES: dict[str, Callable[..., Any]] = {
     "matmul": _matmul,
     "matmul_triangular": lambda a, b, lower: _matmul(_triangle(a, lower), b),
+    "product_unless_finite": _unless_finite(_matmul),
+    "solution_unless_finite": _unless_finite(lambda a, b: _solve(a, *_lu(a)[:2], b)),
     "solve_triangular": _solve_triangular,
     "invert_triangular": lambda a, **flags: _solve_triangular(a, _identity(a), **flags),
     "cholesky": partial(lax.linalg.cholesky, symmetrize_input=False),

@@ -1,20 +1,26 @@
-"""Rules that spare linear algebra some work. Unlike the others, they may change the rounding."""
+"""Rules that spare linear algebra some work. Unlike the others, they may change the rounding.
+
+They change no more: the user's grouping stands, and an infinity or a NaN spreads as in NumPy.
+"""
 
 from __future__ import annotations
 
 import itertools
+import math
+from functools import partial
 
 from anfora.analysis.nesting import site_of
 from anfora.analysis.triangles import Band, half, is_identity, is_lower, selected_by, support
-from anfora.ir import Apply, Graph, Node
+from anfora.ir import Apply, Constant, Graph, Node
 from anfora.ops import lu
 from anfora.ops.arithmetic import add
 from anfora.ops.control import loop
 from anfora.ops.creation import is_zero, positions
 from anfora.ops.diagonal import diagonal_view
-from anfora.ops.linalg import diagonal, flipped, flipped_if, grid, matmul
+from anfora.ops.linalg import diagonal, flipped, flipped_if, grid, identity_like, matmul
 from anfora.ops.logic import equal, where
 from anfora.ops.memory import accumulate, load, ref
+from anfora.ops.non_finite import is_all_finite, product_unless_finite, solution_unless_finite
 from anfora.ops.reductions import sum_over
 from anfora.ops.sizes import dim, resolve_size
 from anfora.ops.transcendental import log
@@ -40,18 +46,25 @@ def _is_square(matrix: Node) -> bool:
     return resolve_size(matrix, 0) == resolve_size(matrix, 1)
 
 
+def _is_derived(product: Node) -> bool:
+    return isinstance(product, Apply) and bool(product.attrs.get("derived"))
+
+
 # Triangles
 
 
 @rule(lu.solve[X, ...], lu.inverse[X, ...])
 def solve_by_substitution(node: Apply, x: Node) -> Node | None:
     """A triangular matrix is solved with, or inverted, without being factorised."""
-    if (lower := is_lower(x)) is None:
-        return None
+    if is_small(x.type) or (lower := is_lower(x)) is None:
+        return None  # A small system is solved in registers, where a second way costs too much.
     if node.op is lu.inverse:
-        return invert_triangular(x, lower=lower, unit=False)
+        inverse = invert_triangular(x, lower=lower, unit=False)
+        return solution_unless_finite(inverse, x, identity_like(x))
     flip = node.attrs["flip"]
-    return solve_triangular(flipped_if(flip, x), node.args[3], lower=lower != flip, unit=False)
+    system = flipped_if(flip, x), node.args[3]
+    solution = solve_triangular(*system, lower=lower != flip, unit=False)
+    return solution_unless_finite(solution, *system)
 
 
 @rule(*(op[X, Y, ...] for op in (lu.is_regular, lu.det_sign, lu.log_det, lu.det)))
@@ -60,13 +73,20 @@ def pivots_of_triangle(node: Apply, x: Node, y: Node) -> Node | None:
     if (lower := is_lower(x)) is None:
         return None
     if node.op is lu.log_det:
-        return sum_over(log(abs(diagonal(x))), (0,))
+        return sum_over(log(abs(diagonal(x))), (0,)) + _spread_by_elimination(x)
     if x is y:  # This rule has been here.
         return None
     upper = flipped_if(lower, x)  # It is its own LU factorisation, and no rows are swapped.
     if node.op is lu.det:
-        return lu.det(upper, upper, with_type(positions(dim(x, axis=0)), node.args[2].type))
+        order = with_type(positions(dim(x, axis=0)), node.args[2].type)
+        return lu.det(upper, upper, order) + _spread_by_elimination(x)
     return lu.det_sign(upper, upper, 0) if node.op is lu.det_sign else lu.is_regular(upper, upper)
+
+
+def _spread_by_elimination(matrix: Node) -> Node:
+    """NaN if an element off the diagonal is not finite, as that would reach a pivot. Else zero."""
+    is_clean = is_all_finite(where(equal(*grid(matrix)), 0, matrix))
+    return where(is_clean, Constant(-0.0, matrix.dtype), math.nan)
 
 
 @rule(lu.solve[...], solve_triangular[...])
@@ -87,11 +107,15 @@ def triangular_product(node: Apply, x: Node, y: Node) -> Node | None:
     if not is_large or node.dtype.kind != "f" or _is_transpose_of(x, y) or _is_transpose_of(y, x):
         return None  # BLAS has a routine for `a @ a.T` that saves as much.
     if _is_square(x) and (lower := is_lower(x)) is not None:
-        return with_type(matmul_triangular(x, y, lower=lower), node.type)
+        return with_type(_by_triangle(node, x, y, lower), node.type)
     if _is_square(y) and (lower := is_lower(y)) is not None:
-        product = matmul_triangular(flipped(y), flipped(x), lower=not lower)
-        return with_type(flipped(product), node.type)
+        return with_type(flipped(_by_triangle(node, flipped(y), flipped(x), not lower)), node.type)
     return None
+
+
+def _by_triangle(node: Apply, triangle: Node, other: Node, lower: bool) -> Node:
+    product = matmul_triangular(triangle, other, lower=lower)
+    return product if _is_derived(node) else product_unless_finite(product, triangle, other)
 
 
 def _is_transpose_of(matrix: Node, other: Node) -> bool:
@@ -152,7 +176,9 @@ def transposed_product(node: Apply, x: Node, y: Node) -> Node | None:
     """(x @ y).T  ->  y.T @ x.T, as BLAS reads a transpose for free and a loop does not."""
     if 1 in node.shape or is_small(node.type) or not _is_only_used_here(node.args[0], node):
         return None
-    return matmul(flipped(y), flipped(x))
+    product = node.args[0]
+    assert isinstance(product, Apply)
+    return matmul(flipped(y), flipped(x), **product.attrs)
 
 
 def _may_leave_loop(node: Node, body: Graph) -> bool:
@@ -171,10 +197,10 @@ def _may_leave_loop(node: Node, body: Graph) -> bool:
 
 @rule(matmul[matmul[X, Y], Z], matmul[X, matmul[Y, Z]])
 def regroup_products(node: Apply, x: Node, y: Node, z: Node) -> Node | None:
-    """(x @ y) @ z  <->  x @ (y @ z), where the other grouping takes under half the work."""
+    """(x @ y) @ z  <->  x @ (y @ z), in a reverse pass, if that saves over half the work."""
     from_left = node.args[1] is z and node.args[0] is not x
     inner = node.args[not from_left]
-    if not _is_only_used_here(inner, node):
+    if not (_is_derived(node) and _is_derived(inner) and _is_only_used_here(inner, node)):
         return None
 
     def work(a: int, b: int, c: int, d: int) -> tuple[int, int]:
@@ -190,4 +216,5 @@ def regroup_products(node: Apply, x: Node, y: Node, z: Node) -> Node | None:
     extremes = itertools.product(*((1, _LARGE_SIZE) if n is None else (n,) for n in sizes))
     if any(new > 3 * old for old, new in itertools.starmap(work, extremes)):
         return None
-    return matmul(x, matmul(y, z)) if from_left else matmul(matmul(x, y), z)
+    times = partial(matmul, derived=True)
+    return times(x, times(y, z)) if from_left else times(times(x, y), z)
