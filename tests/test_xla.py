@@ -85,6 +85,37 @@ def test_arithmetic_is_not_simplified():
             np.testing.assert_array_equal(found, expected)
 
 
+def residuals(a, b, c):
+    total, stored = 0.0, np.empty(len(a))
+    for i in range(len(a)):
+        stored[i] = a[i] * b[i]
+        total += abs(a[i] * b[i] - c[i]) + abs(c[i] - stored[i]) + abs(-(a[i] * b[i]) + c[i])
+    return a[0] * b[0] - c[0], total, a * b - c, a**2 - b, a * 0.1 * 3.3, a * b[0] * c[0]
+
+
+def undone(x):
+    big = 1e200 * x
+    narrowed = x.astype(np.float32).astype(float)
+    powers = np.log(np.exp(big)), np.log2(np.exp2(big)), np.exp(big) * np.exp(-big)
+    return *powers, np.sqrt(big * big), np.sqrt(-x) * np.sqrt(-x), narrowed, np.maximum(x, np.nan)
+
+
+def test_each_operation_rounds_by_itself():
+    a, b = np.random.default_rng(0).uniform(1, 2, (2, 100))
+    for f, args in [(residuals, (a, b, a * b)), (undone, (a,))]:
+        np.testing.assert_equal(anfora.jit(f)(*args), f(*args))
+
+
+def test_product_rounds_by_itself_within_a_jax_program(jax):
+    with jax.enable_x64(True):
+        assert jax.jit(anfora.to_jax(lambda a, b, c: a * b - c))(0.1, 0.3, 0.1 * 0.3) == 0
+
+
+def test_zeros_of_a_triangle_spread_a_nan():
+    b = np.where(np.arange(24) == 20, np.nan, X)
+    assert_same(lambda a, b: np.linalg.solve(np.tril(a), b), np.outer(X, X) + np.eye(24), b)
+
+
 def test_library_routines_that_are_called_and_casts_out_of_range():
     assert_same(lambda x: (np.sort(np.sin(5 * x)), np.argsort(np.cos(7 * x))), X)
     assert_same(lambda x: (x.astype(int), x.astype(np.int8)), np.array([np.nan, 1e30, 300.5, -2]))
@@ -222,6 +253,8 @@ def shift(x, y):
         (countdown, (3.0,), "recursion"),
         (lambda x: x[x > 1], (X,), "shape depends on data"),
         (history, (0.0,), "changes its size"),
+        (lambda x: np.log(x + 1e-320), (0.0,), "subnormal"),
+        (lambda x: np.log(x), (1e-320,), "subnormal"),
         (shift, (X[1:], X[:-1]), "sharing of memory"),
     ],
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import jax
 import numpy as np
 
 from anfora.analysis.nesting import recursive_graphs
@@ -14,6 +15,7 @@ from anfora.ops.control import graphs_run_by
 
 UNKNOWN_ALIASING = "an array whose sharing of memory with another is only known at run time"
 TABLE = "a list, dict or set that is long, shared, or changes its size at run time"
+SUBNORMAL = "a subnormal number, which it takes for zero on a CPU"
 
 
 class UnsupportedError(Exception):
@@ -35,6 +37,13 @@ def refusal(what: str, position: Position | None) -> CompileError:
 def is_known(value: Any) -> bool:
     """Scalars that do not depend on data stay NumPy's, so that they can serve as sizes."""
     return isinstance(value, (int, np.generic))
+
+
+def is_flushed(number: Any) -> bool:
+    """No option of XLA's keeps a CPU from reading a subnormal number as zero."""
+    is_float = isinstance(number, (float, np.floating))
+    is_subnormal = is_float and 0 < abs(number) < np.finfo(type(number)).smallest_normal
+    return is_subnormal and jax.default_backend() == "cpu"
 
 
 def known(size: Any) -> int:

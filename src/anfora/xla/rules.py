@@ -9,8 +9,10 @@ import jax.numpy as jnp
 from jax.lax import optimization_barrier
 
 from anfora.ir import OPS, Apply, Builder, Op, Program
-from anfora.ops.arithmetic import add, divide, subtract
+from anfora.ops.arithmetic import add, divide, multiply, subtract
 from anfora.ops.creation import is_zero
+from anfora.ops.reductions import reduce_sum
+from anfora.ops.transcendental import exp, exp2, power, sqrt
 from anfora.xla import arrays, elementwise, matrices
 from anfora.xla.refusals import is_known
 
@@ -27,7 +29,21 @@ EXPANDED = {
 """The ops whose own expansions serve."""
 
 
-def shielded(node: Apply, operands: Sequence[Any]) -> Sequence[Any]:
+def applied(node: Apply, operands: Sequence[Any]) -> Any:
+    """The op's rule, kept from being merged with its neighbours into other arithmetic."""
+    value = RULES[node.op](*_shielded(node, operands), **node.attrs)
+    if node.op not in (multiply, exp, exp2, power, sqrt) or node.dtype.kind != "f":
+        return value
+    if node.op is not multiply:  # XLA would take `log(exp(x))` for `x`, and so on.
+        value = optimization_barrier(value)
+    if node.op in (multiply, power) and any(user.op is not reduce_sum for user in node.uses):
+        # This changes no number, but unlike a barrier it lasts until the machine code is made. So
+        # the product is rounded before anything is added to it, and no factors are regrouped.
+        value = jnp.where(jnp.isnan(value), jnp.nan, value)
+    return value
+
+
+def _shielded(node: Apply, operands: Sequence[Any]) -> Sequence[Any]:
     """Hides from XLA what it would simplify inexactly.
 
     It would take `(x + c) - c` and `x + 0.0` for `x`, and divide by multiplying by a reciprocal.

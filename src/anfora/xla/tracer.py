@@ -23,8 +23,8 @@ from anfora.xla.bands import Band, in_bands
 from anfora.xla.faults import Faults
 from anfora.xla.host import Host
 from anfora.xla.memory import Heap, Pointer, Step, allocated
-from anfora.xla.refusals import UnsupportedError, is_known
-from anfora.xla.rules import RULES, shielded
+from anfora.xla.refusals import SUBNORMAL, UnsupportedError, is_flushed, is_known
+from anfora.xla.rules import RULES, applied
 from anfora.xla.tapes import Contents, Tape
 from anfora.xla.views import Selection
 
@@ -116,7 +116,9 @@ class Tracer:
             return Selection(base.shape).then(op, bounds, node.attrs).read(jnp.asarray(base))
         if op not in RULES:
             raise UnsupportedError(f"{op.name}, which it has no routine for")
-        return RULES[op](*shielded(node, operands), **node.attrs)
+        if any(map(is_flushed, operands)):
+            raise UnsupportedError(SUBNORMAL)
+        return applied(node, operands)
 
     def _rewriter(self, writer: Apply, ring: Tape) -> Callable[[Contents], Contents]:
         """Memory is values here, so keeping its present state for a second run takes no copy."""

@@ -13,7 +13,13 @@ from anfora.errors import CompileError
 from anfora.ir import Node
 from anfora.layout import IS_REPLAYING, MISMATCH, OVERLAP, NDArray, Translation, overlaps_itself
 from anfora.xla.lowering import Lowered, Outcome
-from anfora.xla.refusals import UNKNOWN_ALIASING, refusal, refuse_dynamic_structure
+from anfora.xla.refusals import (
+    SUBNORMAL,
+    UNKNOWN_ALIASING,
+    is_flushed,
+    refusal,
+    refuse_dynamic_structure,
+)
 from anfora.xla.rules import expand_for_xla
 from anfora.xla.signature import Path, Signature
 
@@ -50,6 +56,8 @@ class Variant:
             return MISMATCH
         if self._overlap(leaves, lowered.staged.results.written):
             return OVERLAP
+        if any(map(is_flushed, leaves)):
+            raise refusal(SUBNORMAL, self._translation.start)
         lowered.host.is_replaying = IS_REPLAYING.get()
         with jax.enable_x64(True):
             outcome: Outcome = lowered.run_alone(*map(self._placed, leaves))
