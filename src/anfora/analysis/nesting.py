@@ -8,7 +8,8 @@ and is only ever called directly.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from anfora.ir import Apply, Constant, Graph, Node, Program
 from anfora.ops.control import FIXED_RESULTS, arms_of, graphs_run_by, loop, switch
@@ -57,6 +58,11 @@ def nested_nodes(graph: Graph) -> Iterator[Apply]:
         for node in pending.pop().statements():
             pending += regions_of(node)
             yield node
+
+
+def with_nested(nodes: Iterable[Apply]) -> list[Apply]:
+    """These statements, each followed by those of its regions."""
+    return [x for node in nodes for x in (node, *chain(*map(nested_nodes, regions_of(node))))]
 
 
 def captured_by(region: Graph) -> list[Node]:

@@ -9,13 +9,14 @@ from anfora.analysis.nesting import regions_of
 from anfora.autodiff.activity import active_values
 from anfora.ir import Apply, Builder, Graph, Node, Program, constant_of
 from anfora.ir.types import Array, Ref, Table
-from anfora.ops.arithmetic import accumulate_n, divide, multiply, negative, scale, scale_each
+from anfora.ops.arithmetic import accumulate_n, divide, multiply, negative
 from anfora.ops.containers import tuple_getitem
 from anfora.ops.control import arms_of, branch, check, switch
+from anfora.ops.creation import broadcast_like
 from anfora.ops.derivative import STRUCTURAL, Linear, Tangent
 from anfora.ops.extrema import minmax_grad
-from anfora.ops.logic import equal
 from anfora.ops.memory import accumulate, load
+from anfora.ops.pinned import SCALINGS
 from anfora.ops.reductions import all_true
 from anfora.ops.sizes import dim
 from anfora.opt.speculation import WRONG_GUESS, can_run_again
@@ -24,13 +25,13 @@ _LEAST_ELEMENTS = 1000
 
 
 def drop_masking(program: Program) -> int:
-    """Multiply by slopes plainly, and give up if a derivative comes out NaN.
+    """Multiply by slopes plainly, and give up if a derivative is not finite.
 
-    A plain product differs from `scale` only by being NaN. So it is enough that every NaN reaches
-    a result.
+    A plain product differs from a masked one only by being NaN or infinite. So it is enough that
+    every such value reaches a result.
     """
     nodes, entry = list(program.nodes()), program.entry
-    scales = [node for node in nodes if node.op is scale or node.op is scale_each]
+    scales = [node for node in nodes if node.op in SCALINGS]
     if all(x.graph is entry and (x.type.size or math.inf) < _LEAST_ELEMENTS for x in scales):
         return 0
     aliases = Aliases(program)
@@ -43,11 +44,11 @@ def drop_masking(program: Program) -> int:
         return 0
     with Builder.at_end(entry):
         values = [load(leaf) if isinstance(leaf.type, Ref) else leaf for leaf in results]
-        for is_number in [all_true(equal(value, value)) for value in values]:
-            check(is_number, error=WRONG_GUESS)
+        for is_finite in [all_true(abs(value) < math.inf) for value in values]:
+            check(is_finite, error=WRONG_GUESS)
     for node in scales:
         with Builder(node):
-            node.replace_with(multiply(*node.args))
+            node.replace_with(broadcast_like(multiply(*node.args[:2]), node))
     return len(scales)
 
 
@@ -60,7 +61,7 @@ def _hands_on_nan(user: Apply, operand: Node) -> bool:
     if isinstance(rule, Linear):
         return isinstance(user.type, Array) and user.dtype.kind == "f"
     is_plumbing = rule is STRUCTURAL or user is user.graph.output or user.op is dim
-    return is_plumbing or user.op in (scale, scale_each, multiply, divide)
+    return is_plumbing or user.op in (*SCALINGS, multiply, divide)
 
 
 def skip_zero_cotangents(program: Program) -> int:
@@ -97,6 +98,6 @@ def _skip_after(site: Apply, side: int) -> int:
 
 
 def _is_zero_cotangent(node: Apply, zeros: set[Apply], cotangents: set[Node]) -> bool:
-    if node.op is scale:
+    if node.op in SCALINGS:
         return node.args[0] in zeros or node.args[0] in cotangents
     return node.op in (negative, accumulate_n) and cotangents.issuperset(node.args)

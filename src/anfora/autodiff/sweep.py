@@ -176,9 +176,8 @@ class Sweep:
         elif node.op is ref:
             self.add(node.args[0], d)
         elif isinstance(rule, Slopes):
-            joint = rule.joint and rule.joint(d, *node.args)
-            for n in wanted:
-                if (term := joint[n] if joint else rule.apply(node, n, d)) is not None:
+            for n, term in zip(wanted, self._by_slopes(node, rule, d, wanted), strict=True):
+                if term is not None:
                     self.add(node.args[n], term)
         elif isinstance(rule, Linear) and rule.add_into:
             rule.add_into(self.shadow(self._source(node)), d, node)
@@ -189,6 +188,16 @@ class Sweep:
                 self.add(node.args[n], rule.transpose(d, node, n))
         else:
             raise CompileError(f"the derivative of {node.op.name} is not known", node.position)
+
+    def _by_slopes(
+        self, node: Apply, rule: Slopes, d: Node, wanted: list[int]
+    ) -> list[Node | None]:
+        if rule.joint:
+            joint = rule.joint(d, *node.args)
+            return [joint[n] for n in wanted]
+        if self.active is self.shared.active:
+            return [rule.pull(node, n, d, wanted) for n in wanted]
+        return [rule.apply(node, n, d) for n in wanted]  # A factor in a `Tangent` rule may move.
 
     def _source(self, read: Apply) -> Node:
         """What a partial read takes its elements from: memory, if that was loaded just before.

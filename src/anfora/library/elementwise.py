@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from anfora.library.intrinsics import as_array, as_index, is_known, refuse, requ
 from anfora.library.outputs import with_out
 from anfora.library.reductions import inexact
 from anfora.library.registry import Array, array_method, implements
+
+_SINC_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(11, -1, -1))
+"""The coefficients of sin(x) / x in the square of x, the highest first."""
 
 
 @array_method("clip")
@@ -105,9 +109,13 @@ def nan_to_num(
 @implements(np.sinc)
 def sinc(x: Array) -> Array:
     angle = np.pi * inexact(x)
-    safe = np.where(angle == 0, 1, angle)
-    # At zero, the start of the series has the right first three derivatives too.
-    return np.where(angle == 0, 1 - angle * angle / 6, np.sin(safe) / safe)[()]
+    # The derivatives of the quotient cancel near zero, and those of the series do not.
+    is_small = np.abs(angle) < 1
+    near, far = np.where(is_small, angle, 0), np.where(is_small, 1, angle)
+    series = 0.0
+    for coefficient in _SINC_SERIES:
+        series = series * (near * near) + coefficient
+    return np.where(is_small, series, np.sin(far) / far)[()]
 
 
 def _operand(x: Array) -> Array:

@@ -23,15 +23,15 @@ from anfora.library.matrices import (
     to_pairs,
 )
 from anfora.library.registry import Array, implements, staged
-from anfora.ops import factorisations, linalg, lu, parts, triangular
+from anfora.ops import determinants, linalg, lu, parts, triangular
 
 factorise: Any = lu.lu
 diagonal = staged(linalg.diagonal)
 _embedded, _stacked_rows, _unstacked_rows = map(
     staged, (parts.embedded, parts.stacked_rows, parts.unstacked_rows)
 )
-_complex_det: Any = factorisations.complex_det
-_complex_slogdet: Any = factorisations.complex_slogdet
+_complex_det: Any = determinants.complex_det
+_complex_slogdet: Any = determinants.complex_slogdet
 _SlogdetResult = type(np.linalg.slogdet(np.eye(0)))
 
 
@@ -121,7 +121,7 @@ def inv(a: Array) -> Array:
 def _det(a: Array) -> tuple[Array]:
     if is_complex(a):
         return (from_pairs(_complex_det(to_pairs(a))[0], rank=0),)
-    return (lu.det(a, *factorise(a)[:2]),)
+    return (determinants.det(a, *factorise(a)[:2]),)
 
 
 @implements(np.linalg.det)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from anfora.analysis.aliases import Aliases, base_of
 from anfora.analysis.boundaries import Change, rewrite_slots
+from anfora.analysis.nesting import with_nested
 from anfora.ir import Apply, Builder, Graph, Node, Program
 from anfora.ir.builder import simplest
 from anfora.ir.types import Type, has_axes
@@ -30,7 +31,7 @@ def expand_ops(program: Program) -> int:
                 else:
                     new = simplest(node.op, node.args, node.attrs)
             if new is not None:
-                pending += reversed(builder.built)
+                pending += reversed(with_nested(builder.built))
                 node.replace_with(new)
                 count += 1
     return count

@@ -13,7 +13,7 @@ from anfora.ir import Apply, Node, Op, constant_of
 from anfora.ir.op import COSTLY
 from anfora.ir.types import BOOL, DType, Tensor, Type, expect
 from anfora.llvm.code import I1, I64, Code, Value, register_type
-from anfora.ops.derivative import LATE, ZERO, Linear, Slopes
+from anfora.ops.derivative import LATE, ZERO, Linear, Pinning, Product, Slopes
 from anfora.ops.elementwise import (
     ANY,
     NUMBERS,
@@ -59,8 +59,7 @@ subtract = elementwise(
 multiply = elementwise(
     "multiply",
     np.multiply,
-    # Going forward, a selection discards a bad tangent by itself, so this needs no `scale`.
-    Slopes(lambda x, y, z: y, lambda x, y, z: x, term=lambda n, t, x, y: t * (x if n else y)),
+    Product(),
     by_kind(f="fmul", iu="mul", b="and"),
     kinds=ANY,
     is_commutative=True,
@@ -69,7 +68,7 @@ multiply = elementwise(
 divide = elementwise(
     "divide",
     np.divide,
-    Slopes(lambda x, y, z: 1 / y, lambda x, y, z: -z * (1 / y)),
+    Pinning(lambda x, y, z: 1 / y, lambda x, y, z: -z * (1 / y), flat=(0, 1)),
     by_kind(f="fdiv"),
     cost=DIVISION_COST,
 )
@@ -154,7 +153,7 @@ floor_divide = elementwise(
 remainder = elementwise(
     "remainder",
     np.remainder,
-    Slopes(lambda x, y, z: 1.0, lambda x, y, z: -(x // y)),
+    Slopes(lambda x, y, z: 1.0, lambda x, y, z: -(x // y), flat=(1,)),
     _divmod_part(1),
     kinds=NUMBERS,
     cost=COSTLY,
@@ -273,8 +272,9 @@ scale_each: Op = elementwise(
         term=lambda n, t, c, d: scale_each(t, c if n else d),
     ),
     lambda code, _, c, d: code.select(c.equals(0) | d.equals(0), 0, c * d),
+    fold=_fold_scale,
 )
-"""A product of two cotangents, which is zero where either is."""
+"""A product that is zero where either factor is: of two cotangents, or by a slope that is flat."""
 
 
 def _infer_sum(*terms: Any) -> Type:

@@ -8,7 +8,7 @@ or transposes the linear ops that a `Tangent` rule builds.
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -34,6 +34,8 @@ class Slopes:
 
     `term`, if given, builds what operand `n` adds to the tangent, from (n, its tangent, *operands).
     `joint`, if given, builds all the operands' cotangents at once from (d, *operands).
+    `flat` lists the operands in which a slope is zero only where the result does not depend on
+    them at all, so that it stops even an infinite cotangent. See Note [Pinned values].
     """
 
     def __init__(
@@ -41,19 +43,53 @@ class Slopes:
         *slopes: Callable[..., Node | float] | None,
         joint: Callable[..., Sequence[Node]] | None = None,
         term: Callable[..., Node] | None = None,
+        flat: Collection[int] = (),
     ) -> None:
-        self.slopes, self.joint, self.term = slopes, joint, term
+        self.slopes, self.joint, self.term, self.flat = slopes, joint, term, flat
 
     def apply(self, node: Apply, operand: int, d: Node) -> Node | None:
         if (slope := self.slopes[operand]) is None:
             return None
         return OPS["scale"](d, slope(*node.args, node))
 
+    def pull(self, node: Apply, operand: int, d: Node, moving: Collection[int]) -> Node | None:
+        """The cotangent of one of the `moving` operands."""
+        if operand in self.flat and (slope := self.slopes[operand]):
+            return OPS["scale_each"](d, slope(*node.args, node))
+        return self.apply(node, operand, d)
+
     def push(self, node: Apply, tangents: Tangents) -> list[Node]:
         if self.term:
             return [self.term(n, t, *node.args) for n, t in enumerate(tangents) if t is not None]
         terms = (t and self.apply(node, n, t) for n, t in enumerate(tangents))
         return [term for term in terms if term is not None]
+
+
+class Pinning(Slopes):
+    """An op of two operands. One that is zero or infinite pins the result in a `flat` other one."""
+
+    def push(self, node: Apply, tangents: Tangents) -> list[Node]:
+        terms = (t and self._pushed(node, n, t, tangents[1 - n]) for n, t in enumerate(tangents))
+        return [term for term in terms if term is not None]
+
+    def _pushed(self, node: Apply, operand: int, t: Node, of_other: Node | None) -> Node | None:
+        if operand not in self.flat or (slope := self.slopes[operand]) is None:
+            return self.apply(node, operand, t)
+        own, other = node.args[operand] if of_other else 1, node.args[1 - operand]
+        return OPS["scale_pinned"](t, slope(*node.args, node), own, other, forward=True)
+
+
+class Product(Pinning):
+    """A product, in which two zeros that both move do not pin each other."""
+
+    def __init__(self) -> None:
+        super().__init__(lambda x, y, z: y, lambda x, y, z: x, flat=(0, 1))
+
+    def pull(self, node: Apply, operand: int, d: Node, moving: Collection[int]) -> Node | None:
+        if len(moving) == 1:
+            return super().pull(node, operand, d, moving)
+        own, other = node.args[operand], node.args[1 - operand]
+        return OPS["scale_pinned"](d, other, own, other, forward=False)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ def _unsigned_rest(x: Value, y: Value) -> Value:
 fmod = elementwise(
     "fmod",
     np.fmod,
-    Slopes(lambda x, y, z: 1.0, lambda x, y, z: -rint((x - z) / y)),
+    Slopes(lambda x, y, z: 1.0, lambda x, y, z: -rint((x - z) / y), flat=(1,)),
     by_kind(f="frem", i=formula(_signed_rest), u=formula(_unsigned_rest)),
     kinds=NUMBERS,
     cost=COSTLY,

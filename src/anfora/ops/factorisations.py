@@ -1,4 +1,4 @@
-"""Eigenvalues, singular values, QR and complex determinants, in double precision, from NumPy.
+"""Eigenvalues, singular values and QR, in double precision, from NumPy.
 
 An op takes one real or complex matrix. If its iteration can fail, its last result says so.
 A complex vector's phase is free, and the tangents keep it where LAPACK puts it.
@@ -6,7 +6,7 @@ A complex vector's phase is free, and the tangents keep it where LAPACK puts it.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -320,32 +320,4 @@ qr = Op(
         *_samples(_ANY_SHAPE, _ANY_SHAPE[1:], complete=False),
         *_samples(_ANY_SHAPE[1:], [], complete=True),
     ],
-)
-
-
-# Complex determinants. Those of real matrices come from `lu`.
-
-
-def _contracted(da: Node, weights: Parts) -> Parts:
-    return (Parts.of(da) * weights).map(lambda part: sum_over(part, (0, 1)))
-
-
-def _inverse_transpose(node: Apply) -> Parts:
-    return inverse(Parts.of(node.args[0])).map(flipped)
-
-
-def _det_tangent(node: Apply, da: Node) -> tuple[Node]:
-    return (_contracted(da, _inverse_transpose(node) * Parts.of(items_of(node)[0], 0)).node,)
-
-
-def _slogdet_tangent(node: Apply, da: Node) -> tuple[Node, Node]:
-    rate = _contracted(da, _inverse_transpose(node))
-    assert rate.imag is not None
-    return Parts.of(items_of(node)[0], 0).turned(rate.imag).node, rate.real
-
-
-_complex_samples: Callable[[], list[Sample]] = partial(_samples, [], _SQUARE)
-complex_det = factorisation("complex_det", numpy_routine("det"), _det_tangent, _complex_samples)
-complex_slogdet = factorisation(
-    "complex_slogdet", numpy_routine("slogdet"), _slogdet_tangent, _complex_samples
 )

@@ -1,4 +1,4 @@
-"""The LU factorisation, and the solves, inverses and determinants that share it.
+"""The LU factorisation, and the solves, inverses and logarithms of determinants that share it.
 
 None of these fails: the library checks the factors, and raises as NumPy does.
 """
@@ -14,7 +14,7 @@ from anfora.ir.op import COSTLY
 from anfora.ir.types import BOOL, INT, Tensor, Tuple, Type, expect, scalar
 from anfora.llvm.externals import lapack_integer
 from anfora.ops import blas, small_linalg
-from anfora.ops.arithmetic import cast, sign
+from anfora.ops.arithmetic import cast
 from anfora.ops.containers import make_tuple
 from anfora.ops.control import counted_loop
 from anfora.ops.creation import positions, zeros_like
@@ -26,7 +26,6 @@ from anfora.ops.linalg import (
     flipped,
     flipped_if,
     from_memory,
-    grid,
     identity_like,
     in_memory,
     infer_solution,
@@ -35,14 +34,14 @@ from anfora.ops.linalg import (
     residual,
     triangle,
 )
-from anfora.ops.logic import equal, not_equal, where
+from anfora.ops.logic import not_equal
 from anfora.ops.memory import allocate, load, ref, store
-from anfora.ops.reductions import reduce_max, reduce_min, reduce_prod, sum_over
+from anfora.ops.reductions import reduce_min, sum_over
 from anfora.ops.samples import reals, sample
 from anfora.ops.sizes import dim, same_extent, split_sizes
-from anfora.ops.transcendental import exp, log
+from anfora.ops.transcendental import log
 from anfora.ops.triangular import inverted_in_memory, solve_triangular
-from anfora.ops.views import element_at, expand_dims, with_type
+from anfora.ops.views import element_at, with_type
 
 
 def _factored(a: Any, factors: Any, order: Any) -> Any:
@@ -234,45 +233,6 @@ log_det = Op(
     samples=lambda: [sample(*_with_factors(size)) for size in (3, 6)],
 )
 """The logarithm of the determinant's absolute value."""
-
-
-def _expand_det(a: Node, factors: Node, order: Node) -> Node:
-    (row, column), places = grid(a), expand_dims(order, axes=(0,))
-    inversions = sum_over(cast((row < column) & (flipped(places) > places), dtype=INT), (0, 1))
-    size = reduce_prod(sign(diagonal(factors)), axes=(0,)) * exp(log_det(a, factors, order))
-    return where(equal(inversions & 1, 1), -size, size) + 0.0
-
-
-def _det_tangent(node: Apply, da: Node | None, *_: Node | None) -> Node | None:
-    # A singular matrix has cofactors but no inverse. They are linear in each pivot, so they are
-    # the mean of those with a zero pivot moved up and down. Several must be moved very little.
-    a, factors, order = node.args
-    (row, column), is_zero = grid(a), expand_dims(equal(diagonal(factors), 0), axes=(0,))
-    largest = reduce_max(abs(factors), axes=(0, 1))
-    step = where(largest > 0, largest, 1)
-    step = where(sum_over(cast(is_zero, dtype=INT), (0, 1)) > 1, 2.0**-26 * step, step)
-
-    def cofactors(shift: Node) -> Node:
-        moved = (
-            a + where(is_zero & equal(row, expand_dims(order, axes=(0,))), shift, 0),
-            where(is_zero & equal(row, column), shift, factors),
-            order,
-        )
-        return det(*moved) * solve(*moved, identity_like(a), flip=True)
-
-    return da and sum_over(da * (0.5 * (cofactors(step) + cofactors(-step))), (0, 1))
-
-
-det: Op = Op(
-    "det",
-    log_det.infer,
-    lambda a, factors, order: np.linalg.det(a),
-    derivative=Tangent(_det_tangent),
-    cost=COSTLY,
-    expand=_expand_det,
-    unroll=small_linalg.det,
-    samples=lambda: [sample(*_with_factors(size)) for size in (3, 6)],
-)
 
 
 def _factors_tangent(node: Apply, da: Node | None, *_: Node | None) -> Node | None:

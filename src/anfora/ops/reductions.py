@@ -16,6 +16,8 @@ from anfora.ops.arithmetic import cast, scale
 from anfora.ops.creation import broadcast_like
 from anfora.ops.derivative import Linear, Tangent
 from anfora.ops.logic import equal, not_equal, where
+from anfora.ops.pinned import scale_pinned
+from anfora.ops.running_products import product_of_others
 from anfora.ops.samples import reals, sample
 from anfora.ops.sizes import sizes_of
 from anfora.ops.views import expand_dims, expect_axes, index, with_type
@@ -97,13 +99,12 @@ def _extremum_tangent(node: Apply, tangent: Node) -> Node:
 
 
 def _product_tangent(node: Apply, tangent: Node) -> Node:
-    (x,), axes = node.args, node.attrs["axes"]
-    is_zero = equal(x, 0)
-    factors = where(is_zero, 1, x)
-    others = _restored(reduce_prod(factors, axes=axes), node) / factors
-    zero_here = cast(is_zero, dtype=x.dtype)
-    zeros_elsewhere = _restored(sum_over(zero_here, axes), node) - zero_here
-    return sum_over(scale(tangent, where(zeros_elsewhere > 0, 0, others)), axes)
+    (x,) = node.args
+    for axis in sorted(node.attrs["axes"], reverse=True):
+        others = product_of_others(x, axis)
+        tangent = sum_over(scale_pinned(tangent, others, x, others, forward=False), (axis,))
+        x = reduce_prod(x, axes=(axis,))
+    return tangent
 
 
 reduce_sum = _reduction(

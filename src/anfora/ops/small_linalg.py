@@ -15,7 +15,7 @@ from anfora.ir.types import INT, DType
 from anfora.ops.arithmetic import cast, sign
 from anfora.ops.logic import equal, not_equal, where
 from anfora.ops.transcendental import exp, log, sqrt
-from anfora.ops.transforms import stop_gradient
+from anfora.ops.transforms import stop_gradient, with_slopes_of
 
 
 def _minus_dot(start: Any, left: Any, right: Any) -> Any:
@@ -70,19 +70,11 @@ def lu(a: Any) -> tuple[Any, Any, Node]:
 
 
 def solve(_: Any, factors: Any, order: Any, b: Any, *, flip: bool) -> Any:
-    def permuted(source: Any) -> Any:
-        result = source.copy()
-        for row, column, other in np.ndindex(*source.shape, len(source)):
-            if other == row:
-                continue
-            is_moved = equal(order[other], row) if flip else equal(order[row], other)
-            result[row, column] = where(is_moved, source[other, column], result[row, column])
-        return result
-
     if flip:
         partly = solve_triangular(factors.T, b, lower=True, unit=False)
-        return permuted(solve_triangular(factors.T, partly, lower=False, unit=True))
-    partly = solve_triangular(factors, permuted(b), lower=True, unit=True)
+        x = solve_triangular(factors.T, partly, lower=False, unit=True)
+        return _in_order(x, order, inverse=True)
+    partly = solve_triangular(factors, _in_order(b, order), lower=True, unit=True)
     return solve_triangular(factors, partly, lower=False, unit=False)
 
 
@@ -106,15 +98,24 @@ def _by_minors(a: Any) -> Any:
     return sum(terms[2::2], terms[0]) - sum(terms[3::2], terms[1])
 
 
+def _in_order(a: Any, order: Any, *, inverse: bool = False) -> Any:
+    """`a[order]`, or what that undoes."""
+    result = a.copy()
+    for row, column, other in np.ndindex(*a.shape, len(a)):
+        if other != row:
+            is_moved = equal(order[other], row) if inverse else equal(order[row], other)
+            result[row, column] = where(is_moved, a[other, column], result[row, column])
+    return result
+
+
 def det(a: Any, factors: Any, order: Any) -> Any:
     pivots = np.diagonal(factors)
     value = math.prod(map(sign, pivots), start=exp(sum(log(abs(x)) for x in pivots)))
+    # Elimination has no slope at a singular matrix, but the polynomial has. Subtracting constant
+    # multiples of rows leaves that the same, and keeps its terms from cancelling.
+    multipliers = np.frompyfunc(stop_gradient, 1, 1)(factors)
+    upper = solve_triangular(multipliers, _in_order(a, order), lower=True, unit=True)
+    value = with_slopes_of(_by_minors(upper), value)
     for earlier, later in itertools.combinations(order, 2):
         value = where(later < earlier, -value, value)
-    # Elimination has no slope at a singular matrix, but the polynomial has.
-    polynomial = _by_minors(a)
-    return where(
-        equal(value, 0),
-        where(abs(polynomial) < math.inf, polynomial - stop_gradient(polynomial), 0),
-        value,
-    )
+    return value + 0.0

@@ -13,17 +13,25 @@ from anfora.ir.op import COSTLY
 from anfora.llvm.code import Code, Value
 from anfora.llvm.externals import find_ufunc
 from anfora.ops.arithmetic import DIVISION_COST
-from anfora.ops.derivative import Slopes
+from anfora.ops.derivative import Pinning, Slopes
 from anfora.ops.elementwise import NUMBERS, by_kind, elementwise, libm
 from anfora.ops.extrema import maximum
 from anfora.ops.logic import equal, where
+from anfora.ops.pinned import product_or_zero
+from anfora.ops.transforms import stop_gradient
 
 _POSITIVE, _WITHIN_ONE = (0.1, 3.0), (-0.9, 0.9)
 
 
-def c_function(reference: Any, c_name: str, *slopes: Callable[..., Node], **facts: Any) -> Op:
-    emit = libm(c_name)
-    return elementwise(reference.__name__, reference, Slopes(*slopes), emit, cost=COSTLY, **facts)
+def c_function(
+    reference: Any,
+    c_name: str,
+    *slopes: Callable[..., Node],
+    flat: tuple[int, ...] = (),
+    **facts: Any,
+) -> Op:
+    rule, emit = Slopes(*slopes, flat=flat), libm(c_name)
+    return elementwise(reference.__name__, reference, rule, emit, cost=COSTLY, **facts)
 
 
 sqrt = elementwise(
@@ -35,8 +43,8 @@ sqrt = elementwise(
     cost=2 * DIVISION_COST,
 )
 cbrt = c_function(np.cbrt, "cbrt", lambda x, y: 1 / (3 * y * y))
-exp = c_function(np.exp, "exp", lambda x, y: y)
-exp2 = c_function(np.exp2, "exp2", lambda x, y: y * math.log(2))
+exp = c_function(np.exp, "exp", lambda x, y: y, flat=(0,))
+exp2 = c_function(np.exp2, "exp2", lambda x, y: y * math.log(2), flat=(0,))
 expm1 = c_function(np.expm1, "expm1", lambda x, y: exp(x))
 log = c_function(np.log, "log", lambda x, y: 1 / x, domain=_POSITIVE)
 log2 = c_function(np.log2, "log2", lambda x, y: 1 / math.log(2) / x, domain=_POSITIVE)
@@ -49,8 +57,21 @@ tan = c_function(np.tan, "tan", lambda x, y: 1 + y * y, domain=_WITHIN_ONE)
 arcsin = c_function(np.arcsin, "asin", lambda x, y: 1 / sqrt(1 - x * x), domain=_WITHIN_ONE)
 arccos = c_function(np.arccos, "acos", lambda x, y: -1 / sqrt(1 - x * x), domain=_WITHIN_ONE)
 arctan = c_function(np.arctan, "atan", lambda x, y: 1 / (1 + x * x))
+
+
+def _over_squared_radius(leg: Node, x: Node, y: Node) -> Node:
+    """`leg / (x * x + y * y)`, in units in which the squares neither overflow nor vanish."""
+    unit = 1 / maximum(abs(stop_gradient(x)), abs(stop_gradient(y)))
+    x, y = x * unit, y * unit
+    return leg * unit * (unit / (x * x + y * y))
+
+
 arctan2 = c_function(
-    np.arctan2, "atan2", lambda y, x, z: x / (x * x + y * y), lambda y, x, z: -y / (x * x + y * y)
+    np.arctan2,
+    "atan2",
+    lambda y, x, z: _over_squared_radius(x, x, y),
+    lambda y, x, z: -_over_squared_radius(y, x, y),
+    flat=(0, 1),
 )
 hypot = c_function(
     np.hypot,
@@ -63,7 +84,9 @@ sinh: Op = c_function(np.sinh, "sinh", lambda x, y: cosh(x))
 cosh: Op = c_function(np.cosh, "cosh", lambda x, y: sinh(x))
 tanh = c_function(np.tanh, "tanh", lambda x, y: 1 - y * y)
 arcsinh = c_function(np.arcsinh, "asinh", lambda x, y: 1 / hypot(x, 1))
-arccosh = c_function(np.arccosh, "acosh", lambda x, y: 1 / sqrt(x * x - 1), domain=(1.1, 3.0))
+arccosh = c_function(
+    np.arccosh, "acosh", lambda x, y: 1 / (sqrt(x - 1) * sqrt(x + 1)), domain=(1.1, 3.0)
+)
 arctanh = c_function(np.arctanh, "atanh", lambda x, y: 1 / (1 - x * x), domain=_WITHIN_ONE)
 
 
@@ -88,10 +111,6 @@ def _power_reference(x: Any, y: Any) -> Any:
     return np.power(x.astype(unsigned), y.astype(unsigned)).astype(x.dtype)
 
 
-def _one_less(y: Node) -> Node:
-    return where(equal(y, 0), 1, y - 1)
-
-
 def _emit_power_slope(code: Code, node: Apply, x: Value, y: Value) -> Any:
     raised: Any = power.emit
     lower = code.select(y.equals(0), 1, y - 1)
@@ -109,8 +128,8 @@ power_slope: Op = elementwise(
     "power_slope",
     lambda x, y: y * np.power(x, np.where(y == 0, y + 1, y - 1)),
     Slopes(
-        lambda x, y, z: y * power_slope(x, _one_less(y)),
-        lambda x, y, z: power(x, y - 1) + z * log(where(equal(x, 0), 1, x)),
+        lambda x, y, z: product_or_zero(y, power_slope(x, y - 1)),
+        lambda x, y, z: power(x, y - 1) + product_or_zero(z, log(x)),
     ),
     _emit_power_slope,
     domain=_POSITIVE,
@@ -118,13 +137,16 @@ power_slope: Op = elementwise(
 )
 """The slope of `x ** y` in `x`."""
 
+
+def _slope_in_exponent(x: Node, y: Node, z: Node) -> Node:
+    """That of `0 ** y` is zero, also where it jumps."""
+    return product_or_zero(where(equal(x, 0) & (y <= 0), 0, z), log(x))
+
+
 power: Op = elementwise(
     "power",
     _power_reference,
-    Slopes(
-        lambda x, y, z: power_slope(x, y),
-        lambda x, y, z: z * log(where(equal(x, 0), 1, x)),
-    ),
+    Pinning(lambda x, y, z: power_slope(x, y), _slope_in_exponent, flat=(1,)),
     by_kind(f=libm("pow"), iu=lambda code, _, x, y: code.inline(_integer_power, x, y)),
     kinds=NUMBERS,
     domain=_POSITIVE,
@@ -134,7 +156,7 @@ power: Op = elementwise(
 
 def _gap(x: Node, y: Node) -> Node:
     """`x - y`, but zero for equal infinities."""
-    return where(equal(x, y), 0, x - y)
+    return where(equal(x, y) & equal(abs(x), math.inf), 0, x - y)
 
 
 def _share(gap: Node) -> Node:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from anfora.ir import Effect, Op
+from anfora.ir import Effect, Node, Op
 from anfora.ir.op import FREE
 from anfora.ir.types import BOOL, INT, Tensor, Tuple, Type, expect, scalar
 from anfora.ops.control import call, transform
@@ -98,6 +98,11 @@ attach = _mark("attach", lambda y, dy, flag: y, Tangent(lambda _, ty, tdy, flag:
 """The first operand, but with the derivative of the second."""
 stop_gradient = _mark("stop_gradient", lambda x: x, ZERO)
 """The same value, as a constant to every derivative."""
+
+
+def with_slopes_of(model: Node, value: Node) -> Node:
+    """The value, with the derivatives of a formula that is equal to it but for rounding."""
+    return attach(stop_gradient(value), model, False)
 
 
 def _infer_attach_pullback(function: Type, *args: Type, outputs: int) -> Type:

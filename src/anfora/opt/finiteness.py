@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from anfora.ir import Apply, Builder, Failure, Node, Program
 from anfora.ir.op import FREE
 from anfora.ir.types import Tensor
-from anfora.ops.arithmetic import scale
 from anfora.ops.control import check
+from anfora.ops.pinned import SCALINGS
 from anfora.ops.reductions import all_true
 
 
@@ -42,7 +42,7 @@ def check_values(program: Program) -> int:
 
 def check_slopes(program: Program) -> int:
     """Raise where a slope turns a finite derivative into one that is not."""
-    nodes = [node for node in program.nodes() if node.op is scale]
+    nodes = [node for node in program.nodes() if node.op in SCALINGS]
     for node in nodes:
         _insert_check(node, node.args[:1], "the slope of this")
     return len(nodes)

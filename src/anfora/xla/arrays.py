@@ -71,6 +71,26 @@ def _reduce(name: str, start: Callable[[Any], Any], x: Any, *, axes: tuple[int, 
     return getattr(jnp, name)(x, axis=axes).astype(x.dtype)
 
 
+def _one_step_late(totals: Any, first: int, axis: int, reverse: bool) -> Any:
+    margins = [(0, 0, 0)] * totals.ndim
+    margins[axis] = (-1, 1, 0) if reverse else (1, -1, 0)
+    return lax.pad(totals, totals.dtype.type(first), margins)
+
+
+def _product_before(x: Any, *, axis: int, reverse: bool) -> Any:
+    return _one_step_late(lax.cumprod(x, axis, reverse), 1, axis, reverse)
+
+
+def _carried_sum(factors: Any, terms: Any, *, axis: int, reverse: bool) -> Any:
+    def join(earlier: Any, later: Any) -> Any:
+        return earlier[0] * later[0], jnp.where(earlier[1] == 0, 0, earlier[1] * later[0]) + later[
+            1
+        ]
+
+    _, totals = lax.associative_scan(join, (factors, terms), reverse, axis)
+    return _one_step_late(totals, 0, axis, reverse)
+
+
 def _fft(x: Any, *, inverse: bool) -> Any:
     z = as_complex(x)
     return as_pairs(jnp.fft.ifft(z, norm="forward") if inverse else jnp.fft.fft(z))
@@ -97,6 +117,8 @@ RULES: dict[str, Callable[..., Any]] = {
     "gather": _gather,
     "pad": _pad,
     "roll": jnp.roll,
+    "product_before": _product_before,
+    "carried_sum": _carried_sum,
     "fft": _fft,
     "rfft": lambda x, *sizes, shape: as_pairs(jnp.fft.rfft(x)),
     "irfft": _irfft,

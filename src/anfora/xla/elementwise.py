@@ -11,6 +11,8 @@ import numpy as np
 from jax import lax
 from jax.scipy import special
 
+from anfora.ops.pinned import is_dropped
+
 _AS_IN_NUMPY = """
     absolute add arccos arccosh arcsin arcsinh arctan arctan2 arctanh bitwise_and bitwise_or
     bitwise_xor cbrt ceil copysign cos cosh equal exp expm1 floor fmod gcd hypot invert left_shift
@@ -56,6 +58,10 @@ def _multiply_overflows(x: Any, y: Any) -> Any:
     return (x != 0) & (~is_undone | ((x == -1) & (y == _LOWEST)))
 
 
+def _scale(d: Any, slope: Any) -> Any:
+    return jnp.where(d == 0, 0, d * slope)
+
+
 RULES: dict[str, Callable[..., Any]] = {
     **{name: getattr(jnp, name) for name in _AS_IN_NUMPY.split()},
     **{name: getattr(special, name) for name in _AS_IN_SCIPY.split()},
@@ -73,7 +79,11 @@ RULES: dict[str, Callable[..., Any]] = {
     "log_expit": lambda x: -jnp.logaddexp(x.dtype.type(0), -x),
     "power": _power,
     "power_slope": lambda x, y: y * jnp.power(x, jnp.where(y == 0, 1, y - 1)),
-    "scale": lambda d, slope: jnp.where(d == 0, 0, d * slope),
+    "product_or_zero": _scale,
+    "scale": _scale,
     "scale_each": lambda c, d: jnp.where((c == 0) | (d == 0), 0, c * d),
+    "scale_pinned": lambda d, slope, own, other, forward: jnp.where(
+        is_dropped(d, own, other, forward=forward), 0, d * slope
+    ),
     "sign": lambda x: jnp.where(x == 0, 0, jnp.sign(x)),
 }

@@ -8,6 +8,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax.lax import optimization_barrier
 
+from anfora.analysis.nesting import with_nested
 from anfora.ir import OPS, Apply, Builder, Op, Program
 from anfora.ops.arithmetic import add, divide, multiply, subtract
 from anfora.ops.creation import is_zero
@@ -22,10 +23,8 @@ RULES: dict[Op, Callable[..., Any]] = {
     for name, rule in family.RULES.items()
 }
 
-EXPANDED = {
-    OPS[name]
-    for name in "det det_sign is_regular log_det logistic lu_factors minmax_grad pinv".split()  # noqa: SIM905
-}
+_EXPANDED = "cofactors det det_sign is_regular log_det logistic lu_factors minmax_grad pinv"
+EXPANDED = {OPS[name] for name in _EXPANDED.split()}
 """The ops whose own expansions serve."""
 
 
@@ -66,5 +65,5 @@ def expand_for_xla(program: Program) -> int:
             expansion = node.op.expand(*node.args, **node.attrs)
         assert expansion is not None
         node.replace_with(expansion)
-        pending += (new for new in builder.built if new.op in EXPANDED)
+        pending += (new for new in with_nested(builder.built) if new.op in EXPANDED)
     return len(pending)

@@ -14,11 +14,11 @@ from anfora.ops.arithmetic import (
     divide,
     multiply,
     negative,
-    scale,
     subtract,
 )
 from anfora.ops.creation import broadcast, broadcast_like, stack
 from anfora.ops.logic import where
+from anfora.ops.pinned import SCALINGS
 from anfora.opt.patterns import X, Y, rule
 
 
@@ -61,12 +61,15 @@ def _before_broadcast(operand: Node) -> Node:
     return operand
 
 
-@rule(*(op[...] for op in (add, subtract, multiply, divide, negative, scale, accumulate_n, where)))
+_SUNK_INTO = (add, subtract, multiply, divide, negative, accumulate_n, where, *SCALINGS)
+
+
+@rule(*(op[...] for op in _SUNK_INTO))
 def sink_broadcast(node: Apply) -> Node | None:
     """broadcast(x) * y  ->  x * y, so that work on a uniform value is done once."""
     if not node.shape or (operands := tuple(map(_before_broadcast, node.args))) == node.args:
         return None
-    return broadcast_like(node.op(*operands), node)
+    return broadcast_like(node.op(*operands, **node.attrs), node)
 
 
 @rule(cast[cast[X]])

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 
 from anfora.ir import Apply, Node, constant_of
-from anfora.ops.arithmetic import accumulate_n, add, scale
+from anfora.ops.arithmetic import accumulate_n, add, scale, scale_each
 from anfora.ops.containers import tuple_getitem
 from anfora.ops.creation import broadcast_like, is_zero, uniform_value, zeros_like
 from anfora.ops.extrema import minmax_grad as minmax_grad_op
+from anfora.ops.pinned import SCALINGS
 from anfora.opt.patterns import X, Y, rule
 
 _MOST_ADDITIONS_SEARCHED = 16
@@ -66,10 +67,20 @@ def minmax_grad(node: Apply) -> Node | None:
     return None if attrs == node.attrs else minmax_grad_op(*node.args, **attrs)
 
 
-@rule(scale[X, Y])
+@rule(*(op[X, Y, ...] for op in SCALINGS))
 def scale_by_constant(node: Apply, x: Node, y: Node) -> Node | None:
-    """A bare product will do if the cotangent is not zero, or if the slope is finite."""
+    """A bare product will do if a constant factor leaves no zero times infinity to mask."""
     d, slope = constant_of(x), constant_of(y)
-    if d == 0:
+    if d == 0 or (slope == 0 and node.op is scale_each):
         return zeros_like(node)
-    return x * y if d is not None or (slope is not None and math.isfinite(slope)) else None
+    if node.op is scale:
+        is_plain = d is not None or _is_finite(slope)
+    else:
+        is_plain = not node.attrs.get("forward") and (
+            _is_finite(d) or (slope and _is_finite(slope))
+        )
+    return broadcast_like(x * y, node) if is_plain else None
+
+
+def _is_finite(constant: float | None) -> bool:
+    return constant is not None and math.isfinite(constant)

@@ -16,6 +16,7 @@ from anfora.ops import lu
 from anfora.ops.arithmetic import add
 from anfora.ops.control import loop
 from anfora.ops.creation import is_zero, positions
+from anfora.ops.determinants import det
 from anfora.ops.diagonal import diagonal_view
 from anfora.ops.linalg import diagonal, flipped, flipped_if, grid, identity_like, matmul
 from anfora.ops.logic import equal, where
@@ -67,7 +68,7 @@ def solve_by_substitution(node: Apply, x: Node) -> Node | None:
     return solution_unless_finite(solution, *system)
 
 
-@rule(*(op[X, Y, ...] for op in (lu.is_regular, lu.det_sign, lu.log_det, lu.det)))
+@rule(*(op[X, Y, ...] for op in (lu.is_regular, lu.det_sign, lu.log_det, det)))
 def pivots_of_triangle(node: Apply, x: Node, y: Node) -> Node | None:
     """The determinant of a triangular matrix is read off its diagonal."""
     if (lower := is_lower(x)) is None:
@@ -77,9 +78,9 @@ def pivots_of_triangle(node: Apply, x: Node, y: Node) -> Node | None:
     if x is y:  # This rule has been here.
         return None
     upper = flipped_if(lower, x)  # It is its own LU factorisation, and no rows are swapped.
-    if node.op is lu.det:
+    if node.op is det:
         order = with_type(positions(dim(x, axis=0)), node.args[2].type)
-        return lu.det(upper, upper, order) + _spread_by_elimination(x)
+        return det(upper, upper, order) + _spread_by_elimination(x)
     return lu.det_sign(upper, upper, 0) if node.op is lu.det_sign else lu.is_regular(upper, upper)
 
 
