@@ -154,6 +154,25 @@ def test_checkpoint_runs_again_without_its_effects(capsys):
     check_grads(lambda x: loss(x, checkpoint), (X,), order=2)
 
 
+@pytest.mark.parametrize("memory", [None, 0])
+def test_checkpoint_keeps_custom_rules(memory):
+    steep = custom_vjp(lambda x: x * 1.0)
+    steep.defvjp(lambda x: (steep(x), None), lambda _, d: (7 * d,))
+
+    def f(x):
+        for _ in range(2):
+            x = steep(x) * root(x)
+        return x
+
+    def g(x):
+        for _ in range(2):
+            x = x * root(x)
+        return x
+
+    assert grad(checkpoint(checkpoint(f, memory)))(2.0) == pytest.approx((7 + 2 / 4) ** 2)
+    assert grad(grad(checkpoint(g, memory)))(3.0) == pytest.approx(grad(grad(g))(3.0))
+
+
 def until_small(x):
     u, trips = x.copy(), 0
     while np.max(np.abs(u)) > 0.1:

@@ -8,7 +8,17 @@ from collections.abc import Collection, Iterator, Sequence
 from anfora.analysis.aliases import Aliases, base_of
 from anfora.analysis.captures import Captures
 from anfora.analysis.nesting import regions_of, splice
-from anfora.ir import Apply, Builder, Constant, Graph, Node, active_builder, integer
+from anfora.ir import (
+    Apply,
+    Builder,
+    Constant,
+    Graph,
+    Node,
+    Program,
+    active_builder,
+    constant_of,
+    integer,
+)
 from anfora.ir.remarks import remark
 from anfora.ir.types import BOOL, FLOAT, INT, Array, Ref, scalar
 from anfora.ops.arithmetic import cast
@@ -18,11 +28,19 @@ from anfora.ops.extrema import maximum, minimum
 from anfora.ops.memory import load, ref, store
 from anfora.ops.reductions import sum_over
 from anfora.ops.transcendental import sqrt
-from anfora.ops.transforms import attach_pullback, checkpoint, detach
+from anfora.ops.transforms import (
+    attach,
+    attach_pullback,
+    checkpoint,
+    detach,
+    is_differentiated,
+    perturbation,
+)
 from anfora.ops.views import element_count, with_type
 
 _BYTES_BESIDE_STATE = 64
 _LEAST_OPEN_STRETCH = 32
+_RULE_MARKS = (detach, perturbation, attach, attach_pullback)
 
 
 def _outermost(graph: Graph, op: object) -> Iterator[Apply]:
@@ -100,6 +118,7 @@ def _recompute(site: Apply, captures: Captures, active: Collection[Node]) -> Non
                 moved = {key: inner.graph.add_parameter(given[key].type) for key in varied}
                 again = _outputs(captures, given | moved, is_quiet=True)
                 inner.graph.set_results([inner_product([again[n] for n in reals], seeds)])
+            _pass_rules_on(inner.graph)
             pullback.graph.set_results(items_of(grad(inner.graph, *point))[: len(point)])
         operands = (*(outputs[n] for n in reals), *inputs, True)
         tied = attach_pullback(pullback.graph, *operands, outputs=len(reals))
@@ -112,6 +131,17 @@ def _recompute(site: Apply, captures: Captures, active: Collection[Node]) -> Non
         site.replace_with(
             make_tuple(*(with_type(ref(x), t) if isinstance(t, Ref) else x for x, t in pairs))
         )
+
+
+def _pass_rules_on(second_run: Graph) -> None:
+    """The custom rules that were chosen in it are for its own derivative, which comes later."""
+    nodes = Program(second_run).nodes()
+    marks = [x for x in nodes if x.op in _RULE_MARKS and constant_of(x.args[-1])]
+    if marks:
+        with Builder.at_start(second_run):
+            flag = is_differentiated(*second_run.parameters)
+        for mark in marks:
+            mark.set_args([*mark.args[:-1], flag])
 
 
 def inner_product(left: Sequence[Node], right: Sequence[Node]) -> Node:
