@@ -18,11 +18,13 @@ from anfora.faults import faults_reported
 from anfora.frontend import translate
 from anfora.frontend.entry import position_of
 from anfora.ir import Apply, Program, clone_program
+from anfora.journal import journalled
 from anfora.layout import Translation
 from anfora.lazy import require_extra
 from anfora.locks import fork_safe_lock
 from anfora.native.builtin import Binary, load
 from anfora.native.jit import limit_threads
+from anfora.ops.callback import calls_back
 from anfora.ranks import launch
 from anfora.settings import NATIVE, XLA, config
 from anfora.stack import EXTRA_FRAMES, on_large_stack
@@ -103,6 +105,8 @@ def _variant(request: Request, observer: Observer | None) -> Callable[..., Any]:
     if request.when_done:
         request.when_done(translation, time.perf_counter() - began)
     variant = translation.adapt(entry)
+    if calls_back(translation.program.entry):
+        variant = journalled(variant)
     return launch.watched(variant) if translation.uses_mpi else variant
 
 

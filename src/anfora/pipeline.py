@@ -30,7 +30,7 @@ from anfora.opt.motion import common_subexpressions, hoist_invariants
 from anfora.opt.patterns import Rule
 from anfora.opt.promote import promote
 from anfora.opt.registry import FOLD, LATE_RULES, PASSES, SIMPLIFY, Pass
-from anfora.opt.replays import expand_replays
+from anfora.opt.replays import expand_replays, open_journals
 from anfora.opt.rules import RULES
 from anfora.opt.scalarise import scalarise
 from anfora.opt.speculation import assume_no_stretching
@@ -87,6 +87,7 @@ OPTIMISE: Stage = (
     _required(erase_tuple),
     *_TIDY,
     _required(refuse_ambiguous_writes, *_FLAT),
+    _required(open_journals, *_FLAT),
     _required(expand_replays, *_FLAT),
     _required(check_values, *_FLAT),
     _optional(assume_no_stretching, *_FLAT),

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextvars import copy_context
 from typing import Any
 
+from anfora.journal import JOURNAL, Journal
 from anfora.layout import IS_REPLAYING, RECALL, Lookup
 from anfora.snapshot import Snapshot
 
@@ -16,7 +17,7 @@ class Recording:
     """Copies of all that a compiled call read, on which it can be run again."""
 
     def __init__(self, inputs: Any) -> None:
-        self._snapshot = Snapshot()
+        self._snapshot, self._journal = Snapshot(), Journal(keeps_all=True)
         self._snapshot.save(_INPUTS, inputs)
 
     def observe(self, first_call: Callable[[], Any]) -> Any:
@@ -29,6 +30,7 @@ class Recording:
 
         context = copy_context()
         context.run(RECALL.set, remember)
+        context.run(JOURNAL.set, self._journal)
         try:
             return context.run(first_call)
         finally:
@@ -41,6 +43,7 @@ class Recording:
         context.run(
             RECALL.set, lambda place, lookup: known[place] if place in known else lookup.get()
         )
+        context.run(JOURNAL.set, self._journal.fork(0))
         context.run(IS_REPLAYING.set, True)
         return context.run(call, known[_INPUTS])
 

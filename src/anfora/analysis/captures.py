@@ -9,6 +9,7 @@ from anfora.analysis.aliases import Aliases, base_of, replay, views_to
 from anfora.analysis.nesting import splice
 from anfora.ir import Apply, Constant, Effect, Graph, Node, Program, active_builder, clone
 from anfora.ir.types import Ref, Table
+from anfora.ops.callback import calls_back, journal
 from anfora.ops.containers import make_tuple
 from anfora.ops.memory import load, ref
 from anfora.ops.views import with_type
@@ -57,15 +58,22 @@ class Captures:
         return any(node.op.effects & Effect.COMMUNICATE for node in Program(self.region).nodes())
 
     def contents(self) -> dict[Node, Node]:
-        """Loads each base, at the active builder."""
-        return {base: load(base) for base in self.bases if isinstance(base.type, Ref)}
+        """What a later run starts from, as it is at the active builder.
+
+        That is the contents of each base and, under the region, the position in the journal.
+        """
+        found = {base: load(base) for base in self.bases if isinstance(base.type, Ref)}
+        if calls_back(self.region):
+            found[self.region] = journal(0, action="mark")
+        return found
 
     def run_copy(
         self, given: Mapping[Node, Node], arguments: Sequence[Node] = (), *, is_quiet: bool
     ) -> tuple[list[Node], list[Node]]:
         """Gives the results, and the final contents of the written bases.
 
-        `given` has the contents of each base, and may have other values for what is captured.
+        `given` has the `contents`, and may have other values for what is captured. A quiet run is
+        a second one: it prints nothing, and its callbacks give what they gave the first.
         """
         memory = {base: ref(given[base]) if base in given else base for base in self.bases}
         replacements = {value: given[value] for value in self.values if value in given}
@@ -83,7 +91,11 @@ class Captures:
         assert isinstance(copy, Graph)
         pairs = zip(arguments, copy.parameters, strict=True)
         passed = [_like(ref(x) if isinstance(p.type, Ref) else x, p) for x, p in pairs]
+        start = given.get(self.region) if is_quiet else None
+        resumption = start and journal(start, action="seek")
         results = splice(copy, passed, active_builder().anchor)
+        if resumption:
+            journal(resumption, action="seek")
         return results, [load(memory[base]) for base in self.written]
 
 

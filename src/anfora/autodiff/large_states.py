@@ -13,6 +13,7 @@ from anfora.ir.op import COSTLY
 from anfora.ir.remarks import remark
 from anfora.ir.types import has_axes
 from anfora.ops.arithmetic import multiply
+from anfora.ops.callback import callback
 from anfora.ops.control import grad, graphs_run_by, loop
 from anfora.ops.derivative import Slopes
 
@@ -50,10 +51,16 @@ def _is_grid_loop(site: Apply) -> bool:
         return False
     return not any(
         (has_axes(node.type) and node.op.cost >= COSTLY)
-        or (node.op.effects & Effect.OUTSIDE and not graphs_run_by(node))
+        or _talks(node)
         or graphs_run_by(node) != regions_of(node)
         for node in nested_nodes(body)
     )
+
+
+def _talks(node: Apply) -> bool:
+    """A callback does not count, as the journal answers for it in the second run."""
+    is_outside = bool(node.op.effects & Effect.OUTSIDE)
+    return is_outside and node.op is not callback and not graphs_run_by(node)
 
 
 def _needs_tape(site: Apply, active: Collection[Node]) -> bool:

@@ -25,6 +25,7 @@ SUPPLIED = (
     *(bool, int, str, tuple, *(type(np.dtype(letter)) for letter in np.typecodes["All"])),
     *(WrongGuessError, runtime.exception_at, callback.call_on_copies, callback.call_on_memory),
     *(output.print_.reference, output.warn.reference),
+    *(callback.call_through_journal, callback.act_on_journal),
 )
 """What the back end adds to the translation's own objects. Code that needs more is not kept."""
 _STRUCTURES = {cls.__name__: cls for cls in (Failure, Operand, Template, Ref)}

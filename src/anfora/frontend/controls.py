@@ -159,7 +159,7 @@ def _call_back(fun: Value, like: Value, args: tuple[Value, ...]) -> Value:
         *(zeros_like(node_of(x)) for x in models),
         *(node_of(x) for x in args if not is_static(x)),
     ]
-    nodes = items_of(callback(*operands, function=function, outputs=count))
+    nodes = items_of(callback(*operands, function=function, outputs=count, key=(fun, *readers)))
     results = tuple(
         Array(ref(node)) if isinstance(x, Array) else number(node, is_python=type_of(x)[1])
         for x, node in zip(models, nodes, strict=True)

@@ -10,37 +10,92 @@ from typing import Any
 
 import numpy as np
 
-from anfora.ir import Apply, Effect, Node, Op
-from anfora.ir.types import INT, UNIT, DType, Ref, Tensor, Tuple, Type, expect
+from anfora.ir import Apply, Effect, Graph, Node, Op, Program, active_builder
+from anfora.ir.types import INT, UNIT, DType, Ref, Tensor, Tuple, Type, expect, scalar
+from anfora.journal import JOURNAL, Journal, Request
 from anfora.llvm import runtime
 from anfora.llvm.code import I64, Code
 from anfora.llvm.values import View
 from anfora.ops.containers import make_tuple
-from anfora.ops.derivative import LATE, UNKNOWN
+from anfora.ops.derivative import LATE, UNKNOWN, ZERO
 from anfora.ops.memory import load, ref
 
 
-def _infer(*operands: Type, function: Callable[..., Any], outputs: int) -> Type:
+def _infer(*operands: Type, function: Callable[..., Any], outputs: int, key: Any = None) -> Type:
     expect(all(isinstance(x, Tensor) for x in operands), "needs tensors")
     return Tuple(operands[:outputs])
 
 
-def _reference(*values: Any, function: Callable[..., Any], outputs: int) -> tuple[Any, ...]:
+def request_of(site: Any, function: Callable[..., Any], outputs: int, key: Any = None) -> Request:
+    return Request(function, outputs, function if key is None else key, site)
+
+
+def _reference(*values: Any, **attrs: Any) -> tuple[Any, ...]:
     arrays = [np.array(value) for value in values]
-    function(*arrays)
-    return tuple(array[()] for array in arrays[:outputs])
+    call_through_journal(None, *arrays, **attrs)
+    return tuple(array[()] for array in arrays[: attrs["outputs"]])
 
 
-def _expand(*values: Node, function: Callable[..., Any], outputs: int) -> Node:
-    arrays = list(map(ref, values))
-    call_python(*arrays, function=function)
-    return make_tuple(*map(load, arrays[:outputs]))
+def call_through_journal(site: Any, *arrays: Any, **attrs: Any) -> None:
+    book = JOURNAL.get() or Journal()
+    book.position = book.call(book.position, request_of(site, **attrs), arrays)
+
+
+def _expand(*values: Node, **attrs: Any) -> Node:
+    arrays, site = list(map(ref, values)), active_builder().position
+    call_python(*arrays, function=partial(call_through_journal, site, **attrs))
+    return make_tuple(*map(load, arrays[: attrs["outputs"]]))
 
 
 callback = Op(
-    "callback", _infer, _reference, derivative=UNKNOWN, effects=Effect.FAIL, expand=_expand
+    "callback",
+    _infer,
+    _reference,
+    derivative=UNKNOWN,
+    effects=Effect.FAIL | Effect.OUTSIDE,
+    expand=_expand,
 )
-"""Hands `function` a copy of each operand, and gives what it leaves in the first `outputs`."""
+"""Hands `function` a copy of each operand, and gives what it leaves in the first `outputs`.
+
+A second run takes those from the journal. Callbacks with equal `key`s are the same to it.
+"""
+
+
+def calls_back(graph: Graph) -> bool:
+    return any(node.op is callback for node in Program(graph).nodes())
+
+
+def _infer_journal(operand: Type, *, action: str) -> Type:
+    expect(action in ("open", "close", "mark", "seek"), "there is no such action")
+    expect(operand == scalar(INT), "needs an i64")
+    return operand
+
+
+def act_on_journal(word: Any, *, action: str) -> Any:
+    book = JOURNAL.get() or Journal()
+    book.position, word[()] = book.act(book.position, action, int(word))
+    return word[()]
+
+
+def _expand_journal(operand: Node, *, action: str) -> Node:
+    call_python(word := ref(operand), function=partial(act_on_journal, action=action))
+    return load(word)
+
+
+journal = Op(
+    "journal",
+    _infer_journal,
+    lambda operand, action: act_on_journal(np.array(operand), action=action),
+    derivative=ZERO,
+    effects=Effect.FAIL | Effect.OUTSIDE,
+    expand=_expand_journal,
+)
+"""Steers the call's journal of callbacks. The `action` is one of these:
+
+- `open` and `close` enclose a derivative. Its entries last until the outermost one closes.
+- `mark` gives the position from which what follows can be run again.
+- `seek` goes to the position that is its operand, and gives the one that it has left.
+"""
 
 
 def _infer_call(*arrays: Any, function: Callable[..., Any], borrows: bool = False) -> Type:

@@ -1,4 +1,4 @@
-"""`expand_replays`: a `replay` becomes a copy of the recorded graph, run on copies of memory."""
+"""Running code again: a `replay` is a copy of the recorded graph, run on copies of memory."""
 
 from __future__ import annotations
 
@@ -6,10 +6,24 @@ from anfora.analysis.aliases import Aliases
 from anfora.analysis.captures import Captures
 from anfora.analysis.nesting import site_of, splice, statement_in
 from anfora.errors import CompileError
-from anfora.ir import Apply, Builder, Program
-from anfora.ops.containers import make_tuple, tuple_getitem
-from anfora.ops.transforms import record, replay
+from anfora.ir import Apply, Builder, Graph, Node, Program
+from anfora.ops.callback import calls_back, journal
+from anfora.ops.containers import items_of, make_tuple, tuple_getitem
+from anfora.ops.control import grad, graphs_run_by
+from anfora.ops.transforms import is_differentiated, jvp, record, replay
 from anfora.ops.views import with_type
+
+
+def open_journals(program: Program) -> int:
+    """Keep what callbacks give for as long as the derivative around them may run them again."""
+    derivatives = (node for node in program.nodes() if node.op in (grad, jvp, record))
+    sites = [node for node in derivatives if any(map(calls_back, graphs_run_by(node)))]
+    for site in sites:
+        with Builder(site):
+            journal(0, action="open")
+        with Builder(site.graph.output if site.op is record else site.next, site.position):
+            journal(0, action="close")
+    return len(sites)
 
 
 def expand_replays(program: Program) -> int:
@@ -48,8 +62,16 @@ def _expand(site: Apply, aliases: Aliases) -> None:
             results, _ = captures.run_copy(contents, user.args[1:], is_quiet=True)
             user.replace_with(with_type(results[0], user.type))
     with Builder(site):
-        site.replace(make_tuple(0, *splice(captures.region, list(site.args[1:]), site)))
+        site.replace(make_tuple(0, *_first_run(site, captures.region, bool(replays))))
     site.remove()
+
+
+def _first_run(site: Apply, region: Graph, is_replayed: bool) -> list[Node]:
+    """It takes the custom rules that the replays will, so that it makes all their callbacks."""
+    has_rules = any(node.op is is_differentiated for node in Program(region).nodes())
+    if is_replayed and has_rules and calls_back(region):
+        return items_of(jvp(region, *site.args[1:], outputs=1, directions=0))
+    return splice(region, list(site.args[1:]), site)
 
 
 def _sees_changing_table(site: Apply, captures: Captures, aliases: Aliases) -> bool:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -14,9 +15,16 @@ from jax import lax
 from jax.experimental import io_callback
 
 from anfora.ir import Apply
-from anfora.ops.callback import callback
+from anfora.journal import LIVE, Journal
+from anfora.ops.callback import callback, request_of
 from anfora.xla.faults import Faults
-from anfora.xla.memory import Heap
+from anfora.xla.memory import Cell, Heap
+
+NO_JOURNAL = np.array([0, LIVE], np.int32)
+_MOST_NUMBERS = 2**31 - 1
+
+_Work = Callable[[Journal, int, list[Any]], int]
+"""Takes a position and copies of the operands, which it may write. Gives the next position."""
 
 # JAX narrows 64-bit arrays wherever its x64 setting is off, as on the thread that runs callbacks.
 # Bytes get through.
@@ -35,38 +43,85 @@ def from_bytes(data: Any, shape: Sequence[int], dtype: Any) -> Any:
     return (data != 0 if dtype.kind == "b" else data.view(dtype)).reshape(shape)
 
 
-class Host:
+class Host(Cell):
+    """Its place in the heap holds the number of the run's journal, and the run's position in it.
+
+    XLA calls Python from threads of its own, which do not see the caller's context variables.
+    """
+
     def __init__(self, faults: Faults) -> None:
         self._faults, self._tickets = faults, itertools.count(1)
         self._raised: dict[int, BaseException] = {}
         """What the calls have raised, until the run that made them ends."""
+        self._journals: dict[int, Journal] = {}
         self.is_replaying = False
-        """As `IS_REPLAYING`, which XLA's threads do not see."""
+        """As `IS_REPLAYING`."""
+
+    @contextmanager
+    def serving(self, book: Journal | None) -> Iterator[Any]:
+        """Gives what a run with this journal starts with in the heap."""
+        if book is None:
+            yield NO_JOURNAL
+            return
+        number = next(self._tickets) % _MOST_NUMBERS + 1
+        self._journals[number] = book
+        try:
+            yield np.array([number, book.position], np.int32)
+        finally:
+            del self._journals[number]
 
     def call(self, heap: Heap, node: Apply, values: Sequence[Any], *, is_again: bool) -> Any:
-        """Each call reads and writes the fault, which keeps them in order."""
+        """For `print`, a warning or a callback."""
         if is_again and node.op is not callback:
             return ()
-        reference, attrs = node.op.reference, node.attrs
-        types = [(value.shape, value.dtype) for value in values]
-        returned = types[: len(node.type.items)]
-        sizes = [math.prod(shape) * dtype.itemsize for shape, dtype in returned]
 
-        def run(is_running: Any, *data: Any) -> tuple[Any, list[Any]]:
-            ticket = 0
-            if is_running and (node.op is callback or not self.is_replaying):
+        def run(book: Journal, position: int, arrays: list[Any]) -> int:
+            if node.op is callback:
+                return book.call(position, request_of(node.position, **node.attrs), arrays)
+            if not self.is_replaying:
+                node.op.reference(*(array[()] for array in arrays), **node.attrs)
+            return position
+
+        return self._in_python(heap, run, values, len(node.type.items))
+
+    def act(self, heap: Heap, action: str, operand: Any) -> Any:
+        """The op `journal`. Nothing closes: XLA could run that before a ring is filled again."""
+
+        def run(book: Journal, position: int, arrays: list[Any]) -> int:
+            position, arrays[0][()] = book.act(position, action, int(arrays[0]))
+            return position
+
+        return operand if action == "close" else self._in_python(heap, run, [operand], 1)[0]
+
+    def for_second_run(self, heap: Heap) -> Any:
+        """What its place must hold for the callbacks from here on to be repeated."""
+        start = self.act(heap, "mark", np.int64(0))
+        return jnp.asarray(heap[self]).at[1].set(start.astype(np.int32))
+
+    def _in_python(self, heap: Heap, work: _Work, values: Sequence[Any], outputs: int) -> Any:
+        """Each call reads and writes the fault, which keeps them in order."""
+        types = [(value.shape, value.dtype) for value in values]
+        sizes = [math.prod(shape) * dtype.itemsize for shape, dtype in types[:outputs]]
+
+        def run(is_running: Any, place: Any, *data: Any) -> tuple[Any, Any, list[Any]]:
+            (number, position), ticket = map(int, np.array(place)), 0
+            if is_running:
                 pairs = zip(map(np.array, data), types, strict=True)
+                arrays = [from_bytes(x, *type_) for x, type_ in pairs]
                 try:
-                    results = reference(*(from_bytes(x, *type_)[()] for x, type_ in pairs), **attrs)
-                    return np.int32(0), list(map(host_bytes, results))
+                    position = work(self._journals.get(number) or Journal(), position, arrays)
+                    results = list(map(host_bytes, arrays[:outputs]))
+                    return np.int32(0), np.array([number, position], np.int32), results
                 except BaseException as error:
                     self._raised[ticket := next(self._tickets)] = error
-            return np.int32(ticket), [np.zeros(size, np.uint8) for size in sizes]
+            return np.int32(ticket), place, [np.zeros(size, np.uint8) for size in sizes]
 
-        outputs = [jax.ShapeDtypeStruct((size,), np.uint8) for size in sizes]
-        given = self._faults.is_running(heap), *(to_bytes(jnp.asarray(x)) for x in values)
-        ticket, data = io_callback(run, (jax.ShapeDtypeStruct((), np.int32), outputs), *given)
+        words = (jax.ShapeDtypeStruct(shape, np.int32) for shape in ((), (2,)))
+        answer = *words, [jax.ShapeDtypeStruct((size,), np.uint8) for size in sizes]
+        operands = (to_bytes(jnp.asarray(x)) for x in values)
+        is_running = self._faults.is_running(heap)
+        ticket, heap[self], data = io_callback(run, answer, is_running, heap[self], *operands)
         self._faults.fail_unless(
             heap, ticket == 0, [ticket.astype(np.int64)], lambda x: self._raised.pop(int(x[0]))
         )
-        return tuple(from_bytes(x, *type_) for x, type_ in zip(data, returned, strict=True))
+        return tuple(from_bytes(x, *type_) for x, type_ in zip(data, types, strict=False))

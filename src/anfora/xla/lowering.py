@@ -14,6 +14,7 @@ from anfora.layout import NDArray, Number, Translation
 from anfora.xla.arrays import as_pairs
 from anfora.xla.control import Staged
 from anfora.xla.faults import Fault
+from anfora.xla.host import NO_JOURNAL
 from anfora.xla.memory import Heap, allocated
 from anfora.xla.refusals import UnknownSizeError, UnsupportedError, refusal
 from anfora.xla.results import Results, contents
@@ -54,16 +55,17 @@ class Lowered:
         self.rings: list[tuple[Node, Tape]] = []
         try:
             with jax.enable_x64(True):
-                self.staged = Staged(self._trace, *map(_type_of, self.signature.leaves.values()))
+                types = map(_type_of, self.signature.leaves.values())
+                self.staged = Staged(self._trace, NO_JOURNAL, *types)
         except UnsupportedError as error:
             raise refusal(str(error), error.position or translation.start) from None
-        self.run = jax.jit(lambda *leaves: self.staged(*leaves))
-        self.run_alone = jax.jit(lambda *leaves: self.staged(*leaves), compiler_options=_options())
-        """As `run`, where it is not part of another JAX program."""
+        self.run = jax.jit(lambda *leaves: self.staged(NO_JOURNAL, *leaves))
+        self.run_alone = jax.jit(lambda *given: self.staged(*given), compiler_options=_options())
+        """As `run`, where it is not part of another JAX program. It first takes a journal."""
 
-    def _trace(self, *leaves: Any) -> Outcome:
-        tracer = Tracer(self._shared, {self.faults: self.faults.none}, is_again=self._is_again)
-        heap, layouts = tracer.heap, self.signature.leaves
+    def _trace(self, journal: Any, *leaves: Any) -> Outcome:
+        heap: Heap = {self.faults: self.faults.none, self.host: journal}
+        tracer, layouts = Tracer(self._shared, heap, is_again=self._is_again), self.signature.leaves
         values = [
             _value(leaf, layout, heap, is_written=path in self._written)
             for leaf, (path, layout) in zip(leaves, layouts.items(), strict=True)

@@ -15,7 +15,7 @@ from anfora.analysis.aliases import Aliases
 from anfora.ir import Apply, Constant, Graph, Node, Op, Program
 from anfora.ir.types import is_scalar
 from anfora.ops import containers, control, memory, output, tape
-from anfora.ops.callback import callback
+from anfora.ops.callback import callback, calls_back, journal
 from anfora.ops.gather import scatter_add
 from anfora.ops.sizes import dim
 from anfora.xla import arrays
@@ -50,7 +50,7 @@ class Shared:
 
     def __init__(self, program: Program, records: Mapping[Node, int]) -> None:
         self.aliases, self.faults = Aliases(program), Faults(program)
-        self.host = Host(self.faults)
+        self.host, self.calls_back = Host(self.faults), calls_back(program.entry)
         self.is_on_one_cpu = [device.platform for device in jax.devices()] == ["cpu"]
         self.records = records
         """For the tapes that are rings, how many records to make room for."""
@@ -122,7 +122,9 @@ class Tracer:
 
     def _rewriter(self, writer: Apply, ring: Tape) -> Callable[[Contents], Contents]:
         """Memory is values here, so keeping its present state for a second run takes no copy."""
-        heap = dict(self.heap)
+        host = self.shared.host
+        start = host.for_second_run(self.heap) if self.shared.calls_back else self.heap[host]
+        heap: Heap = {**self.heap, host: start}
 
         def rewrite(contents: Contents) -> Contents:
             again = replace(self, heap={**heap, ring: contents}, is_again=True, rings=[])
@@ -159,6 +161,11 @@ def _check(tracer: Tracer, node: Apply, ok: Any, *values: Any) -> Any:
 @handles(output.print_, output.warn, callback)
 def _call_python(tracer: Tracer, node: Apply, *values: Any) -> Any:
     return tracer.shared.host.call(tracer.heap, node, values, is_again=tracer.is_again)
+
+
+@handles(journal)
+def _journal(tracer: Tracer, node: Apply, operand: Any) -> Any:
+    return tracer.shared.host.act(tracer.heap, node.attrs["action"], operand)
 
 
 # Memory

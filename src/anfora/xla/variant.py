@@ -11,6 +11,7 @@ from jax.sharding import AxisType, Mesh, NamedSharding
 
 from anfora.errors import CompileError
 from anfora.ir import Node
+from anfora.journal import JOURNAL
 from anfora.layout import IS_REPLAYING, MISMATCH, OVERLAP, NDArray, Translation, overlaps_itself
 from anfora.xla.lowering import Lowered, Outcome
 from anfora.xla.refusals import (
@@ -59,8 +60,8 @@ class Variant:
         if any(map(is_flushed, leaves)):
             raise refusal(SUBNORMAL, self._translation.start)
         lowered.host.is_replaying = IS_REPLAYING.get()
-        with jax.enable_x64(True):
-            outcome: Outcome = lowered.run_alone(*map(self._placed, leaves))
+        with jax.enable_x64(True), lowered.host.serving(JOURNAL.get()) as journal:
+            outcome: Outcome = lowered.run_alone(journal, *map(self._placed, leaves))
             for n, contents in outcome.written.items():
                 leaves[n][...] = contents
             lowered.faults.raise_any(outcome.fault)
