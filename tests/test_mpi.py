@@ -16,7 +16,8 @@ LAUNCHER = Path(sys.executable).with_name("mpiexec.gforker")
 
 
 def launch(ranks, script, *args, **variables):
-    paths = os.pathsep.join(map(str, (TESTS, TESTS.parent / "benchmarks")))
+    package = Path(anfora.__file__).parents[1]
+    paths = os.pathsep.join(map(str, (package, TESTS, TESTS.parent / "benchmarks")))
     environment = {**os.environ, "UCX_TLS": "self,sm", "PYTHONPATH": paths, **variables}
     del environment["OPENBLAS_NUM_THREADS"]
     command = ["timeout", "120", LAUNCHER, "-n", str(ranks), sys.executable, script, *args]
@@ -39,6 +40,11 @@ def test_messages_and_their_derivatives_on_two_ranks():
 def test_a_rank_in_the_middle():
     names = ["blocking_chain", "open_ends", "in_place"]
     assert printed(3, TESTS / "ranks" / "messages.py", *names).split() == names
+
+
+@pytest.mark.parametrize("ranks", [2, pytest.param(4, marks=pytest.mark.slow)])
+def test_each_distinct_loss_counts_once(ranks):
+    assert printed(ranks, TESTS / "ranks" / "losses.py") == "passed\n"
 
 
 def test_parallel_transforms_and_refusals():

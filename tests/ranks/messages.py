@@ -142,11 +142,17 @@ def recursion_and_checkpoint(x, comm):
     return np.sum(anfora.checkpoint(descend)(x, comm, 3))
 
 
-def mean_of(value):
-    return WORLD.allreduce(value) / WORLD.size
+HELD_BY_ALL = blocking_chain, ring_in_a_loop, rooted, ranks_that_are_plain_integers
+SHARING_A_TERM = in_place, other_types_and_reductions, recursion_and_checkpoint
+
+
+def summed(function):
+    return lambda x, comm: comm.allreduce(function(x, comm))
 
 
 def check(function):
+    holders = WORLD.size if function in (*HELD_BY_ALL, *SHARING_A_TERM) else 1
+    function = summed(function) if function in SHARING_A_TERM else function
     x, v = np.random.default_rng(WORLD.rank).uniform(0.4, 0.9, (2, 6))
     assert difference(anfora.jit(function)(x, WORLD), function(x, WORLD)) is None
 
@@ -156,7 +162,8 @@ def check(function):
     gradient, slope = anfora.grad(function), along(function)
     tangent = anfora.jvp(lambda at: function(at, WORLD), (x,), (v,))[1]
     np.testing.assert_allclose(tangent, slope, rtol=1e-6, atol=1e-8)
-    np.testing.assert_allclose(WORLD.allreduce(gradient(x, WORLD) @ v), mean_of(tangent), 1e-12)
+    total = WORLD.allreduce(tangent) / holders
+    np.testing.assert_allclose(WORLD.allreduce(gradient(x, WORLD) @ v), total, 1e-12)
     if function in (ring_in_a_loop, rooted):
         product = anfora.hvp(function)(x, v, WORLD)
         np.testing.assert_allclose(product, along(gradient), rtol=1e-5, atol=1e-8)

@@ -15,12 +15,17 @@ from anfora.ops.transforms import attach_pullback, detach
 
 
 def active_values(
-    program: Program, function: Graph, point: Sequence[Node], aliases: Aliases
+    program: Program,
+    function: Graph,
+    point: Sequence[Node],
+    aliases: Aliases,
+    *,
+    with_messages: bool = True,
 ) -> set[Node]:
     """The floating-point arrays that vary with these parameters of `function`.
 
     Memory is active as a whole alias group, so a store activates a scratch argument. What comes
-    from another rank is active, since it may vary there.
+    from another rank is active, since it may vary there, unless `with_messages` is false.
     """
     inside = set(function.reachable())
     targets = {
@@ -55,7 +60,9 @@ def active_values(
 
     active: set[Node] = set()
     groups: set[Group] = set()
-    messages = (x for graph in inside for x in graph.body() if x.op is communicate)
+    messages = (
+        x for graph in inside for x in graph.body() if x.op is communicate and with_messages
+    )
     pending: list[Node] = [*point, *(result for x in messages for result in x.uses)]
     while pending:
         node = pending.pop()

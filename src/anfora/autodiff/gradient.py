@@ -16,7 +16,7 @@ from anfora.autodiff.calls import ReverseCalls
 from anfora.autodiff.checkpoints import expand_checkpoint
 from anfora.autodiff.forward import push_forward
 from anfora.autodiff.loops import reverse_loop
-from anfora.autodiff.messages import finish_cotangents, ranks_taking_part, reverse_message
+from anfora.autodiff.messages import finish_cotangents, reverse_message
 from anfora.autodiff.rules import (
     choose_rules,
     erase_marks,
@@ -24,6 +24,7 @@ from anfora.autodiff.rules import (
     reverse_pullback,
 )
 from anfora.autodiff.shadows import Shadows, boundaries_in, refuse_entangled_inputs
+from anfora.autodiff.shared_losses import weigh_shared_losses
 from anfora.autodiff.sweep import Cotangents, Differentiation, Sweep
 from anfora.errors import CompileError
 from anfora.ir import Apply, Builder, Constant, Effect, Graph, Node, Program, clone
@@ -60,11 +61,14 @@ def _expand(program: Program, site: Apply, function: Graph) -> None:
     _adopt_callees(function)
     _relabel_tapes(program, function)
     count = len(function.parameters) // (1 + site.attrs.get("directions", 0))
+    is_weighed = site.op is not grad
     while True:  # Each of these steps changes what is active.
         _normalise(function)
         aliases = Aliases(program)
         active = active_values(program, function, function.parameters[:count], aliases)
         if choose_rules(function, active):
+            continue
+        if not is_weighed and (is_weighed := weigh_shared_losses(program, site, active, aliases)):
             continue
         if site.op is jvp or not (
             expand_checkpoint(function, active, aliases)
@@ -109,7 +113,7 @@ def _pull_back(program: Program, site: Apply, active: set[Node], aliases: Aliase
         )
         sweep = Sweep(shared, function, Builder.at_end(function, site.position).nested("reverse"))
         with sweep.builder:
-            sweep.add(value, Constant(1 / ranks_taking_part(function), value.dtype))
+            sweep.add(value, Constant(1, value.dtype))
             sweep.run()
             finish_cotangents(function)
             sweep.builder.graph.set_results(list(map(sweep.take_dense, function.parameters)))

@@ -11,7 +11,6 @@ from __future__ import annotations
 from typing import Any
 
 from anfora.autodiff.sweep import Cotangents, Sweep
-from anfora.errors import CompileError
 from anfora.ir import Apply, Builder, Graph, Node, Program
 from anfora.ops.communication import SUMMING, TRANSPOSES, communicate
 from anfora.ops.containers import items_of
@@ -29,21 +28,9 @@ def _has_derivative(node: Apply) -> bool:
     return node.args[0].dtype.kind == "f" and node.attrs["action"] != "finish_send"
 
 
-def ranks_taking_part(function: Graph) -> int:
-    """A gradient is that of the mean of their results, so one that all hold counts once."""
-    by_endpoint = {node.attrs["function"]: node for node in messages_in(function)}
-    if not by_endpoint:
-        return 1
-    largest = max(by_endpoint.values(), key=lambda node: int(node.attrs["size"]))
-    for endpoint, node in by_endpoint.items():
-        if not largest.attrs["function"].includes(endpoint):
-            raise CompileError(
-                "none of this function's communicators has all the ranks of the others, so it is "
-                "not known which ranks share its result",
-                node.position,
-                "Reduce the result over a communicator that has them all.",
-            )
-    return int(largest.attrs["size"])
+def collectives_in(function: Graph) -> list[Apply]:
+    """Those that have a derivative."""
+    return [node for node in messages_in(function) if node.attrs["action"] in TRANSPOSES]
 
 
 def _results(node: Apply) -> list[Node]:
@@ -68,16 +55,18 @@ def reverse_message(sweep: Sweep, node: Apply, cotangents: Cotangents) -> None:
     d, nothing = cotangents.get(0) or zeros_like(blank), zeros_like(empty([0], blank.dtype))
     flip = {"mirrored": not node.attrs.get("mirrored")}
     if action == "finish_receive":
-        _like(node, "start_send", nothing, d, DETACHED, *_results(node)[2:], **flip)
+        act_like(node, "start_send", nothing, d, DETACHED, *_results(node)[2:], **flip)
     elif action == "start_send":
         address = rank, tag, count
-        request = _like(node, "start_receive", nothing, nothing, NEW_REQUEST, *address, **flip)[1]
+        request = act_like(node, "start_receive", nothing, nothing, NEW_REQUEST, *address, **flip)[
+            1
+        ]
         operands = zeros_like(sent), nothing, request, *address
-        sweep.add(sent, _like(node, "finish_receive", *operands, **flip)[0])
+        sweep.add(sent, act_like(node, "finish_receive", *operands, **flip)[0])
     else:
         options = {"op": "SUM"} if TRANSPOSES[action] in SUMMING else {}
         reverse = TRANSPOSES[action], zeros_like(sent), d, NEW_REQUEST, rank, tag, count
-        sweep.add(sent, _like(node, *reverse, **options)[0])
+        sweep.add(sent, act_like(node, *reverse, **options)[0])
 
 
 def finish_cotangents(function: Graph) -> None:
@@ -85,10 +74,10 @@ def finish_cotangents(function: Graph) -> None:
     receives = (x for x in messages_in(function) if x.attrs["action"] == "finish_receive")
     for node in {node.attrs["function"]: node for node in receives}.values():
         nothing = zeros_like(empty([0], node.args[0].dtype))
-        _like(node, "finish_send", nothing, nothing, DETACHED, 0, 0, 0)
+        act_like(node, "finish_send", nothing, nothing, DETACHED, 0, 0, 0)
 
 
-def _like(model: Apply, action: str, *operands: Any, **options: Any) -> list[Node]:
+def act_like(model: Apply, action: str, *operands: Any, **options: Any) -> list[Node]:
     """Another action on the same communicator."""
     where = {name: model.attrs[name] for name in ("function", "size")}
     return items_of(communicate(*operands, **where, action=action, **options))

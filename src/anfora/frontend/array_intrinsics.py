@@ -26,6 +26,7 @@ intrinsic(intrinsics.is_known)(lambda value: is_static(value))
 intrinsic(intrinsics.bounds_of)(lambda key: (key.start, key.stop, key.step))
 intrinsic(intrinsics.is_c_ordered)(lambda array: array.is_c_ordered)
 intrinsic(intrinsics.has_gaps)(lambda array: array.node in current().inputs.strided)
+intrinsic(intrinsics.is_writable)(lambda array: bool(array.is_writable))
 intrinsic(intrinsics.read_only)(lambda array: replace(array, is_writable=False))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from anfora.library import differentiation as core
 from anfora.library.intrinsics import as_array, constant, is_known, refuse, require
-from anfora.ops import views
+from anfora.ops import arithmetic, views
 
 _MOST_DIRECTIONS = 4
 """That share one pass. Each is a copy of the derivative's code."""
@@ -53,7 +53,8 @@ def value_for_vjp(fun: Any, primals: Any) -> Any:
 def pull_back(fun: Any, primals: Any, cotangent: Any, has_aux: bool) -> Any:
     def weighted(at: Any) -> Any:
         value = fun(*at)[0] if constant(has_aux, "has_aux") else fun(*at)
-        return np.sum(core.vector_of(value) * _weights(value, cotangent))
+        terms: Any = arithmetic.scale(_weights(value, cotangent), core.vector_of(value))
+        return np.sum(terms)
 
     return core.gradient_of(weighted)(primals)
 

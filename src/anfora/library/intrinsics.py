@@ -71,6 +71,10 @@ def is_c_ordered(array: Array) -> bool:  # type: ignore[empty-body]
     """Whether NumPy's own array is sure to have its strides in descending order."""
 
 
+def is_writable(array: Array) -> bool:  # type: ignore[empty-body]
+    """Whether a write to the array is sure to be allowed."""
+
+
 def stored_dtype(array: Array) -> Any:
     """With the byte order of NumPy's own array, which the library's `array.dtype` leaves out."""
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from anfora.library.differentiation import is_differentiating
-from anfora.library.intrinsics import refuse, require_supported
+from anfora.library.intrinsics import is_writable, refuse, require_supported
 from anfora.library.lazy import implements_in
 from anfora.library.messages import Buffer, act, named
 from anfora.library.mpi import COMM
@@ -59,7 +59,8 @@ implements_in(COMM, "barrier")(Barrier)
 def Bcast(comm: Any, buf: Any, root: int = 0) -> None:
     buffer = Buffer(buf)
     values = act(comm, "bcast", buffer.read(), buffer.size, rank=root)[0]
-    if comm.rank != root:
+    # To a derivative, the root's copy is as much a shared value as the others'.
+    if (is_differentiating() and is_writable(buffer.array)) or comm.rank != root:
         buffer.write(values)
 
 

@@ -27,7 +27,7 @@ TRANSPOSES = {
 SUMMING = ("reduce", "allreduce", "reduce_scatter_block")
 
 _ARRAYS = {
-    **dict.fromkeys((*TRANSPOSES, "barrier"), slice(2)),
+    **dict.fromkeys((*TRANSPOSES, "barrier", "count_holders"), slice(2)),
     **dict.fromkeys(("start_receive", "finish_receive"), slice(1)),
     "start_send": slice(1, 2),
     "finish_send": slice(0),
@@ -77,4 +77,5 @@ zeros of `blank`. The `action` is a collective, whose root is `rank`, or else on
   request, or gives a new one.
 - `finish_send` waits for all of a request's messages.
 - `finish_receive` waits for the next, and gives its true rank, tag and count.
+- `count_holders` sends a report on a loss, and gives how many ranks hold that loss.
 """

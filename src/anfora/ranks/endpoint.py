@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from anfora.ranks import loaded_mpi
+from anfora.ranks.losses import SEVERAL_TEAMS, Report, count_holders
 
 NEW_REQUEST, DETACHED = 0, -1
 """The second gathers the sends that nothing waits for until all are done."""
@@ -44,12 +45,14 @@ class Endpoint:
     def __repr__(self) -> str:
         return f"<communicator of {self._comm.size}>"
 
-    def includes(self, other: Endpoint) -> bool:
+    def ranks_of(self, other: Endpoint) -> frozenset[Any]:
+        """The ranks that the other's members have here. None stands for those that have none."""
         ours, theirs = self._comm.group, other._comm.group
         try:
-            return self._mpi.UNDEFINED not in theirs.Translate_ranks(range(theirs.size), ours)
+            ranks = theirs.Translate_ranks(range(theirs.size), ours)
         finally:
             ours.Free(), theirs.Free()
+        return frozenset(None if rank == self._mpi.UNDEFINED else rank for rank in ranks)
 
     def __call__(self, envelope: Any, *arrays: Any, action: str, **options: Any) -> None:
         """The envelope has a request, a rank, a tag and a count, and is given their new values.
@@ -58,6 +61,8 @@ class Endpoint:
         """
         if action.startswith(("start_", "finish_")):
             envelope[:] = getattr(self, f"_{action}")(*envelope.tolist(), *arrays, **options)
+        elif action == "count_holders":
+            self._count_holders(*arrays, **options)
         else:
             self._collective(action, int(envelope[1]), *arrays, **options)
 
@@ -115,6 +120,13 @@ class Endpoint:
                 "order, which a derivative cannot reverse. Swap the waits, or use two tags"
             )
         self._last_finished[channel] = number
+
+    def _count_holders(self, received: Any, report: Any, teams: tuple[Endpoint, ...]) -> None:
+        comm = self._comm
+        members, *others = {self.ranks_of(team) for team in teams} or [frozenset([comm.rank])]
+        own = np.append(report, SEVERAL_TEAMS if others else min(members))
+        comm.Allgather(own, every := np.empty((comm.size, len(own)), own.dtype))
+        received[0] = count_holders([Report(*row) for row in every.tolist()], comm.rank)
 
     def _collective(
         self, action: str, root: int, received: Any, sent: Any, op: str = "", pickled: bool = False

@@ -1,0 +1,141 @@
+"""Gives each value of a communicating function its `Origin`, as the function runs.
+
+Origins travel as tangents do in forward mode, so they follow the path taken, and tell apart the
+elements of one buffer. Each collective gets a twin that says which of its elements vary on any
+rank. What no collective can reach has an origin that is known while compiling, and costs nothing.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from anfora.analysis.aliases import Aliases
+from anfora.analysis.boundaries import Slot
+from anfora.autodiff.activity import active_values
+from anfora.autodiff.messages import act_like, collectives_in
+from anfora.autodiff.shadows import Shadows, Twins, boundaries_in
+from anfora.ir import Apply, Builder, Constant, Graph, Node, Program
+from anfora.ir.types import Ref, Tensor, Tuple
+from anfora.ops.arithmetic import cast, scale
+from anfora.ops.communication import SUMMING
+from anfora.ops.containers import tuple_getitem
+from anfora.ops.creation import broadcast, broadcast_like, stack, zeros_like
+from anfora.ops.derivative import STRUCTURAL
+from anfora.ops.extrema import maximum
+from anfora.ops.gather import gather, scatter_add
+from anfora.ops.logic import equal, where
+from anfora.ops.memory import accumulate, load, ref, store
+from anfora.ops.reductions import reduce_max
+from anfora.ops.transforms import attach_pullback
+from anfora.ops.views import with_type
+from anfora.ranks.losses import Origin
+
+_FLAG = np.dtype(np.uint8)
+_COMBINING = ("reduce", "allreduce", "gather", "allgather")
+
+
+class Origins:
+    """An origin is a float of its value's dtype, and broadcasts to its value's shape.
+
+    `size` is the number of all the ranks that take part.
+    """
+
+    def __init__(
+        self, program: Program, function: Graph, active: set[Node], aliases: Aliases, size: int
+    ) -> None:
+        self._active, self._size, self._collectives = active, size, set(collectives_in(function))
+        received = [read for node in self._collectives for read in node.uses]
+        self._reached = active_values(program, function, received, aliases, with_messages=False)
+        self._known: dict[Node, Node] = {}
+        steps = [(node, node.next) for node in Program(function).nodes()]
+        first = function.output.next
+        self._shadows = Shadows(program, function, self._reached, aliases)
+        with Builder(first):
+            for point in function.parameters:
+                if isinstance(point.type, Ref) and point in self._reached:
+                    store(self._shadows.of(point), _constant(Origin.OWN, point))
+        twins = [Twins(b, self._needs_twin, self._known) for b in boundaries_in(program, function)]
+        for node, following in steps:
+            with Builder(following, node.position):
+                self._visit(node)
+        for pairs in twins:
+            pairs.send(self._dense)
+
+    def of(self, value: Node) -> Node:
+        usual = Origin.OWN if value in self._active else Origin.CONSTANT
+        return self._known.get(value) or _constant(usual, value)
+
+    def _dense(self, value: Node) -> Node:
+        return with_type(broadcast_like(self.of(value), value), value.type)
+
+    def _needs_twin(self, slot: Slot) -> bool:
+        return isinstance(slot.type, Tensor) and not self._reached.isdisjoint(slot.targets)
+
+    def _visit(self, node: Apply) -> None:
+        if node.op in (store, accumulate, scatter_add):
+            self._write(node)
+        elif node.op is ref and node in self._reached:
+            store(self._shadows.of(node), self.of(node.args[0]))
+        elif node.op is load and node in self._reached:
+            self._known[node] = load(self._shadows.of(node.args[0]))
+        elif node in self._collectives:
+            self._known[node] = self._received(node)
+        elif node.op is tuple_getitem:
+            if node in self._active and node.args[0] in self._known:
+                self._known[node] = cast(self._known[node.args[0]], dtype=node.dtype)
+        elif node.op.derivative is not STRUCTURAL or node.op is attach_pullback:
+            self._compute(node)
+
+    def _compute(self, node: Apply) -> None:
+        operands = [x for x in node.args if x in self._active and isinstance(x.type, Tensor)]
+        is_active = isinstance(node.type, Tensor) and node in self._active
+        if not operands or not (is_active or isinstance(node.type, Tuple)):
+            return
+        if node.op.is_view or node.op in (where, stack, gather, broadcast):
+            moved = (self._dense(x) if x.dtype.kind == "f" else x for x in node.args)
+            self._known[node] = node.op(*moved, **node.attrs)
+        elif node.op is scale and node.args[0] not in self._active:
+            cotangent, value = node.args  # A pullback leaves out the results whose cotangent is 0.
+            self._known[node] = where(equal(cotangent, 0), Origin.CONSTANT.value, self.of(value))
+        elif not self._reached.isdisjoint(operands):
+            origins = list(map(self.of, operands))
+            origins = origins if node.op.is_elementwise else list(map(_highest, origins))
+            self._known[node] = _joined(origins, node if is_active else operands[0])
+
+    def _write(self, node: Apply) -> None:
+        target, value = node.args[:2]
+        if target in self._reached:
+            shadow, origin = self._shadows.of(target), self.of(value)
+            origin = _highest(origin) if node.op is scatter_add else origin
+            store(shadow, origin if node.op is store else maximum(load(shadow), origin))
+
+    def _received(self, node: Apply) -> Node:
+        action, (blank, sent, *envelope) = node.attrs["action"], node.args
+        if node.attrs["size"] == 1:
+            return _highest(self.of(sent))
+        flags = cast(zeros_like(blank), dtype=_FLAG), cast(self._dense(sent), dtype=_FLAG)
+        options = {"op": "MAX"} if action in SUMMING else {}
+        varies = act_like(node, action, *flags, *envelope, **options)[0] > 0
+        origin, is_team = Origin.OWN, node.attrs["size"] < self._size
+        if action == "bcast":
+            origin = Origin.BROADCAST_IN_TEAM if is_team else Origin.BROADCAST
+        elif action in _COMBINING:
+            origin = Origin.COMBINED_IN_TEAM if is_team else Origin.COMBINED
+        return where(varies, _constant(origin, blank), _constant(Origin.CONSTANT, blank))
+
+
+def _constant(origin: Origin, model: Node) -> Node:
+    return Constant(origin.value, model.dtype)
+
+
+def _highest(origins: Node) -> Node:
+    if not origins.shape:
+        return origins
+    return maximum(reduce_max(origins, axes=tuple(range(origins.ndim))), 0)  # It may be empty.
+
+
+def _joined(origins: Sequence[Node], model: Node) -> Node:
+    return functools.reduce(maximum, (cast(origin, dtype=model.dtype) for origin in origins))
