@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ from anfora.faults import faults_reported
 from anfora.frontend import translate
 from anfora.frontend.entry import position_of
 from anfora.ir import Apply, Program, clone_program
+from anfora.ir.nodes import Steps
 from anfora.journal import journalled
 from anfora.layout import Translation
 from anfora.lazy import require_extra
@@ -29,6 +30,7 @@ from anfora.ranks import launch
 from anfora.settings import NATIVE, XLA, config
 from anfora.stack import EXTRA_FRAMES, on_large_stack
 from anfora.standalone import translation_of
+from anfora.step_warning import warn_of_steps
 from anfora.transforms import title_of
 
 if TYPE_CHECKING:
@@ -55,6 +57,8 @@ class Request:
     backend: str = NATIVE
     when_done: Callable[[Translation, float], None] | None = None
     """Is told what was compiled, and in how many seconds."""
+    warned: set[Position] = field(default_factory=set)
+    """The comparisons that this function has already warned of."""
 
     @property
     def title(self) -> str:
@@ -100,8 +104,9 @@ def _variant(request: Request, observer: Observer | None) -> Callable[..., Any]:
         with faults_reported(lambda: "the front end", partial(position_of, request.target)):
             translation = _translation(request)
         with faults_reported(lambda: "loading the code", lambda: translation.start):
-            entry = (_native if is_native else _xla)(translation, request, options, observer)
+            entry, steps = (_native if is_native else _xla)(translation, request, options, observer)
             limit_threads(threads)
+    warn_of_steps(steps, translation.comparisons, request.warned)
     if request.when_done:
         request.when_done(translation, time.perf_counter() - began)
     variant = translation.adapt(entry)
@@ -129,7 +134,7 @@ def _cache_folder() -> Folder | None:
 
 def _native(
     translation: Translation, request: Request, options: Options, observer: Observer | None
-) -> Callable[..., Any]:
+) -> tuple[Callable[..., Any], Steps]:
     def make(observer: Observer) -> Binary:
         from anfora.native.entry import build_entry
 
@@ -142,19 +147,20 @@ def _native(
     # Rules may do anything, and an observer wants to see the passes, so both bypass the cache.
     cache = Cache(None if request.rules or observer else _cache_folder())
     binary = cache.variant(translation, options, partial(make, observer or Observer()))
-    return load(binary, cache.runtime)
+    return load(binary, cache.runtime), binary.steps
 
 
 def _xla(
     translation: Translation, request: Request, options: Options, observer: Observer | None
-) -> Callable[..., Any]:
+) -> tuple[Callable[..., Any], Steps]:
     from anfora.xla.variant import Variant, preparer
 
     lowered, written = _lowered(translation, request, options, observer or Observer())
     with faults_reported(lambda: "the XLA back end", lambda: translation.start):
         if request.backend == XLA:
-            return Variant(lowered, written)
-        return preparer(lowered, is_again=request.backend == DERIVATIVE_FOR_JAX)
+            return Variant(lowered, written), lowered.program.steps
+        is_again = request.backend == DERIVATIVE_FOR_JAX
+        return preparer(lowered, is_again=is_again), lowered.program.steps
 
 
 def _lowered(

@@ -9,7 +9,7 @@ from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from anfora.compiler import Request, compile_variant
-from anfora.errors import CompileError, WrongGuessError
+from anfora.errors import CompileError, Position, WrongGuessError
 from anfora.frontend.entry import position_of
 from anfora.frontend.source import is_library
 from anfora.history import History, argument_names
@@ -49,6 +49,7 @@ class Compiled(Transformed, Wrapper):
         self._shapes: dict[Any, Any] = {}
         self._speculates = True
         self._history = History()
+        self._warned: set[Position] = set()
         is_transform = isinstance(function, FunctionType) and is_library(function)
         self._has_plain_form = target is function and not is_transform
 
@@ -95,7 +96,7 @@ class Compiled(Transformed, Wrapper):
         names = argument_names(self.__wrapped__, len(request.args), list(request.kwargs))
         record = functools.partial(self._history.record, request.title, names, cause)
         try:
-            variant = Compiled._compile(replace(request, when_done=record))
+            variant = Compiled._compile(replace(request, when_done=record, warned=self._warned))
         except CompileError as error:
             raise error.with_traceback(None) from error.__cause__
         self._variants.setdefault(tuple(request.kwargs), []).append(variant)

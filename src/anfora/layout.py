@@ -149,6 +149,8 @@ class Translation:
     adapt: Callable[[Callable[..., Any]], Callable[..., Any]] = lambda entry: entry
     """Turns a function that keeps to these layouts into one of the user's own objects."""
     uses_mpi: bool = False
+    comparisons: frozenset[Position] = frozenset()
+    """Where the user's own code, and not the library, compares."""
 
     @property
     def start(self) -> Position | None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from anfora.autodiff import derivatives_in, erase_rules, expand_gradients
 from anfora.autodiff.large_states import checkpoint_large_states
 from anfora.autodiff.masking import drop_masking, skip_zero_cotangents
+from anfora.autodiff.steps import find_steps
 from anfora.ir import InvalidIRError, Program, verify
 from anfora.native.lowering import lower_arrays
 from anfora.native.memory_form import expand_ops, place_tensors
@@ -88,6 +89,7 @@ OPTIMISE: Stage = (
     *_TIDY,
     _required(refuse_ambiguous_writes, *_FLAT),
     _required(open_journals, *_FLAT),
+    _required(find_steps, *_FLAT),
     _required(expand_replays, *_FLAT),
     _required(check_values, *_FLAT),
     _optional(assume_no_stretching, *_FLAT),

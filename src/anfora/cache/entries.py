@@ -55,7 +55,7 @@ def encode(binary: Binary, fingerprint: Fingerprint) -> bytes:
                 return [name, *map(spell, parts_of(value))]
         raise UncacheableError
 
-    head = spell((binary.code.needs, binary.objects, binary.callbacks))
+    head = spell((binary.code.needs, binary.objects, binary.callbacks, binary.steps))
     text = json.dumps(head, ensure_ascii=False, separators=(",", ":"))
     return text.encode(errors="surrogatepass") + b"\n" + binary.code.data
 
@@ -86,5 +86,5 @@ def decode(data: bytes, fingerprint: Fingerprint) -> Binary:
         return spelled
 
     head, _, code = data.partition(b"\n")
-    needs, objects, callbacks = read(json.loads(head.decode(errors="surrogatepass")))
-    return Binary(ObjectCode(code, needs), objects, callbacks)
+    needs, *rest = read(json.loads(head.decode(errors="surrogatepass")))
+    return Binary(ObjectCode(code, needs), *rest)

@@ -138,4 +138,5 @@ def _attempt(
     )
     arguments = [*inputs.arguments, *map(Rows, tables), *inputs.copies]
     program = Program(inputs.entry, overlap)
-    return Translation(program, arguments, inputs.lookups, layout, adapter, inputs.uses_mpi)
+    facts = inputs.uses_mpi, frozenset(inputs.comparisons)
+    return Translation(program, arguments, inputs.lookups, layout, adapter, *facts)

@@ -233,6 +233,8 @@ class Evaluator:
     def _Compare(self, node: ast.Compare) -> Value:
         def rest(left: Value, n: int) -> Value:
             (right,) = self._operands(node, node.comparators[n])
+            if not self.frame.definition.is_library and (position := active_builder().position):
+                current().inputs.comparisons.add(position)
             result = _compare(node.ops[n], left, right)
             if n + 1 == len(node.ops):
                 return result

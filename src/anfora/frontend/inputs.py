@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.errors import Position
 from anfora.frontend.classes import attributes_of, is_immutable, is_tuple_class
 from anfora.frontend.faults import refuse
 from anfora.frontend.frames import Namespace
@@ -115,6 +116,7 @@ class Inputs:
         self.strided: set[Node] = set()
         """The arrays that the entry has checked not to be C-contiguous."""
         self.uses_mpi = False
+        self.comparisons: set[Position] = set()
         self.memos: dict[int, Value] = {}
         self._looked_up: dict[Hashable, Value] = {}
         self._objects: dict[Place, tuple[Any, str, Route]] = {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -254,6 +254,10 @@ class Graph(Node):
         return f"<graph {self.name}>"
 
 
+Steps: TypeAlias = tuple[tuple[Position, ...], ...]
+"""For each differentiated argument that only comparisons take to its result, where those are."""
+
+
 @dataclass
 class Program:
     """An entry graph, with all the graphs that it reaches."""
@@ -261,6 +265,7 @@ class Program:
     entry: Graph
     inputs_overlap: bool = False
     """Whether the references given to the entry may share memory."""
+    steps: Steps = ()
 
     def graphs(self) -> list[Graph]:
         return self.entry.reachable()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from anfora.ir.nodes import Steps
 from anfora.ir.types import DType
 from anfora.native import cpython
 from anfora.native.jit import MachineCode, ObjectCode, Recall
@@ -26,6 +27,8 @@ class Binary(NamedTuple):
     code: ObjectCode
     objects: tuple[Any, ...]
     callbacks: Callbacks
+    steps: Steps = ()
+    """What to warn of wherever the code is loaded."""
 
 
 def load(binary: Binary, recall: Recall) -> Callable[..., Any]:

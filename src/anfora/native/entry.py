@@ -56,7 +56,8 @@ def build_entry(translation: Translation, written: set[tuple[int, ...]]) -> tupl
 
     text = str(module)
     machine_code = compile_llvm(text, packs_scalars=has_wide_scalar_code(translation.program))
-    return Binary(machine_code, tuple(objects.table), tuple(module.callbacks)), text
+    parts = tuple(objects.table), tuple(module.callbacks), translation.program.steps
+    return Binary(machine_code, *parts), text
 
 
 def _run(
