@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -265,7 +265,8 @@ class Program:
     entry: Graph
     inputs_overlap: bool = False
     """Whether the references given to the entry may share memory."""
-    steps: Steps = ()
+    steps: Steps = field(default=(), init=False, repr=False)
+    """What `find_steps` has found."""
 
     def graphs(self) -> list[Graph]:
         return self.entry.reachable()
