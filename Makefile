@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test fuzz properties lint
+.PHONY: demo test test-all fuzz properties lint
 
 demo: .venv/.demo
 	$(BIN)/python examples/predator_prey.py
 
 test: .venv/.dev
 	$(BIN)/python -m pytest -q -n auto -m "not slow" $(OPTIONS)
+
+# What `test` leaves out. The second job has the cores to itself, and none of the suite's set-up.
+test-all: .venv/.dev
+	$(BIN)/python -m pytest -q -n auto --remainder $(OPTIONS)
+	$(BIN)/python -m pytest -q --noconftest tests/with_defaults.py
 
 fuzz: .venv/.dev
 	PYTHONPATH=tests $(BIN)/python -m fuzz $(COUNT:%=--count %) $(SEED:%=--seed %) $(OPTIONS)

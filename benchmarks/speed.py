@@ -1,6 +1,7 @@
 """Time the installed `anfora` beside its peers, and print Markdown tables.
 
     python benchmarks/speed.py benchmarks/workloads --json speed.json --chart docs/speed.svg
+    python benchmarks/speed.py benchmarks/more_workloads --tools python,jit,jax,anfora
     python benchmarks/speed.py tests/programs
     python benchmarks/speed.py speed.json --chart speed.png
 
@@ -32,11 +33,11 @@ import speed_report
 from peak_memory import PeakMemory
 
 PEER_MODULES = {
-    "numba": "numba_versions",
-    "jax": "jax_versions",
-    "torch": "torch_versions",
-    "inductor": "torch_versions",
-    "hand": "hand_adjoints",
+    "numba": ["numba_versions"],
+    "jax": ["jax_versions", "more_jax_versions"],
+    "torch": ["torch_versions"],
+    "inductor": ["torch_versions"],
+    "hand": ["hand_adjoints"],
 }
 VALUE_ONLY = ("python", "numba", "jit")
 TOOLS = (*VALUE_ONLY, *speed_report.RIVALS, "hand", "anfora")
@@ -65,8 +66,10 @@ def prepare(tool, workload, args):
 
         transform = anfora.jit if tool == "jit" else anfora.value_and_grad
         return lambda: partial(transform(workload.objective), *args)
-    module = importlib.import_module(f"peers.{PEER_MODULES[tool]}")
-    make = getattr(module, workload.__name__, None)
+    modules = (importlib.import_module(f"peers.{name}") for name in PEER_MODULES[tool])
+    make = next(
+        filter(None, (getattr(module, workload.__name__, None) for module in modules)), None
+    )
     return make and partial(make, *args, **({"compile": True} if tool == "inductor" else {}))
 
 

@@ -20,29 +20,49 @@ from anfora.native import audit, jit
 pytest.register_assert_rewrite("harness")
 
 THOROUGH_ONE_IN = 16
+OPTIMISED_IN_REMAINDER = {
+    *("test_fields", "test_programs", "test_library", "test_linear_algebra", "test_complex"),
+    *("test_derivatives", "test_controls", "test_matrix_routines", "test_matrix_order"),
+}
+"""The realistic programs, the library and the derivatives."""
 
 
 def pytest_addoption(parser):
     parser.addoption("--thorough", action="store_true", help="treat every test as marked so")
+    parser.addoption("--remainder", action="store_true", help="run what `make test` leaves out")
+
+
+def pytest_collection_modifyitems(config, items):
+    """The remainder is the slow tests, and some that `make test` ran without LLVM's optimiser."""
+    if not config.getoption("remainder"):
+        return
+    kept, done = [], []
+    for item in items:
+        is_unoptimised = item.path.stem in OPTIMISED_IN_REMAINDER and not is_thorough(item)
+        if is_unoptimised:
+            item.add_marker("thorough")
+        (kept if is_unoptimised or item.get_closest_marker("slow") else done).append(item)
+    config.hook.pytest_deselected(items=done)
+    items[:] = kept
 
 
 def pytest_collection_finish():
     gc.freeze()  # Or each full collection walks thousands of tests, and SciPy.
 
 
-def is_thorough(request):
+def is_thorough(test):
     """Those that are marked so, and a fixed sample of the rest."""
     return (
-        request.config.getoption("thorough")
-        or request.node.get_closest_marker("thorough")
-        or zlib.crc32(request.node.nodeid.encode()) % THOROUGH_ONE_IN == 0
+        test.config.getoption("thorough")
+        or test.get_closest_marker("thorough")
+        or zlib.crc32(test.nodeid.encode()) % THOROUGH_ONE_IN == 0
     )
 
 
 @pytest.fixture(autouse=True)
 def _compile_with_checks(request, monkeypatch):
     """LLVM's optimiser, and verifying between passes, together double the time of a test."""
-    thorough, latest = is_thorough(request), SimpleNamespace(program=None, changes=0)
+    thorough, latest = is_thorough(request.node), SimpleNamespace(program=None, changes=0)
 
     def after_pass(self, name, program, pipeline):
         changes = pipeline.fired.total()

@@ -1,9 +1,12 @@
 """Holds compiled functions against CPython, natively or in the IR interpreter."""
 
 import copy
+import importlib
+import pkgutil
 from collections import namedtuple
 
 import numpy as np
+import pytest
 from compare import difference, flat, gradient_difference, leaves, structure_difference
 
 import anfora
@@ -13,6 +16,12 @@ from anfora.layout import Fixed, NDArray, Number
 from anfora.pipeline import LOWER, OPTIMISE, Pipeline
 
 Outcome = namedtuple("Outcome", "result error args aliases")
+
+
+def modules_in(package):
+    """As parameters of a test."""
+    names = [module.name for module in pkgutil.iter_modules(package.__path__)]
+    return [pytest.param(importlib.import_module(f"{package.__name__}.{x}"), id=x) for x in names]
 
 
 def copies_of(*args):

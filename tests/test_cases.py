@@ -1,16 +1,29 @@
 """Small programs, each on one point of Python's or NumPy's semantics."""
 
+import traceback
 from collections import defaultdict
 
 import pytest
 from cases import aliasing, containers, control_flow, gradients, indexing, numerics, rewrites
-from harness import assert_gradient, assert_same_outcome, outcome
+from harness import assert_gradient, assert_same_outcome
 
 import anfora
 
 pytestmark = pytest.mark.thorough
 
 MODULES = [aliasing, containers, control_flow, gradients, indexing, numerics, rewrites]
+
+ERRORS = {
+    aliasing.reinterpret_bits: [(anfora.CompileError, "a view with another dtype")],
+    indexing.rank_depends_on_data: [(anfora.CompileError, "squeezed without an axis")],
+    numerics.factorial_beyond_64_bits: [(OverflowError, "does not fit in 64 bits")],
+    numerics.wide_intermediate: [(OverflowError, "does not fit in 64 bits")],
+    numerics.power_changes_type: [
+        (ValueError, "an int to a negative power"),
+        (ValueError, "a negative number to a fractional power"),
+    ],
+}
+"""For each case of these functions in `EITHER_CASES`. The others must do just what CPython does."""
 
 
 def groups(kind):
@@ -20,11 +33,6 @@ def groups(kind):
         for function, *case in getattr(module, f"{kind}_CASES"):
             found[function].append(case)
     return [pytest.param(*pair, id=pair[0].__name__) for pair in found.items()]
-
-
-def assert_names_source(error, function):
-    assert function.__code__.co_filename in str(error)
-    assert error.__cause__ is None
 
 
 @pytest.mark.parametrize(("function", "cases"), groups("VALUE"))
@@ -43,12 +51,12 @@ def test_gradient(function, cases):
 
 @pytest.mark.parametrize(("function", "cases"), groups("EITHER"))
 def test_value_or_clear_error(function, cases):
-    compiled = anfora.jit(function)
-    for (make_args,) in cases:
-        try:
-            error = outcome(compiled, make_args).error
-        except anfora.CompileError as refusal:
-            assert_names_source(refusal, function)
-            continue
-        if error not in (OverflowError, ValueError):
+    compiled, errors = anfora.jit(function), ERRORS.get(function, [None] * len(cases))
+    for (make_args,), error in zip(cases, errors, strict=True):
+        if error is None:
             assert_same_outcome(function, make_args, compiled)
+            continue
+        with pytest.raises(error[0], match=error[1]) as raised:
+            compiled(*make_args())
+        assert function.__code__.co_filename in "".join(traceback.format_exception(raised.value))
+        assert raised.value.__cause__ is None

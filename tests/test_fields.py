@@ -1,25 +1,18 @@
 """Programs from many fields, written without regard to what the compiler supports."""
 
-import importlib
-import pkgutil
-
 import programs
 import pytest
 from compare import difference, gradient_difference, structure_difference
-from harness import assert_same_outcome
+from harness import assert_same_outcome, modules_in
 
 import anfora
 
-MODULES = [
-    importlib.import_module(f"programs.{m.name}") for m in pkgutil.iter_modules(programs.__path__)
-]
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+MODULES = modules_in(programs)
 
 
-def name_of(module):
-    return module.__name__.partition(".")[2]
-
-
-@pytest.mark.parametrize("module", MODULES, ids=name_of)
+@pytest.mark.parametrize("module", MODULES)
 def test_value_and_gradient(module):
     value, gradient = anfora.value_and_grad(module.objective)(*module.make_args())
     assert difference(value, module.objective(*module.make_args())) is None
@@ -27,6 +20,6 @@ def test_value_and_gradient(module):
     assert gradient_difference(module.objective, module.make_args, gradient) is None
 
 
-@pytest.mark.parametrize("module", [m for m in MODULES if hasattr(m, "simulate")], ids=name_of)
+@pytest.mark.parametrize("module", [m for m in MODULES if hasattr(m.values[0], "simulate")])
 def test_richer_results(module):
     assert_same_outcome(module.simulate, module.make_args)

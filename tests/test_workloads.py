@@ -1,22 +1,20 @@
 """Whole programs, as values and as gradients, natively and in the interpreter."""
 
-import importlib
-import pkgutil
 from functools import partial
 
+import more_workloads
 import pytest
 import workloads
-from harness import assert_gradient, assert_same_outcome, interpreted
+from harness import assert_gradient, assert_same_outcome, interpreted, modules_in
 
 import anfora
 
-NAMES = [module.name for module in pkgutil.iter_modules(workloads.__path__)]
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
-@pytest.fixture(params=NAMES)
+@pytest.fixture(params=modules_in(workloads))
 def workload(request):
-    module = importlib.import_module(f"workloads.{request.param}")
-    return module.objective, partial(module.make_args, "small")
+    return request.param.objective, partial(request.param.make_args, "small")
 
 
 @pytest.mark.thorough
@@ -26,6 +24,14 @@ def test_native_value(workload):
 
 @pytest.mark.thorough
 def test_native_gradient(workload):
+    assert_gradient(*workload)
+
+
+@pytest.mark.slow
+@pytest.mark.thorough
+@pytest.mark.parametrize("workload", modules_in(more_workloads), indirect=True)
+def test_second_set(workload):
+    assert_same_outcome(*workload)
     assert_gradient(*workload)
 
 
