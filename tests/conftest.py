@@ -21,8 +21,11 @@ pytest.register_assert_rewrite("harness")
 
 THOROUGH_ONE_IN = 16
 OPTIMISED_IN_REMAINDER = {
-    *("test_fields", "test_programs", "test_library", "test_linear_algebra", "test_complex"),
-    *("test_derivatives", "test_controls", "test_matrix_routines", "test_matrix_order"),
+    *("test_fields", "test_programs", "test_language", "test_mixed_numbers"),
+    *("test_library", "test_complex", "test_linear_algebra"),
+    *("test_matrix_routines", "test_matrix_order"),
+    *("test_derivatives", "test_controls", "test_pullbacks"),
+    *("test_special_points", "test_kinks", "test_repeated_eigenvalues"),
 }
 """The realistic programs, the library and the derivatives."""
 
