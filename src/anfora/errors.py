@@ -41,7 +41,10 @@ class Position(NamedTuple):
 
 
 class CompileError(Exception):
-    """Anfora cannot compile this code. None of it has run."""
+    """Anfora cannot compile this code, and none of it has run.
+
+    A derivative that is unknown only at some points raises it when a run gets to one.
+    """
 
     __module__ = "anfora"
 

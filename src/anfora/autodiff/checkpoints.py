@@ -105,7 +105,9 @@ def _recompute(site: Apply, captures: Captures, active: Collection[Node]) -> Non
     """The region runs on constants, and gets a pullback that differentiates a second run."""
     with Builder(site) as builder:
         given = {**{value: value for value in captures.values}, **captures.contents()}
-        varied = [key for key in given if key in active]
+        # What the region writes is among its outputs, and so is about to become active.
+        written = [base for base in captures.written if base.dtype.kind == "f"]
+        varied = [key for key in given if key in active or key in written]
         inputs = [given[key] for key in varied]
         held = {key: detach(given[key], True) for key in varied}
         outputs = _outputs(captures, given | held, is_quiet=False)
@@ -119,7 +121,8 @@ def _recompute(site: Apply, captures: Captures, active: Collection[Node]) -> Non
                 again = _outputs(captures, given | moved, is_quiet=True)
                 inner.graph.set_results([inner_product([again[n] for n in reals], seeds)])
             _pass_rules_on(inner.graph)
-            pullback.graph.set_results(items_of(grad(inner.graph, *point))[: len(point)])
+            slopes = items_of(grad(inner.graph, *point, is_second_run=True))
+            pullback.graph.set_results(slopes[: len(point)])
         operands = (*(outputs[n] for n in reals), *inputs, True)
         tied = attach_pullback(pullback.graph, *operands, outputs=len(reals))
         for n, output in zip(reals, items_of(tied), strict=True):

@@ -15,6 +15,7 @@ from anfora.autodiff.branches import reverse_branch
 from anfora.autodiff.calls import ReverseCalls
 from anfora.autodiff.checkpoints import expand_checkpoint
 from anfora.autodiff.forward import push_forward
+from anfora.autodiff.limits import take_limits
 from anfora.autodiff.loops import reverse_loop
 from anfora.autodiff.messages import finish_cotangents, reverse_message
 from anfora.autodiff.rules import (
@@ -25,6 +26,7 @@ from anfora.autodiff.rules import (
 )
 from anfora.autodiff.shadows import Shadows, boundaries_in, refuse_entangled_inputs
 from anfora.autodiff.shared_losses import weigh_shared_losses
+from anfora.autodiff.squares import smooth_squares
 from anfora.autodiff.sweep import Cotangents, Differentiation, Sweep
 from anfora.errors import CompileError
 from anfora.ir import Apply, Builder, Constant, Effect, Graph, Node, Program, clone
@@ -50,23 +52,27 @@ def expand_gradients(program: Program) -> int:
         assert isinstance(function, Graph)
         inside = set(function.reachable())
         if not any(other.graph in inside for other in sites):
-            _expand(program, site, function)
+            around = [other for other in sites if site.graph in other.args[0].reachable()]  # type: ignore[attr-defined]
+            _expand(program, site, function, order=1 + len(around))
             return 1
     if sites:
         raise CompileError("a function cannot take its own derivative", sites[0].position)
     return 0
 
 
-def _expand(program: Program, site: Apply, function: Graph) -> None:
+def _expand(program: Program, site: Apply, function: Graph, order: int) -> None:
     _adopt_callees(function)
     _relabel_tapes(program, function)
     count = len(function.parameters) // (1 + site.attrs.get("directions", 0))
     is_weighed = site.op is not grad
+    has_limits = False
     while True:  # Each of these steps changes what is active.
         _normalise(function)
         aliases = Aliases(program)
         active = active_values(program, function, function.parameters[:count], aliases)
-        if choose_rules(function, active):
+        if choose_rules(function, active) or smooth_squares(function, active):
+            continue
+        if not has_limits and (has_limits := take_limits(site, order, active, aliases)):
             continue
         if not is_weighed and (is_weighed := weigh_shared_losses(program, site, active, aliases)):
             continue

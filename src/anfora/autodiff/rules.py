@@ -18,9 +18,11 @@ from anfora.ir import (
     constant_of,
     surviving,
 )
+from anfora.ops.bases import completed
 from anfora.ops.containers import make_tuple
 from anfora.ops.control import arms_of
 from anfora.ops.creation import zeros_like
+from anfora.ops.limits import factors_of, note, nudge
 from anfora.ops.transforms import (
     attach,
     attach_pullback,
@@ -93,6 +95,10 @@ def erase_marks(program: Program, *, everywhere: bool) -> int:
                 new = make_tuple(*splice(node.args[0], [], node))  # type: ignore[arg-type]
             elif everywhere and node.op in (stop_gradient, is_differentiated):
                 new = node.args[0] if node.op is stop_gradient else Constant(False)
+            elif everywhere and node.op in (factors_of, note):
+                new = make_tuple(*node.args[1:] if node.op is factors_of else ())
+            elif everywhere and node.op in (completed, nudge):
+                new = node.args[0] if node.op is completed else Constant(0.0)
             else:
                 continue
         node.replace_with(new)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from anfora.cache.fingerprint import Fingerprint, UncacheableError, is_plain_dtype, parts_of
-from anfora.errors import Position, WrongGuessError
+from anfora.errors import CompileError, Position, WrongGuessError
 from anfora.ir.failure import Failure, Operand, Template
 from anfora.ir.literals import known_error
 from anfora.ir.types import Ref
@@ -24,7 +24,7 @@ SUPPLIED = (
     *(MISSING, MISMATCH, OVERLAP, DISPATCHER, np.ndarray, tuple.__new__, object.__new__),
     *(bool, int, str, tuple, *(type(np.dtype(letter)) for letter in np.typecodes["All"])),
     *(WrongGuessError, runtime.exception_at, callback.call_on_copies, callback.call_on_memory),
-    *(output.print_.reference, output.warn.reference),
+    *(CompileError, output.print_.reference, output.warn.reference),
     *(callback.call_through_journal, callback.act_on_journal),
 )
 """What the back end adds to the translation's own objects. Code that needs more is not kept."""

@@ -24,6 +24,7 @@ from anfora.library.matrices import (
 from anfora.library.registry import Array, implements
 from anfora.library.releases import is_at_least
 from anfora.ops import factorisations
+from anfora.ops.bases import completed
 
 _EighResult: Any = type(np.linalg.eigh(np.eye(1)))
 _EigResult: Any = type(np.linalg.eig(np.eye(1)))
@@ -102,6 +103,18 @@ def _hermitian_svd(a: Array) -> Any:
     return _SVDResult(vectors, np.abs(values), adjoint(signed))
 
 
+def _full_svd(matrix: Array) -> Any:
+    results: Any = factorisations.svd_full(matrix)
+    u, values, vh, failed = results
+    v: Array = completed(np.swapaxes(vh, 0, 1), len(values))
+    return completed(u, len(values)), values, np.swapaxes(v, 0, 1), failed
+
+
+def _complete_qr(matrix: Array) -> Any:
+    results: Any = factorisations.qr(matrix, complete=True)
+    return completed(results[0], min(matrix.shape[:2])), results[1]
+
+
 @implements(np.linalg.svd)
 def svd(
     a: Array, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
@@ -113,7 +126,7 @@ def svd(
     a = as_matrices(a)
     dtype, (rows, columns), count = inexact_dtype(a.dtype), a.shape[-2:], min(a.shape[-2:])
     is_full = constant(full_matrices, "full_matrices")
-    op = factorisations.svd_full if is_full else factorisations.svd_reduced
+    op = _full_svd if is_full else factorisations.svd_reduced
     left = (dtype, rows, rows if is_full else count)
     right = (dtype, columns if is_full else count, columns)
     return _SVDResult(*factorised(op, a, left, (real_dtype(dtype), count), right))
@@ -136,5 +149,7 @@ def qr(a: Array, mode: str = "reduced") -> Any:
     dtype, (rows, columns) = inexact_dtype(a.dtype), a.shape[-2:]
     inner = rows if mode == "complete" else min(rows, columns)
     outputs = (dtype, rows, inner), (dtype, inner, columns)
-    q, r = factorised(factorisations.qr, a, *outputs, complete=mode == "complete")
+    if mode == "complete":
+        return _QRResult(*factorised(_complete_qr, a, *outputs))
+    q, r = factorised(factorisations.qr, a, *outputs, complete=False)
     return r if mode == "r" else _QRResult(q, r)

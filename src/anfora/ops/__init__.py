@@ -1,6 +1,7 @@
 """The primitives, by family. Importing this package fills the registry `anfora.ir.OPS`."""
 
 from anfora.ops import (
+    bases,
     callback,
     communication,
     complex_numbers,
@@ -8,6 +9,7 @@ from anfora.ops import (
     fourier,
     functions,
     least_squares,
+    limits,
     linalg,
     lu,
     non_finite,
@@ -21,6 +23,7 @@ from anfora.ops import (
 )
 
 __all__ = [
+    "bases",
     "callback",
     "communication",
     "complex_numbers",
@@ -28,6 +31,7 @@ __all__ = [
     "fourier",
     "functions",
     "least_squares",
+    "limits",
     "linalg",
     "lu",
     "non_finite",

@@ -114,7 +114,7 @@ that too, and that the body never exits or calls Python. It asks for threads rat
 """
 
 
-def _infer_grad(function: Any, *point: Any, outputs: int = 1) -> Type:
+def _infer_grad(function: Any, *point: Any, outputs: int = 1, is_second_run: bool = False) -> Type:
     results: Any = _infer_call(function, *point)
     objectives = results.items[:outputs]
     expect(
@@ -149,7 +149,8 @@ def _fixed_by_grad(node: Apply) -> tuple[int, int]:
 grad = transform("grad", _infer_grad, _fixed_by_grad, "expand_gradients")
 """Calls a graph once. Gives its first result's gradient in each argument, then its results.
 
-With `outputs`, it gives the gradients of that many results, one after another.
+With `outputs`, it gives the gradients of that many results, one after another. The second run of a
+checkpoint says so, as the derivative that made it has already seen to its ties and kinks.
 """
 
 

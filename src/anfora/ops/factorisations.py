@@ -32,6 +32,8 @@ from anfora.ops.sizes import sizes_of
 from anfora.ops.views import expand_dims, sliced, squeeze, with_type
 
 _SQUARE, _ANY_SHAPE = [(3, 3)], [(3, 3), (4, 3), (2, 3)]
+_LEAST_PIVOT = 2.0**-30
+"""A smaller element of a unit vector may be a rounded zero, which does not fix its phase."""
 
 
 def numpy_routine(name: str, **facts: bool) -> Gufunc:
@@ -102,15 +104,12 @@ def _as_vector(row: Node) -> Node:
     return squeeze(row, axes=(0,))
 
 
-def _reciprocal_or_zero(x: Node) -> Node:
-    return where(equal(x, 0), 0, 1 / x)
-
-
 def _angle_that_keeps_real(vectors: Parts, moved: Parts, is_pivot: Node) -> Node:
     """How fast each column must turn, for the element that is real to stay so."""
     drift = moved.where(is_pivot).column_sums().imag
     assert drift is not None
-    return -drift * _reciprocal_or_zero(vectors.where(is_pivot).column_sums().real)
+    pivot = vectors.where(is_pivot).column_sums().real
+    return -drift * where(abs(pivot) < _LEAST_PIVOT, 0, 1 / pivot)
 
 
 def _column_dots(left: Parts, right: Parts) -> Node:
@@ -215,7 +214,7 @@ def _outside(basis: Parts, moved: Parts, coupling: Parts, values: Node) -> Parts
     return (moved - basis @ coupling).scaled(where(rows > columns, 1 / as_row(values), 0))
 
 
-def _svd_tangent(node: Apply, da: Node) -> tuple[Node | None, ...]:
+def _svd_tangent(node: Apply, da: Node, *, is_reduced: bool) -> tuple[Node | None, ...]:
     left, values, right, _ = items_of(node)
     u, v, d = Parts.of(left), Parts.of(right).adjoint, Parts.of(da)
     moved = d @ v
@@ -224,7 +223,7 @@ def _svd_tangent(node: Apply, da: Node) -> tuple[Node | None, ...]:
     sigma = where(equal(row, column), gather(values, minimum(row, column)), 0)
     du = u @ _rotation(coupling, sigma)
     dv = v @ _rotation(coupling.adjoint, flipped(sigma))
-    if node.op is svd_reduced:
+    if is_reduced:
         du += _outside(u, moved, coupling, values)
         dv += _outside(v, d.adjoint @ u, coupling.adjoint, values)
     if coupling.imag:
@@ -244,13 +243,13 @@ def singular_value_tangent(a: Node, da: Node) -> Node:
 svd_reduced: Op = factorisation(
     "svd_reduced",
     numpy_routine("svd_s", can_fail=True),
-    _svd_tangent,
+    partial(_svd_tangent, is_reduced=True),
     partial(_samples, _ANY_SHAPE, _ANY_SHAPE[:2]),
 )
 svd_full = factorisation(
     "svd_full",
     numpy_routine("svd_f", can_fail=True),
-    _svd_tangent,
+    partial(_svd_tangent, is_reduced=False),
     partial(_samples, _ANY_SHAPE, _SQUARE),
 )
 singular_values = factorisation(

@@ -1,0 +1,174 @@
+"""The limit of a vector as a nudge goes to zero, from runs at ever smaller nudges.
+
+Each run halves the nudge, and a polynomial through the last five runs gives an estimate and its
+error (Richardson's method). Nothing says on what scale the function varies, so the descent goes on
+until each element's error is negligible, or is small and has begun to grow by rounding. An estimate
+counts only if the function's own value, extrapolated alike, is that of the plain run: otherwise the
+nudge has changed the program's path. An element with no limit, or none that can be found, is NaN.
+
+Past a kink, a second descent comes from the other side, and the answer is the mean of the two.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from anfora.autodiff.notes import Notes
+from anfora.ir import Constant, Node
+from anfora.ir.types import FLOAT, Type, scalar
+from anfora.ops.extrema import maximum, minimum
+from anfora.ops.logic import equal, not_equal, where
+from anfora.ops.reductions import all_true, reduce_max
+from anfora.ops.views import with_type
+
+MOST_RUNS = 256
+"""More than two descents can take."""
+
+_SAMPLES = 5
+_LEAST_APPROACHES = 8
+
+
+class Descent(NamedTuple):
+    """What one run hands to the next. All but the first two are vectors."""
+
+    nudge: Node
+    magnitude: Node
+    """Of the largest element, in the run where that was least."""
+    plain: Node
+    best: Node
+    error: Node
+    """That of `best`, or zero once the element is settled."""
+    approaches: Node
+    """For how many runs on end the element has come nearer to its plain value."""
+    answer: Node
+    """Of the last descent that has ended."""
+
+
+@dataclass(frozen=True)
+class Extrapolation:
+    """`met` is what the plain run noted, for a derivative of this order and precision."""
+
+    met: Notes
+    order: int
+    eps: float
+
+    @staticmethod
+    def state_types(vector: Type) -> list[Type]:
+        """A `Descent`, then a row of Neville's table for the vector and one for the checksum."""
+        number = scalar(FLOAT)
+        return [number, number, *[vector] * (5 + _SAMPLES), *[number] * _SAMPLES]
+
+    @staticmethod
+    def descent_of(state: Sequence[Node]) -> Descent:
+        return Descent(*state[: len(Descent._fields)])
+
+    def advance(
+        self, state: Sequence[Node], run: Node, sample: Node, notes: Notes
+    ) -> tuple[Node, list[Node]]:
+        """Takes in one run, of which number 0 is the plain one. Says if the answer is final."""
+        old = self.descent_of(state)
+        old_row, old_checksums = state[-2 * _SAMPLES : -_SAMPLES], state[-_SAMPLES:]
+        row, checksums = _neville(sample, old_row), _neville(notes.checksum, old_checksums)
+        new = self._refined(old, row, old_row, checksums[-1], notes)
+        is_first, has_kinks = equal(run, 0), self.met.kinks > 0
+        has_ended = all_true(equal(new.error, 0)) | (abs(old.nudge) < self._last_nudge())
+        limit = self._limit(new)
+        # The other side may lie beyond the function's domain.
+        mean = where(_is_nan(notes.checksum), old.answer, 0.5 * old.answer + 0.5 * limit)
+        is_stuck = equal(run, 1) & equal(self.met.ties, 0) & equal(notes.kinks, self.met.kinks)
+        answer = where(is_stuck, old.plain, where(old.nudge < 0, mean, limit))
+        needs_other_side = has_kinks & (old.nudge > 0) & ~all_true(equal(limit, old.plain))
+        is_final = ~is_first & (is_stuck | (has_ended & ~needs_other_side))
+
+        begins = is_first | has_ended
+        nudge = self._first_nudge()
+        following = Descent(
+            where(is_first, nudge, where(has_ended, -nudge, 0.5 * old.nudge)),
+            where(begins, math.inf, new.magnitude),
+            where(is_first, sample, old.plain),
+            new.best,
+            where(begins, math.inf, new.error),
+            where(begins, 0, new.approaches),
+            where(has_ended | is_stuck, answer, old.answer),
+        )
+        rows = [where(begins, math.nan, x) for x in (*row, *checksums)]
+        pairs = zip((*following, *rows), state, strict=True)
+        return is_final, [with_type(x, model.type) for x, model in pairs]
+
+    def _first_nudge(self) -> Node:
+        """Large where the formulas divide by it, since that magnifies rounding."""
+
+        def for_divisions(count: int) -> Node:
+            return Constant(self.eps ** (1 / (2 + 5 * max(count, 1))))
+
+        for_kinks = where(self.met.cones > 0, for_divisions(self.order - 1), math.sqrt(self.eps))
+        return where(self.met.ties > 0, for_divisions(self.order), for_kinks)
+
+    def _last_nudge(self) -> Node:
+        """Below this, rounding would swallow it."""
+        return Constant(self.eps**0.8) / where(self.met.ties > 0, self.met.ties, 1)
+
+    def _refined(
+        self, old: Descent, row: list[Node], old_row: Sequence[Node], checksum: Node, notes: Notes
+    ) -> Descent:
+        sample, estimate = row[0], row[-1]
+        largest = reduce_max(where(abs(sample) < math.inf, abs(sample), 0), axes=(0,))
+        size = maximum(notes.size, self.met.size) + abs(old.nudge) * largest
+        is_on_path = abs(checksum - self.met.checksum) <= self.eps ** (1 / 3) * size
+        is_on_path |= _is_nan(self.met.checksum)
+        old = old._replace(magnitude=where(is_on_path, minimum(old.magnitude, largest), math.inf))
+        change = abs(estimate - old_row[-2])
+        is_exact = self._is_negligible(change, estimate, old)
+        # One change may be small by chance, so the one before has a say.
+        error = where(is_exact, 0, maximum(change, abs(old_row[-1] - old_row[-2])))
+        is_better = is_on_path & (error < old.error)
+        is_nearer = abs(sample - old.plain) < 0.95 * abs(old_row[0] - old.plain)
+        return old._replace(
+            best=where(is_better, estimate, old.best),
+            error=where(is_better, error, where(self._is_tolerable(old), 0, old.error)),
+            approaches=where(is_nearer, old.approaches + 1, 0),
+        )
+
+    def _is_negligible(self, error: Node, value: Node, descent: Descent) -> Node:
+        bound: Node = abs(value) * self.eps**0.6 + _finite(descent.magnitude) * self.eps**0.8
+        return error <= bound
+
+    def _is_tolerable(self, descent: Descent) -> Node:
+        """An element that is zero by cancellation is judged beside the others, or the value."""
+        rounding = _finite(self.met.size) / self._first_nudge() * (2**8 * self.eps)
+        others = _finite(descent.magnitude) * self.eps ** (1 / (self.order + 1))
+        own: Node = abs(descent.best) * self.eps ** (1 / 3)
+        is_small: Node = descent.error <= own + others + rounding
+        return is_small & (descent.error < math.inf)
+
+    def _limit(self, descent: Descent) -> Node:
+        """The plain result is exact wherever the runs bear it out.
+
+        They may do so too slowly for a polynomial, as those of `abs(x) ** 2.5` do.
+        """
+        is_found = equal(descent.error, 0) | self._is_tolerable(descent)
+        agrees = self._is_negligible(abs(descent.best - descent.plain), descent.best, descent)
+        return where(
+            is_found,
+            where(agrees, descent.plain, descent.best),
+            where(descent.approaches >= _LEAST_APPROACHES, descent.plain, math.nan),
+        )
+
+
+def _neville(sample: Node, previous: Sequence[Node]) -> list[Node]:
+    """The values at zero of the polynomials through the last 1, 2, ... samples."""
+    row = [sample]
+    for degree, coarser in enumerate(previous[:-1], 1):
+        row.append(row[-1] + (row[-1] - coarser) * (1 / (2**degree - 1)))
+    return row
+
+
+def _is_nan(x: Node) -> Node:
+    return not_equal(x, x)
+
+
+def _finite(x: Node) -> Node:
+    return where(x < math.inf, x, 0)

@@ -1,0 +1,63 @@
+"""What a run notes about the points that it meets, and small tools for those that note it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from anfora.ir import Constant, Node, integer
+from anfora.ir.types import FLOAT
+from anfora.ops.arithmetic import cast
+from anfora.ops.creation import positions
+from anfora.ops.limits import note
+from anfora.ops.logic import equal, where
+from anfora.ops.reductions import reduce_sum
+from anfora.ops.sizes import sizes_of
+from anfora.ops.transcendental import sin
+from anfora.ops.transforms import stop_gradient
+
+
+class Notes(NamedTuple):
+    """Each field is a `kind` of the op `note`. Amounts add up, but of `ties` the largest counts."""
+
+    ties: Node
+    """Zero without a tie. Else how far a nudge of 1 widens each gap, over the matrix's size."""
+    corners: Node
+    """How many elements met a kink between two smooth pieces, as in `abs` or `maximum`."""
+    cones: Node
+    """How many met a kink near which the formulas divide by a small number, as in a norm."""
+    checksum: Node
+    """A weighted sum of the function's outputs."""
+    size: Node
+    """The sum of their magnitudes."""
+
+    @property
+    def kinks(self) -> Node:
+        return self.corners + self.cones
+
+
+def total_of(x: Node) -> Node:
+    """The sum of all elements, as a double."""
+    return reduce_sum(cast(x, dtype=FLOAT), axes=tuple(range(x.ndim)))
+
+
+def irregular(model: Node, seed: int) -> Node:
+    """Fixed doubles from 0.5 to 1.5, in this shape, among which no simple relation holds."""
+    place: Node = integer(0)
+    for axis, size in enumerate(sizes_of(model)):
+        place = place * size + positions(size, axis, model.ndim)
+    angle = cast(place, dtype=FLOAT) + math.sqrt(2) * (seed + 1)
+    return 1 + 0.5 * sin(angle * angle)
+
+
+def note_outputs(outputs: Sequence[Node], order: int) -> None:
+    checksum: Node = Constant(0.0)
+    size: Node = Constant(0.0)
+    for seed, output in enumerate(outputs):
+        value = cast(stop_gradient(output), dtype=FLOAT)
+        value = where(equal(abs(value), math.inf), 0, value)
+        checksum += total_of(value * irregular(value, seed))
+        size += total_of(abs(value))
+    note(checksum, kind="checksum", depth=order)
+    note(size, kind="size", depth=order)
