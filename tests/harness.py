@@ -12,7 +12,7 @@ from compare import difference, flat, gradient_difference, leaves, structure_dif
 import anfora
 from anfora.frontend import translate
 from anfora.ir import interpret, verify
-from anfora.layout import Fixed, NDArray, Number
+from anfora.layout import Fixed, NDArray, Number, OneOf
 from anfora.pipeline import LOWER, OPTIMISE, Pipeline
 
 Outcome = namedtuple("Outcome", "result error args aliases")
@@ -119,6 +119,8 @@ def _to_ir(value, layout, has_keys):
 def _from_ir(value, layout):
     if isinstance(layout, Fixed):
         return layout.value
+    if isinstance(layout, OneOf):
+        return _from_ir(value[1 + value[0]], layout.items[value[0]])
     if isinstance(layout, (Number, NDArray)):
         return value if isinstance(layout, NDArray) else layout.cls(value)
     parts = value.values() if isinstance(value, dict) else value

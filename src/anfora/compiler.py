@@ -122,7 +122,8 @@ def _translation(request: Request) -> Translation:
         translation = translate(request.target, request.args, request.kwargs, for_xla=True)
     else:
         call = request.target, request.args, request.kwargs
-        translation = translate(*call, fixes_sizes=request.fixes_sizes, shapes=request.shapes)
+        options = {"fixes_sizes": request.fixes_sizes, "speculates": request.speculates}
+        translation = translate(*call, shapes=request.shapes, **options)
     translation.program.inputs_overlap |= request.inputs_overlap
     return translation
 

@@ -71,6 +71,13 @@ class Collection:
 
 
 @frozen
+class OneOf:
+    """A result that is one of these. Its value is a tuple: which one it is, then each of them."""
+
+    items: tuple[Number, ...]
+
+
+@frozen
 class Rows:
     """A table, held as the interpreter holds one. The front end's adapter makes and reads these.
 
@@ -87,7 +94,7 @@ class Anything:
     cls: type
 
 
-Layout: TypeAlias = Fixed | Number | NDArray | Collection | Rows | Anything
+Layout: TypeAlias = Fixed | Number | NDArray | Collection | OneOf | Rows | Anything
 
 
 def jax_layout(value: Any) -> Number | NDArray | None:

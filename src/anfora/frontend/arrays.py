@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
+from anfora.frontend.assumptions import assume
 from anfora.frontend.broadcasting import broadcast_into
+from anfora.frontend.choices import with_options
 from anfora.frontend.faults import refuse, require, throw
-from anfora.frontend.numbers import node_of, supported, type_of
-from anfora.frontend.storage import as_column, is_always_empty
-from anfora.frontend.trace import call, contents
+from anfora.frontend.intrinsic import intrinsic
+from anfora.frontend.mixed_numbers import as_choice, by_class, dtypes_of, merged
+from anfora.frontend.numbers import fresh, node_of, supported, type_of
+from anfora.frontend.storage import NumberColumns, is_always_empty, number_columns
+from anfora.frontend.trace import call, contents, current
 from anfora.frontend.values import (
     SEQUENCES,
+    TAGS,
     Array,
     Cell,
+    Choice,
+    Mixed,
     Range,
     Value,
     describe,
@@ -23,13 +32,14 @@ from anfora.frontend.values import (
     number_type,
     unwrapped,
 )
-from anfora.ir import Node, integer
+from anfora.ir import Constant, Node, integer
 from anfora.ir.types import FLOAT, DType
-from anfora.library import sequences
+from anfora.library import intrinsics, sequences
 from anfora.ops.creation import empty, positions, stack
-from anfora.ops.logic import equal
+from anfora.ops.logic import equal, not_equal
 from anfora.ops.memory import ref, store
-from anfora.ops.sizes import sizes_of
+from anfora.ops.reductions import all_true
+from anfora.ops.sizes import dim, sizes_of
 from anfora.ops.views import element_at
 
 _RAGGED = "setting an array element with a sequence: the shape would be inhomogeneous"
@@ -43,13 +53,15 @@ def items_of_sequence(value: Value) -> Sequence[Value] | None:
 
 
 def as_operand(value: Value) -> Value:
-    """A number or an array, as NumPy takes an argument."""
+    """A number or an array, as NumPy takes an argument. It may be a choice, as of `as_array`."""
     value = unwrapped(value)
     return value if isinstance(value, Array) or number_type(value) else as_array(value)
 
 
-def as_array(value: Value, dtype: DType | None = None) -> Array:
-    """`np.asarray`."""
+def as_array(value: Value, dtype: DType | None = None) -> Any:
+    """`np.asarray`. Without a dtype, it is a choice between arrays if that depends on data."""
+    if isinstance(value, Choice):
+        return with_options([value], partial(as_array, dtype=dtype))
     if isinstance(value, Array):
         if dtype is None or dtype == value.node.dtype:
             return value
@@ -58,7 +70,7 @@ def as_array(value: Value, dtype: DType | None = None) -> Array:
         steps = positions(node_of(call(len, value))) * node_of(value.step)
         return as_array(Array(ref(steps + node_of(value.start))), dtype)
 
-    if number_type(value):
+    if number_type(value) and (dtype is not None or not isinstance(value, Mixed)):
         return Array(ref(node_of(value, dtype)))
 
     if is_resizable(value):
@@ -77,23 +89,101 @@ def as_array(value: Value, dtype: DType | None = None) -> Array:
             throw(ValueError, _RAGGED)
         shape.append(len(rows[0] or ()))
         leaves = [item for row in rows for item in row or ()]
-    if dtype is None:
-        dtype = np.result_type(*(type_of(leaf)[0] for leaf in leaves)) if leaves else FLOAT
-    nodes = [_element_node(leaf, supported(dtype)) for leaf in leaves]
-    return Array(_stacked(nodes, tuple(shape), dtype))
+
+    def build(dtype: DType, *items: Value) -> Array:
+        nodes = [_element_node(item, supported(dtype)) for item in items]
+        return Array(_stacked(nodes, tuple(shape), dtype))
+
+    def of_options(*items: Value) -> Value:
+        if dtype is not None:
+            return build(dtype, *items)
+        return of_dtype(_zero_like_all(items), lambda found: build(found, *items))
+
+    # A choice among the items is left to be refused, unless it is one that was just made.
+    is_made = current().plan.has_varying_dtypes and any(isinstance(x, Choice) for x in leaves)
+    return with_options(leaves, of_options) if is_made else of_options(*leaves)
 
 
-def _of_resizable(rows: Cell, dtype: DType | None) -> Array:
+def _promoted(zero: Value, item: Value) -> Value:
+    return np.result_type(type_of(zero)[0], type_of(item)[0]).type(0)
+
+
+def _zero_like_all(items: Sequence[Value]) -> Value:
+    """A zero of the dtype of an array of these items. It is mixed if that depends on data."""
+    known = [type_of(item)[0] for item in items if not isinstance(item, Mixed)]
+    zero = np.result_type(bool if items else FLOAT, *known).type(0)
+    return reduce(partial(by_class, _promoted), (x for x in items if isinstance(x, Mixed)), zero)
+
+
+@intrinsic(intrinsics.zero_like)
+def _zero_like(value: Value) -> Value:
+    if is_resizable(value):
+        if columns := number_columns(value):
+            return _zero_like_rows(columns)
+        return with_options([as_array(value)], _zero_like)
+    if (items := items_of_sequence(value)) is not None:
+        return _zero_like_all([with_options([item], _zero_like) for item in items])
+    return _zero_like_all([as_array(value) if isinstance(value, (range, Range)) else value])
+
+
+intrinsic(intrinsics.with_dtype_of)(lambda zero, build: of_dtype(zero, partial(call, build)))
+
+
+def of_dtype(zero: Value, build: Callable[[DType], Value], usual: DType | None = None) -> Value:
+    """`build` of the dtype of `zero`. If that is mixed, it is usually the widest or `usual`."""
+    if not isinstance(zero, Mixed):
+        return build(type_of(zero)[0])
+    usual = zero.node.dtype if usual is None else usual
+    if usual in dtypes_of(zero) and assume(equal(zero.tag, TAGS[usual, False])):
+        return build(usual)
+    current().plan.has_varying_dtypes = True
+    return with_options([as_choice(zero)], lambda option: build(option.dtype))
+
+
+def as_indices(value: Value) -> Value:
+    """As `as_operand`, except that an empty list is not of floats."""
+    columns = number_columns(value) if is_resizable(value) and value.cls in SEQUENCES else None
+    if columns and all(dtype.kind in "biu" for dtype in columns.dtypes):
+        return _of_numbers(value, columns, np.result_type(*columns.dtypes))
+    return as_operand(value)
+
+
+def _of_resizable(rows: Cell, dtype: DType | None) -> Value:
     if rows.cls not in SEQUENCES:
         refuse(f"{describe(rows)} cannot be made an array", "Make a list of it first.")
     if is_always_empty(rows):
         return as_array((), dtype)
-    numbers = as_column(rows)
-    if numbers is not None and (
-        dtype is None or dtype.kind not in "iu" or np.can_cast(numbers.dtype, dtype)
-    ):
-        return as_array(Array(ref(numbers)), dtype)
-    return call(sequences.as_matrix, rows, dtype)  # type: ignore[no-any-return]
+    if (columns := number_columns(rows)) is None:
+        return call(sequences.as_matrix, rows, dtype)
+    if dtype is not None:
+        return _of_numbers(rows, columns, dtype)
+    build = partial(_of_numbers, rows, columns)
+    return of_dtype(_zero_like_rows(columns), build, np.result_type(*columns.dtypes))
+
+
+def _zero_like_rows(columns: NumberColumns) -> Value:
+    """As `_zero_like_all`. It follows from which dtypes occur, and is a float if none does."""
+    present = {columns.wide.dtype: dim(columns.wide, axis=0) > 0}
+    if columns.tags is not None and len(columns.dtypes) > 1:
+        present = {dtype: Constant(False) for dtype, _ in columns.types}
+        for kind in columns.types:
+            present[kind[0]] |= ~all_true(not_equal(columns.tags, TAGS[kind]))
+    # Whether the dtypes so far promote to each dtype, or to None while there has been no item.
+    promoted: dict[DType | None, Node] = {None: Constant(True)}
+    for dtype, is_present in present.items():
+        earlier, promoted = promoted, {x: flag & ~is_present for x, flag in promoted.items()}
+        for so_far, flag in earlier.items():
+            joint = dtype if so_far is None else np.result_type(so_far, dtype)
+            promoted[joint] = promoted.get(joint, Constant(False)) | (flag & is_present)
+    return merged([(flag, np.dtype(dtype).type(0)) for dtype, flag in promoted.items()])
+
+
+def _of_numbers(rows: Cell, columns: NumberColumns, dtype: DType) -> Value:
+    wide = columns.wide
+    is_exact = columns.dtypes == {wide.dtype} or (wide.dtype == dtype == FLOAT)
+    if is_exact and (dtype.kind not in "iu" or np.can_cast(wide.dtype, dtype)):
+        return as_array(Array(ref(wide)), dtype)
+    return call(sequences.as_vector, rows, dtype)
 
 
 def _stacked(nodes: list[Node], shape: tuple[int, ...], dtype: DType) -> Node:
@@ -112,6 +202,8 @@ def _stacked(nodes: list[Node], shape: tuple[int, ...], dtype: DType) -> Node:
 
 def _element_node(value: Value, dtype: DType) -> Node:
     """Into a signed element, a NumPy scalar goes through `int`, which checks it."""
+    if isinstance(value, Mixed):
+        return node_of(by_class(lambda option: fresh(_element_node(option, dtype)), value))
     kind = number_type(value)
     if kind and dtype.kind == "i" and not np.can_cast(kind[0], dtype):
         value = call(int, value)

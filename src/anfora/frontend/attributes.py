@@ -11,7 +11,7 @@ import numpy as np
 
 from anfora.frontend import containers
 from anfora.frontend.branches import branch, nothing
-from anfora.frontend.choices import on_options
+from anfora.frontend.choices import on_classes
 from anfora.frontend.classes import is_immutable, is_plain_class, is_tuple_class
 from anfora.frontend.faults import constant, refuse
 from anfora.frontend.intrinsic import intrinsic
@@ -56,7 +56,7 @@ _FIXED_PACKAGES = ("numpy", "scipy", "math", "operator", "builtins", "anfora", "
 """Patching these is not noticed."""
 
 
-@on_options
+@on_classes
 def get_attribute(value: Value, name: str) -> Value:
     if (found := _find(value, name)) is not UNBOUND:
         return found
@@ -65,7 +65,7 @@ def get_attribute(value: Value, name: str) -> Value:
     return refuse(f"{getattr(value, '__name__', class_of(value).__name__)}.{name} is not supported")
 
 
-@on_options
+@on_classes
 def has_attribute(value: Value, name: str) -> Value:
     if name in _OF_MEMMAPS:
         refuse_if_memmap(value)

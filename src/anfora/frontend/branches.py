@@ -39,8 +39,13 @@ def branch(
     if_true: Callable[[], Value],
     if_false: Callable[[], Value],
     liveness: Callable[[], Liveness] = lambda: always_live,
+    *,
+    chooses_dtypes: bool = False,
 ) -> Value:
-    """The merged value of the arms. `liveness` is asked at the end of each arm."""
+    """The merged value of the arms. `liveness` is asked at the end of each arm.
+
+    Arrays of unlike dtypes conflict, unless it `chooses_dtypes`.
+    """
     if isinstance(condition, bool):
         return if_true() if condition else if_false()
     arms: list[Region] = []
@@ -87,6 +92,7 @@ def branch(
         )
 
     unifier = Unifier(paths, [arm.graph for arm in arms], arms[0].began, conflict)
+    unifier.chooses_dtypes = chooses_dtypes
     forms = [unifier.form(values)]
     for subject in cells:
         forms.append(unifier.of_cell(subject))

@@ -13,15 +13,16 @@ from typing import Any
 import numpy as np
 
 from anfora.frontend import faults
-from anfora.frontend.arrays import as_array, as_operand, items_of_sequence
+from anfora.frontend.arrays import as_array, as_operand, items_of_sequence, of_dtype
 from anfora.frontend.broadcasting import broadcast_together
+from anfora.frontend.choices import on_classes, with_classes, with_options
 from anfora.frontend.conditions import truth
 from anfora.frontend.faults import constant, evaluate_now, origins, refuse, throw
 from anfora.frontend.forms import assemble, split
 from anfora.frontend.intrinsic import intrinsic
+from anfora.frontend.mixed_numbers import by_class, common_type, converted
 from anfora.frontend.numbers import (
     all_c_ordered,
-    common_type,
     fresh,
     index_node,
     node_of,
@@ -31,7 +32,7 @@ from anfora.frontend.numbers import (
 )
 from anfora.frontend.objects import special_method
 from anfora.frontend.operators import ABSOLUTE, apply_operator
-from anfora.frontend.storage import as_column, length_of
+from anfora.frontend.storage import length_of, number_columns
 from anfora.frontend.trace import call, contents, current, entries, new_cell
 from anfora.frontend.unusual_arrays import may_be_memmap, refuse_if_memmap
 from anfora.frontend.values import (
@@ -40,9 +41,11 @@ from anfora.frontend.values import (
     UNUSED,
     Array,
     Cell,
+    Choice,
     Closure,
     Indexed,
     Iterator,
+    Mixed,
     Range,
     Text,
     Value,
@@ -74,6 +77,7 @@ intrinsic(callable)(lambda value, /: any("__call__" in vars(c) for c in class_of
 
 
 @intrinsic(type)
+@on_classes
 def _type(value: Value, /) -> type:
     if not current().is_in_library:
         refuse_if_memmap(value)
@@ -97,6 +101,8 @@ def _possible_classes(value: Value) -> tuple[type, ...]:
 
 @intrinsic(isinstance)
 def _isinstance(value: Value, classes: Value, /) -> Value:
+    if isinstance(value, Mixed):
+        return by_class(lambda option: _isinstance(option, classes), value)
     answers = {evaluate_now(issubclass, cls, classes) for cls in _possible_classes(value)}
     if len(answers) > 1:
         refuse_if_memmap(value)
@@ -147,6 +153,8 @@ def _float(value: Value = 0.0, /) -> Value:
 
 @intrinsic(complex)
 def _complex(real: Value = 0, imag: Value = 0) -> Value:
+    if isinstance(real, Mixed) or isinstance(imag, Mixed):
+        return with_classes([real, imag], _complex)
     if is_static((real, imag)):
         return evaluate_now(complex, real) if imag == 0 else evaluate_now(complex, real, imag)
     first, second = (_scalar(value, "__complex__", "__float__") for value in (real, imag))
@@ -163,7 +171,8 @@ def _int(value: Value = 0, /, base: Value = None) -> Value:
         return evaluate_now(int, *constant((value, base), "an argument of int() with a base"))
     if is_static(value):
         return evaluate_now(int, value)
-    value = _scalar(value, "__int__")
+    if isinstance(value := _scalar(value, "__int__"), Mixed):
+        return by_class(_int, value)
     node = node_of(value, FLOAT if type_of(value)[0].kind == "c" else None)
     if node.dtype == np.uint64:
         message = "{} does not fit in a 64-bit int"
@@ -211,7 +220,7 @@ def _deep_copy(value: Value, copies: dict[object, Value]) -> Value:
         return copies.get(value) or copies.setdefault(value, call(copy.copy, value))
     if not isinstance(value, Cell):
         return value
-    if special_method(value, "__deepcopy__") or (is_resizable(value) and as_column(value) is None):
+    if special_method(value, "__deepcopy__") or (is_resizable(value) and not number_columns(value)):
         refuse(f"deepcopy of {describe(value)} is not supported", "Copy its items in a loop.")
     if value not in copies and is_resizable(value):
         copies[value] = call(copy.copy, value)
@@ -264,27 +273,38 @@ def _as_size(value: Value) -> Value:
 
 @intrinsic(np.result_type)
 def _result_type(*values: Value) -> Any:
-    def kind(value: Value) -> tuple[DType, bool]:
-        is_dtype = isinstance(value, (np.dtype, type, str))
-        return (_dtype(value), False) if is_dtype else type_of(as_operand(value))
+    def is_dtype(value: Value) -> bool:
+        return isinstance(value, (np.dtype, type, str))
 
-    return common_type([kind(value) for value in values])[0]
+    def zero(*operands: Value) -> Value:
+        return common_type(map(type_of, operands))[0].type(0)
+
+    operands = [
+        _dtype(x).type(0) if is_dtype(x) else x if isinstance(x, Choice) else as_operand(x)
+        for x in values
+    ]
+    found = with_options(operands, functools.partial(by_class, zero))
+    return of_dtype(found, lambda dtype: dtype)
 
 
 def _wrapped(value: Value, dtype: DType) -> Node:
     """Unlike a ufunc, `np.where` before NumPy 2.5 does not check that a Python int fits."""
     if is_static(value):
         return node_of(np.asarray(value).astype(dtype)[()])
-    return cast(node_of(value), dtype=dtype)
+    return (
+        converted(value, dtype) if isinstance(value, Mixed) else cast(node_of(value), dtype=dtype)
+    )
 
 
 @intrinsic(intrinsics.select)
 def _select(condition: Value, x: Value, y: Value) -> Value:
-    values = [as_operand(value) for value in (condition, x, y)]
-    dtype = _result_type(*values[1:])
-    convert = node_of if is_at_least("numpy", 2, 5) else _wrapped
-    nodes = [node_of(values[0], BOOL), *(convert(value, dtype) for value in values[1:])]
-    return Array(ref(where(*broadcast_together(nodes))), True, all_c_ordered(values))
+    def select(dtype: DType, *values: Value) -> Array:
+        convert = node_of if is_at_least("numpy", 2, 5) else _wrapped
+        nodes = [node_of(values[0], BOOL), *(convert(value, dtype) for value in values[1:])]
+        return Array(ref(where(*broadcast_together(nodes))), True, all_c_ordered(values))
+
+    operands = [as_operand(value) for value in (condition, x, y)]
+    return with_options([_result_type(*operands[1:]), *operands], select)
 
 
 @intrinsic(intrinsics.reshaped)

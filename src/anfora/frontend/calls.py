@@ -13,12 +13,13 @@ import numpy as np
 
 from anfora.frontend import array_intrinsics, construction, controls, iteration_builtins, mapping  # noqa: F401
 from anfora.frontend.builtins import convert_to_scalar_type
-from anfora.frontend.choices import with_options
+from anfora.frontend.choices import with_classes, with_options
 from anfora.frontend.classes import MEMOISED, attributes_of, is_plain_class, is_tuple_class
 from anfora.frontend.faults import constant, evaluate_now, refuse, throw, usable
 from anfora.frontend.functions import call_function
 from anfora.frontend.gradients import differentiate
 from anfora.frontend.intrinsic import INTRINSICS, TAKING_CHOICES
+from anfora.frontend.mixed_numbers import dtypes_of
 from anfora.frontend.numbers import all_c_ordered, fresh, node_of
 from anfora.frontend.objects import construct, special_method
 from anfora.frontend.trace import contents, current, new_container, new_list
@@ -31,6 +32,7 @@ from anfora.frontend.values import (
     Closure,
     Derivative,
     Method,
+    Mixed,
     Number,
     Value,
     class_of,
@@ -87,6 +89,8 @@ def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]
     takes_choices = INTRINSICS.get(callee) in TAKING_CHOICES or is_users or _is_users_class(callee)
     if not takes_choices and any(isinstance(x, Choice) for x in (*args, *kwargs.values())):
         return _on_options(partial(call_value, callee), args, kwargs)
+    if any(map(_has_several_dtypes, (*args, *kwargs.values()))) and _depends_on_dtypes(callee):
+        return _on_options(partial(call_value, callee), args, kwargs, by_dtype=True)
     if callee in INTRINSICS:
         return _call_intrinsic(callee, INTRINSICS[callee], args, kwargs)
     if isinstance(callee, Op) or callee in STAGED:
@@ -116,6 +120,18 @@ def _is_known(function: FunctionType) -> bool:
     return is_listed or _package(function) in _FOREIGN_PACKAGES or bool(implementation_of(function))
 
 
+def _has_several_dtypes(value: Value) -> bool:
+    return isinstance(value, Mixed) and len(dtypes_of(value)) > 1
+
+
+def _depends_on_dtypes(callee: Any) -> bool:
+    """Whether this makes arrays of its numbers, or nodes, and so needs to know their dtypes."""
+    if isinstance(callee, Op) or callee in STAGED:
+        return True
+    package = (getattr(callee, "__module__", None) or "").partition(".")[0]
+    return package in _FOREIGN_PACKAGES and bool(implementation_of(callee))
+
+
 def _is_users_class(callee: Any) -> bool:
     return isinstance(callee, type) and (is_plain_class(callee) or is_tuple_class(callee))
 
@@ -136,12 +152,16 @@ def _is_on_constants(callee: Any) -> bool:
 
 
 def _on_options(
-    use: Callable[..., Value], args: Sequence[Value], kwargs: Mapping[str, Value]
+    use: Callable[..., Value],
+    args: Sequence[Value],
+    kwargs: Mapping[str, Value],
+    *,
+    by_dtype: bool = False,
 ) -> Value:
     def taking(*values: Value) -> Value:
         return use(values[: len(args)], dict(zip(kwargs, values[len(args) :], strict=True)))
 
-    return with_options([*args, *kwargs.values()], taking)
+    return (with_classes if by_dtype else with_options)([*args, *kwargs.values()], taking)
 
 
 def _call_memoised(callee: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from anfora.frontend.branches import branch
+from anfora.frontend.choices import with_classes
 from anfora.frontend.faults import constant, refuse
 from anfora.frontend.gradients import derivatives_changed_by, enclosed
 from anfora.frontend.intrinsic import intrinsic
 from anfora.frontend.numbers import node_of, type_of
 from anfora.frontend.trace import Region, call, current
 from anfora.frontend.trees import kind_of, leaf_nodes, map_leaves, nodes_like, rebuilt
-from anfora.frontend.values import Array, Value, describe, is_static, number, python_number
+from anfora.frontend.values import Array, Mixed, Value, describe, is_static, number, python_number
 from anfora.frozen import frozen
 from anfora.ir import Node
 from anfora.library import differentiation as library
@@ -138,6 +139,8 @@ def _map_numbers(function: Value, tree: Value, keeps_others: bool = True) -> Val
 
 @intrinsic(library.call_back)
 def _call_back(fun: Value, like: Value, args: tuple[Value, ...]) -> Value:
+    if any(isinstance(x, Mixed) for x in args):
+        return with_classes(args, lambda *given: _call_back(fun, like, given))
     models = like if isinstance(like, tuple) else (like,)
     if not is_static(fun):
         refuse("a callback must be defined outside the compiled code", "Pass it what it needs.")

@@ -9,36 +9,42 @@ from typing import Any
 import numpy as np
 
 from anfora.frontend import kinds
-from anfora.frontend.forms import Box, Form, Pointer, Same, Slot, slots
-from anfora.frontend.kinds import Kind
-from anfora.frontend.models import content_of
-from anfora.frontend.native_copies import NativeCopies, is_writable, memory_of
+from anfora.frontend.encoding import Encoder
+from anfora.frontend.forms import IN_WIDE, Box, Form, Pointer, Same, Slot, Tagged, slots
+from anfora.frontend.kinds import Kind, holds_real_numbers
+from anfora.frontend.native_copies import is_writable, memory_of
+from anfora.frontend.storage import rows_of
 from anfora.frontend.values import (
     CONTAINERS,
-    MAPPINGS,
+    PYTHON_CLASSES,
+    TAGS,
     UNBOUND,
     Choice,
-    Conflict,
     MaybeBound,
     Text,
-    number_type,
 )
-from anfora.ir.types import POINTERS, Ref
+from anfora.frontend.write_back import update_deque, update_keyed, update_list, update_object
+from anfora.ir.types import POINTERS, DType, Ref
 from anfora.ops.tables import FIRST_COLUMN
 
 
 class Decoder:
-    """`originals` are the caller's containers by their `IDENTITY`, and `arrays` those in them."""
+    """For the call whose inputs `encoder` has read."""
 
-    def __init__(self, originals: Sequence[Any], arrays: list[Any], copies: NativeCopies) -> None:
-        self._originals, self._arrays, self._copies = originals, arrays, copies
+    def __init__(self, encoder: Encoder) -> None:
+        self._originals, self._arrays = encoder.originals, list(encoder.arrays)
+        self._copies = encoder.copies
         self._arrays_by_memory: dict[object, Any] = {}
         self._made: dict[int, Any] = {}
 
     def write_back(self, within: Sequence[Kind], table: list[Any]) -> None:
         for kind, (listed,) in zip(within, table[FIRST_COLUMN:], strict=True):
             for item in listed[FIRST_COLUMN] if kind.root.writes else ():
-                self._fill(self._original(item), kind.root, item)
+                original = self._original(item)
+                rows = self._rows(kind.root, item)
+                has_moved = kind.root.is_resizable and bool(_first(item, kinds.VERSION))
+                _update(original.container, original.rows, rows, has_moved=has_moved)
+                original.rows = rows
 
     def _original(self, table: list[Any]) -> Any:
         return self._originals[_first(table, kinds.IDENTITY)]
@@ -55,6 +61,10 @@ class Decoder:
             return self._array(next(values), form) if isinstance(form.type, Ref) else next(values)
         if isinstance(form, Box):
             return self._box(form, values)
+        if isinstance(form, Tagged):
+            wide, tag, *own = (self.decode(part, values) for part in form.parts)
+            n = [TAGS[kind] for kind in form.types].index(tag)
+            return _class_for(*form.types[n])(wide) if form.parts[2 + n] is IN_WIDE else own[n]
         cls, parts = form.tag[0], form.parts
         if cls in (Choice, MaybeBound):
             chosen = UNBOUND
@@ -73,7 +83,7 @@ class Decoder:
     def _box(self, box: Box, values: Iterator[Any]) -> Any:
         if id(box) not in self._made:
             self._made[id(box)] = made = _empty(box.model.cls, box.model.factory)
-            _set_content(made, self.decode(box.content, values))
+            _fill(made, _as_rows(self.decode(box.content, values), box.model.cls))
         return self._made[id(box)]
 
     def _array(self, array: Any, slot: Slot) -> Any:
@@ -90,17 +100,17 @@ class Decoder:
 
     def _object(self, kind: Kind, table: list[Any]) -> Any:
         if (original := self._original(table)) is not None:
-            return original
+            return original.container
         if kind.cls is tuple:
-            self._fill(items := list[Any](), kind, table)
-            return tuple(items)
+            return tuple(self._rows(kind, table))
         if id(table) not in self._made:
             limit = _first(table, kinds.LIMIT) if kind.is_resizable else -1
             self._made[id(table)] = _empty(kind.cls, kind.factory if limit < 0 else limit)
-            self._fill(self._made[id(table)], kind, table)
+            _fill(self._made[id(table)], self._rows(kind, table))
         return self._made[id(table)]
 
-    def _fill(self, container: Any, kind: Kind, table: list[Any]) -> None:
+    def _rows(self, kind: Kind, table: list[Any]) -> Any:
+        """As `rows_in` would give them."""
         layout, span = kind.layout, slice(0, 1)
         if kind.is_resizable:
             start = _first(table, kinds.START)
@@ -110,18 +120,31 @@ class Decoder:
             _column(slot, [table[FIRST_COLUMN + n] for n in fields], span)
             for slot, fields in layout.places()
         ]
-        if type(layout.form) is Slot and not isinstance(layout.form.type, Ref):
-            rows = columns[0]
+        if holds_real_numbers(form := layout.form):
+            rows = _picked(form, *columns) if isinstance(form, Tagged) else columns[0]
         else:
             count = span.stop - span.start
             records = zip(*columns, strict=True) if columns else [()] * count
-            rows = [self.decode(layout.form, iter(record)) for record in records]
-        if not kind.is_resizable:
-            _set_content(container, rows[0])
-        elif kind.cls in MAPPINGS:
-            _set_content(container, dict(rows))
-        else:
-            _set_content(container, [key for (key,) in rows] if kind.cls is set else rows)
+            rows = [self.decode(form, iter(record)) for record in records]
+        return rows if kind.is_resizable else _as_rows(rows[0], kind.cls)
+
+
+def _class_for(dtype: DType, is_python: bool) -> Any:
+    return PYTHON_CLASSES[dtype] if is_python else dtype.type
+
+
+def _picked(form: Tagged, wide: list[Any], tags: list[Any], *own: list[Any]) -> list[Any]:
+    """The same as decoding each row, for many mixed numbers at once."""
+    remaining = iter(own)
+    options = {
+        TAGS[kind]: (_class_for(*kind), wide if option is IN_WIDE else next(remaining))
+        for kind, option in zip(form.types, form.parts[2:], strict=True)
+    }
+    return [cls(column[n]) for n, (cls, column) in enumerate(map(options.__getitem__, tags))]
+
+
+def _as_rows(content: Any, cls: type | None) -> Any:
+    return rows_of(content, cls) if cls in CONTAINERS else content
 
 
 def _first(table: list[Any], field_: int) -> int:
@@ -146,27 +169,16 @@ def _empty(cls: Any, factory: Any) -> Any:
     return cls.__new__(cls)
 
 
-def _unwidened(old: Any, new: Any) -> Any:
-    """A number that only took a common type stays as the caller gave it."""
-    is_number = type(old) is not type(new) and number_type(old) and number_type(new)
-    return old if is_number and old == new else new
+def _fill(container: Any, rows: Any) -> None:
+    _update(container, type(rows)(), rows, has_moved=True)
 
 
-def _set_content(container: Any, content: Any) -> None:
-    if isinstance(container, (list, deque)):
-        items = [*map(_unwidened, container, content), *content[len(container) :]]
-        container.clear()
-        container.extend(items)
+def _update(container: Any, old: Any, new: Any, *, has_moved: bool) -> None:
+    if isinstance(container, list):
+        update_list(container, old, new)
+    elif isinstance(container, deque):
+        update_deque(container, old, new, has_moved=has_moved)
     elif isinstance(container, (dict, set)):
-        keys = {key: key for key in container}  # Equal keys may have taken a common type too.
-        if isinstance(container, dict):
-            content = {keys.get(k, k): _unwidened(container.get(k), x) for k, x in content.items()}
-        else:
-            content = [keys.get(key, key) for key in content]
-        container.clear()
-        container.update(content)
+        update_keyed(container, old, new)
     else:
-        old = content_of(container) or {}
-        for name, value in content.items():
-            if value is not UNBOUND and not isinstance(value, Conflict):
-                object.__setattr__(container, name, _unwidened(old.get(name), value))
+        update_object(container, old, new)

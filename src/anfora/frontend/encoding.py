@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import numbers
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from anfora.frontend import kinds
 from anfora.frontend.faults import usable
-from anfora.frontend.forms import Form, Group, Pointer, Same, Slot, identity, slots
-from anfora.frontend.kinds import Kind
+from anfora.frontend.forms import IN_WIDE, Form, Group, Pointer, Same, Slot, Tagged, identity, slots
+from anfora.frontend.kinds import Kind, holds_real_numbers
 from anfora.frontend.models import content_of
 from anfora.frontend.native_copies import NativeCopies, is_array, is_writable, native
 from anfora.frontend.storage import rows_of
@@ -20,28 +21,23 @@ from anfora.frontend.unusual_arrays import oddities_of
 from anfora.frontend.values import (
     CONTAINERS,
     KEYED,
-    PYTHON_CLASSES,
+    MAPPINGS,
+    TAG,
+    TAGS,
     UNBOUND,
     UNUSED,
     Choice,
     Conflict,
     MaybeBound,
+    is_huge,
     number_type,
 )
-from anfora.ir.types import POINTERS, Ref, Table
+from anfora.ir.types import POINTERS, DType, Ref, Table
 from anfora.ops.tables import FIRST_COLUMN
-
-NumberClasses = dict[Slot, set[type]]
-"""The classes of the numbers that a call puts in each slot."""
 
 
 class MismatchError(Exception):
     """An input is not one that the variant was made for."""
-
-
-def _class_of(slot: Slot) -> type:
-    dtype = slot.type.dtype  # type: ignore[attr-defined]
-    return PYTHON_CLASSES[dtype] if slot.facts[0] else dtype.type
 
 
 def _table(type_: Table, columns: Sequence[Any], count: int) -> list[Any]:
@@ -53,6 +49,38 @@ def _table(type_: Table, columns: Sequence[Any], count: int) -> list[Any]:
     return [count, None, *arrays]
 
 
+def _wrapped(numbers: Any, dtype: DType) -> Any:
+    with np.errstate(all="ignore"):
+        return np.asarray(numbers).astype(dtype)
+
+
+def _number_columns(form: Form, rows: list[Any]) -> list[Any]:
+    """The same as flattening each row, for many numbers at once."""
+    wide = slots([form])[0]
+    dtype: Any = wide.type.dtype  # type: ignore[attr-defined]
+    types = form.types if isinstance(form, Tagged) else ((dtype, wide.facts[0]),)
+    classes = list(map(type, rows))
+    found = {cls: number_type(rows[classes.index(cls)]) for cls in set(classes)}
+    if not set(found.values()) <= set(types):
+        raise MismatchError
+    if not isinstance(form, Tagged):
+        return [rows]
+    codes = {cls: TAGS[kind] for cls, kind in found.items() if kind}
+    tags = np.array(list(map(codes.__getitem__, classes)), TAG)
+    columns = [np.zeros(len(rows), dtype), tags]
+    for kind, option in zip(types, form.parts[2:], strict=True):
+        is_chosen = tags == TAGS[kind]
+        try:
+            numbers = np.array(list(itertools.compress(rows, is_chosen.tolist())), kind[0])
+        except OverflowError:
+            raise MismatchError from None
+        columns[0][is_chosen] = _wrapped(numbers, dtype)
+        if option is not IN_WIDE:
+            columns.append(np.zeros(len(rows), kind[0]))
+            columns[-1][is_chosen] = numbers
+    return columns
+
+
 def _blank(type_: Any) -> Any:
     """Fills the fields of an option that is not taken."""
     if isinstance(type_, Table):
@@ -60,14 +88,31 @@ def _blank(type_: Any) -> Any:
     return np.zeros([n or 0 for n in type_.shape], type_.dtype) if isinstance(type_, Ref) else 0
 
 
-class Encoder:
-    """`expected` is what the call that was compiled had. That call itself passes None."""
+@dataclass
+class Original:
+    """A caller's container, and what compiled code has been told that it holds."""
 
-    def __init__(self, expected: NumberClasses | None, oddities: Collection[Any]) -> None:
-        self._expected, self._oddities = expected, oddities
+    container: Any
+    kind: Kind
+    rows: Any
+    """As `rows_in` gives them."""
+
+
+def rows_in(container: Any) -> Any:
+    """A copy of a container's rows, or of an object's attributes."""
+    content = content_of(container)
+    if content is None:
+        raise MismatchError
+    return rows_of(content, type(container)) if type(container) in CONTAINERS else dict(content)
+
+
+class Encoder:
+    """Only for the call that `is_compiling` may two kinds turn out to be one."""
+
+    def __init__(self, oddities: Collection[Any], *, is_compiling: bool = False) -> None:
+        self._oddities, self._is_compiling = oddities, is_compiling
         self.copies = NativeCopies()
-        self.classes: NumberClasses = defaultdict(set)
-        self.originals: list[Any] = [None]
+        self.originals: list[Original | None] = [None]
         """The caller's containers, by their `IDENTITY`."""
         self.arrays: list[Any] = []
         self._tables: dict[int, tuple[Kind, list[Any]]] = {}
@@ -85,46 +130,44 @@ class Encoder:
     def has_encoded(self, container: Any) -> bool:
         return id(container) in self._tables
 
-    def require_same_widening(self) -> None:
-        """Ints that were compiled beside floats must not become floats when they come alone."""
-        for slot, expected in (self._expected or {}).items():
-            classes = self.classes[slot]
-            if classes and classes != expected and _class_of(slot) not in classes:
-                raise MismatchError
-
     def _container(self, kind: Kind, container: Any) -> list[Any]:
         factory = container.default_factory if isinstance(container, defaultdict) else None
         if type(container) is not kind.cls or factory is not kind.factory:
             raise MismatchError
         if id(container) not in self._tables:
-            table = (self._header if kind.is_resizable else self._record)(kind, container)
+            original = Original(container, kind, rows_in(container))
+            table = (self._header if kind.is_resizable else self._record)(original)
             table[FIRST_COLUMN + kinds.IDENTITY][0] = len(self.originals)
-            self.originals.append(container)
+            self.originals.append(original)
             self._tables[id(container)] = kind, table
             self._listed[kind].append(table)
         known, table = self._tables[id(container)]
         if known.root is not kind:
-            if self._expected is not None:
+            if not self._is_compiling:
                 raise MismatchError
             usable(kind.meet(known.root))
         return table
 
-    def _record(self, kind: Kind, container: Any) -> list[Any]:
-        content, form, fields = content_of(container), kind.layout.form, [0]
-        if kind.cls not in CONTAINERS:
+    def _record(self, original: Original) -> list[Any]:
+        kind, rows = original.kind, original.rows
+        form, fields = kind.layout.form, [0]
+        if kind.cls in KEYED:
+            content = dict(rows) if kind.cls in MAPPINGS else dict.fromkeys(key for (key,) in rows)
+        elif kind.cls in CONTAINERS:
+            content = tuple(rows)
+        else:
             names = [name for _, name in form.tag[1]]  # type: ignore[union-attr]
-            if content is None or not content.keys() <= set(names):
+            if not rows.keys() <= set(names):
                 raise MismatchError
-            content = {name: content.get(name, UNBOUND) for name in names}
-        self._flatten(form, tuple(content) if kind.cls is list else dict(content), fields)
+            content = {name: rows.get(name, UNBOUND) for name in names}
+        self._flatten(form, content, fields)
         return _table(kind.layout.type, [[x] for x in fields], 1)
 
-    def _header(self, kind: Kind, container: Any) -> list[Any]:
-        layout, rows = kind.layout, rows_of(content_of(container), kind.cls)
-        form, count = layout.form, len(rows)
-        if type(form) is Slot and layout.records.fields == (form.type,) and not form.type.shape:  # type: ignore[attr-defined]
-            self._accept(form, set(map(type, rows)))
-            columns: list[Any] = [rows]
+    def _header(self, original: Original) -> list[Any]:
+        container, kind, rows = original.container, original.kind, original.rows
+        layout, count = kind.layout, len(rows)
+        if holds_real_numbers(form := layout.form):
+            columns = _number_columns(form, rows)
         else:
             flat: list[Any] = []
             for row in rows:
@@ -136,15 +179,6 @@ class Encoder:
         fields += [-1 if limit is None else limit, *[np.zeros(0, int)] * (kind.cls in KEYED)]
         return _table(layout.type, [[x] for x in fields], 1)
 
-    def _accept(self, slot: Slot, classes: set[type]) -> None:
-        if self._expected is None:
-            fits = all(issubclass(cls, (numbers.Number, np.bool_)) for cls in classes)
-        else:
-            fits = classes <= {_class_of(slot), *self._expected.get(slot, ())}
-        if not fits:
-            raise MismatchError
-        self.classes[slot] |= classes
-
     def _flatten(self, form: Form, value: Any, fields: list[Any]) -> None:
         if isinstance(form, Same):
             is_opaque = isinstance(form.value, Conflict) and value is not UNBOUND
@@ -154,6 +188,8 @@ class Encoder:
         elif isinstance(form, Pointer):
             fits = True
             fields.append(self._container(form.kind.root, value))
+        elif isinstance(form, Tagged):
+            fits = self._flatten_mixed(form, value, fields)
         elif isinstance(form, Slot):
             fits = self._flatten_slot(form, value, fields)
         else:
@@ -162,12 +198,22 @@ class Encoder:
         if not fits:
             raise MismatchError
 
+    def _flatten_mixed(self, form: Tagged, value: Any, fields: list[Any]) -> bool:
+        if (kind := number_type(value)) not in form.types or is_huge(value):
+            return False
+        wide: Any = form.parts[0]
+        number = value if kind[0] == wide.type.dtype else _wrapped(value, wide.type.dtype)[()]
+        fields += (number.real, number.imag) if kinds.is_complex(wide) else (number,)
+        fields.append(TAGS[kind])
+        pairs = zip(form.types, form.parts[2:], strict=True)
+        fitting = [own for own, x in pairs if x is IN_WIDE or self._option(x, value, fields)]
+        return kind in fitting
+
     def _flatten_slot(self, slot: Slot, value: Any, fields: list[Any]) -> bool:
         type_ = slot.type
         if not isinstance(type_, Ref):
-            if number_type(value) is None:
+            if number_type(value) != (type_.dtype, slot.facts[0]) or is_huge(value):  # type: ignore[attr-defined]
                 return False
-            self._accept(slot, {type(value)})
             fields += (value.real, value.imag) if kinds.is_complex(slot) else (value,)
             return True
         if not is_array(value) or not oddities_of(value).issubset(self._oddities):

@@ -15,17 +15,18 @@ from anfora.frontend.forms import slots
 from anfora.frontend.functions import adopt_recursive_graphs
 from anfora.frontend.inputs import Inputs, Sizes
 from anfora.frontend.marshal import Adapter, Copying
-from anfora.frontend.plan import Plan, ReplanError
+from anfora.frontend.plan import Dtypes, Plan, ReplanError
 from anfora.frontend.results import returned
 from anfora.frontend.source import is_library
 from anfora.frontend.storage import settle
 from anfora.frontend.trace import Trace
 from anfora.frontend.unusual_arrays import copied_dtypes, written_bases
 from anfora.frontend.values import python_number
-from anfora.ir import Builder, Graph, Node, Program
+from anfora.ir import Builder, Effect, Graph, Node, Program
 from anfora.ir.types import INT, Array, Ref, part_dtype, scalar
 from anfora.layout import Rows, Translation
-from anfora.ops.control import loop
+from anfora.ops.callback import callback
+from anfora.ops.control import graphs_run_by, loop
 from anfora.transforms import Derived, Gradient, Transformed
 
 _MOST_ATTEMPTS = 300
@@ -39,15 +40,18 @@ def translate(
     fixes_sizes: bool = True,
     shapes: dict[Any, Any] | None = None,
     for_xla: bool = False,
+    speculates: bool = False,
 ) -> Translation:
     """The variant's arguments are `args` and then the values of `kwargs`.
 
     An integer argument is a run-time value, unless the translation only succeeds with it as a
     constant. With `fixes_sizes`, so is one that gives the size of a new array. `shapes` remembers
     the inputs' shapes from one translation of a function to the next. `for_xla` admits JAX's
-    arrays, and makes constants of the integers that shapes and trip counts come from.
+    arrays, and makes constants of the integers that shapes and trip counts come from. If it
+    `speculates`, the program may raise `WrongGuessError`.
     """
-    plan, sizes = Plan(), Sizes({} if shapes is None else shapes)
+    dtypes = Dtypes.GUESS if speculates else Dtypes.CHOOSE
+    plan, sizes = Plan(dtypes), Sizes({} if shapes is None else shapes)
     for _ in range(_MOST_ATTEMPTS):
         plan.begin_attempt()
         entry = Graph("main")
@@ -63,7 +67,7 @@ def translate(
                 continue
             if not sizes.has_left_any:
                 raise CompileError(*plan.root_cause(refusal).args) from None
-            plan, sizes = Plan(), Sizes(sizes.seen, are_symbolic=False)
+            plan, sizes = Plan(dtypes), Sizes(sizes.seen, are_symbolic=False)
     raise CompileError("the types of this function's containers do not settle", position_of(target))
 
 
@@ -96,6 +100,18 @@ def _copying(inputs: Inputs) -> Copying:
     )
 
 
+def _is_seen_running(inputs: Inputs) -> bool:
+    """Whether the caller might notice if the program were stopped, and run again."""
+    program = Program(inputs.entry)
+    if any(kind.root.writes for root in inputs.roots for kind in root.kinds):
+        return True
+    # An array that has come through a branch, a loop or a container may be the caller's.
+    dtypes = {part_dtype(node.dtype) for node in inputs.arrays}
+    bases = (x for x in written_bases(program) if inputs.roots or part_dtype(x.dtype) in dtypes)
+    talking = (x for x in program.nodes() if x.op.effects & Effect.OUTSIDE or x.op is callback)
+    return any(bases) or any(not graphs_run_by(node) for node in talking)
+
+
 def _fix_extents(inputs: Inputs) -> None:
     extents: dict[Node, None] = {}
     for node in Program(inputs.entry).nodes():
@@ -115,7 +131,8 @@ def _attempt(
     keywords = {name: inputs.argument(arg, name) for name, arg in kwargs.items()}
     try:
         result = call_value(target, values, keywords)
-    except DeadEndError:
+    except DeadEndError as end:
+        end.require_ending_in(inputs.entry)
         result = None
     if inputs.plan.is_stale:
         raise ReplanError
@@ -123,6 +140,10 @@ def _attempt(
     node, layout, form = returned(result, needs_form=takes_copies)
     inputs.entry.set_results([node])
     adopt_recursive_graphs(inputs.entry)
+    plan = inputs.plan
+    if plan.has_varying_dtypes and plan.dtypes is Dtypes.GUESS and _is_seen_running(inputs):
+        plan.dtypes = Dtypes.CHOOSE
+        raise ReplanError
     if inputs.for_xla:
         _fix_extents(inputs)
     inputs.finish()

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from anfora.frontend.trace import current
-from anfora.frontend.values import Choice, Number, Value
-from anfora.ir import Apply, Node
-from anfora.ops.logic import bitwise_and, bitwise_or, invert
+from anfora.frontend.values import Choice, Mixed, Number, Value, tag_of
+from anfora.ir import Apply, Node, constant_of
+from anfora.ops.logic import bitwise_and, bitwise_or, equal, invert
 
 
 def consequences(condition: Node, outcome: bool) -> dict[Node, bool]:
@@ -34,7 +36,19 @@ def _decided(flag: Value) -> Value:
     return flag if known is None else known != is_inverted
 
 
+def _possible_tags(mixed: Mixed) -> set[Any]:
+    tags, facts = set(map(tag_of, mixed.options)), current().facts
+    for test in mixed.tag.uses:
+        if test.op is equal and test in facts:
+            tested = {constant_of(test.args[1])}
+            tags = tags & tested if facts[test] else tags - tested
+    return tags
+
+
 def narrowed(value: Value) -> Value:
+    if isinstance(value, Mixed):
+        tags = _possible_tags(value)
+        return value if len(tags) == len(value.options) else value.among(tags)
     if not isinstance(value, Choice):
         return value
     pairs = [

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import field
 from typing import Any, NoReturn
 
@@ -10,12 +12,24 @@ import numpy as np
 
 from anfora.analysis.aliases import base_of
 from anfora.errors import CompileError, Position
-from anfora.frontend.values import Cell, Choice, Conflict, Number, Site, Text, Value, is_static
+from anfora.frontend.values import (
+    Cell,
+    Choice,
+    Conflict,
+    Mixed,
+    Number,
+    Site,
+    Text,
+    Value,
+    is_static,
+)
 from anfora.frozen import frozen
 from anfora.ir import Apply, Constant, Failure, Graph, Node, Parameter, active_builder, constant_of
 from anfora.ir.types import Aggregate, Array, Table, is_scalar
 from anfora.ops.control import check
 from anfora.ops.memory import load
+
+BEYOND_64_BITS = "the result does not fit in 64 bits, which is what a compiled int has"
 
 
 @frozen
@@ -58,6 +72,28 @@ class Limit(Failure):
 class DeadEndError(Exception):
     """The path being interpreted always raises, so nothing after this point runs."""
 
+    def __init__(self) -> None:
+        self.graph = active_builder().graph
+        """Where the path ends. Only code that goes on in this graph may be left out."""
+
+    def require_ending_in(self, graph: Graph) -> None:
+        """Were it taken for the end of another graph, code would be dropped without a word."""
+        if self.graph is not graph:
+            raise AssertionError("a path ends outside the graph that is being built") from self
+
+
+_CONDITION: ContextVar[Node] = ContextVar("anfora.condition_of_checks")
+
+
+@contextmanager
+def checking_only_if(condition: Node) -> Iterator[None]:
+    """Checks that are made within pass wherever the condition is false."""
+    token = _CONDITION.set(condition & _CONDITION.get(condition))
+    try:
+        yield
+    finally:
+        _CONDITION.reset(token)
+
 
 def refuse(cause: str, advice: str = "", blame: Iterable[Any] = ()) -> NoReturn:
     raise RefusalError(cause, active_builder().position, advice, blame)
@@ -78,6 +114,7 @@ def origins(value: Value) -> set[Node]:
         return origins(value.numbers)
     found: set[Node] = set()
     pending, seen = [value.node] if isinstance(value, Number) else [], set()
+    pending += [value.tag] if isinstance(value, Mixed) else []
     while pending:
         node = pending.pop()
         if node in seen or isinstance(node, Constant):
@@ -120,8 +157,12 @@ def constant(value: Value, role: str) -> Any:
 
 
 def fail(failure: Failure, values: Iterable[Node] = ()) -> NoReturn:
-    check(False, *values, error=failure)
+    _check(Constant(False), failure, list(values))
     raise DeadEndError
+
+
+def beyond_64_bits() -> NoReturn:
+    fail(Limit(OverflowError, (BEYOND_64_BITS,)))
 
 
 def throw(kind: type[BaseException], message: str) -> NoReturn:
@@ -139,7 +180,8 @@ def require_supported(ok: Node, kind: type[BaseException], template: str, *value
 
 
 def _check(ok: Node, error: Failure, values: Sequence[Any]) -> None:
-    check(ok, *values, error=error)
+    condition = _CONDITION.get(None)
+    check(ok if condition is None else ~condition | ok, *values, error=error)
     if constant_of(ok) is False:
         raise DeadEndError
 

@@ -9,13 +9,18 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
+
 from anfora.analysis.affine import are_equal
 from anfora.frontend.facts import narrowed
 from anfora.frontend.faults import Concession, storage_for
-from anfora.frontend.numbers import common_type, node_of
+from anfora.frontend.mixed_numbers import by_type, common_type, converted
+from anfora.frontend.numbers import node_of
 from anfora.frontend.trace import current, new_cell
 from anfora.frontend.values import (
     CONTAINERS,
+    TAG,
+    TAGS,
     UNBOUND,
     UNUSED,
     Abstract,
@@ -27,20 +32,24 @@ from anfora.frontend.values import (
     Derivative,
     MaybeBound,
     Method,
+    Mixed,
     Number,
+    NumberType,
     Range,
     Site,
     Super,
     Text,
     Unordered,
     Value,
+    is_huge,
     is_resizable,
     is_stored,
     number,
     number_type,
+    tag_of,
 )
 from anfora.ir import Graph, Node
-from anfora.ir.types import Ref, Type, scalar
+from anfora.ir.types import UNIT, Ref, Type, scalar
 from anfora.ops.memory import placeholder
 from anfora.ops.sizes import resolve_size
 from anfora.ops.views import assume_size, with_type
@@ -81,6 +90,22 @@ class Pointer(Slot):
 class Group:
     tag: tuple[Any, ...]
     parts: list[Form]
+
+
+class Tagged(Group):
+    """A mixed number: its wide slot, its tag, and an option for each of the types in `tag`."""
+
+    @property
+    def types(self) -> tuple[NumberType, ...]:
+        return self.tag[1]  # type: ignore[no-any-return]
+
+    @property
+    def values(self) -> Sequence[Value]:
+        return self.parts[0].values  # type: ignore[union-attr]
+
+
+IN_WIDE = Same(object())
+"""The form of an option that has the dtype of the wide slot, and so needs no slot of its own."""
 
 
 @dataclass(eq=False)
@@ -127,6 +152,14 @@ def assemble(tag: tuple[Any, ...], parts: Sequence[Value]) -> Value:
         return tuple.__new__(cls, parts)
     if issubclass(cls, dict):
         return cls((key, part) for (_, key), part in zip(details[0], parts, strict=True))
+    if cls is Mixed:
+        wide, tag_number, *own = parts
+        options = (
+            number(node_of(wide), is_python=is_python) if option is IN_WIDE.value else option
+            for (_, is_python), option in zip(details[0], own, strict=True)
+        )
+        mixed = Mixed(node_of(wide), number_type(wide)[1], node_of(tag_number), tuple(options))  # type: ignore[index]
+        return mixed if isinstance(tag_number, Number) else mixed.among([tag_number])
     if cls is Choice:
         return narrowed(Choice(tuple(parts[::2]), tuple(parts[1::2])))
     if cls is MaybeBound and isinstance(parts[0], bool):
@@ -136,6 +169,8 @@ def assemble(tag: tuple[Any, ...], parts: Sequence[Value]) -> Value:
 
 def identity(value: Value) -> object:
     """Equal for values that are interchangeable."""
+    if isinstance(value, Mixed):
+        return value.node, value.tag, *map(identity, value.options)
     if isinstance(value, (Number, Array)):
         return value
     if isinstance(value, Conflict):
@@ -167,6 +202,8 @@ class Unifier:
         self.knows_sizes = graphs is not None
         self.unless_conceded: Site | None = None
         """If set, a number and an array make a choice only once this site is conceded."""
+        self.chooses_dtypes = False
+        """Whether arrays of unlike dtypes make a choice. They do anyway if one of them is one."""
 
     def of_cell(self, cell: Cell) -> Form:
         return self.of_contents([cell], [path.get(cell, cell.value) for path in self._paths])
@@ -215,8 +252,12 @@ class Unifier:
         if not 1 < len(varieties) <= _MOST_OPTIONS:
             return self._unlike(values)
         site = self.unless_conceded
-        if site is not None and site not in plan.conceded and {Number, Array} <= set(varieties):
-            if not any({Number, Array} <= table.keys() for table in tables):
+        arrays = {variety for variety in varieties if isinstance(variety, np.dtype)}
+        if len(arrays) > 1 and not self.chooses_dtypes:
+            if not any(len(arrays & table.keys()) > 1 for table in tables):
+                return self._unlike(values)
+        if site is not None and site not in plan.conceded and arrays and Number in varieties:
+            if not any(Number in table and arrays & table.keys() for table in tables):
                 return self._unlike(values, [Concession(site, may_peel=True)])
         parts = []
         for variety in varieties:
@@ -228,19 +269,22 @@ class Unifier:
         )
 
     def _lasts(self, value: Value) -> bool:
+        if isinstance(value, Mixed):
+            parts = Number(value.node, False), Number(value.tag, False), *value.options
+            return all(map(self._lasts, parts))
+        if isinstance(value, Number) and type(value.node) is Node:
+            return False  # It only stands in for a node.
         if isinstance(value, (Number, Array)):
             return self._graphs is not None and value.node.graph not in self._graphs
         if isinstance(value, Cell):
             return self._graphs is not None and value.born < self._began
-        if kind := number_type(value):
+        if (kind := number_type(value)) and not is_huge(value):
             return self._graphs is not None or (self.keeps_integers and kind[0].kind in "biu")
         return not isinstance(value, Abstract) and split(value) is None
 
     def _slot(self, values: Sequence[Value], used: list[Value]) -> Form | None:
-        types = [kind for value in used if (kind := number_type(value))]
-        if len(types) == len(used):
-            dtype, is_python = common_type(types)
-            return Slot(scalar(dtype), (is_python,), values)
+        if all(_variety(value) is Number for value in used):
+            return self._numbers(values)
         if not all(isinstance(value, Array) for value in used):
             return None
         refs = [value.node.type for value in used]
@@ -251,6 +295,21 @@ class Unifier:
         sizes = tuple(self._common_size(used, n) for n, size in enumerate(shape) if size is None)
         type_ = Ref(refs[0].dtype, shape, all(t.contiguous for t in refs))
         return Slot(type_, (*facts, sizes), values)
+
+    def _numbers(self, values: Sequence[Value]) -> Form:
+        tables = list(map(by_type, values))
+        types = tuple(sorted({kind for table in tables for kind in table}, key=TAGS.__getitem__))
+        dtype, is_python = types[0] if len(types) == 1 else common_type(types)
+        wide = Slot(scalar(dtype), (is_python,), values)
+        if len(types) == 1:
+            return wide
+        options = [self.form([table.get(kind, UNUSED) for table in tables]) for kind in types]
+        for n, (option, (own, _)) in enumerate(zip(options, types, strict=True)):
+            is_constant = isinstance(option, Same) and not isinstance(option.value, Number)
+            if own == dtype and not is_constant:
+                options[n] = IN_WIDE
+        tags = Slot(scalar(TAG), (False,), list(map(_tag_value, values)))
+        return Tagged((Mixed, types), [wide, tags, *options])
 
     def _common_size(self, arrays: list[Array], axis: int) -> Node | None:
         """A node from outside that is the size of this axis on every path. Stand-ins have none."""
@@ -315,6 +374,12 @@ class Unifier:
                     box.frozen = cell.frozen
 
 
+def _tag_value(value: Value) -> Value:
+    if isinstance(value, Mixed):
+        return Number(value.tag, False)
+    return UNUSED if value is UNUSED else tag_of(value)
+
+
 def _holds_cells(value: Value) -> bool:
     return (
         isinstance(value, Cell)
@@ -325,11 +390,13 @@ def _holds_cells(value: Value) -> bool:
 
 def _variety(value: Value) -> object:
     """Values of different varieties can only meet in a choice."""
-    if number_type(value):
+    if number_type(value) in TAGS and not is_huge(value):
         return Number
+    if isinstance(value, Array):
+        return value.node.dtype
     if isinstance(value, Cell):
         return Cell, value.cls, getattr(value.factory, "definition", value.factory)
-    if type(value) is tuple or isinstance(value, (Array, Conflict)):
+    if type(value) is tuple or isinstance(value, Conflict):
         return type(value)
     return pieces[0] if (pieces := split(value)) else identity(value)
 
@@ -358,12 +425,12 @@ def _agreed(options: Sequence[Any]) -> Any:
     return options[0] if len(set(options)) == 1 else None
 
 
-def walk(forms: Sequence[Form]) -> Iterator[Form]:
+def walk(forms: Sequence[Form], *, enters_numbers: bool = True) -> Iterator[Form]:
     """Depth first. A box's content comes only the first time."""
     pending, seen = list(reversed(forms)), set()
     while pending:
         yield (form := pending.pop())
-        if isinstance(form, Group):
+        if isinstance(form, Group) and (enters_numbers or not isinstance(form, Tagged)):
             pending += reversed(form.parts)
         elif isinstance(form, Box) and form not in seen:
             seen.add(form)
@@ -382,7 +449,7 @@ def signature(forms: Sequence[Form], *, loosely: bool = False) -> Hashable:
         if isinstance(form, Same):
             return identity(form.value)
         if isinstance(form, Group):
-            return form.tag
+            return Slot if loosely and isinstance(form, Tagged) else form.tag
         if isinstance(form, Box):
             return form.model.cls, boxes.setdefault(form, len(boxes)), bool(form.frozen)
         if isinstance(form, Pointer):
@@ -391,7 +458,7 @@ def signature(forms: Sequence[Form], *, loosely: bool = False) -> Hashable:
             return form.type, form.facts
         return (form.type.dtype, len(form.type.shape)) if isinstance(form.type, Ref) else Slot
 
-    return tuple(map(key, walk(forms)))
+    return tuple(map(key, walk(forms, enters_numbers=not loosely)))
 
 
 def nodes_on(path: int, forms: Sequence[Form]) -> list[Node]:
@@ -405,7 +472,7 @@ def nodes_on(path: int, forms: Sequence[Form]) -> list[Node]:
             return value.value.node  # type: ignore[no-any-return]
         if isinstance(type_, Ref):
             return with_type(value.node, type_)
-        return node_of(value, type_.dtype)  # type: ignore[attr-defined]
+        return converted(value, type_.dtype)  # type: ignore[attr-defined]
 
     return [node(slot) for slot in slots(forms)]
 
@@ -416,15 +483,20 @@ def _array(node: Node, is_writable: Any, is_c_ordered: bool, sizes: tuple[Any, .
     return Array(node, is_writable, is_c_ordered)
 
 
-def instantiate(forms: Sequence[Form], nodes: Sequence[Node]) -> list[Value]:
-    """Values of these forms, whose slots hold `nodes`."""
+def instantiate(
+    forms: Sequence[Form], nodes: Sequence[Node], *, path: int | None = None
+) -> list[Value]:
+    """Values of these forms, whose slots hold `nodes`. They may be known to come by one `path`."""
     remaining, cells = iter(nodes), dict[Box, Cell]()
 
     def value(form: Form) -> Value:
         if isinstance(form, Same):
             return form.value
         if isinstance(form, Group):
-            return assemble(form.tag, [value(part) for part in form.parts])
+            whole = assemble(form.tag, [value(part) for part in form.parts])
+            if path is not None and isinstance(form, Tagged) and isinstance(whole, Mixed):
+                return whole.among([TAGS[kind] for kind in by_type(form.values[path])])
+            return whole
         if isinstance(form, Pointer):
             return form.kind.root.cell_at(next(remaining))
         if isinstance(form, Slot):
@@ -438,3 +510,20 @@ def instantiate(forms: Sequence[Form], nodes: Sequence[Node]) -> list[Value]:
         return cells[form]
 
     return [value(form) for form in forms]
+
+
+def stand_in(form: Form) -> Value:
+    """A value of this form that refers to no graph."""
+
+    def detached(part: Form) -> Form:
+        if isinstance(part, Tagged):
+            return Tagged(part.tag, list(map(detached, part.parts)))
+        if isinstance(part, Same) and isinstance(part.value, Number):
+            return Slot(part.value.node.type, (part.value.is_python,), ())
+        if type(part) is Slot and isinstance(part.type, Ref):
+            return Slot(part.type, (*part.facts[:2], (None,) * len(part.facts[2])), ())
+        return part
+
+    forms = [detached(form)]
+    nodes = [Node(UNIT if isinstance(x, Pointer) else x.type, None) for x in slots(forms)]
+    return instantiate(forms, nodes)[0]

@@ -13,12 +13,14 @@ from anfora.frontend.faults import (
     throw,
 )
 from anfora.frontend.intrinsic import intrinsic
+from anfora.frontend.mixed_numbers import by_class
 from anfora.frontend.numbers import node_of
 from anfora.frontend.objects import is_dataclass_operator
 from anfora.frontend.trace import call
 from anfora.frontend.values import (
     Cell,
     Choice,
+    Mixed,
     Text,
     Value,
     class_of,
@@ -42,6 +44,8 @@ def _is_hashed_by_fields(cls: Any) -> bool:
 
 
 def hash_node(key: Value) -> Node:
+    if isinstance(key, Mixed):
+        return node_of(by_class(lambda option: python_number(hash_node(option)), key))
     if isinstance(key, Choice):
         pairs = zip(key.flags, key.options, strict=True)
         return sum((where(node_of(flag), hash_node(x), 0) for flag, x in pairs), integer(0))

@@ -14,6 +14,7 @@ from anfora.frontend.faults import (
     refuse,
     storage_for,
 )
+from anfora.frontend.mixed_numbers import by_class, options_of
 from anfora.frontend.numbers import node_of
 from anfora.frontend.trace import current
 from anfora.frontend.values import (
@@ -21,6 +22,7 @@ from anfora.frontend.values import (
     Cell,
     Choice,
     Closure,
+    Mixed,
     Value,
     class_of,
     describe,
@@ -47,9 +49,13 @@ def same_option(test: Callable[[Any, Any], Any], left: Value, right: Value) -> V
     for (first_flag, first), (second_flag, second) in itertools.product(*sides):
         if is_static((first, second)):
             found |= node_of(first_flag) & node_of(second_flag) & bool(test(first, second))
-        elif test is operator.eq or class_of(first) is class_of(second):
+        elif test is operator.eq or _classes(first) & _classes(second):
             return None
     return python_number(found)
+
+
+def _classes(value: Value) -> set[type]:
+    return set(map(class_of, options_of(value)))
 
 
 def is_identical(left: Value, right: Value) -> Value:
@@ -58,8 +64,10 @@ def is_identical(left: Value, right: Value) -> Value:
 
 
 def _is_identical(left: Value, right: Value) -> Value:
-    if class_of(left) is not class_of(right):
+    if _classes(left).isdisjoint(_classes(right)):
         return False
+    if isinstance(left, Mixed) or isinstance(right, Mixed):
+        return left is right or by_class(_is_identical, left, right)
     if class_of(left) is bool:
         return python_number(equal(node_of(left), node_of(right)))
     if left is right or (is_static((left, right)) and not number_type(left)):

@@ -7,13 +7,30 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from anfora.analysis.affine import lower_bound
-from anfora.frontend.arrays import as_array, as_operand, assign, require_writable, stored_node
+from anfora.frontend.arrays import (
+    as_array,
+    as_indices,
+    assign,
+    require_writable,
+    stored_node,
+)
 from anfora.frontend.broadcasting import broadcast_into, broadcast_together
-from anfora.frontend.faults import require, throw
+from anfora.frontend.choices import on_classes
+from anfora.frontend.faults import Limit, fail, require, throw
 from anfora.frontend.intrinsic import intrinsic
+from anfora.frontend.mixed_numbers import by_class
 from anfora.frontend.numbers import fresh, index_node, node_of, type_of
 from anfora.frontend.trace import call
-from anfora.frontend.values import Array, Number, Value, class_of, is_a, number_type
+from anfora.frontend.values import (
+    Array,
+    Mixed,
+    Number,
+    Value,
+    class_of,
+    is_a,
+    number_type,
+    python_number,
+)
 from anfora.ir import Node, constant_of, integer
 from anfora.ir.types import BOOL, DTYPES, INT
 from anfora.library import intrinsics, selection
@@ -53,6 +70,14 @@ def _is_mask(item: Value) -> bool:
     return isinstance(item, Array) and item.node.dtype == BOOL
 
 
+def _integer_index(item: Value) -> Value:
+    """For one class of a mixed number."""
+    kind = type_of(item)[0].kind
+    if kind == "b":
+        fail(Limit(TypeError, ("an index that is sometimes a bool is not supported: take int()",)))
+    return throw(IndexError, _BAD_INDEX) if kind in "fc" else python_number(node_of(item, INT))
+
+
 def _items(key: Value) -> list[Value]:
     items = []
     if is_a(key, tuple):
@@ -61,7 +86,9 @@ def _items(key: Value) -> list[Value]:
         if is_a(item, list) and not item.value:
             item = call(np.zeros, 0, int)
         if not (item is None or item is ... or isinstance(item, slice)):
-            if isinstance(item, str) or type_of(item := as_operand(item))[0].kind in "fc":
+            if isinstance(item, Mixed):
+                item = by_class(_integer_index, item)
+            if isinstance(item, str) or type_of(item := as_indices(item))[0].kind in "fc":
                 throw(IndexError, _BAD_INDEX)
             if type_of(item)[0] == BOOL:
                 item = as_array(item)
@@ -174,13 +201,14 @@ def get_subscript(array: Array, key: Value) -> Value:
 
 
 @intrinsic()
+@on_classes
 def _of_scalar(scalar: Value, key: Value) -> Value:
     if type_of(scalar)[1]:
         throw(TypeError, f"'{class_of(scalar).__name__}' object is not subscriptable")
     return get_subscript(as_array(scalar), key)
 
 
-SUBSCRIPTS.update(dict.fromkeys([Number, *(dtype.type for dtype in DTYPES)], _of_scalar))
+SUBSCRIPTS.update(dict.fromkeys([Number, Mixed, *(dtype.type for dtype in DTYPES)], _of_scalar))
 
 
 def set_subscript(array: Array, key: Value, value: Value) -> None:

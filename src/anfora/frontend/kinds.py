@@ -14,14 +14,15 @@ from typing import Any
 from anfora.frontend.faults import refuse, storage_for, usable
 from anfora.frontend.forms import (
     Form,
-    Pointer,
     Slot,
+    Tagged,
     Unifier,
     aligned,
     instantiate,
     nodes_on,
     signature,
     slots,
+    stand_in,
 )
 from anfora.frontend.plan import ReplanError
 from anfora.frontend.trace import current
@@ -38,7 +39,7 @@ from anfora.frontend.values import (
 )
 from anfora.frozen import frozen
 from anfora.ir import Node, active_builder, integer
-from anfora.ir.types import INT, UNIT, Ref, Table, Tensor, Type, part_dtype, scalar
+from anfora.ir.types import INT, UNIT, Ref, Table, Tensor, Type, is_real_scalar, part_dtype, scalar
 from anfora.ops.complex_numbers import make_complex, parts_of_complex
 from anfora.ops.tables import read_field, write_field
 
@@ -52,6 +53,12 @@ table of a dict or set, which is empty until it is needed.
 
 def is_complex(slot: Slot) -> bool:
     return isinstance(slot.type, Tensor) and slot.type.dtype.kind == "c"
+
+
+def holds_real_numbers(form: Form) -> bool:
+    """Whether rows of this form are numbers, all of whose fields are columns."""
+    wide = form.parts[0] if isinstance(form, Tagged) else form
+    return type(wide) is Slot and is_real_scalar(wide.type)
 
 
 @frozen
@@ -138,8 +145,7 @@ class Kind:
 
     def _adopt(self, form: Form) -> bool:
         """Make the model this wide. Gives whether the code built so far is still right."""
-        stand_ins = [Node(UNIT if isinstance(x, Pointer) else x.type, None) for x in slots([form])]
-        (self.model,) = instantiate([form], stand_ins)
+        self.model = stand_in(form)
         fits = self._layout is None or signature([self._layout.form]) == signature([form])
         current().plan.is_stale |= not fits
         return fits

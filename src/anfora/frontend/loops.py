@@ -16,12 +16,11 @@ from anfora.analysis.ranges import counting
 from anfora.frontend.branches import Liveness, branch, nothing, subject_of
 from anfora.frontend.carriers import Carriers
 from anfora.frontend.faults import Concession, RefusalError, origins, refuse, usable
-from anfora.frontend.forms import Form, Slot, Unifier, signature, slots
+from anfora.frontend.forms import Form, Slot, Tagged, Unifier, signature, slots, stand_in
 from anfora.frontend.numbers import node_of
 from anfora.frontend.trace import Region, commit, current, refuse_if_frozen
 from anfora.frontend.values import (
     UNUSED,
-    Array,
     Cell,
     Conflict,
     Number,
@@ -179,22 +178,20 @@ class _Rolled:
         with body.builder:
             body.graph.set_results([node_of(exit_flag), *carriers.nodes_on(2)])
         trips = where(node_of(self.control.has_stopped()), 0, node_of(count) - done)
-        finals = carriers.values(items_of(loop(trips, body.graph, *carriers.nodes_on(0))))
-        commit(zip(self._cells, finals, strict=True))
+        finals = items_of(loop(trips, body.graph, *carriers.nodes_on(0)))
+        commit(zip(self._cells, carriers.after_loop(finals, trips), strict=True))
         places = {cell: n for n, cell in enumerate(self.control.variables)}
-        for cell, form, value in zip(self._cells, forms, finals, strict=True):
-            if cell in places and type(form) is Slot:
-                # The node itself is emptied if an outer loop discards this attempt.
-                is_array = isinstance(value, Array)
-                kept = replace(value, node=Node(value.node.type, None)) if is_array else value
-                memory.carried[places[cell]] = kept
+        for cell, form in zip(self._cells, forms, strict=True):
+            if cell in places and type(form) in (Slot, Tagged):
+                # The nodes themselves are emptied if an outer loop discards this attempt.
+                memory.carried[places[cell]] = stand_in(form)
 
     def _resumed(self, memory: _Memory) -> list[Form]:
         earlier = {self.control.variables[n]: value for n, value in memory.carried.items()}
         earlier = {cell: value for cell, value in earlier.items() if cell.value is not UNUSED}
         unifier = Unifier([{}, earlier], [], 0, self._conflict)
         forms = {cell: unifier.of_cell(cell) for cell in earlier}
-        self._cells = [cell for cell, form in forms.items() if isinstance(form, Slot)]
+        self._cells = [cell for cell, form in forms.items() if isinstance(form, (Slot, Tagged))]
         return [forms[cell] for cell in self._cells]
 
     def _attempt(

@@ -13,7 +13,7 @@ from typing import Any
 
 from anfora.errors import CompileError, Position
 from anfora.frontend.decoding import Decoder
-from anfora.frontend.encoding import Encoder, MismatchError, NumberClasses
+from anfora.frontend.encoding import Encoder, MismatchError
 from anfora.frontend.faults import Storage, refuse, usable
 from anfora.frontend.forms import Box, Form, Group, Pointer, Same, Slot, slots, walk
 from anfora.frontend.kinds import Kind
@@ -29,6 +29,7 @@ from anfora.frontend.values import (
     Choice,
     Conflict,
     MaybeBound,
+    Mixed,
     Site,
     Text,
     Unordered,
@@ -149,7 +150,7 @@ def require_returnable(forms: Sequence[Form]) -> None:
         elif isinstance(form, Group) and form.tag[0] is Text:
             what = form.tag[2] and f"a string that shows {form.tag[2]}"
         elif isinstance(form, Group):
-            is_data = issubclass(form.tag[0], (tuple, dict, Choice, MaybeBound))
+            is_data = issubclass(form.tag[0], (tuple, dict, Choice, MaybeBound, Mixed))
             what = None if is_data else f"this {form.tag[0].__name__.lower()}"
         elif isinstance(form, (Box, Pointer)):
             model = form.model if isinstance(form, Box) else form.kind.root
@@ -172,16 +173,14 @@ class Adapter:
     result: Form | None
     oddities: set[Any]
     copying: Copying
-    _classes: NumberClasses = field(default_factory=dict)
 
     def learn(self, arguments: Sequence[Any]) -> None:
         """Go through the inputs of the call that is being compiled."""
-        encoder = Encoder(None, self.oddities)
+        encoder = Encoder(self.oddities, is_compiling=True)
         for root in self.roots:
             root.encode(encoder, arguments)
         if sites := self._passed_twice(encoder, arguments):
             refuse("a container is passed twice", blame=[Storage(site, False) for site in sites])
-        self._classes = dict(encoder.classes)
         written = (root for root in self.roots if any(kind.root.writes for kind in root.kinds))
         require_returnable([Pointer(root.kind, ()) for root in written])
 
@@ -195,18 +194,17 @@ class Adapter:
             return entry
 
         def variant(*arguments: Any) -> Any:
-            encoder = Encoder(self._classes, self.oddities)
+            encoder = Encoder(self.oddities)
             try:
                 tables = [root.encode(encoder, arguments) for root in self.roots]
                 arrays = [given.find(arguments) for given in self.copying.arrays]
-                encoder.require_same_widening()
                 if self._passed_twice(encoder, arguments):
                     return MISMATCH
             except MismatchError:
                 return MISMATCH
             copies = [encoder.copies.usable(array) for array in arrays if needs_copy(array)]
             written = self.copying.to_write_back([*arrays, *encoder.arrays])
-            decoder = Decoder(encoder.originals, encoder.arrays, encoder.copies)
+            decoder = Decoder(encoder)
             try:
                 result = entry(*arguments, *tables, *copies)
             finally:

@@ -7,16 +7,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from anfora.frontend.faults import evaluate_now, refuse, require, require_supported, throw
+from anfora.frontend.mixed_numbers import by_class
 from anfora.frontend.values import (
-    PYTHON_CLASSES,
     Array,
     Cell,
+    Mixed,
     Number,
     Value,
     class_of,
     is_integer,
     number,
     number_type,
+    python_number,
     unwrapped,
 )
 from anfora.ir import Constant, Node
@@ -41,15 +43,11 @@ def type_of(value: Value) -> tuple[DType, bool]:
     return kind or refuse(f"a number is needed here, not {class_of(value).__name__}")
 
 
-def common_type(types: Sequence[tuple[DType, bool]]) -> tuple[DType, bool]:
-    """NumPy 2's promotion, in which Python's numbers are weak."""
-    operands = (PYTHON_CLASSES[dtype](0) if weak else dtype for dtype, weak in types)
-    return np.result_type(*operands), all(weak for _, weak in types)
-
-
 def node_of(value: Value, dtype: DType | None = None) -> Node:
     """A number or an array's contents as a tensor, converted as NumPy converts an operand."""
     own, is_python = type_of(value)
+    if isinstance(value, Mixed) and dtype is not None:
+        return node_of(by_class(lambda option: fresh(node_of(option, dtype)), value))
     dtype = supported(own if dtype is None else dtype)
     if isinstance(value, Array):
         return cast(load(value.node), dtype=dtype)
@@ -78,6 +76,8 @@ def truncated(x: Node) -> Node:
 
 def index_node(value: Value) -> Node:
     """`operator.index(value)`."""
+    if isinstance(value, Mixed):
+        return node_of(by_class(lambda option: python_number(index_node(option)), value))
     if isinstance(value, Cell) and hasattr(value.cls, "__index__"):
         refuse(f"a {class_of(value).__name__} is not supported as an index", "Take int() of it.")
     is_scalar_array = isinstance(value, Array) and not value.node.shape

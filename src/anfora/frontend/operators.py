@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from anfora.frontend.branches import branch
-from anfora.frontend.choices import with_options
+from anfora.frontend.choices import with_classes, with_options
 from anfora.frontend.conditions import negated, truth
 from anfora.frontend.containers import method_of
 from anfora.frontend.faults import (
@@ -20,10 +20,13 @@ from anfora.frontend.faults import (
     evaluate_now,
     origins,
     refuse,
+    require_supported,
     throw,
 )
 from anfora.frontend.identity import is_identical, same_option
 from anfora.frontend.intrinsic import intrinsic
+from anfora.frontend.mixed_numbers import by_class, by_type
+from anfora.frontend.numbers import node_of
 from anfora.frontend.objects import is_dataclass_operator, is_instance, special_method
 from anfora.frontend.python_numbers import python_arithmetic
 from anfora.frontend.storage import MOST_FIXED_ITEMS, new_resizable
@@ -37,6 +40,7 @@ from anfora.frontend.values import (
     Array,
     Choice,
     Indexed,
+    Mixed,
     Range,
     Text,
     Value,
@@ -109,6 +113,11 @@ def _apply(op: Operator, *operands: Value) -> Value:
         return evaluate_now(op, *operands)
     operands = tuple(map(unwrapped, operands))
     kinds = [number_type(value) for value in operands]
+    if any(isinstance(value, Mixed) for value in operands):
+        if all(kinds):
+            return by_class(partial(_apply, op), *operands)
+        if not any(isinstance(value, Array) for value in operands):
+            return with_classes(operands, partial(_apply, op))
     if all(kind and kind[1] for kind in kinds):
         return python_arithmetic(op.ufunc, *operands)
     if not any(isinstance(value, Array) for value in operands) and not all(kinds):
@@ -229,7 +238,22 @@ def _are_equal(family: object, left: Value, right: Value) -> Value:
 
 
 def is_same_or_equal(left: Value, right: Value) -> Value:
-    return left is right or truth(apply_operator(EQUAL, left, right))
+    """How containers compare their items. Only for a NaN is that not the same as `==`."""
+    if left is right:
+        return True
+    if not is_static((left, right)):
+        with_options([left, right], _require_no_two_nans)
+    return truth(apply_operator(EQUAL, left, right))
+
+
+def _require_no_two_nans(left: Value, right: Value) -> None:
+    if any(dtype.kind in "fc" for dtype, _ in by_type(left).keys() & by_type(right).keys()):
+        is_number = [node_of(truth(apply_operator(EQUAL, x, x))) for x in (left, right)]
+        message = (
+            "Python finds a NaN in a container only if it is the very same object, which "
+            "compiled code cannot tell: test with math.isnan"
+        )
+        require_supported(is_number[0] | is_number[1], ValueError, message)
 
 
 def apply_in_place(op: Operator, target: Value, value: Value) -> Value:

@@ -8,7 +8,7 @@ from functools import partial
 
 from anfora.frontend.attributes import get_attribute
 from anfora.frontend.branches import branch
-from anfora.frontend.choices import with_options
+from anfora.frontend.choices import with_classes, with_options
 from anfora.frontend.conditions import truth
 from anfora.frontend.expressions import Evaluator, get_item
 from anfora.frontend.faults import throw
@@ -53,7 +53,7 @@ def matches(evaluate: Evaluator, pattern: ast.pattern, subject: Value) -> Value:
     if isinstance(pattern, ast.MatchMapping):
         return with_options([subject], partial(_matches_mapping, evaluate, pattern))
     assert isinstance(pattern, ast.MatchClass)
-    return with_options([subject], partial(_matches_class, evaluate, pattern))
+    return with_classes([subject], partial(_matches_class, evaluate, pattern))
 
 
 def _each_matches(evaluate: Evaluator, patterns: Sequence[ast.pattern], items: Value) -> Value:

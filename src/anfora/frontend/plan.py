@@ -6,6 +6,7 @@ at compile time. A refusal names what it blames, the plan changes, and the trans
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -22,8 +23,17 @@ class ReplanError(Exception):
     """A container's type, or where a variable lives, has changed after code was built for it."""
 
 
+class Dtypes(enum.Enum):
+    """What to do about an array whose dtype depends on data. See `assumptions.py`."""
+
+    GUESS = "assume the usual one, and have the function compiled again if it is another"
+    CHOOSE = "make a choice between arrays"
+    REQUIRE = "assume the usual one, and raise if it is another"
+
+
 @dataclass
 class Plan:
+    dtypes: Dtypes = Dtypes.CHOOSE
     constants: set[Site] = field(default_factory=set)
     """The integer inputs that the variant is specialised on."""
     shared: set[Site] = field(default_factory=set)
@@ -46,9 +56,10 @@ class Plan:
     # These hold for one attempt.
     tables: dict[Node, Kind] = field(default_factory=dict)
     is_stale: bool = False
+    has_varying_dtypes: bool = False
 
     def begin_attempt(self) -> None:
-        self.tables, self.is_stale = {}, False
+        self.tables, self.is_stale, self.has_varying_dtypes = {}, False, False
         for kind in self.kinds.values():
             kind.forget_layout()
 
@@ -94,6 +105,8 @@ class Plan:
         elif sites := self._sites_of(blame) - self.fixed.keys():
             self.fixed.update(dict.fromkeys(sites, refusal))
             self.resizable -= sites
+        elif self.has_varying_dtypes and self.dtypes is Dtypes.CHOOSE:
+            self.dtypes = Dtypes.REQUIRE
         else:
             return False
         self.kinds.clear()

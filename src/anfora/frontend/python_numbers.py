@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import math
+import sys
+from typing import Any
 
 import numpy as np
 
-from anfora.frontend.faults import require, require_supported, throw
+from anfora.frontend.faults import BEYOND_64_BITS, beyond_64_bits, require, require_supported, throw
 from anfora.frontend.numbers import node_of, type_of
-from anfora.frontend.values import Number, Value, python_number
-from anfora.ir import Node, Op, constant_of
+from anfora.frontend.values import Number, Value, is_huge, python_number
+from anfora.ir import Constant, Node, Op, constant_of
 from anfora.ir.types import BOOL, COMPLEX, FLOAT, INT
 from anfora.library.complex_ufuncs import ON_COMPLEX
 from anfora.library.ufuncs import COMPARISONS, lowering_of, raised_to
 from anfora.ops import arithmetic
 from anfora.ops.arithmetic import cast
 from anfora.ops.complex_numbers import parts_of_complex
+from anfora.ops.creation import broadcast_like
 from anfora.ops.logic import equal, left_shift, not_equal, right_shift, where
 from anfora.ops.transcendental import power
 
-_OVERFLOW = "the result does not fit in 64 bits, which is what a compiled int has"
 _OVERFLOW_TESTS: dict[np.ufunc, Op] = {
     np.add: arithmetic.add_overflows,
     np.subtract: arithmetic.subtract_overflows,
@@ -43,6 +45,8 @@ def python_arithmetic(ufunc: np.ufunc, *values: Value) -> Value:
         throw(TypeError, f"unsupported operand type(s) for {ufunc.__name__}")
     if COMPLEX in kinds:
         return python_number(_complex_arithmetic(ufunc, *(node_of(x, COMPLEX) for x in values)))
+    if ufunc in COMPARISONS and any(map(is_huge, values)):
+        return python_number(compare_with_huge(ufunc, *values))
     if ufunc in COMPARISONS and kinds == {INT, FLOAT}:
         return python_number(_compare_exactly(ufunc, *values))
     is_negative_power = ufunc is np.power and isinstance(values[1], int) and values[1] < 0
@@ -50,6 +54,8 @@ def python_arithmetic(ufunc: np.ufunc, *values: Value) -> Value:
         dtype = FLOAT
     else:
         dtype = BOOL if kinds == {BOOL} and ufunc in _ON_BITS else INT
+    if dtype == INT and any(map(is_huge, values)):
+        beyond_64_bits()
     nodes = [node_of(value, dtype) for value in values]
     if ufunc in _DIVISIONS:
         require(not_equal(nodes[1], 0), ZeroDivisionError, "division by zero")
@@ -81,15 +87,17 @@ def _complex_arithmetic(ufunc: np.ufunc, *nodes: Node) -> Node:
 def _check_integers(ufunc: np.ufunc, x: Node, y: Node | None = None) -> None:
     if y is None:
         if ufunc in (np.negative, np.absolute):
-            require_supported(not_equal(x, _LOWEST), OverflowError, _OVERFLOW)
+            require_supported(not_equal(x, _LOWEST), OverflowError, BEYOND_64_BITS)
     elif ufunc in _OVERFLOW_TESTS:
-        require_supported(~_OVERFLOW_TESTS[ufunc](x, y), OverflowError, _OVERFLOW)
+        require_supported(~_OVERFLOW_TESTS[ufunc](x, y), OverflowError, BEYOND_64_BITS)
     elif ufunc is np.floor_divide:
-        require_supported(not_equal(x, _LOWEST) | not_equal(y, -1), OverflowError, _OVERFLOW)
+        require_supported(not_equal(x, _LOWEST) | not_equal(y, -1), OverflowError, BEYOND_64_BITS)
     elif ufunc in (np.left_shift, np.right_shift):
         require(y >= 0, ValueError, "negative shift count")
         if ufunc is np.left_shift:
-            require_supported(equal(right_shift(left_shift(x, y), y), x), OverflowError, _OVERFLOW)
+            require_supported(
+                equal(right_shift(left_shift(x, y), y), x), OverflowError, BEYOND_64_BITS
+            )
 
 
 def _integer_power(x: Node, y: Node) -> Node:
@@ -97,7 +105,9 @@ def _integer_power(x: Node, y: Node) -> Node:
     require_supported(y >= 0, ValueError, message)
     exact, estimate = raised_to(x, y), raised_to(cast(x, dtype=FLOAT), cast(y, dtype=FLOAT))
     # A result that wrapped is at least 2**64 from the true one.
-    require_supported(abs(estimate - cast(exact, dtype=FLOAT)) < 2.0**63, OverflowError, _OVERFLOW)
+    require_supported(
+        abs(estimate - cast(exact, dtype=FLOAT)) < 2.0**63, OverflowError, BEYOND_64_BITS
+    )
     return exact
 
 
@@ -112,6 +122,22 @@ def _float_power(x: Node, y: Node) -> Node:
     result = power(x, y) if constant_of(y) == 0.5 else raised_to(x, y)
     require(~(equal(abs(result), math.inf) & is_finite), OverflowError, "result too large")
     return result
+
+
+def compare_with_huge(ufunc: np.ufunc, left: Value, right: Value) -> Node:
+    """One side is a constant int beyond 64 bits. The other is a float, or ints that it exceeds."""
+    huge, other = (left, right) if is_huge(left) else (right, left)
+
+    def outcome(huge_side: Any, other_side: Any) -> Any:
+        return ufunc(*((huge_side, other_side) if huge is left else (other_side, huge_side)))
+
+    if type_of(other)[0].kind != "f":
+        return broadcast_like(Constant(outcome(np.sign(huge), 0)), node_of(other))
+    x, compare = node_of(other), lowering_of(ufunc)
+    assert compare is not None
+    near = float(max(-sys.float_info.max, min(huge, sys.float_info.max)))
+    by_floats = compare(*((near, x) if huge is left else (x, near)))
+    return where(equal(x, near), bool(outcome(np.sign(huge - int(near)), 0)), by_floats)
 
 
 def _compare_exactly(ufunc: np.ufunc, left: Value, right: Value) -> Node:

@@ -6,7 +6,7 @@ from functools import partial
 
 from anfora.frontend.choices import with_options
 from anfora.frontend.faults import fail, refuse, throw
-from anfora.frontend.text import nodes_of
+from anfora.frontend.text import nodes_of, with_message
 from anfora.frontend.values import (
     Caught,
     Number,
@@ -27,7 +27,15 @@ def raise_(error: Value) -> None:
         error.raise_again()
     if not isinstance(error, Raisable):
         throw(TypeError, "exceptions must derive from BaseException")
-    with_options(error.args, partial(_raise_with, error.cls))
+
+    def from_argument(*done: Value) -> None:
+        if len(done) == len(error.args):
+            _raise_with(error.cls, *done)
+        with_options(
+            error.args[len(done) :][:1], partial(with_message, use=partial(from_argument, *done))
+        )
+
+    from_argument()
 
 
 def _raise_with(cls: type[BaseException], *args: Value) -> None:

@@ -9,6 +9,8 @@ from typing import Any
 from anfora.frontend.faults import refuse, storage_for, usable
 from anfora.frontend.forms import Form, Pointer, Slot, Unifier, nodes_on, slots
 from anfora.frontend.marshal import require_returnable
+from anfora.frontend.mixed_numbers import flags_of
+from anfora.frontend.numbers import node_of, type_of
 from anfora.frontend.trace import contents
 from anfora.frontend.values import (
     CONTAINERS,
@@ -16,6 +18,7 @@ from anfora.frontend.values import (
     Array,
     Cell,
     Conflict,
+    Mixed,
     Number,
     Value,
     class_of,
@@ -24,10 +27,11 @@ from anfora.frontend.values import (
 )
 from anfora.ir import Node
 from anfora.ir.types import Ref
-from anfora.layout import Collection, Fixed, Layout, NDArray, Rows
+from anfora.layout import Collection, Fixed, Layout, NDArray, OneOf, Rows
 from anfora.layout import Number as NumberLayout
 from anfora.library.lazy import real_class
 from anfora.ops.containers import make_dict, make_list, make_record, make_tuple
+from anfora.ops.logic import where
 
 
 def returned(value: Value, *, needs_form: bool) -> tuple[Node, Layout, Form | None]:
@@ -81,6 +85,10 @@ def _is_plain(value: Value, seen: set[Cell]) -> bool:
 def _plain(value: Value) -> tuple[Node, Layout]:
     if is_static(value):
         return make_tuple(), Fixed(value)
+    if isinstance(value, Mixed):
+        which = sum(where(flag, n, 0) for n, flag in enumerate(flags_of(value)))
+        layouts = tuple(NumberLayout(class_of(x), type_of(x)[0]) for x in value.options)
+        return make_tuple(which, *map(node_of, value.options)), OneOf(layouts)
     if isinstance(value, Number):
         return value.node, NumberLayout(class_of(value), value.node.dtype)
     if isinstance(value, Array):

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from anfora.frontend import kinds
 from anfora.frontend.branches import branch, nothing
 from anfora.frontend.faults import constant, refuse, storage_for, throw
-from anfora.frontend.forms import Pointer, Slot
+from anfora.frontend.forms import Tagged
 from anfora.frontend.intrinsic import intrinsic
-from anfora.frontend.kinds import Kind
+from anfora.frontend.kinds import Kind, holds_real_numbers
+from anfora.frontend.mixed_numbers import by_type
 from anfora.frontend.numbers import node_of
 from anfora.frontend.trace import call, contents, current, new_cell, refuse_if_frozen
 from anfora.frontend.values import (
@@ -20,6 +21,7 @@ from anfora.frontend.values import (
     UNUSED,
     Array,
     Cell,
+    NumberType,
     Site,
     Stored,
     Value,
@@ -28,7 +30,7 @@ from anfora.frontend.values import (
     python_number,
 )
 from anfora.ir import Node, integer
-from anfora.ir.types import POINTERS, Ref, is_scalar
+from anfora.ir.types import POINTERS, DType, Ref, is_scalar
 from anfora.library import rows as library
 from anfora.library import sequences
 from anfora.ops.control import counted_loop
@@ -184,15 +186,33 @@ def _reallocate(cell: Cell, first: Value, room: Value) -> None:
         set_header(cell, n, value)
 
 
-def as_column(cell: Cell) -> Node | None:
-    """The rows as a tensor, if they are real numbers."""
-    layout = cell.value.kind.root.layout
-    is_number = isinstance(layout.form, Slot) and not isinstance(layout.form, Pointer)
-    if not (is_number and len(layout.records.fields) == 1 and is_scalar(layout.records.fields[0])):
+class NumberColumns(NamedTuple):
+    """The rows of a container of real numbers, as tensors."""
+
+    wide: Node
+    types: tuple[NumberType, ...]
+    tags: Node | None
+    """None unless the numbers are mixed."""
+
+    @property
+    def dtypes(self) -> set[DType]:
+        return {dtype for dtype, _ in self.types}
+
+
+def number_columns(cell: Cell) -> NumberColumns | None:
+    kind = cell.value.kind.root
+    kind.require_current()
+    model, form = kind.layout.model, kind.layout.form
+    if not holds_real_numbers(form):
         return None
-    cell.value.kind.root.require_current()
-    whole = column(header(cell, kinds.ROWS), field=0)
-    return load(sliced(whole, 0, header(cell, kinds.START), header(cell, kinds.LENGTH)))
+
+    def values(field: int) -> Node:
+        whole = column(header(cell, kinds.ROWS), field=field)
+        return load(sliced(whole, 0, header(cell, kinds.START), header(cell, kinds.LENGTH)))
+
+    return NumberColumns(
+        values(0), tuple(by_type(model)), values(1) if isinstance(form, Tagged) else None
+    )
 
 
 def is_always_empty(cell: Cell) -> bool:

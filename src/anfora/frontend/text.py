@@ -6,16 +6,18 @@ import operator
 import re
 import string
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from anfora.frontend.choices import on_options, with_options
+from anfora.frontend.choices import on_options, with_classes, with_options
 from anfora.frontend.faults import constant, evaluate_now, refuse
 from anfora.frontend.intrinsic import intrinsic
+from anfora.frontend.mixed_numbers import outcomes
 from anfora.frontend.numbers import node_of
 from anfora.frontend.objects import special_method
 from anfora.frontend.trace import call, contents
 from anfora.frontend.values import (
+    Mixed,
     Number,
     Text,
     Value,
@@ -30,6 +32,7 @@ from anfora.ir.failure import Template
 from anfora.llvm.runtime import MOST_REPORTED_VALUES
 from anfora.ops.output import print_, warn
 
+_MOST_COPIES = 16
 _PERCENT_FIELD = re.compile(r"(%[-+ 0#]*\d*(?:\.\d+)?[a-zA-Z%])")
 
 
@@ -43,6 +46,10 @@ def formatted(value: Value, conversion: str = "", spec: str = "") -> Value:
     if is_static(value):
         return _literal(evaluate_now(f"{{{conversion}:{{}}}}".format, value, spec))
     is_real = isinstance(value, Number) and value.node.dtype.kind != "c"
+    if is_real and isinstance(value, Mixed):
+        checked = outcomes(lambda option: formatted(option, conversion, spec), [value])
+        omitting = (text for _, text in checked if text.omitted)
+        return next(omitting, Text(f"{{{conversion}:{spec}}}", None, (value,)))
     if is_real and (value.is_python or conversion in ("", "!s")) and not set(spec) & set("{}"):
         evaluate_now(f"{{{conversion}:{{}}}}".format, class_of(value)(0), spec)
         return Text(f"{{{conversion}:{spec}}}", None, (value,))
@@ -87,7 +94,45 @@ def simplest_text(text: Text) -> Value:
 
 
 def nodes_of(text: Text) -> list[Node]:
+    """None of its numbers is mixed."""
     return [node_of(number) for number in text.numbers]
+
+
+def _fields(text: Text) -> Iterator[Text | tuple[Mixed, str, str]]:
+    """The parts of a text. A mixed number comes with its conversion and its format."""
+    numbers, plain = iter(text.numbers), list[Text]()
+    for literal, name, spec, letter in string.Formatter().parse(text.template):
+        plain.append(_literal(literal))
+        number, conversion = None if name is None else next(numbers), f"!{letter}" * bool(letter)
+        if isinstance(number, Mixed):
+            yield from (joined(plain), (number, conversion, spec or ""))
+            plain = []
+        elif number is not None:
+            plain.append(Text(f"{{{conversion}:{spec}}}", None, (number,)))
+    yield joined(plain)
+
+
+def with_message(text: Value, use: Callable[[Value], Value]) -> Value:
+    """`use` of an exception's or a warning's argument, which then holds no mixed number.
+
+    There is a copy for each combination of classes, so numbers beyond a few are shown as floats.
+    """
+    if not (isinstance(text, Text) and any(isinstance(x, Mixed) for x in text.numbers)):
+        return with_classes([text], use)
+
+    def go_on(done: list[Text], parts: list[Any], copies: int) -> Value:
+        if not parts:
+            return use(joined(done))
+        if isinstance(parts[0], Text):
+            return go_on([*done, parts[0]], parts[1:], copies)
+        number, *how = parts[0]
+        if (copies := copies * len(number.options)) > _MOST_COPIES:
+            return go_on([*done, formatted(call(float, number))], parts[1:], copies)
+        return with_classes(
+            [number], lambda x: go_on([*done, formatted(x, *how)], parts[1:], copies)
+        )
+
+    return go_on([], list(_fields(text)), 1)
 
 
 def percent_formatted(template: str, values: Value) -> Value:
@@ -147,6 +192,13 @@ def _print(*values: Value, sep: Value = " ", end: Value = "\n", flush: Value = F
     def write(text: Text) -> None:
         if text.omitted:
             refuse(f"compiled code cannot print {text.omitted}", "Print numbers and strings.")
+        for part in _fields(text) if any(isinstance(x, Mixed) for x in text.numbers) else [text]:
+            if isinstance(part, Text):
+                write_part(part)
+            else:
+                with_classes(part, lambda *field: write_part(formatted(*field)))
+
+    def write_part(text: Text) -> None:
         print_(*nodes_of(text), text=Template(text.template), flush=bool(constant(flush, "flush")))
 
     with_options([joined(formatted(item, "!s") for item in (*items, end))], write)
@@ -158,5 +210,8 @@ def _warn(message: Value, category: Any = UserWarning, stacklevel: Value = 1) ->
         isinstance(category, type) and issubclass(category, Warning)
     ):
         refuse("warnings.warn takes a string and a class of warning in compiled code")
-    text = formatted(message)
-    warn(*nodes_of(text), error=Failure.saying(category, text.template))
+
+    def give(text: Text) -> None:
+        warn(*nodes_of(text), error=Failure.saying(category, text.template))
+
+    with_message(formatted(message), give)

@@ -161,13 +161,15 @@ class Region:
         self.builder.__enter__()
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
+    def __exit__(self, kind: type[BaseException] | None, error: Any, _: object) -> bool:
         self.builder.__exit__()
         current().facts = current().facts.parents
         for cell, before in current().journals.pop().items():
             if cell.born < self.began:
                 self.changes[cell], cell.value = cell.value, before
         self.is_dead = kind is DeadEndError
-        if kind is not None and not self.is_dead:
+        if self.is_dead:
+            error.require_ending_in(self.graph)
+        elif kind is not None:
             self.graph.discard()
         return self.is_dead

@@ -9,10 +9,22 @@ import numpy as np
 
 from anfora.frontend.arrays import as_operand, assign
 from anfora.frontend.broadcasting import broadcast_together
+from anfora.frontend.choices import with_classes
 from anfora.frontend.faults import constant, evaluate_now, refuse, require, throw
+from anfora.frontend.mixed_numbers import by_class, dtypes_of, outcomes
 from anfora.frontend.numbers import all_c_ordered, fresh, node_of, supported, type_of
+from anfora.frontend.python_numbers import compare_with_huge
 from anfora.frontend.trace import call
-from anfora.frontend.values import PYTHON_CLASSES, Array, Value, is_static
+from anfora.frontend.values import (
+    PYTHON_CLASSES,
+    Array,
+    Choice,
+    Mixed,
+    Value,
+    is_huge,
+    is_static,
+    number_type,
+)
 from anfora.ir import Node, constant_of, integer
 from anfora.ir.types import BOOL, INT, DType
 from anfora.library.complex_ufuncs import ON_COMPLEX
@@ -49,6 +61,16 @@ def call_ufunc(
     if dtype is not None:
         dtype = evaluate_now(np.dtype, constant(dtype, "a dtype"))
     inputs = tuple(map(as_operand, inputs))
+    if any(isinstance(value, (Mixed, Choice)) for value in inputs):
+        options = {"where": where, "dtype": dtype, "casting": casting, "order": order}
+
+        def again(*operands: Value) -> Value:
+            return call_ufunc(ufunc, *operands, *outs, **options)
+
+        if all(map(number_type, inputs)) and ufunc.nout == 1 and where is True and not outs:
+            return by_class(again, *inputs)
+        alike = _converted_alike(ufunc, inputs, dtype, casting)
+        return again(*alike) if alike else with_classes(inputs, again)
     if where is True and is_static((*inputs, *outs)):
         return evaluate_now(ufunc, *inputs, *outs, dtype=dtype, casting=casting)
 
@@ -67,6 +89,23 @@ def apply_ufunc(ufunc: np.ufunc, inputs: Sequence[Value], out: Value = None) -> 
     return call_ufunc(ufunc, *inputs, out=out)
 
 
+def _converted_alike(
+    ufunc: np.ufunc, inputs: Sequence[Value], dtype: DType | None, casting: Value
+) -> list[Value] | None:
+    """The inputs without mixed numbers, if NumPy converts all of a number's classes to one."""
+    if any(isinstance(value, Choice) or np.dtype(np.uint64) in _dtypes(value) for value in inputs):
+        return None
+    found = outcomes(lambda *given: tuple(_loop_dtypes(ufunc, given, dtype, casting)), inputs)
+    if len(loops := {dtypes for _, dtypes in found}) > 1:
+        return None
+    pairs = zip(inputs, *loops, strict=True)
+    return [fresh(node_of(x, wanted)) if isinstance(x, Mixed) else x for x, wanted in pairs]
+
+
+def _dtypes(value: Value) -> set[DType]:
+    return {value.node.dtype} if isinstance(value, Array) else dtypes_of(value)
+
+
 def _outputs(
     ufunc: np.ufunc, inputs: Sequence[Value], dtype: DType | None, casting: Value
 ) -> Sequence[Node]:
@@ -77,6 +116,11 @@ def _outputs(
     if ufunc in WITH_TWO_OUTPUTS:
         return WITH_TWO_OUTPUTS[ufunc](*_operands(ufunc, inputs, dtype, casting))
     lower = lowering_of(ufunc) or refuse(f"the ufunc {ufunc.__name__} is not supported")
+    if ufunc in COMPARISONS and any(map(is_huge, inputs)):
+        fits_unsigned = any(is_huge(x) and 0 < x < 2**64 for x in inputs)
+        dtypes = {type_of(x)[0] for x in inputs}
+        if all(x.kind in "iu" and not (fits_unsigned and x == np.uint64) for x in dtypes):
+            return [compare_with_huge(ufunc, *inputs)]
     if ufunc in COMPARISONS and _mixes_signs(inputs):
         return [_compare_mixed(lower, *broadcast_together([node_of(value) for value in inputs]))]
     nodes = _operands(ufunc, inputs, dtype, casting)

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import enum
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field, replace
 from types import GeneratorType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -18,7 +18,7 @@ import numpy as np
 from anfora.errors import Position
 from anfora.frozen import frozen
 from anfora.ir import Constant, Node
-from anfora.ir.types import BOOL, COMPLEX, FLOAT, INT, DType
+from anfora.ir.types import BOOL, COMPLEX, DTYPES, FLOAT, INT, DType
 
 if TYPE_CHECKING:
     from anfora.frontend.kinds import Kind
@@ -35,6 +35,17 @@ CONTAINERS = (*SEQUENCES, *KEYED)
 
 PYTHON_DTYPES: dict[type, DType] = {bool: BOOL, int: INT, float: FLOAT, complex: COMPLEX}
 PYTHON_CLASSES: dict[DType, type] = {dtype: cls for cls, dtype in PYTHON_DTYPES.items()}
+
+NumberType: TypeAlias = tuple[DType, bool]
+"""A number's dtype, and whether it is Python's."""
+TAG: DType = np.dtype(np.uint8)
+TAGS: dict[NumberType, Any] = {
+    kind: TAG.type(n)
+    for n, kind in enumerate(
+        [(dtype, True) for dtype in PYTHON_CLASSES]
+        + [(dtype, False) for dtype in sorted(DTYPES, key=lambda dtype: dtype.num)]
+    )
+}
 
 
 class Abstract:
@@ -56,6 +67,24 @@ class Number(Abstract):
     node: Node
     is_python: bool
     """A Python bool, int, float or complex, rather than a NumPy scalar."""
+
+
+@frozen
+class Mixed(Number):
+    """A number of one of several classes: the one that `tag` names, as in `TAGS`.
+
+    `node` is its value in a dtype that all share, which may have lost digits or wrapped around.
+    `mixed_numbers.py` has the idea.
+    """
+
+    tag: Node
+    options: tuple[Value, ...]
+    """In the order of their tags."""
+
+    def among(self, tags: Container[Any]) -> Value:
+        """The same number, where it is known to have one of these tags."""
+        kept = tuple(x for x in self.options if tag_of(x) in tags) or self.options
+        return kept[0] if len(kept) == 1 else replace(self, options=kept)
 
 
 @frozen
@@ -238,13 +267,23 @@ def python_number(node: Node) -> Value:
     return number(node, is_python=True)
 
 
-def number_type(value: Value) -> tuple[DType, bool] | None:
-    """A number's dtype and whether it is Python's; None for anything else."""
+def number_type(value: Value) -> NumberType | None:
+    """None for anything but a number. For a mixed one, it is that of its wide node."""
     if isinstance(value, Number):
         return value.node.dtype, value.is_python
     if (dtype := PYTHON_DTYPES.get(type(value))) is not None:
         return dtype, True
     return (value.dtype, False) if isinstance(value, (np.number, np.bool_)) else None
+
+
+def tag_of(value: Value) -> Any:
+    """Of a number that is not mixed."""
+    return TAGS[number_type(value)]  # type: ignore[index]
+
+
+def is_huge(value: Value) -> bool:
+    """Whether this is an int that only a constant can be, as it needs over 64 bits."""
+    return type(value) is int and not -(2**63) <= value < 2**63
 
 
 def unwrapped(value: Value) -> Value:
@@ -255,6 +294,8 @@ def unwrapped(value: Value) -> Value:
 
 
 def is_integer(value: Value) -> bool:
+    if isinstance(value, Mixed):
+        return all(map(is_integer, value.options))
     kind = number_type(unwrapped(value))
     return kind is not None and (kind[0].kind in "iu" or kind == (BOOL, True))
 
@@ -312,7 +353,7 @@ def describe(value: Value) -> str:
         return f"a {value.node.ndim}-d {value.node.dtype} array"
     if value is None or isinstance(value, str):
         return repr(value)
-    if isinstance(value, Choice):
+    if isinstance(value, (Choice, Mixed)):
         shown = [*map(describe, value.options[:3]), *["another"] * (len(value.options) > 3)]
         return " or ".join(shown)
     if isinstance(value, Indexed):

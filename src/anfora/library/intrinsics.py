@@ -35,6 +35,14 @@ def as_array(value: Array, dtype: Any = None) -> Array:
     """`np.asarray`."""
 
 
+def zero_like(value: Any) -> Any:
+    """A zero of the dtype of `np.asarray(value)`, which may depend on data."""
+
+
+def with_dtype_of(zero: Any, build: Any) -> Any:
+    """`build(zero.dtype)`, an array."""
+
+
 def c_ordered_copy(array: Array) -> Array:
     """A copy that NumPy too would give in C order."""
 

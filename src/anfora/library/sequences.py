@@ -7,7 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from anfora.library.intrinsics import as_array, as_index, require, require_supported
+from anfora.library.intrinsics import (
+    as_array,
+    as_index,
+    require,
+    require_supported,
+    with_dtype_of,
+    zero_like,
+)
 from anfora.library.registry import folded, implements, outlined
 from anfora.library.rows import (
     empty_like,
@@ -258,9 +265,22 @@ def are_equal(left: Any, right: Any) -> bool:
     return len(left) == len(right) and all(x in (y,) for x, y in zip(left, right))  # noqa: B905
 
 
+def as_vector(numbers: Any, dtype: Any) -> Any:
+    """`np.array` of a resizable list of numbers, each of which is converted by itself."""
+    result = np.empty(len(numbers), dtype)
+    for i in range(len(numbers)):
+        result[i] = row_at(numbers, i)
+    return result
+
+
 def as_matrix(rows: Any, dtype: Any) -> Any:
     """`np.array` of a resizable list that holds more than real numbers."""
     require_supported(len(rows) > 0, "an empty list would give an array of another type")
+    if dtype is None:
+        zero = zero_like(rows[0])  # The dtypes of the rows may depend on data.
+        for row in rows:
+            zero = zero + zero_like(row)
+        return with_dtype_of(zero, lambda found: as_matrix(rows, found))
     first = as_array(rows[0], dtype)
     result = np.empty((len(rows), *first.shape), first.dtype)
     for i in range(len(rows)):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from anfora.ir.types import BOOL, POINTERS, Table
-from anfora.layout import Collection, Fixed, Layout, NDArray, Number, Rows
+from anfora.layout import Collection, Fixed, Layout, NDArray, Number, OneOf, Rows
 from anfora.llvm import tables
 from anfora.llvm.code import I1, I8, I32, I64, POINTER, Integer, Value
 from anfora.llvm.values import View
@@ -34,6 +34,12 @@ class Boxer:
             return self._array(value, layout)
         if isinstance(layout, Rows):
             return self._table(value, layout.type)
+        if isinstance(layout, OneOf):
+            (which, *options), result = value, self._code.slot(POINTER)
+            for n, pair in enumerate(zip(options, layout.items, strict=True)):
+                with self._code.when(which.equals(n)):
+                    self._code.store(result, self.number(*pair))
+            return self._code.load(POINTER, result)
         assert isinstance(layout, Collection)
         items = [self.box(*pair) for pair in zip(value, layout.items, strict=True)]
         return self._from(items, lambda: self._collection(items, layout))

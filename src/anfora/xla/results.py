@@ -10,7 +10,8 @@ import numpy as np
 from jax import lax
 
 from anfora.ir import Apply
-from anfora.layout import Collection, Layout, NDArray, Number
+from anfora.ir.types import INT
+from anfora.layout import Collection, Layout, NDArray, Number, OneOf
 from anfora.xla.arrays import as_complex
 from anfora.xla.memory import Buffer, Heap, Pointer
 from anfora.xla.signature import Leaf, as_objects
@@ -20,6 +21,8 @@ def _leaves(value: Any, layout: Layout) -> Iterator[tuple[Any, Leaf]]:
     if isinstance(layout, Collection):
         for pair in zip(value, layout.items, strict=True):
             yield from _leaves(*pair)
+    elif isinstance(layout, OneOf):
+        yield from zip(value, (Number(int, INT), *layout.items), strict=True)
     elif isinstance(layout, Leaf):
         yield value, layout
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+import jax
 import numpy as np
 
 from anfora.layout import (
@@ -15,6 +16,7 @@ from anfora.layout import (
     Layout,
     NDArray,
     Number,
+    OneOf,
     Translation,
     is_compared_by_value,
     jax_layout,
@@ -43,6 +45,8 @@ def as_objects(layout: Layout, leaves: Iterator[Any]) -> Any:
     """No class's own code runs."""
     if isinstance(layout, Fixed):
         return layout.value
+    if isinstance(layout, OneOf):
+        return _one_of(next(leaves), [next(leaves) for _ in layout.items])
     if not isinstance(layout, Collection):
         return next(leaves)
     items = [as_objects(item, leaves) for item in layout.items]
@@ -54,6 +58,17 @@ def as_objects(layout: Layout, leaves: Iterator[Any]) -> Any:
     for key, item in zip(layout.keys, items, strict=True):
         object.__setattr__(instance, key, item)
     return instance
+
+
+def _one_of(which: Any, options: list[Any]) -> Any:
+    """On the device the options must have one dtype, so it is one that holds them all."""
+    if isinstance(which, int):
+        return options[which]
+    dtype = np.result_type(*(option.dtype for option in options))
+    if isinstance(which, jax.ShapeDtypeStruct):
+        return jax.ShapeDtypeStruct((), dtype)
+    with jax.enable_x64(True):
+        return jax.lax.select_n(which.astype(np.int32), *(x.astype(dtype) for x in options))
 
 
 class Signature:
