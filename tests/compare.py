@@ -58,9 +58,7 @@ def difference(got, want, path="result"):
     if callable(want):
         return None
     g, w = np.asarray(got), np.asarray(want)
-    # A Python int that meets a float at a branch or loop may come back as the equal float.
-    widened = type(want) is int and isinstance(got, float)
-    if g.shape != w.shape or (g.dtype != w.dtype and not widened):
+    if g.shape != w.shape or g.dtype != w.dtype:
         return f"{path} is {g.dtype}{list(g.shape)}, not {w.dtype}{list(w.shape)}"
     if w.dtype.kind in "fc":
         rtol = 1e-9 if np.finfo(w.dtype).bits == 64 else 1e-4

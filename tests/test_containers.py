@@ -404,7 +404,8 @@ def test_replaced_arrays_are_freed():
 def test_calls_leave_no_garbage():
     compiled = anfora.jit(lambda cloud: (cloud.reverse(), [p.position + 1 for p in cloud]))
     cloud = particles()
-    compiled(cloud)
+    for _ in range(100):  # CPython's free lists fill up first.
+        compiled(cloud)
     tracemalloc.start()
     for _ in range(100):
         compiled(cloud)

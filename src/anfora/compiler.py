@@ -121,9 +121,14 @@ def _translation(request: Request) -> Translation:
     elif request.backend != NATIVE:
         translation = translate(request.target, request.args, request.kwargs, for_xla=True)
     else:
-        call = request.target, request.args, request.kwargs
-        options = {"fixes_sizes": request.fixes_sizes, "speculates": request.speculates}
-        translation = translate(*call, shapes=request.shapes, **options)
+        translation = translate(
+            request.target,
+            request.args,
+            request.kwargs,
+            fixes_sizes=request.fixes_sizes,
+            shapes=request.shapes,
+            speculates=request.speculates,
+        )
     translation.program.inputs_overlap |= request.inputs_overlap
     return translation
 

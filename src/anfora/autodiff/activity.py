@@ -63,6 +63,7 @@ def active_values(
     messages = (
         x for graph in inside for x in graph.body() if x.op is communicate and with_messages
     )
+    onlookers = [x for graph in inside for x in graph.body() if x.attrs.get("sees_writes")]
     pending: list[Node] = [*point, *(result for x in messages for result in x.uses)]
     while pending:
         node = pending.pop()
@@ -74,6 +75,8 @@ def active_values(
         if is_memory and (group := aliases.group(node)) not in groups:
             groups.add(group)
             pending += group.bases
+            if group.inputs and any(write.graph in inside for write in group.writes):
+                pending += (result for x in onlookers for result in x.uses)
         for user in node.uses:
             if user.graph in inside or (is_memory and user.op.is_view):
                 for position, arg in enumerate(user.args):

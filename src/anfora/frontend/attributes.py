@@ -52,8 +52,8 @@ from anfora.ranks import is_handle
 
 _OF_ANY_NUMBER = ("real", "imag", "conjugate")
 _OF_MEMMAPS = ("filename", "flush", "mode", "offset")
-_FIXED_PACKAGES = ("numpy", "scipy", "math", "operator", "builtins", "anfora", "cmath", "mpi4py")
-"""Patching these is not noticed."""
+_LIBRARY_PACKAGES = ("numpy", "scipy", "math", "operator", "builtins", "anfora", "cmath", "mpi4py")
+"""Their members are constants of the code. Those of other modules are read at each call."""
 
 
 @on_classes
@@ -70,15 +70,40 @@ def has_attribute(value: Value, name: str) -> Value:
     if name in _OF_MEMMAPS:
         refuse_if_memmap(value)
     if isinstance(value, Cell) and is_instance(value):
-        if hasattr(class_of(value), "__getattr__"):
+        if class_attribute(class_of(value), "__getattr__") is not UNBOUND:
             refuse("hasattr() of an object that has __getattr__ is not supported")
-        field = entries(value).get(name, UNBOUND)
+        field = entries(value, [name]).get(name, UNBOUND)
         is_inherited = class_attribute(class_of(value), name) is not UNBOUND
         is_inherited |= hasattr(object, name)
         if not is_inherited and name != "__dict__":
             return field.is_bound if isinstance(field, MaybeBound) else field is not UNBOUND
         return True
+    _guard_presence(value, name)
     return isinstance(value, Super) or hasattr(value if is_static(value) else class_of(value), name)
+
+
+def _guard_presence(value: Value, name: str) -> None:
+    """Each call checks that the attribute is still there, or still absent."""
+    cls = value if isinstance(value, type) else class_of(value)
+    if isinstance(value, ModuleType) and _is_library_package(value):
+        _guard_member(value, name)
+    elif isinstance(value, (ModuleType, FunctionType)):
+        current().inputs.look_up(vars(value), name)
+    elif is_plain_class(cls) or is_tuple_class(cls):
+        class_attribute(cls, name)
+    elif isinstance(value, (enum.Enum, enum.EnumType)):
+        _guard_member(value, name)
+
+
+def _is_library_package(module: ModuleType) -> bool:
+    return module.__name__.split(".")[0] in _LIBRARY_PACKAGES
+
+
+def _guard_member(owner: Any, name: str) -> None:
+    """It is a constant of the code, which is compiled again if the user patches it."""
+    if not current().is_in_library:
+        for holder in (owner, type(owner)) if isinstance(owner, enum.Enum) else (owner,):
+            current().inputs.guard(vars(holder), name, owner=holder)
 
 
 intrinsic(hasattr)(lambda value, name, /: has_attribute(value, constant(name, "the name")))
@@ -105,7 +130,7 @@ def _find(value: Value, name: str) -> Value:
         found = call(vars, value) if name == "__dict__" else get_field(value, name)
         if found is not UNBOUND:
             return found
-    if isinstance(value, ModuleType) and value.__name__.split(".")[0] not in _FIXED_PACKAGES:
+    if isinstance(value, ModuleType) and not _is_library_package(value):
         if isinstance(found := current().inputs.look_up(vars(value), name), MaybeBound):
             refuse(f"{value.__name__}.{name} may not be assigned yet", "Give it a first value.")
         return found
@@ -142,6 +167,8 @@ def _of_builtin(value: Value, name: str) -> Value:
 def _of_constant(value: Any, name: str) -> Value:
     current().inputs.uses_mpi |= is_handle(value)
     found = getattr(value, name, UNBOUND)
+    if isinstance(value, (ModuleType, enum.Enum, enum.EnumType)):
+        _guard_member(value, name)
     if (
         isinstance(found, MethodType)
         and isinstance(found.__func__, FunctionType)

@@ -8,7 +8,7 @@ import functools
 import operator
 import warnings
 from types import FunctionType, GeneratorType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -73,7 +73,12 @@ from anfora.ops.views import reshaped
 intrinsic(bool)(lambda value=False, /: truth(value))
 intrinsic(abs)(lambda value, /: apply_operator(ABSOLUTE, value))
 intrinsic(slice)(lambda *bounds: evaluate_now(slice, *bounds))
-intrinsic(callable)(lambda value, /: any("__call__" in vars(c) for c in class_of(value).__mro__))
+
+
+@intrinsic(callable)
+def _callable(value: Value, /) -> bool:
+    is_builtin = any("__call__" in vars(cls) for cls in class_of(value).__mro__)
+    return special_method(value, "__call__") is not None or is_builtin
 
 
 @intrinsic(type)
@@ -81,7 +86,14 @@ intrinsic(callable)(lambda value, /: any("__call__" in vars(c) for c in class_of
 def _type(value: Value, /) -> type:
     if not current().is_in_library:
         refuse_if_memmap(value)
+        if len(_possible_classes(value)) > 1:
+            _refuse_unknown_class(value)
     return _apparent_class(value)
+
+
+def _refuse_unknown_class(value: Value) -> NoReturn:
+    advice = "Test with callable(), or with isinstance() against collections.abc.Iterable."
+    refuse(f"the exact class of {describe(value)} is not known in compiled code", advice)
 
 
 def _apparent_class(value: Value) -> type:
@@ -106,8 +118,7 @@ def _isinstance(value: Value, classes: Value, /) -> Value:
     answers = {evaluate_now(issubclass, cls, classes) for cls in _possible_classes(value)}
     if len(answers) > 1:
         refuse_if_memmap(value)
-        advice = "Test with callable(), or against collections.abc.Iterable."
-        refuse(f"the exact class of {describe(value)} is not known in compiled code", advice)
+        _refuse_unknown_class(value)
     return answers.pop()
 
 

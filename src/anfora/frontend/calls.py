@@ -19,6 +19,7 @@ from anfora.frontend.faults import constant, evaluate_now, refuse, throw, usable
 from anfora.frontend.functions import call_function
 from anfora.frontend.gradients import differentiate
 from anfora.frontend.intrinsic import INTRINSICS, TAKING_CHOICES
+from anfora.frontend.memoised import call_memoised
 from anfora.frontend.mixed_numbers import dtypes_of
 from anfora.frontend.numbers import all_c_ordered, fresh, node_of
 from anfora.frontend.objects import construct, special_method
@@ -27,7 +28,6 @@ from anfora.frontend.ufuncs import call_ufunc
 from anfora.frontend.values import (
     Abstract,
     Array,
-    Cell,
     Choice,
     Closure,
     Derivative,
@@ -40,7 +40,7 @@ from anfora.frontend.values import (
 )
 from anfora.ir import Node, Op
 from anfora.ir.types import Ref, Tuple
-from anfora.library import iterators, records
+from anfora.library import records
 from anfora.library.lazy import implementation_of
 from anfora.library.registry import ARRAY_METHODS, FOLDED, STAGED, UFUNC_METHODS
 from anfora.ops.containers import items_of
@@ -81,7 +81,7 @@ def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]
         ):
             return call_value(usable(current().inputs.adopt(callee, "function")), args, kwargs)
     if isinstance(callee, MEMOISED):
-        return _call_memoised(callee, args, kwargs)
+        return call_memoised(callee, args, kwargs)
     if not (callable(callee) and isinstance(callee, Hashable)):
         throw(TypeError, f"'{class_of(callee).__name__}' object is not callable")
 
@@ -162,16 +162,6 @@ def _on_options(
         return use(values[: len(args)], dict(zip(kwargs, values[len(args) :], strict=True)))
 
     return (with_classes if by_dtype else with_options)([*args, *kwargs.values()], taking)
-
-
-def _call_memoised(callee: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
-    """Its cache starts empty in each call of the compiled function."""
-    trace, site = current(), (id(callee), dict)
-    if id(callee) not in trace.inputs.memos:
-        with trace.inputs.at_start():
-            trace.inputs.memos[id(callee)] = trace.settle(Cell({}, -1, dict, sites=(site,)))
-    memo = trace.inputs.memos[id(callee)]
-    return call_value(iterators.recall, (memo, callee.__wrapped__, *args), kwargs)
 
 
 def _package(function: FunctionType) -> str:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import operator
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,7 @@ from anfora.frontend.values import (
     KEYED,
     MAPPINGS,
     SEQUENCES,
+    WHOLE,
     Array,
     Cell,
     Choice,
@@ -57,7 +58,7 @@ from anfora.frontend.values import (
     is_static,
     python_number,
 )
-from anfora.ir import Node, integer
+from anfora.ir import Node, constant_of, integer
 from anfora.library import mappings, rows, sequences
 from anfora.ops.logic import equal, where
 from anfora.ops.memory import load
@@ -96,6 +97,8 @@ def known_key(container: Cell, key: Value) -> Any:
 
 def _position(index: Value, count: Node) -> Value:
     i = index_node(index)
+    if constant_of(count) == 0:
+        throw(IndexError, "index out of range")
     require((i >= -count) & (i < count), IndexError, "index out of range")
     return python_number(where(i < 0, i + count, i))
 
@@ -111,7 +114,7 @@ def get_item(container: Value, key: Value) -> Value:
     if is_one_of(container, MAPPINGS):
         if is_resizable(container):
             return call(mappings.get_item, container, key)
-        found = entries(container)
+        found = entries(container, [key] if is_static(key) and isinstance(key, Hashable) else [])
         if evaluate_now(operator.contains, found, known_key(container, key)):
             return found[key]
         return call(mappings.missing, container, key)
@@ -212,7 +215,7 @@ def _choose(container: Value, items: Sequence[Value], key: Number) -> Value:
 
 def _edit(container: Cell, change: Callable[..., Value], *args: Value) -> Value:
     """Let CPython change a copy of the contents."""
-    old = entries(container)
+    old = entries(container, [] if change is operator.setitem else [WHOLE])
     copy: Any = list(old) if container.cls is list else type(old)(old)
     if container.cls is deque:
         copy = deque(old, container.factory)

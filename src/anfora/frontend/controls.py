@@ -9,6 +9,7 @@ import numpy as np
 
 from anfora.frontend.branches import branch
 from anfora.frontend.choices import with_classes
+from anfora.frontend.coherence import in_python
 from anfora.frontend.faults import constant, refuse
 from anfora.frontend.gradients import derivatives_changed_by, enclosed
 from anfora.frontend.intrinsic import intrinsic
@@ -154,7 +155,9 @@ def _call_back(fun: Value, like: Value, args: tuple[Value, ...]) -> Value:
 
     def function(*arrays: Any) -> None:
         remaining = iter(arrays[count:])
-        answer = fun(*(x.read(next(remaining)) if isinstance(x, _Reader) else x for x in readers))
+        given = [x.read(next(remaining)) if isinstance(x, _Reader) else x for x in readers]
+        with in_python():
+            answer = fun(*given)
         _deliver(answer if is_tuple else (answer,), arrays[:count])
 
     count = len(models)

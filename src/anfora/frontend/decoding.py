@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from anfora.frontend import kinds
-from anfora.frontend.encoding import Encoder
+from anfora.frontend.encoding import Encoder, Original
 from anfora.frontend.forms import IN_WIDE, Box, Form, Pointer, Same, Slot, Tagged, slots
 from anfora.frontend.kinds import Kind, holds_real_numbers
 from anfora.frontend.native_copies import is_writable, memory_of
@@ -25,29 +25,30 @@ from anfora.frontend.values import (
 )
 from anfora.frontend.write_back import update_deque, update_keyed, update_list, update_object
 from anfora.ir.types import POINTERS, DType, Ref
+from anfora.native.live_tables import LiveTables
 from anfora.ops.tables import FIRST_COLUMN
 
 
 class Decoder:
-    """For the call whose inputs `encoder` has read."""
+    """For the call whose inputs `encoder` has read. It is still running if it has `live` tables."""
 
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, encoder: Encoder, live: LiveTables | None = None) -> None:
         self._originals, self._arrays = encoder.originals, list(encoder.arrays)
-        self._copies = encoder.copies
+        self._copies, self._live = encoder.copies, live
         self._arrays_by_memory: dict[object, Any] = {}
         self._made: dict[int, Any] = {}
 
     def write_back(self, within: Sequence[Kind], table: list[Any]) -> None:
         for kind, (listed,) in zip(within, table[FIRST_COLUMN:], strict=True):
             for item in listed[FIRST_COLUMN] if kind.root.writes else ():
-                original = self._original(item)
-                rows = self._rows(kind.root, item)
-                has_moved = kind.root.is_resizable and bool(_first(item, kinds.VERSION))
-                _update(original.container, original.rows, rows, has_moved=has_moved)
-                original.rows = rows
+                self._object(kind.root, item)
 
-    def _original(self, table: list[Any]) -> Any:
-        return self._originals[_first(table, kinds.IDENTITY)]
+    def _refresh(self, original: Original, kind: Kind, table: list[Any]) -> None:
+        self._made[id(table)] = original.container
+        rows = self._rows(kind, table)
+        has_moved = kind.is_resizable and bool(_first(table, kinds.VERSION))
+        _update(original.container, original.rows, rows, has_moved=has_moved)
+        original.rows = rows
 
     def decode(self, form: Form, values: Iterator[Any], *, is_taken: bool = True) -> Any:
         """An option that is not taken is only skipped."""
@@ -99,15 +100,22 @@ class Decoder:
         return found
 
     def _object(self, kind: Kind, table: list[Any]) -> Any:
-        if (original := self._original(table)) is not None:
+        if id(table) in self._made:
+            return self._made[id(table)]
+        if original := self._originals[_first(table, kinds.IDENTITY)]:
+            if kind.writes:
+                self._refresh(original, kind, table)
             return original.container
         if kind.cls is tuple:
             return tuple(self._rows(kind, table))
-        if id(table) not in self._made:
-            limit = _first(table, kinds.LIMIT) if kind.is_resizable else -1
-            self._made[id(table)] = _empty(kind.cls, kind.factory if limit < 0 else limit)
-            _fill(self._made[id(table)], self._rows(kind, table))
-        return self._made[id(table)]
+        limit = _first(table, kinds.LIMIT) if kind.is_resizable else -1
+        made = Original(_empty(kind.cls, kind.factory if limit < 0 else limit), kind, None)
+        self._made[id(table)], made.rows = made.container, self._rows(kind, table)
+        _fill(made.container, made.rows)
+        if self._live:  # The call goes on, and this is now one of the caller's containers.
+            self._live.set_first_word(table, kind.layout.type, len(self._originals))
+            self._originals.append(made)
+        return made.container
 
     def _rows(self, kind: Kind, table: list[Any]) -> Any:
         """As `rows_in` would give them."""

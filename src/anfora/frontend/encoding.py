@@ -127,6 +127,10 @@ class Encoder:
         pairs: Any = zip(type_.fields, lists, strict=True)
         return _table(type_, [[_table(field, [items], len(items))] for field, items in pairs], 1)
 
+    def flattened(self, form: Form, value: Any) -> list[Any]:
+        self._flatten(form, value, fields := list[Any]())
+        return fields
+
     def has_encoded(self, container: Any) -> bool:
         return id(container) in self._tables
 
@@ -151,6 +155,7 @@ class Encoder:
     def _record(self, original: Original) -> list[Any]:
         kind, rows = original.kind, original.rows
         form, fields = kind.layout.form, [0]
+        content: Any
         if kind.cls in KEYED:
             content = dict(rows) if kind.cls in MAPPINGS else dict.fromkeys(key for (key,) in rows)
         elif kind.cls in CONTAINERS:

@@ -10,6 +10,7 @@ from typing import Any
 from anfora.errors import CompileError, Position
 from anfora.faults import faults_reported
 from anfora.frontend.calls import call_value
+from anfora.frontend.exposure import exposure_of, trace_writes_into_python
 from anfora.frontend.faults import DeadEndError, RefusalError, origins, refuse
 from anfora.frontend.forms import slots
 from anfora.frontend.functions import adopt_recursive_graphs
@@ -25,7 +26,7 @@ from anfora.frontend.values import python_number
 from anfora.ir import Builder, Effect, Graph, Node, Program
 from anfora.ir.types import INT, Array, Ref, part_dtype, scalar
 from anfora.layout import Rows, Translation
-from anfora.ops.callback import callback
+from anfora.ops.callback import calls_back
 from anfora.ops.control import graphs_run_by, loop
 from anfora.transforms import Derived, Gradient, Transformed
 
@@ -103,12 +104,12 @@ def _copying(inputs: Inputs) -> Copying:
 def _is_seen_running(inputs: Inputs) -> bool:
     """Whether the caller might notice if the program were stopped, and run again."""
     program = Program(inputs.entry)
-    if any(kind.root.writes for root in inputs.roots for kind in root.kinds):
+    if inputs.count_writes():
         return True
     # An array that has come through a branch, a loop or a container may be the caller's.
     dtypes = {part_dtype(node.dtype) for node in inputs.arrays}
     bases = (x for x in written_bases(program) if inputs.roots or part_dtype(x.dtype) in dtypes)
-    talking = (x for x in program.nodes() if x.op.effects & Effect.OUTSIDE or x.op is callback)
+    talking = (x for x in program.nodes() if x.op.effects & Effect.OUTSIDE)
     return any(bases) or any(not graphs_run_by(node) for node in talking)
 
 
@@ -148,8 +149,11 @@ def _attempt(
         _fix_extents(inputs)
     inputs.finish()
     copying = _copying(inputs) if takes_copies else Copying()
-    adapter = Adapter(inputs.roots, inputs.containers, form, inputs.plan.oddities, copying)
-    adapter.learn([*args, *kwargs.values()])
+    exposure = exposure_of(inputs)
+    adapter = Adapter(inputs.roots, inputs.containers, form, plan.oddities, copying, exposure)
+    encoder = adapter.learn([*args, *kwargs.values()])
+    if inputs.cached_calls or calls_back(inputs.entry):
+        trace_writes_into_python(inputs, encoder, [*args, *kwargs.values()])
     tables = [root.type for root in inputs.roots]
     # The entry does not compare the arrays in tables with the others.
     overlap = any(

@@ -26,7 +26,8 @@ from anfora.frontend.values import (
 from anfora.frozen import frozen
 from anfora.ir import Apply, Constant, Failure, Graph, Node, Parameter, active_builder, constant_of
 from anfora.ir.types import Aggregate, Array, Table, is_scalar
-from anfora.ops.control import check
+from anfora.ops.containers import tuple_getitem
+from anfora.ops.control import arms_of, check
 from anfora.ops.memory import load
 
 BEYOND_64_BITS = "the result does not fit in 64 bits, which is what a compiled int has"
@@ -128,6 +129,10 @@ def origins(value: Value) -> set[Node]:
             found.add(node)
         elif isinstance(node, Apply) and node.op is load and _is_field(node.args[0]):
             found.add(base_of(node.args[0]))
+        elif (
+            isinstance(node, Apply) and node.op is tuple_getitem and (arms := arms_of(node.args[0]))
+        ):
+            pending += [arms[0], *(arm.results[node.attrs["index"]] for arm in arms[1:])]
         elif isinstance(node, Apply):
             pending += node.args
     return found

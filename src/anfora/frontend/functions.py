@@ -24,7 +24,7 @@ from anfora.frontend.scopes import Definition
 from anfora.frontend.source import definition_of, is_library
 from anfora.frontend.statements import Consumer, Executor
 from anfora.frontend.trace import Region, contents, current, new_container
-from anfora.frontend.values import UNBOUND, UNUSED, Cell, Closure, Conflict, Value, describe
+from anfora.frontend.values import UNBOUND, UNUSED, Array, Cell, Closure, Conflict, Value, describe
 from anfora.frozen import frozen
 from anfora.ir import Builder, Graph, Parameter, active_builder
 from anfora.ir.types import Function
@@ -76,7 +76,10 @@ def call_function(
                 f"{definition.name} calls itself with a new kind of argument each time",
                 "Keep the arguments' types, ranks and lengths the same through the recursion.",
             )
-    return _interpret(activation)
+    result = _interpret(activation)
+    if isinstance(result, Array) and definition.is_library and not current().is_in_library:
+        current().passed_through.update(result for arg in args if arg is result)
+    return result
 
 
 def _as_closure(function: FunctionType) -> Closure:

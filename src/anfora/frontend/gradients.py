@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
+from anfora.frontend.choices import with_options
 from anfora.frontend.faults import DeadEndError, constant, refuse, usable
 from anfora.frontend.forms import Unifier, instantiate, nodes_on
 from anfora.frontend.intrinsic import intrinsic
@@ -174,9 +175,8 @@ def differentiate(
     def function(*varied: Value) -> Value:
         changed = dict(zip(chosen, varied, strict=True))
         with derivatives_changed_by(1):
-            return call(
-                transform.function, *(changed.get(n, x) for n, x in enumerate(args)), **kwargs
-            )
+            given = (changed.get(n, x) for n, x in enumerate(args))
+            return _with_objective(call(transform.function, *given, **kwargs), transform.has_aux)
 
     value, slopes = enclosed(
         primals,
@@ -190,6 +190,19 @@ def differentiate(
     if transform.with_value:
         return value, gradient
     return (gradient, value[1]) if transform.has_aux else gradient
+
+
+def _with_objective(result: Value, has_aux: bool) -> Value:
+    """The same, less the options that have no gradient: they are ruled out, or they raise."""
+
+    def checked(objective: Value) -> Value:
+        _objective(objective)
+        return objective
+
+    def of_pair(pair: Value) -> Value:
+        return with_options([_without_aux(pair, True)], checked), pair[1]
+
+    return with_options([result], of_pair if has_aux else checked)
 
 
 def _objective(value: Value) -> Node:

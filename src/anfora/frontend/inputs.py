@@ -33,6 +33,7 @@ from anfora.frontend.values import (
     Closure,
     Method,
     Number,
+    Site,
     Value,
     is_static,
     number_type,
@@ -118,6 +119,10 @@ class Inputs:
         self.uses_mpi = False
         self.comparisons: set[Position] = set()
         self.memos: dict[int, Value] = {}
+        self.cached_calls: dict[Any, Position | None] = {}
+        """The cached functions that are called before the code runs, and where they are used."""
+        self.reads: dict[Site, set[Any]] = defaultdict(set)
+        """The keys that are read of each container."""
         self._looked_up: dict[Hashable, Value] = {}
         self._objects: dict[Place, tuple[Any, str, Route]] = {}
         self._tables: list[Parameter] = []
@@ -135,6 +140,21 @@ class Inputs:
         if (id(holder), key) in self.plan.assigned:
             return entries(self._variable(holder, key)).get("value", UNBOUND)
         return self._input(Lookup(holder, key), (id(holder if owner is None else owner), key), name)
+
+    def guard(self, holder: Any, key: str, owner: Any) -> None:
+        """Each call checks that `holder` has the very same value as now, or still has none."""
+        place, lookup = ((id(owner), key, Fixed),), Lookup(holder, key)
+        if place not in self._looked_up:
+            self.lookups.append((lookup, layout := Fixed(lookup.get())))
+            self._looked_up[place] = self.entry.add_parameter(_type_of(layout), key)
+
+    def look_up_call(self, entry: Any, identity: Hashable, name: str) -> Value:
+        """The `value` of an entry in a function's cache."""
+        return self._input(Lookup(entry, "value"), identity, name)
+
+    def count_writes(self) -> int:
+        """How many writes to the caller's containers have been interpreted."""
+        return sum(kind.root.writes for root in self.roots for kind in root.kinds)
 
     def assign(self, holder: Any, key: str, value: Value) -> None:
         """Write a global, or a variable of a function that is not compiled."""

@@ -6,12 +6,14 @@ knowledge of containers, choices and identity out of the back end.
 
 from __future__ import annotations
 
+import functools
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from anfora.errors import CompileError, Position
+from anfora.frontend.coherence import COPIES, Copies
 from anfora.frontend.decoding import Decoder
 from anfora.frontend.encoding import Encoder, MismatchError
 from anfora.frontend.faults import Storage, refuse, usable
@@ -40,7 +42,8 @@ from anfora.frozen import frozen
 from anfora.ir.types import DType, Table, part_dtype
 from anfora.layout import MISMATCH, OVERLAP, Lookup
 from anfora.library.lazy import real_class
-from anfora.ops.tables import FIRST_COLUMN
+from anfora.native.live_tables import LiveTables
+from anfora.ops.tables import FIRST_COLUMN, SCRATCH
 
 
 @frozen
@@ -164,6 +167,14 @@ def require_returnable(forms: Sequence[Form]) -> None:
             refuse(f"{what} cannot be handed to Python", "Return numbers, arrays and containers.")
 
 
+@frozen
+class Exposure:
+    """What a callback could change that the program has a copy of."""
+
+    reads: Mapping[Site, Collection[Any]]
+    lookups: Sequence[Lookup]
+
+
 @dataclass
 class Adapter:
     """`result` is None if the entry gives the result as it is, rather than the slots of a form."""
@@ -173,8 +184,10 @@ class Adapter:
     result: Form | None
     oddities: set[Any]
     copying: Copying
+    exposure: Exposure | None
+    """None unless the program has callbacks."""
 
-    def learn(self, arguments: Sequence[Any]) -> None:
+    def learn(self, arguments: Sequence[Any]) -> Encoder:
         """Go through the inputs of the call that is being compiled."""
         encoder = Encoder(self.oddities, is_compiling=True)
         for root in self.roots:
@@ -183,14 +196,40 @@ class Adapter:
             refuse("a container is passed twice", blame=[Storage(site, False) for site in sites])
         written = (root for root in self.roots if any(kind.root.writes for kind in root.kinds))
         require_returnable([Pointer(root.kind, ()) for root in written])
+        return encoder
 
     def _passed_twice(self, encoder: Encoder, arguments: Sequence[Any]) -> list[Site]:
         """The inputs that were copied into the entry's parameters, and are in a table as well."""
         routes = self.containers.items() if self.roots else ()
         return [site for site, route in routes if encoder.has_encoded(route.follow(arguments))]
 
+    def _copies(
+        self, encoder: Encoder, tables: list[Any], arguments: Sequence[Any]
+    ) -> Copies | None:
+        if (exposure := self.exposure) is None:
+            return None
+        live, reads = LiveTables(), exposure.reads
+        pairs = zip(self.roots, tables, strict=True)
+        written = [(x, table) for x, table in pairs if any(kind.root.writes for kind in x.kinds)]
+
+        def write_back() -> None:
+            decoder, known = Decoder(encoder, live), dict[int, Any]()
+            for root, table in written:
+                decoder.write_back(root.kinds, live.read(table[SCRATCH], root.type, known))
+
+        @functools.cache
+        def read_containers() -> list[tuple[Any, Collection[Any]]]:
+            routes = ((route, reads.get(site)) for site, route in self.containers.items())
+            found = [(route.follow(arguments), keys) for route, keys in routes if keys]
+            for original in filter(None, encoder.originals):
+                keys = {key for site in original.kind.root.sites for key in reads.get(site, ())}
+                found += [(original.container, keys)] * bool(keys)
+            return found
+
+        return Copies(write_back, read_containers, exposure.lookups)
+
     def __call__(self, entry: Callable[..., Any]) -> Callable[..., Any]:
-        if not self.roots and self.result is None:
+        if not self.roots and self.result is None and self.exposure is None:
             return entry
 
         def variant(*arguments: Any) -> Any:
@@ -204,10 +243,12 @@ class Adapter:
                 return MISMATCH
             copies = [encoder.copies.usable(array) for array in arrays if needs_copy(array)]
             written = self.copying.to_write_back([*arrays, *encoder.arrays])
-            decoder = Decoder(encoder)
+            token = COPIES.set(self._copies(encoder, tables, arguments))
             try:
                 result = entry(*arguments, *tables, *copies)
             finally:
+                COPIES.reset(token)
+                decoder = Decoder(encoder)
                 encoder.copies.write_back(written)
                 for root, table in zip(self.roots, tables, strict=True):
                     # An entry that has run appends each table's final state to it.

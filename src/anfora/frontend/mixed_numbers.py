@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anfora.frontend.facts import consequences, narrowed
-from anfora.frontend.faults import DeadEndError, beyond_64_bits, checking_only_if
+from anfora.frontend.faults import DeadEndError, Limit, beyond_64_bits, checking_only_if, fail
 from anfora.frontend.values import (
     PYTHON_CLASSES,
     Choice,
@@ -123,8 +123,11 @@ def outcomes(use: Callable[..., Value], values: Sequence[Value]) -> list[tuple[C
     found = []
     for case in cases(values):
         with checking_only_if(case.is_taken), suppress(DeadEndError):
-            result = use(*case.values)
-            found.append((case, beyond_64_bits() if is_huge(result) else result))
+            if is_huge(result := use(*case.values)):
+                beyond_64_bits()
+            if isinstance(result, np.float16):  # As NumPy's functions of a bool give.
+                fail(Limit(TypeError, ("compiled code has no float16",)))
+            found.append((case, result))
     if not found:
         raise DeadEndError
     return found
@@ -160,7 +163,8 @@ def merged(results: Sequence[tuple[Node, Value]], wide: Node | None = None) -> V
     """The number whose flag is true. None of them is mixed, and the last is the default."""
     groups: dict[NumberType, list[tuple[Node, Value]]] = {}
     for flag, result in sorted(results, key=lambda pair: tag_of(pair[1])):
-        groups.setdefault(*by_type(result), []).append((flag, result))
+        (kind,) = by_type(result)
+        groups.setdefault(kind, []).append((flag, result))
     dtype, is_python = common_type(groups)
     wide = wide or _selected([(flag, converted(result, dtype)) for flag, result in results])
 

@@ -13,13 +13,15 @@ from typing import Any, NoReturn
 import numpy as np
 
 from anfora.frontend.branches import branch
-from anfora.frontend.classes import is_immutable, is_plain_class, is_tuple_class, overrides
+from anfora.frontend.classes import is_plain_class, is_tuple_class
 from anfora.frontend.faults import evaluate_now, refuse, throw
 from anfora.frontend.intrinsic import intrinsic
+from anfora.frontend.reshaping import reshape_in_place
 from anfora.frontend.trace import call, contents, current, entries, new_cell, new_container, write
 from anfora.frontend.values import (
     CONTAINERS,
     UNBOUND,
+    Array,
     Cell,
     MaybeBound,
     Method,
@@ -27,7 +29,6 @@ from anfora.frontend.values import (
     Super,
     Value,
     class_of,
-    number_type,
 )
 from anfora.library import records
 
@@ -50,14 +51,17 @@ def _is_generated(member: Any) -> bool:
 
 def is_dataclass_operator(cls: type, name: str) -> bool:
     return dataclasses.is_dataclass(cls) and _is_generated(
-        getattr(cls, f"__{name.replace('ne', 'eq')}__", None)
+        class_member(cls, f"__{name.replace('ne', 'eq')}__")
     )
 
 
 def class_attribute(cls: type, name: str, after: type | None = None) -> Value:
     """What the class or a base defines under `name`, unbound; or UNBOUND."""
     for base in cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]:
-        if base in (object, tuple, SimpleNamespace) or _is_generated(vars(base).get(name)):
+        if base in (object, tuple, SimpleNamespace):
+            break
+        if _is_generated(vars(base).get(name)):
+            current().inputs.guard(vars(base), name, owner=base)
             break
         if is_tuple_class(base) and name in ("__repr__", "_make", *records.NAMEDTUPLE_METHODS):
             break
@@ -65,6 +69,12 @@ def class_attribute(cls: type, name: str, after: type | None = None) -> Value:
         if value is not UNBOUND:
             return value
     return UNBOUND
+
+
+def class_member(cls: type, name: str) -> Any:
+    """The real `getattr(cls, name, None)`. A call checks that its kind is still the same."""
+    class_attribute(cls, name)
+    return getattr(cls, name, None)
 
 
 def bound(member: Value, receiver: Value, cls: type) -> Value:
@@ -85,7 +95,7 @@ def bound(member: Value, receiver: Value, cls: type) -> Value:
 
 def special_method(value: Value, name: str) -> Value:
     """A bound special method of an instance, or None."""
-    if not is_instance(value) or not hasattr(class_of(value), name):
+    if not is_instance(value):
         return None
     member = class_attribute(class_of(value), name)
     return None if member is UNBOUND else bound(member, value, class_of(value))
@@ -97,9 +107,9 @@ def get_field(instance: Value, name: str) -> Value:
     if isinstance(instance, tuple):
         fields = dict(zip(cls._fields, instance, strict=True))  # type: ignore[attr-defined]
     else:
-        fields = entries(instance)
+        fields = entries(instance, [name])
     found = fields.get(name, UNBOUND)
-    if found is UNBOUND or isinstance(getattr(cls, name, None), property):
+    if found is UNBOUND or isinstance(class_member(cls, name), property):
         return _from_class(instance, name)
     if isinstance(found, MaybeBound):
         return branch(found.is_bound, lambda: found.value, lambda: _or_raise(instance, name))
@@ -146,14 +156,16 @@ intrinsic(super)(lambda owner, receiver, /: Super(owner, receiver))
 
 def set_field(instance: Value, name: str, value: Value) -> None:
     cls = class_of(instance)
+    if isinstance(instance, Array) and name == "shape":
+        return reshape_in_place(instance, value)
     if not (isinstance(instance, Cell) and is_instance(instance)):
         if not (cls.__dictoffset__ or hasattr(cls, name) or isinstance(instance, np.ufunc)):
             no_attribute(instance, name)
         refuse(f"attributes of {cls.__name__} objects cannot be assigned")
-    if dataclasses.is_dataclass(cls) and _is_generated(cls.__setattr__):
+    if dataclasses.is_dataclass(cls) and _is_generated(class_member(cls, "__setattr__")):
         throw(dataclasses.FrozenInstanceError, f"cannot assign to field {name!r}")
-    if overrides(cls, "__setattr__") and cls is not SimpleNamespace:
-        call(special_method(instance, "__setattr__"), name, value)
+    if method := special_method(instance, "__setattr__"):
+        call(method, name, value)
     else:
         _store_field(instance, name, value)
 
@@ -161,7 +173,7 @@ def set_field(instance: Value, name: str, value: Value) -> None:
 @intrinsic(object.__setattr__, takes_choices=True)
 def _store_field(instance: Cell, name: Any, value: Value, /) -> None:
     cls = class_of(instance)
-    member = getattr(cls, name, None)
+    member = class_member(cls, name)
     if isinstance(member, property) and member.fset:
         call(class_attribute(cls, name).fset, instance, value)
         return
@@ -169,7 +181,7 @@ def _store_field(instance: Cell, name: Any, value: Value, /) -> None:
         throw(AttributeError, f"the attribute {name!r} of '{cls.__name__}' object cannot be set")
     if hasattr(member, "__set__") and not _is_generated(member):
         refuse(f"assigning to {cls.__name__}.{name} would run code that is not supported")
-    fields = entries(instance)
+    fields = entries(instance, [])
     write(instance, type(fields)({**fields, name: value}), fields)
 
 
@@ -177,9 +189,9 @@ def construct(cls: type, args: Sequence[Value], kwargs: Mapping[str, Value]) -> 
     if issubclass(cls, BaseException):
         return Raisable(cls, _by_position(cls, args, kwargs) if kwargs else tuple(args))
     if is_tuple_class(cls) and "namedtuple" in cls.__new__.__globals__["__name__"]:
-        instance = evaluate_now(cls, *args, **kwargs)
-        given = {id(value) for value in (*args, *kwargs.values())}
-        return cls(*(item if id(item) in given else _default(cls, item) for item in instance))
+        for base in cls.__mro__[:-2]:
+            current().inputs.guard(vars(base), "__new__", owner=base)
+        return cls._make(_arguments_of(cls.__new__, args, kwargs).values())  # type: ignore[attr-defined]
     if not is_plain_class(cls) or type(cls).__call__ is not type.__call__:
         refuse(f"{cls.__module__}.{cls.__name__} is not supported")
     if inspect.isabstract(cls):
@@ -239,32 +251,40 @@ def _vars(instance: Value, /) -> Value:
     return new_cell(fields, dict, frozen="it is a copy of an object's attributes", sites=())
 
 
-def _default(cls: type, value: Any) -> Value:
-    if isinstance(value, tuple):
-        return tuple.__new__(type(value), [_default(cls, item) for item in value])
-    if not (is_immutable(value) or number_type(value)):
-        refuse(f"{cls.__name__} has a default that can change", "Pass that field explicitly.")
-    return value
+def _arguments_of(
+    function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
+) -> dict[str, Value]:
+    """Those of a generated `__init__` or `__new__`, but the first. Each call reads the defaults."""
+    signature, look_up = inspect.signature(function), current().inputs.look_up
+    given = evaluate_now(signature.bind, None, *args, **kwargs).arguments
+    names, code = list(signature.parameters)[1:], function.__code__
+    defaults: dict[str, Value] = {}
+    if any(name not in given for name in names):
+        last = look_up(function, "__defaults__", "a default") or ()
+        defaults |= zip(
+            reversed(code.co_varnames[: code.co_argcount]), reversed(last), strict=False
+        )
+        keywords = code.co_kwonlyargcount and look_up(function, "__kwdefaults__", "a default")
+        defaults |= contents(keywords) if keywords else {}
+    return {name: given[name] if name in given else defaults[name] for name in names}
 
 
 def _initialise_dataclass(
     cls: Any, instance: Cell, args: Sequence[Value], kwargs: Mapping[str, Value]
 ) -> None:
-    signature, fields = inspect.signature(cls), dataclasses.fields(cls)
-    given = evaluate_now(signature.bind, *args, **kwargs).arguments
-    only_for_init = [
-        given[name] if name in given else _default(cls, field.default)
-        for name, field in cls.__dataclass_fields__.items()
-        if name in signature.parameters and field not in fields
-    ]
-    values = {}
+    passed = evaluate_now(inspect.signature(cls).bind, *args, **kwargs).arguments
+    given, fields, values = _arguments_of(cls.__init__, args, kwargs), dataclasses.fields(cls), {}
     for field in fields:
-        if field.name in given:
-            values[field.name] = given[field.name]
-        elif field.default_factory is not dataclasses.MISSING:
+        if field.default_factory is not dataclasses.MISSING and field.name not in passed:
             values[field.name] = call(field.default_factory)
-        elif field.init or (field.default is not dataclasses.MISSING and hasattr(cls, "__slots__")):
-            values[field.name] = _default(cls, field.default)
-    write(instance, {**entries(instance), **values})
+        elif field.init:
+            values[field.name] = given.pop(field.name)
+        elif field.default is not dataclasses.MISSING and hasattr(cls, "__slots__"):
+            values[field.name] = current().inputs.adopt(field.default, field.name)
+    for name, value in values.items():
+        (_store_field if cls.__dataclass_params__.frozen else set_field)(instance, name, value)
     if finish := special_method(instance, "__post_init__"):
-        call(finish, *only_for_init)
+        call(
+            finish,
+            *(given[name] for name in cls.__dataclass_fields__ if name in given.keys() - values),
+        )

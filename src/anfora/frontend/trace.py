@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from anfora.errors import Position
 from anfora.frontend import limits
 from anfora.frontend.faults import DeadEndError, refuse, storage_for, usable
-from anfora.frontend.values import Cell, Site, Stored, Unordered, Value
+from anfora.frontend.values import WHOLE, Array, Cell, Site, Stored, Unordered, Value
 from anfora.ir import Apply, Builder, Graph, Node, active_builder
 
 if TYPE_CHECKING:
@@ -51,6 +51,17 @@ class Trace:
         self.unrolled_trips = 1
         """How many copies of the present code unrolling makes by choice."""
         self.first_writes: dict[Graph, dict[Cell, Apply]] = {}
+        self.passed_through: set[Array] = set()
+        """What the library has given back as it came, where NumPy may have made a new view."""
+        self.is_in_cached_body = False
+
+    @contextmanager
+    def in_cached_body(self) -> Iterator[None]:
+        self.is_in_cached_body = True
+        try:
+            yield
+        finally:
+            self.is_in_cached_body = False
 
     @contextmanager
     def noting_writes(self, graph: Graph) -> Iterator[dict[Cell, Apply]]:
@@ -96,8 +107,16 @@ def held(cell: Cell) -> Any:
     return stored.kind.root.load(stored.node) if isinstance(stored, Stored) else stored
 
 
-def entries(cell: Cell) -> Any:
+def note_read(cell: Cell, *keys: Any) -> None:
+    """A callback must not change what is read, if the container is the caller's."""
+    if cell.born < 0 or cell.is_stand_in or isinstance(cell.value, Stored):
+        for site in cell.sites:
+            current().inputs.reads[site].update(keys)
+
+
+def entries(cell: Cell, reading: Iterable[Any] = (WHOLE,)) -> Any:
     """A cell's contents, for a use that does not depend on the order of keys."""
+    note_read(cell, *reading)
     return usable(held(cell))
 
 

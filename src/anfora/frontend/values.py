@@ -58,6 +58,8 @@ class Missing(enum.Enum):
 
 
 UNBOUND, UNUSED = Missing
+WHOLE, LENGTH = object(), object()
+"""Among the keys of a container that the code reads: all its contents, and their number."""
 QUIET: Any = Abstract()
 """A context manager that changes nothing that compiled code does."""
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import ast
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from types import TracebackType
 from typing import Any
 
@@ -56,21 +56,21 @@ def located(error: BaseException, position: Position | None) -> BaseException:
     """Give `error` the traceback that CPython would show for `position`."""
     traceback = None
     for place in position.chain() if position else ():
-        entry = _traceback_at(place)
-        entry.tb_next, traceback = traceback, entry
+        frame = _paused_at(place).gi_frame
+        traceback = TracebackType(traceback, frame, frame.f_lasti, place.line)
     return error.with_traceback(traceback)
 
 
-def _traceback_at(place: Position) -> TracebackType:
-    # A traceback needs a real frame, so run a stub that fails at just this place.
+@lru_cache(maxsize=1024)
+def _paused_at(place: Position) -> Any:
+    """A traceback needs a real frame. A paused generator's keeps no caller's variables alive."""
     start, end = place.columns or (0, 0)
-    where = {"lineno": place.line, "end_lineno": place.line}
-    stub = ast.Name("_", ast.Load(), **where, col_offset=start, end_col_offset=end)
-    code = compile(ast.Expression(stub), place.file, "eval").replace(co_name=place.function)
-    try:
-        eval(code, {"__builtins__": {}})
-    except NameError:
-        outer = sys.exc_info()[2]
-    assert outer is not None
-    assert outer.tb_next is not None
-    return outer.tb_next
+    stub = ast.parse("lambda: (yield)", mode="eval")
+    for node in ast.walk(stub):
+        vars(node).update(
+            lineno=place.line, end_lineno=place.line, col_offset=start, end_col_offset=end
+        )
+    function = eval(compile(stub, place.file, "eval"), {"__builtins__": {}})
+    function.__code__ = function.__code__.replace(co_name=place.function)
+    next(generator := function())
+    return generator

@@ -220,8 +220,22 @@ def cache(user_function: Any, /) -> Any:
 
 @implements(functools.lru_cache)
 def lru_cache(maxsize: Any = 128) -> Any:
-    """Nothing is ever evicted."""
-    return cache(maxsize) if callable(maxsize) else cache
+    if callable(maxsize):
+        return _with_limit(maxsize, 128)
+    return cache if maxsize is None else lambda function: _with_limit(function, maxsize)
+
+
+def _with_limit(function: Any, maxsize: int) -> Any:
+    memo: dict[Any, Any] = {}
+
+    def recall_recent(*args: Any, **kwargs: Any) -> Any:
+        key = (args, tuple(kwargs.items()))
+        result = memo[key] = memo.pop(key) if key in memo else function(*args, **kwargs)
+        if len(memo) > max(maxsize, 0):
+            del memo[next(iter(memo))]
+        return result
+
+    return recall_recent
 
 
 @implements(operator.itemgetter)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from anfora.errors import Position
-from anfora.ir.types import Table, Tuple
+from anfora.ir.types import Table, Tuple, Type
 from anfora.llvm import runtime
 from anfora.llvm.code import I64, POINTER, Value
 from anfora.llvm.values import (
@@ -33,16 +33,25 @@ def allocate(type_: Table, capacity: Value, position: Position | None) -> Value:
     return runtime.checked_block(table, position)
 
 
+def _columns_of(fields: tuple[Type, ...], field: int) -> list[int]:
+    blocks = block_registers(Tuple(fields))
+    order = sorted(range(len(blocks)), key=lambda register: not blocks[register])
+    first = len(register_types(Tuple(fields[:field])))
+    return [order.index(first + n) for n in range(len(register_types(fields[field])))]
+
+
+def column_offsets(fields: tuple[Type, ...], field: int, capacity: int) -> list[int]:
+    """In bytes from the table's address, for each register of a field."""
+    return [_COLUMNS + 8 * capacity * column for column in _columns_of(fields, field)]
+
+
 class Field:
     """One field of all the records of a table."""
 
     def __init__(self, table: Value, type_: Table, field: int) -> None:
         self._table, self._code, self._type = table, table.code, type_.fields[field]
-        blocks = block_registers(Tuple(type_.fields))
-        order = sorted(range(len(blocks)), key=lambda register: not blocks[register])
-        first = len(register_types(Tuple(type_.fields[:field])))
         self._capacity = self._code.load(I64, table, CAPACITY)
-        self._columns = [order.index(first + n) for n in range(len(register_types(self._type)))]
+        self._columns = _columns_of(type_.fields, field)
 
     def _address(self, register: int, record: Value | int) -> Value:
         columns = self._code.offset(self._table, _COLUMNS)

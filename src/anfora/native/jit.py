@@ -139,6 +139,11 @@ def _runtime(recall: Recall) -> MachineCode:
     return _part("runtime", _runtime_text, "anfora_after_fork", recall)
 
 
+def runtime_address(name: str) -> int:
+    """Of a function of the runtime, which some code has already needed."""
+    return _PARTS["runtime"].address(name)
+
+
 def _pool(recall: Recall) -> MachineCode:
     return _part("pool", threads.pool_text, threads.RESET, recall)
 

@@ -20,6 +20,7 @@ from anfora.layout import (
     Lookup,
     NDArray,
     Number,
+    OneOf,
     Rows,
     is_compared_by_value,
 )
@@ -77,6 +78,7 @@ class Unboxer:
             return ()
         if isinstance(layout, Rows):
             return ()
+        assert not isinstance(layout, OneOf)
         self._require_class(item, layout.cls)
         if isinstance(layout, Anything):
             return ()

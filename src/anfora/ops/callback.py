@@ -21,12 +21,14 @@ from anfora.ops.derivative import LATE, UNKNOWN, ZERO
 from anfora.ops.memory import load, ref
 
 
-def _infer(*operands: Type, function: Callable[..., Any], outputs: int, key: Any = None) -> Type:
+def _infer(*operands: Type, function: Callable[..., Any], outputs: int, **_: Any) -> Type:
     expect(all(isinstance(x, Tensor) for x in operands), "needs tensors")
     return Tuple(operands[:outputs])
 
 
-def request_of(site: Any, function: Callable[..., Any], outputs: int, key: Any = None) -> Request:
+def request_of(
+    site: Any, function: Callable[..., Any], outputs: int, key: Any = None, **_: Any
+) -> Request:
     return Request(function, outputs, function if key is None else key, site)
 
 
@@ -57,7 +59,8 @@ callback = Op(
 )
 """Hands `function` a copy of each operand, and gives what it leaves in the first `outputs`.
 
-A second run takes those from the journal. Callbacks with equal `key`s are the same to it.
+A second run takes those from the journal. Callbacks with equal `key`s are the same to it. One
+that `sees_writes` may also read what the program has written to its inputs.
 """
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from anfora.analysis.aliases import Aliases, Group, base_of
-from anfora.analysis.nesting import statement_in
+from anfora.analysis.nesting import nested_nodes, regions_of, statement_in
 from anfora.errors import CompileError
 from anfora.ir import Apply, Node, Program
-from anfora.ops.memory import view_or_copy
+from anfora.ops.control import graphs_run_by
+from anfora.ops.memory import load, view_or_copy
 from anfora.ops.sizes import dim
 
 
@@ -31,7 +34,7 @@ def refuse_ambiguous_writes(program: Program) -> int:
 
 def _check(chain: list[Apply], aliases: Aliases) -> None:
     mark, copy = chain[0], aliases.group(chain[0].args[1])
-    if all(_is_last_use(link, aliases) for link in chain):
+    if all(_is_last_use(link, aliases) for link in chain) or _is_read_at_once(chain, aliases):
         return
     if not all(aliases.is_final(side, mark) for side in mark.args):
         raise CompileError(
@@ -51,6 +54,28 @@ def _check(chain: list[Apply], aliases: Aliases) -> None:
         )
 
 
+def _users(reference: Node) -> Iterator[Apply]:
+    """Of the reference and of its views."""
+    for user in reference.uses:
+        yield from _users(user) if user.op.is_view else [user]
+
+
+def _is_read_at_once(chain: list[Apply], aliases: Aliases) -> bool:
+    """Whether the copy is only read, and for the last time before its source is next written."""
+    mark, sources = chain[0], {aliases.group(link.args[0]) for link in chain}
+    users = [user for user in _users(base_of(mark.args[1])) if user is not mark]
+    if not all(user.op in (load, dim) for user in users):
+        return False
+    pending, node = {statement_in(mark.graph, x) for x in users if x.op is load}, mark
+    while pending and (node := node.next) is not mark.graph.output:
+        for step in (node, *(x for region in regions_of(node) for x in nested_nodes(region))):
+            is_opaque = graphs_run_by(step) != tuple(regions_of(step))
+            if is_opaque or any(aliases.group(target) in sources for target in step.written):
+                return False
+        pending.discard(node)
+    return not pending
+
+
 def _is_last_use(mark: Apply, aliases: Aliases) -> bool:
     """Whether the source is a temporary that only this copy is made of, and that then dies."""
     base, group = base_of(mark.args[0]), aliases.group(mark.args[0])
@@ -58,14 +83,10 @@ def _is_last_use(mark: Apply, aliases: Aliases) -> bool:
         return False
     if not aliases.is_root(base):
         return False
-    pending: list[Node] = [base]
-    for node in pending:
-        for user in node.uses:
-            if user.op.is_view:
-                pending.append(user)
-            elif user.op is view_or_copy and user.args[0] is node:
-                if user is not mark:
-                    return False
-            elif user.op is not dim and not aliases.is_before(statement_in(mark.graph, user), mark):
+    for user in _users(base):
+        if user.op is view_or_copy and base_of(user.args[0]) is base:
+            if user is not mark:
                 return False
+        elif user.op is not dim and not aliases.is_before(statement_in(mark.graph, user), mark):
+            return False
     return True

@@ -1,0 +1,69 @@
+"""Everyday idioms that sit close to what the compiler must refuse."""
+
+import numpy as np
+import pytest
+from harness import assert_gradient, assert_same, copies_of
+
+import anfora
+
+
+def test_a_list_is_indexed_before_it_has_items():
+    def depths(parents):
+        out = []
+        for p in parents:
+            out.append(0.0 if p < 0 else out[p] + 1.0)
+        return out[-1]
+
+    assert_same(depths, np.arange(22) - 1)
+    assert_same(depths, np.arange(22))
+
+
+def test_a_reshape_is_read_before_its_source_is_written():
+    def shuffle(y, n):
+        for _ in range(20):
+            y[:] = 2.0 * y.reshape(n, -1).T.reshape(-1)
+        return y
+
+    def too_late(y, n):
+        flat = y.reshape(n, -1).T.reshape(-1)
+        y[0] = 9.0
+        return flat.sum()
+
+    assert_same(shuffle, np.arange(8.0), 2)
+    with pytest.raises(anfora.CompileError, match="view or a copy"):
+        anfora.jit(too_late)(np.arange(8.0), 2)
+
+
+def test_every_name_of_an_array_sees_its_new_shape():
+    def flatten(x, size):
+        y = x * 2.0
+        names, view = [y], y[:1]
+        y.shape = size
+        y[4] = 7.0
+        return names[0], view
+
+    def of_the_caller(x):
+        x.shape = -1
+
+    for size in (6, (-1,), 5):
+        assert_same(flatten, np.arange(6.0).reshape(2, 3), size)
+    with pytest.raises(anfora.CompileError, match="reshape"):
+        anfora.jit(of_the_caller)(np.ones((2, 3)))
+
+
+def test_a_gradient_of_a_result_that_has_other_options():
+    def least(p, data):
+        best = None
+        for v in data:
+            if v >= 0 and (best is None or (p - v) ** 2 < best):
+                best = (p - v) ** 2
+        return best
+
+    def score(x, full_output=False):
+        return (x, x * x) if full_output else x * x
+
+    assert_gradient(least, copies_of(0.52, np.linspace(0, 1, 20)))
+    assert anfora.value_and_grad(score)(1.5) == (2.25, 3.0)
+    assert anfora.grad(score, has_aux=True)(1.5, True) == (1.0, 2.25)
+    with pytest.raises(TypeError, match="None"):
+        anfora.grad(least)(0.52, -np.ones(20))
