@@ -67,6 +67,11 @@ def returned_by_the_last(x):
     return total if RANK == SIZE - 1 else 1.0
 
 
+def chosen_over_a_part(x):
+    total = comm.allreduce(local := square(x))
+    return total if total > local else local
+
+
 def reduced_to_the_root(x):
     total = np.zeros(1)
     comm.Reduce(np.array([square(x)]), total)
@@ -120,6 +125,7 @@ def each_loss_counts_once():
         *(logged, overwritten, scaled_by_a_count, held_by_all, gathered_by_all),
         *(returned_by_the_last, reduced_to_the_root, gathered_to_the_root, sent_to_the_root),
         *(sent_and_broadcast, parts_after_an_exchange, held_by_each_pair, kept_in_a_list),
+        chosen_over_a_part,
     ):
         gradient = anfora.grad(function)
         for x in POINTS:

@@ -19,7 +19,7 @@ from anfora.ops.control import check
 from anfora.ops.creation import positions, stack
 from anfora.ops.floats import float_bits
 from anfora.ops.gather import gather
-from anfora.ops.logic import not_equal
+from anfora.ops.logic import not_equal, where
 from anfora.ops.memory import load
 from anfora.ops.reductions import sum_over
 from anfora.ops.sizes import sizes_of
@@ -113,8 +113,13 @@ def _direct_inputs(function: Graph, loss: Node, aliases: Aliases) -> list[Node]:
         if is_input(node):
             found.append(node)
         elif isinstance(node, Apply) and not node.op.effects:
-            pending += node.args[:1] if node.op is scale else node.args  # It may mask the other.
+            pending += _sure_to_count(node)
     return found
+
+
+def _sure_to_count(node: Apply) -> tuple[Node, ...]:
+    """A select may leave out either of its values, and a zero cotangent what it scales."""
+    return node.args[:1] if node.op in (where, scale) else node.args
 
 
 def _digest(array: Node) -> Node:
