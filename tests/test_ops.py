@@ -1,12 +1,15 @@
 """Walks the registry: each op is fully declared, and its parts agree with each other."""
 
+from functools import cache
 from itertools import product
 
+import exact
 import numpy as np
 import pytest
 
 import anfora
 from anfora.ir import OPS, Builder, Constant, Graph, Program, active_builder, interpret, verify
+from anfora.ir.printer import to_text
 from anfora.ir.types import Tensor, Tuple
 from anfora.ops import derivative
 from anfora.ops.containers import items_of
@@ -172,13 +175,15 @@ def slopes_in(modes, op, samples):
             function = slope_along(mode, function, steps)
         return [function(point)]
 
-    found = []
-    for sample in samples:
-        program, inputs = program_of(op, build, [sample])
-        pipeline = Pipeline(disabled=["scalarise"] if len(modes) > 1 else [])
-        pipeline.run(program, OPTIMISE)
-        pipeline.differentiate(program)
-        found += interpret(program, *inputs)
+    found, programs = [], {}
+    for operands, attrs in samples:
+        program, inputs = program_of(op, build, [(operands, attrs)])
+        text = to_text(program)  # Samples that differ only in their inputs share the work.
+        if programs.setdefault(text, program) is program:
+            pipeline = Pipeline(disabled=["scalarise"] if len(modes) > 1 else [])
+            pipeline.run(program, OPTIMISE)
+            pipeline.differentiate(program)
+        found += interpret(programs[text], *inputs)
     return found
 
 
@@ -202,3 +207,36 @@ def test_second_order_in_every_mix_of_modes(op):
     np.testing.assert_allclose(others, [first] * 3, rtol=1e-9, atol=1e-10)
     expected = central_difference(op, samples[0], lambda x: slopes_in([jvp], op, [x])[0])
     np.testing.assert_allclose(first, [expected], rtol=1e-5, atol=1e-6)
+
+
+@cache
+def exact_slopes(op):
+    """For each special sample, the first three derivatives of what `weighted_sum` builds."""
+
+    def slopes_at(operands, attrs):
+        moved = moving(op, operands)
+        (result,) = varied_results(op, operands, attrs).values()
+
+        def total(t):
+            steps = (t * direction(x, n) if n in moved else 0 for n, x in enumerate(operands))
+            point = [exact.numbers(x) + step for x, step in zip(operands, steps, strict=True)]
+            return np.sum(exact.OPS[op.name](*point, **attrs) * direction(result, 99))
+
+        return exact.three_derivatives(total)
+
+    return np.array([slopes_at(*sample) for sample in op.special_samples()])
+
+
+def mixes_of_modes():
+    quick = (grad, jvp, grad)
+    for modes in product((jvp, grad), repeat=3):
+        marks = () if modes == quick else pytest.mark.slow
+        yield pytest.param(modes, marks=marks, id="-".join(map(str, modes)))
+
+
+@pytest.mark.parametrize("modes", list(mixes_of_modes()))
+@pytest.mark.parametrize("op", [op for op in SAMPLED if op.special_samples], ids=str)
+def test_three_orders_at_special_points(op, modes):
+    for order, expected in enumerate(exact_slopes(op).T, 1):
+        found = slopes_in(modes[:order], op, op.special_samples())
+        np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-11, equal_nan=False)

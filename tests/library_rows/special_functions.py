@@ -44,6 +44,7 @@ smooth(
 )
 smooth(lambda n: (special.factorial(n), np.i0(n)), M, I8, 5)
 same(lambda n: (special.factorial(n).astype(n.dtype), np.i0(n)), F32)
+same(lambda n: special.factorial(n), np.float32(5), np.int8(127), np.array([127, 5], "i1"))
 same(lambda n: isinstance(special.factorial(n), np.ndarray), np.array(3.5), 3.5)
 smooth(
     lambda n, k: (special.comb(n, k), special.comb(n, k, repetition=True)),

@@ -97,6 +97,8 @@ class Op:
     """For small operands, where elements depend on each other: object arrays in and out."""
     samples: Callable[[], Sequence[tuple[tuple[Any, ...], dict[str, Any]]]] | None = None
     """Operands and attributes that the registry test applies the op to."""
+    special_samples: Callable[[], Sequence[tuple[tuple[Any, ...], dict[str, Any]]]] | None = None
+    """More of them, at the zeros, ties and thresholds where a derivative is easily got wrong."""
 
     def __post_init__(self) -> None:
         if OPS.setdefault(self.name, self) is not self:

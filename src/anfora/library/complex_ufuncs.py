@@ -10,13 +10,15 @@ import numpy as np
 
 from anfora.ir import Constant, Node, constant_of
 from anfora.ops import transcendental as real
-from anfora.ops.arithmetic import copysign, rint
+from anfora.ops.arithmetic import ceil, copysign, rint
 from anfora.ops.complex_numbers import make_complex, parts_of_complex
 from anfora.ops.creation import broadcast_like
 from anfora.ops.extrema import maximum, minimum
 from anfora.ops.logic import bitwise_xor, equal, not_equal, where
+from anfora.ops.transforms import with_slopes_of
 
 _MOST_MULTIPLIED_POWER = 100
+_MOST_SMOOTH_POWER = 3
 
 
 class _Complex(NamedTuple):
@@ -66,7 +68,8 @@ def _sqrt(z: _Complex) -> _Complex:
     # Written with selects rather than `abs`, so that the slopes are right on both axes.
     is_left, side = z.x < 0, copysign(1, z.y)
     large = real.sqrt(0.5 * _absolute(z) + 0.5 * where(is_left, -z.x, z.x))
-    small = where(z.is_zero, z.y, z.y / (2 * large))
+    quotient = z.y / (2 * large)
+    small = with_slopes_of(quotient, where(z.is_zero, z.y, quotient))
     root = _where(is_left, _Complex(side * small, side * large), _Complex(large, small))
     return _where(equal(abs(z.y), math.inf), _Complex(abs(z.y), z.y), root)
 
@@ -107,7 +110,20 @@ def _power(z: _Complex, w: _Complex) -> _Complex:
     if known in range(-_MOST_MULTIPLIED_POWER, _MOST_MULTIPLIED_POWER + 1):
         return _product_power(z, int(known))
     of_zero = _where(w.x > 0, z.like(0), z.like(math.nan, math.nan))
-    return _where(w.is_zero, z.like(1), _where(z.is_zero, of_zero, _exp(_multiply(w, _log(z)))))
+    value = _where(w.is_zero, z.like(1), _where(z.is_zero, of_zero, _exp(_multiply(w, _log(z)))))
+    return _Complex(*map(with_slopes_of, _smooth_power(z, w), value))
+
+
+def _smooth_power(z: _Complex, w: _Complex) -> _Complex:
+    """A formula for the derivatives. A logarithm would hide those of a whole power near zero."""
+    whole = minimum(maximum(rint(w.x), 0), _MOST_SMOOTH_POWER)
+    factor, rest = z.like(1), _Complex(w.x - whole, w.y)
+    for n in range(_MOST_SMOOTH_POWER):
+        factor = _where(whole > n, _multiply(factor, z), factor)
+    elsewhere = _multiply(factor, _exp(_multiply(rest, _log(_where(z.is_zero, z.like(1), z)))))
+    # At zero, any other power has the derivatives zero up to its real part, and none beyond.
+    x, y = (real.power(where(z.is_zero, part, 1), ceil(w.x) - 0.5) for part in z)
+    return _where(z.is_zero & ~rest.is_zero, _Complex(x + y, x + y), elsewhere)
 
 
 def _sinh(z: _Complex) -> _Complex:
@@ -120,11 +136,12 @@ def _cosh(z: _Complex) -> _Complex:
 
 def _tanh(z: _Complex) -> _Complex:
     """Kahan's formula. Far from the imaginary axis it would overflow, where the result is flat."""
-    x = minimum(maximum(z.x, -20), 20)
+    side, is_far = copysign(1, z.x), abs(z.x) > 20
+    x = where(is_far, 20 * side, z.x)
     t, s = real.tan(z.y), real.sinh(x)
     secant = 1 + t * t
     size = 1 + secant * s * s
-    decay = real.exp(-2 * (abs(z.x) - abs(x)))
+    decay = real.exp(-2 * side * (z.x - x))
     return _Complex(secant * real.cosh(x) * s / size, t / size * decay)
 
 

@@ -8,9 +8,11 @@ import numpy as np
 
 from anfora.library.intrinsics import as_array, refuse, require
 from anfora.library.lazy import implements_in
-from anfora.library.registry import Array, folded
+from anfora.library.registry import Array, folded, staged
+from anfora.ops.transforms import with_slopes_of
 
 _ndimage = implements_in("scipy.ndimage")
+_with_slopes_of = staged(with_slopes_of)
 _PADDING = {
     **dict.fromkeys(["constant", "grid-constant"], "constant"),
     **dict.fromkeys(["reflect", "grid-mirror"], "symmetric"),
@@ -49,8 +51,11 @@ def _filtered(image: Array, weights: Array, mode: str, cval: Any, is_flipped: bo
         part = padded[tuple([slice(n, n + image.shape[axis]) for axis, n in enumerate(corner)])]
         weight = weights[corner]
         term = weight * part
-        # A zero term stays in, since it has a slope in its weight.
-        result += np.where((abs(weight) > _NEGLIGIBLE) | (term == 0), term, 0)
+        is_kept = abs(weight) > _NEGLIGIBLE
+        # A term that is left out still has a slope in its weight.
+        result += _with_slopes_of(
+            np.where(is_kept | np.isfinite(term), term, 0), np.where(is_kept, term, 0)
+        )
     return as_array(result, image.dtype)
 
 

@@ -8,7 +8,10 @@ import numpy as np
 
 from anfora.library.axes import positions
 from anfora.library.intrinsics import as_array, as_size, refuse, require
-from anfora.library.registry import Array, implements
+from anfora.library.registry import Array, implements, staged
+from anfora.ops.pinned import product_or_zero
+
+_of_unknown_slope = staged(lambda zeros: product_or_zero(zeros, np.nan))
 
 
 def _horner(coefficients: Array, x: Array) -> Array:
@@ -65,8 +68,14 @@ def polysub(a1: Array, a2: Array) -> Array:
 
 
 def _trimmed(p: Array) -> Array:
-    p = np.trim_zeros(_coefficients(p), "f")
-    return p if len(p) else np.zeros(1, p.dtype)
+    """Without its leading zeros. A product has no place for their slopes, so those are NaN."""
+    p = _coefficients(p)
+    kept = np.trim_zeros(p, "f")
+    dropped = p[: len(p) - len(kept)]
+    kept = kept if len(kept) else np.zeros(1, p.dtype)
+    if p.dtype.kind not in "fc":
+        return kept
+    return kept - np.sum(_of_unknown_slope(dropped.real) + _of_unknown_slope(dropped.imag))
 
 
 @implements(np.polymul)

@@ -123,11 +123,16 @@ def factorial(n: Array, exact: bool = False) -> Array:
         _refuse_exact_arrays(n)
         require(as_array(n).dtype.kind != "f", ValueError, "exact=True only supports integers")
         return math.factorial(n) if n >= 0 else 0
-    x = _as_real(n)
+    x = as_array(n)
+    following = _as_real(x + 1)  # A short integer wraps here, as it does in SciPy.
     if is_at_least("scipy", 1, 18):  # Its gamma takes short integers as float32.
-        x = as_array(n, np.result_type(as_array(n).dtype, np.float32))
-    result = np.where(x < 0, 0, as_array(_gamma(x + 1), float))
-    return result if isinstance(n, np.ndarray) else result[()]
+        following = as_array(following, np.result_type(x.dtype, np.float32))
+    value = _gamma(following)
+    result = np.where(x < 0, 0, as_array(value, float))
+    if isinstance(n, np.ndarray):
+        return result
+    # For a scalar, only the results that SciPy knows without `gamma` are float64 in any case.
+    return value[()] if x.dtype == np.float32 and n > 0 and n != 1 else result[()]
 
 
 @_special
@@ -142,7 +147,8 @@ def comb(N: Array, k: Array, *, exact: bool = False, repetition: bool = False) -
     n, k = as_array(N), as_array(k)
     n, k = _broadcast(n, k, np.result_type(np.float32, n, k))
     if constant(repetition, "repetition"):
-        return np.where((k == 0) & (n >= 0), 1, _binom(n + k - 1, k))[()]
+        count = _binom(n + k - 1, k)
+        return np.where((k == 0) & (n >= 0) & np.isnan(count), 1, count)[()]
     return np.where((k >= 0) & (k <= n), _binom(n, k), 0)[()]
 
 

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from anfora.ir import OPS, Node
 from anfora.ops import special
-from anfora.ops.logic import equal, not_equal, where
+from anfora.ops.logic import equal, where
+from anfora.ops.pinned import product_or_zero
 from anfora.ops.transcendental import log, log1p, logistic
 
 _OPS_OF_THE_SAME_NAME = (
@@ -25,7 +26,7 @@ def _gammaln(x: Node) -> Node:
 
 SPECIAL: dict[str, Callable[..., Node]] = {
     **{name: OPS[name] for name in _OPS_OF_THE_SAME_NAME},
-    "entr": lambda x: where(x < 0, -math.inf, where(not_equal(x, 0), -x * log(x), 0)),
+    "entr": lambda x: where(x < 0, -math.inf, product_or_zero(x, -log(x))),
     "expit": logistic,
     "gamma": special.gamma,
     "gammaln": _gammaln,

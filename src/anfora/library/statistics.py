@@ -11,8 +11,11 @@ from anfora.library.creation import as_mask
 from anfora.library.intrinsics import as_array, constant, refuse, require
 from anfora.library.outputs import with_out
 from anfora.library.reductions import inexact, masked
-from anfora.library.registry import Array, implements
+from anfora.library.registry import Array, implements, staged
 from anfora.library.shapes import broadcast_copy
+from anfora.ops.transforms import with_slopes_of
+
+_with_slopes_of = staged(with_slopes_of)
 
 
 def count_of_terms(a: Array, axis: Any, keepdims: bool, where: Array) -> Any:
@@ -187,5 +190,10 @@ def corrcoef(x: Array, y: Array = None, rowvar: bool = True, *, dtype: Any = Non
     deviations = np.sqrt(np.diagonal(c).real)
     c = c / deviations[:, None] / deviations
     if c.dtype.kind == "c":
-        return np.clip(c.real, -1, 1) + 1j * np.clip(c.imag, -1, 1)
-    return np.clip(c, -1, 1)
+        return _within_one(c.real) + 1j * _within_one(c.imag)
+    return _within_one(c)
+
+
+def _within_one(correlations: Array) -> Array:
+    """Only rounding takes them further, so the limit has no say in their derivatives."""
+    return _with_slopes_of(correlations, np.clip(correlations, -1, 1))

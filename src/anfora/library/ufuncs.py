@@ -17,6 +17,7 @@ from anfora.ops.creation import broadcast_like
 from anfora.ops.divisors import gcd
 from anfora.ops.floats import float_bits, ldexp, nextafter
 from anfora.ops.logic import bitwise_xor, equal, not_equal, right_shift, where
+from anfora.ops.transforms import with_slopes_of
 
 Lowering = Callable[..., Node]
 
@@ -82,7 +83,7 @@ def _logaddexp2(x: Node, y: Node) -> Node:
 def _modf(x: Node) -> tuple[Node, Node]:
     whole = arithmetic.trunc(x)
     fraction = where(equal(abs(x), math.inf), 0, x - whole)
-    return where(equal(fraction, 0), copysign(0, x), fraction), whole
+    return with_slopes_of(fraction, copysign(fraction, x)), whole
 
 
 def _frexp(x: Node) -> tuple[Node, Node]:

@@ -23,7 +23,7 @@ from anfora.ops.elementwise import (
     elementwise,
     formula,
 )
-from anfora.ops.samples import reals, sample
+from anfora.ops.samples import points, reals, sample
 
 DIVISION_COST = 4
 
@@ -64,6 +64,7 @@ multiply = elementwise(
     kinds=ANY,
     is_commutative=True,
     fold=_integer_identity(1, either_side=True),
+    special_samples=points((0, 0), (0, 2)),
 )
 divide = elementwise(
     "divide",
@@ -71,6 +72,7 @@ divide = elementwise(
     Pinning(lambda x, y, z: 1 / y, lambda x, y, z: -z * (1 / y), flat=(0, 1)),
     by_kind(f="fdiv"),
     cost=DIVISION_COST,
+    special_samples=points((0, 2), (1e-17, 1e-9)),
 )
 negative = elementwise(
     "negative", np.negative, Linear(lambda d, node, n: -d), formula(operator.neg), kinds=NUMBERS

@@ -34,8 +34,10 @@ class Slopes:
 
     `term`, if given, builds what operand `n` adds to the tangent, from (n, its tangent, *operands).
     `joint`, if given, builds all the operands' cotangents at once from (d, *operands).
-    `flat` lists the operands in which a slope is zero only where the result does not depend on
-    them at all, so that it stops even an infinite cotangent. See Note [Pinned values].
+
+    The rest serves Note [Pinned values]. `flat` lists the operands in which a slope is zero only
+    where the result does not depend on them at all. `is_steep` says that a slope grows without
+    bound as its operand does.
     """
 
     def __init__(
@@ -44,8 +46,10 @@ class Slopes:
         joint: Callable[..., Sequence[Node]] | None = None,
         term: Callable[..., Node] | None = None,
         flat: Collection[int] = (),
+        is_steep: bool = False,
     ) -> None:
-        self.slopes, self.joint, self.term, self.flat = slopes, joint, term, flat
+        self.slopes, self.joint, self.term = slopes, joint, term
+        self.flat, self.is_steep = flat, is_steep
 
     def apply(self, node: Apply, operand: int, d: Node) -> Node | None:
         if (slope := self.slopes[operand]) is None:
@@ -61,21 +65,24 @@ class Slopes:
     def push(self, node: Apply, tangents: Tangents) -> list[Node]:
         if self.term:
             return [self.term(n, t, *node.args) for n, t in enumerate(tangents) if t is not None]
-        terms = (t and self.apply(node, n, t) for n, t in enumerate(tangents))
+        if self.is_steep:
+            pairs = zip(tangents, node.args, strict=True)
+            tangents = [t and OPS["scale_pinned"](t, 1, x, x, forward=True) for t, x in pairs]
+        terms = (t and self._pushed(node, n, t, tangents) for n, t in enumerate(tangents))
         return [term for term in terms if term is not None]
+
+    def _pushed(self, node: Apply, operand: int, t: Node, tangents: Tangents) -> Node | None:
+        return self.apply(node, operand, t)
 
 
 class Pinning(Slopes):
     """An op of two operands. One that is zero or infinite pins the result in a `flat` other one."""
 
-    def push(self, node: Apply, tangents: Tangents) -> list[Node]:
-        terms = (t and self._pushed(node, n, t, tangents[1 - n]) for n, t in enumerate(tangents))
-        return [term for term in terms if term is not None]
-
-    def _pushed(self, node: Apply, operand: int, t: Node, of_other: Node | None) -> Node | None:
+    def _pushed(self, node: Apply, operand: int, t: Node, tangents: Tangents) -> Node | None:
         if operand not in self.flat or (slope := self.slopes[operand]) is None:
             return self.apply(node, operand, t)
-        own, other = node.args[operand] if of_other else 1, node.args[1 - operand]
+        # A constant pins the result even if this operand is zero too.
+        own, other = node.args[operand] if all(tangents) else 1, node.args[1 - operand]
         return OPS["scale_pinned"](t, slope(*node.args, node), own, other, forward=True)
 
 

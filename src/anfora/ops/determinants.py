@@ -48,7 +48,7 @@ from anfora.ops.linalg import diagonal, flipped, grid
 from anfora.ops.logic import equal, left_shift, right_shift, where
 from anfora.ops.parts import Parts, inverse
 from anfora.ops.reductions import all_true, reduce_max, reduce_prod, sum_over
-from anfora.ops.samples import Sample, reals, sample
+from anfora.ops.samples import Sample, reals, sample, singular_matrices
 from anfora.ops.sizes import dim, same_extent
 from anfora.ops.transcendental import exp
 from anfora.ops.transforms import stop_gradient
@@ -85,6 +85,7 @@ det: Op = Op(
     expand=_expand_det,
     unroll=small_linalg.det,
     samples=lu.log_det.samples,
+    special_samples=lambda: [sample(a, *lu.lu.reference(a)[:2]) for a in singular_matrices(5)],
 )
 
 
@@ -104,7 +105,11 @@ def _complex_samples() -> list[Sample]:
 
 
 complex_det = factorisation(
-    "complex_det", numpy_routine("det"), _complex_det_tangent, _complex_samples
+    "complex_det",
+    numpy_routine("det"),
+    _complex_det_tangent,
+    _complex_samples,
+    special_samples=lambda: [sample(as_pairs(a * (1 + 2j))) for a in singular_matrices(4)],
 )
 complex_slogdet = factorisation(
     "complex_slogdet", numpy_routine("slogdet"), _complex_slogdet_tangent, _complex_samples
@@ -185,15 +190,18 @@ def _expand_cofactors(a: Node, value: Node, inverted: Node, *changes: Node) -> N
     rate = _adjugate_rate(x, directions)
     terms = _adjugate_rate(_magnitudes(x), [*map(_magnitudes, directions)], operator.add)
     bound = _largest(terms) * _largest(determinant)
-    is_regular = _largest(determinant) >= np.finfo(FLOAT).tiny
-    is_accurate = is_regular & (bound < math.inf)
+    is_usable = _largest(determinant) >= np.finfo(FLOAT).tiny
+    if x.imag:  # These two come from different factorisations, whose errors do not cancel.
+        sensitivity = _magnitudes(Parts.of(a)) * _magnitudes(x).map(flipped)
+        is_usable &= _largest(sensitivity) < _MOST_CANCELLATION
+    is_accurate = is_usable & (bound < math.inf)
     is_accurate &= _largest(terms) <= _MOST_CANCELLATION * _largest(rate)
     usual = rate * determinant
 
     def by_svd() -> Parts:
         # The SVD errs in proportion to the largest element, which may swamp the small ones.
         stable = _adjugate_by_svd(a, directions)
-        is_kept = is_regular & (terms.real * _largest(determinant) < _largest(stable))
+        is_kept = is_usable & (terms.real * _largest(determinant) < _largest(stable))
         return usual.where(is_kept) + stable.where(~is_kept)
 
     def arm(adjugate: Callable[[], Parts]) -> Graph:

@@ -69,7 +69,7 @@ def typed_as(type_: Any, results: Sequence[Node]) -> Node:
     return make_tuple(*(with_type(result, item) for result, item in pairs))
 
 
-def factorisation(name: str, routine: Gufunc, tangent: Any, samples: Any) -> Op:
+def factorisation(name: str, routine: Gufunc, tangent: Any, samples: Any, **facts: Any) -> Op:
     """An op that has the operands and results of the routine, whose `p` is the shorter side."""
 
     def infer(a: Any, *rest: Any) -> Type:
@@ -93,6 +93,7 @@ def factorisation(name: str, routine: Gufunc, tangent: Any, samples: Any) -> Op:
         cost=COSTLY,
         expand=expand,
         samples=samples,
+        **facts,
     )
 
 

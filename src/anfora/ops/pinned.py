@@ -77,7 +77,14 @@ scale_pinned: Op = elementwise(
 """`scale(d, slope)` for the operand `own` of an op, but zero where `other` pins the op's result."""
 
 product_or_zero = elementwise(
-    "product_or_zero", scale.reference, scale.derivative, scale.emit, arity=2
+    "product_or_zero",
+    scale.reference,
+    Slopes(
+        *scale.derivative.slopes,
+        joint=scale.derivative.joint,
+        term=lambda n, t, zero, factor: scale_each(zero, t) if n else scale(t, factor),
+    ),
+    scale.emit,
 )
 """As `scale`, for a slope that is the limit of zero times infinity.
 

@@ -18,7 +18,7 @@ from anfora.ops.derivative import Linear, Tangent
 from anfora.ops.logic import equal, not_equal, where
 from anfora.ops.pinned import scale_pinned
 from anfora.ops.running_products import product_of_others
-from anfora.ops.samples import reals, sample
+from anfora.ops.samples import Sample, reals, sample
 from anfora.ops.sizes import sizes_of
 from anfora.ops.views import expand_dims, expect_axes, index, with_type
 
@@ -57,7 +57,7 @@ def _element(at: Elements, node: Apply, kept: Index) -> Node:
     return at.reduce(monoid.combine, monoid.start(x.dtype), sizes, term)
 
 
-def _reduction(name: str, ufunc: np.ufunc, monoid: Monoid, derivative: object) -> Op:
+def _reduction(name: str, ufunc: np.ufunc, monoid: Monoid, derivative: object, **facts: Any) -> Op:
     def reference(x: Any, *, axes: tuple[int, ...]) -> Any:
         return ufunc.reduce(x, axis=axes, dtype=x.dtype, initial=monoid.identity(x.dtype))
 
@@ -75,6 +75,7 @@ def _reduction(name: str, ufunc: np.ufunc, monoid: Monoid, derivative: object) -
             sample(reals(2, 3), axes=(1,)),
             sample(np.arange(40).reshape(2, 20) % 3 + 1, axes=(0, 1)),
         ],
+        **facts,
     )
     MONOIDS[op] = monoid
     return op
@@ -107,6 +108,13 @@ def _product_tangent(node: Apply, tangent: Node) -> Node:
     return tangent
 
 
+def _products_with_zeros() -> list[Sample]:
+    """Row n has n zeros, and the last row has factors whose product underflows."""
+    rows = np.where(np.tri(6, 7, -1), 0, reals(6, 7))
+    rows[-1] = [1e-17, 1e-200, 1e-200, 1, 2, 3, 4]
+    return [sample(rows, axes=(1,)), sample(rows.T, axes=(0,)), sample(rows[:3], axes=(0, 1))]
+
+
 reduce_sum = _reduction(
     "reduce_sum",
     np.add,
@@ -114,7 +122,11 @@ reduce_sum = _reduction(
     Linear(lambda d, node, n: broadcast_like(_restored(d, node), node.args[0])),
 )
 reduce_prod: Op = _reduction(
-    "reduce_prod", np.multiply, Monoid("multiply", lambda _: 1), Tangent(_product_tangent)
+    "reduce_prod",
+    np.multiply,
+    Monoid("multiply", lambda _: 1),
+    Tangent(_product_tangent),
+    special_samples=_products_with_zeros,
 )
 reduce_max = _reduction(
     "reduce_max",

@@ -1,17 +1,34 @@
-"""Sample operands for the declarations of ops. They are fixed, and away from kinks and ties."""
+"""Sample operands for the declarations of ops. They are fixed, and away from kinks."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
+
+NEAR_ZERO = (0.0, 1e-17, -1e-9)
 
 Sample: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
 
 
 def sample(*operands: Any, **attributes: Any) -> Sample:
     return tuple(np.asarray(operand)[()] for operand in operands), attributes
+
+
+def points(*operands: float | tuple[float, ...]) -> Callable[[], list[Sample]]:
+    """The samples of an elementwise op, from a number or a tuple of numbers each."""
+    return lambda: [sample(*np.atleast_1d(x).astype(float)) for x in operands]
+
+
+def singular_matrices(size: int) -> list[Any]:
+    """Singular but for rounding, with a tiny pivot, nilpotent, and of each of the lower ranks."""
+    counting = np.arange(1.0, size * size + 1).reshape(size, size)
+    tiny = np.diag([*range(1, size), 1e-17])
+    factor = reals(size, size, low=-1, high=1) ** 3
+    by_rank = (factor[:, :rank] @ factor[:rank] for rank in range(size))
+    return [counting, tiny, np.eye(size, k=1), *by_rank]
 
 
 def reals(*shape: int, low: float = -2.0, high: float = 2.0, seed: int = 0) -> Any:

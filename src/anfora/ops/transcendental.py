@@ -18,6 +18,7 @@ from anfora.ops.elementwise import NUMBERS, by_kind, elementwise, libm
 from anfora.ops.extrema import maximum
 from anfora.ops.logic import equal, where
 from anfora.ops.pinned import product_or_zero
+from anfora.ops.samples import NEAR_ZERO, points
 from anfora.ops.transforms import stop_gradient
 
 _POSITIVE, _WITHIN_ONE = (0.1, 3.0), (-0.9, 0.9)
@@ -28,9 +29,10 @@ def c_function(
     c_name: str,
     *slopes: Callable[..., Node],
     flat: tuple[int, ...] = (),
+    is_steep: bool = False,
     **facts: Any,
 ) -> Op:
-    rule, emit = Slopes(*slopes, flat=flat), libm(c_name)
+    rule, emit = Slopes(*slopes, flat=flat, is_steep=is_steep), libm(c_name)
     return elementwise(reference.__name__, reference, rule, emit, cost=COSTLY, **facts)
 
 
@@ -43,20 +45,33 @@ sqrt = elementwise(
     cost=2 * DIVISION_COST,
 )
 cbrt = c_function(np.cbrt, "cbrt", lambda x, y: 1 / (3 * y * y))
-exp = c_function(np.exp, "exp", lambda x, y: y, flat=(0,))
-exp2 = c_function(np.exp2, "exp2", lambda x, y: y * math.log(2), flat=(0,))
-expm1 = c_function(np.expm1, "expm1", lambda x, y: exp(x))
+exp = c_function(np.exp, "exp", lambda x, y: y, flat=(0,), is_steep=True)
+exp2 = c_function(np.exp2, "exp2", lambda x, y: y * math.log(2), flat=(0,), is_steep=True)
+expm1 = c_function(
+    np.expm1,
+    "expm1",
+    lambda x, y: exp(x),
+    flat=(0,),
+    is_steep=True,
+    special_samples=points(*NEAR_ZERO),
+)
 log = c_function(np.log, "log", lambda x, y: 1 / x, domain=_POSITIVE)
 log2 = c_function(np.log2, "log2", lambda x, y: 1 / math.log(2) / x, domain=_POSITIVE)
 log10 = c_function(np.log10, "log10", lambda x, y: 1 / math.log(10) / x, domain=_POSITIVE)
-log1p = c_function(np.log1p, "log1p", lambda x, y: 1 / (1 + x), domain=_WITHIN_ONE)
+log1p = c_function(
+    np.log1p,
+    "log1p",
+    lambda x, y: 1 / (1 + x),
+    domain=_WITHIN_ONE,
+    special_samples=points(*NEAR_ZERO),
+)
 
 sin: Op = c_function(np.sin, "sin", lambda x, y: cos(x))
 cos: Op = c_function(np.cos, "cos", lambda x, y: -sin(x))
 tan = c_function(np.tan, "tan", lambda x, y: 1 + y * y, domain=_WITHIN_ONE)
 arcsin = c_function(np.arcsin, "asin", lambda x, y: 1 / sqrt(1 - x * x), domain=_WITHIN_ONE)
 arccos = c_function(np.arccos, "acos", lambda x, y: -1 / sqrt(1 - x * x), domain=_WITHIN_ONE)
-arctan = c_function(np.arctan, "atan", lambda x, y: 1 / (1 + x * x))
+arctan = c_function(np.arctan, "atan", lambda x, y: 1 / (1 + x * x), flat=(0,))
 
 
 def _over_squared_radius(leg: Node, x: Node, y: Node) -> Node:
@@ -72,6 +87,7 @@ arctan2 = c_function(
     lambda y, x, z: _over_squared_radius(x, x, y),
     lambda y, x, z: -_over_squared_radius(y, x, y),
     flat=(0, 1),
+    special_samples=points((0, 1), (1, 0), (1e-20, 1e-20), (1e200, 1e200)),
 )
 hypot = c_function(
     np.hypot,
@@ -80,12 +96,20 @@ hypot = c_function(
     lambda x, y, z: where(equal(z, 0), 0, y / z),
 )
 
-sinh: Op = c_function(np.sinh, "sinh", lambda x, y: cosh(x))
-cosh: Op = c_function(np.cosh, "cosh", lambda x, y: sinh(x))
-tanh = c_function(np.tanh, "tanh", lambda x, y: 1 - y * y)
-arcsinh = c_function(np.arcsinh, "asinh", lambda x, y: 1 / hypot(x, 1))
+sinh: Op = c_function(np.sinh, "sinh", lambda x, y: cosh(x), is_steep=True)
+cosh: Op = c_function(np.cosh, "cosh", lambda x, y: sinh(x), is_steep=True)
+tanh = c_function(
+    np.tanh, "tanh", lambda x, y: 1 - y * y, flat=(0,), special_samples=points(*NEAR_ZERO, 800)
+)
+arcsinh = c_function(
+    np.arcsinh, "asinh", lambda x, y: 1 / hypot(x, 1), special_samples=points(0, 1e200)
+)
 arccosh = c_function(
-    np.arccosh, "acosh", lambda x, y: 1 / (sqrt(x - 1) * sqrt(x + 1)), domain=(1.1, 3.0)
+    np.arccosh,
+    "acosh",
+    lambda x, y: 1 / (sqrt(x - 1) * sqrt(x + 1)),
+    domain=(1.1, 3.0),
+    special_samples=points(1 + 1e-9, 1e200),
 )
 arctanh = c_function(np.arctanh, "atanh", lambda x, y: 1 / (1 - x * x), domain=_WITHIN_ONE)
 
@@ -134,6 +158,7 @@ power_slope: Op = elementwise(
     _emit_power_slope,
     domain=_POSITIVE,
     cost=COSTLY,
+    special_samples=points((2, 0), (2, 1), (1, 2)),
 )
 """The slope of `x ** y` in `x`."""
 
@@ -146,11 +171,12 @@ def _slope_in_exponent(x: Node, y: Node, z: Node) -> Node:
 power: Op = elementwise(
     "power",
     _power_reference,
-    Pinning(lambda x, y, z: power_slope(x, y), _slope_in_exponent, flat=(1,)),
+    Pinning(lambda x, y, z: power_slope(x, y), _slope_in_exponent, flat=(1,), is_steep=True),
     by_kind(f=libm("pow"), iu=lambda code, _, x, y: code.inline(_integer_power, x, y)),
     kinds=NUMBERS,
     domain=_POSITIVE,
     cost=2 * COSTLY,
+    special_samples=points((2, 0), (2, 1e-17), (1, 1), (1e-9, 2)),
 )
 
 
@@ -168,16 +194,20 @@ def _share(gap: Node) -> Node:
 logaddexp = elementwise(
     "logaddexp",
     np.logaddexp,
-    Slopes(lambda x, y, z: logistic(_gap(x, y)), lambda x, y, z: logistic(-_gap(x, y))),
+    Slopes(
+        lambda x, y, z: logistic(_gap(x, y)), lambda x, y, z: logistic(-_gap(x, y)), flat=(0, 1)
+    ),
     None,
     expand=lambda x, y: maximum(x, y) + log1p(exp(-abs(_gap(x, y)))),
     cost=2 * COSTLY,
+    special_samples=points((0, 0), (1e-17, 0), (800, 800), (0, 800), (1, -math.inf)),
 )
 logistic: Op = elementwise(
     "logistic",
     lambda x: find_ufunc("scipy.special.expit")(x),
-    Slopes(lambda x, y: y * logistic(-x)),
+    Slopes(lambda x, y: y * logistic(-x), flat=(0,)),
     None,
     expand=_share,
     cost=COSTLY,
+    special_samples=points(*NEAR_ZERO, 800, -800),
 )
