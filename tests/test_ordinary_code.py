@@ -1,8 +1,10 @@
 """Everyday idioms that sit close to what the compiler must refuse."""
 
+import itertools
+
 import numpy as np
 import pytest
-from harness import assert_gradient, assert_same, copies_of
+from harness import assert_gradient, assert_same, assert_same_outcome, copies_of
 
 import anfora
 
@@ -67,3 +69,24 @@ def test_a_gradient_of_a_result_that_has_other_options():
     assert anfora.grad(score, has_aux=True)(1.5, True) == (1.0, 2.25)
     with pytest.raises(TypeError, match="None"):
         anfora.grad(least)(0.52, -np.ones(20))
+
+
+def test_crossing_vectors_are_copied_in_numpys_order():
+    def cross(a, i, j, way):
+        a[::way, j] = a[i, ::way]
+        a[j, ::way] = a[::-way, i]
+        a[i] = a[:, j]
+        flat = a.reshape(-1)
+        flat[j : j + 12 : 3] = flat[i : i + 8 : 2]
+        return np.sum(a * a * np.arange(5.0))
+
+    compiled, square = anfora.jit(cross), np.arange(25.0).reshape(5, 5)
+    for i, j, way in itertools.product(range(5), range(5), (1, -1)):
+        assert_same_outcome(cross, copies_of(square, i, j, way), compiled)
+    assert_gradient(lambda a: cross(a.copy(), 1, 2, 1), copies_of(square))
+
+
+def test_interpolation_between_descending_knots():
+    assert_same(
+        lambda x, knots: np.interp(x, knots, knots**2), np.arange(-1.0, 6), np.arange(5.0)[::-1]
+    )

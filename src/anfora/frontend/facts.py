@@ -6,8 +6,8 @@ from typing import Any
 
 from anfora.frontend.trace import current
 from anfora.frontend.values import Choice, Mixed, Number, Value, tag_of
-from anfora.ir import Apply, Node, constant_of
-from anfora.ops.logic import bitwise_and, bitwise_or, equal, invert
+from anfora.ir import Apply, Constant, Node, constant_of
+from anfora.ops.logic import bitwise_and, bitwise_or, equal, invert, where
 
 
 def consequences(condition: Node, outcome: bool) -> dict[Node, bool]:
@@ -36,7 +36,17 @@ def _decided(flag: Value) -> Value:
     return flag if known is None else known != is_inverted
 
 
+def picked_by(tag: Node) -> tuple[Node, ...] | None:
+    """The condition and the two constants, if a tag is a selection between such."""
+    args = tag.args if isinstance(tag, Apply) and tag.op is where else None
+    return args if args and all(isinstance(arg, Constant) for arg in args[1:]) else None
+
+
 def _possible_tags(mixed: Mixed) -> set[Any]:
+    if (picked := picked_by(mixed.tag)) and isinstance(
+        truth := _decided(Number(picked[0], True)), bool
+    ):
+        return {constant_of(picked[1 if truth else 2])}
     tags, facts = set(map(tag_of, mixed.options)), current().facts
     for test in mixed.tag.uses:
         if test.op is equal and test in facts:

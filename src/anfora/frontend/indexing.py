@@ -20,6 +20,7 @@ from anfora.frontend.faults import Limit, fail, require, throw
 from anfora.frontend.intrinsic import intrinsic
 from anfora.frontend.mixed_numbers import by_class
 from anfora.frontend.numbers import fresh, index_node, node_of, type_of
+from anfora.frontend.overlapping_copies import copy_into
 from anfora.frontend.trace import call
 from anfora.frontend.values import (
     Array,
@@ -220,6 +221,9 @@ def set_subscript(array: Array, key: Value, value: Value) -> None:
         assign(array, where(mask, node, load(array.node)))
         return
     chosen = _select(array, key)
+    if isinstance(value, Array) and not (chosen.indices or chosen.is_element):
+        copy_into(array.view(chosen.view), value)
+        return
     node = stored_node(value, array.node.dtype, is_gathered=bool(chosen.indices))
     if chosen.is_element and node.shape:
         throw(ValueError, "setting an array element with a sequence.")

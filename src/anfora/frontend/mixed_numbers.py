@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anfora.frontend.facts import consequences, narrowed
+from anfora.frontend.facts import consequences, narrowed, picked_by
 from anfora.frontend.faults import DeadEndError, Limit, beyond_64_bits, checking_only_if, fail
 from anfora.frontend.values import (
     PYTHON_CLASSES,
@@ -69,8 +69,16 @@ def dtypes_of(value: Value) -> set[DType]:
 
 def flags_of(mixed: Mixed) -> list[Node]:
     """For each option, whether it is the one."""
-    flags = [equal(mixed.tag, tag_of(option)) for option in mixed.options[:-1]]
+    flags = [_has_tag(mixed.tag, Constant(tag_of(option))) for option in mixed.options[:-1]]
     return [*flags, reduce(and_, (~flag for flag in flags))]
+
+
+def _has_tag(tag: Node, wanted: Constant) -> Node:
+    """A tag that one condition chose is tested by that condition."""
+    if picked := picked_by(tag):
+        condition, first, second = picked
+        return where(condition, first == wanted, second == wanted)
+    return equal(tag, wanted)
 
 
 def as_choice(value: Value) -> Value:

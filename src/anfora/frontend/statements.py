@@ -10,7 +10,7 @@ import ast
 import importlib
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -175,7 +175,9 @@ class Executor:
     def _handler(self, node: ast.ExceptHandler) -> Handler:
         @cache
         def classes() -> Any:
-            return constant(self._evaluate(node.type), "the class to catch") or BaseException
+            with suppress(DeadEndError):
+                return constant(self._evaluate(node.type), "the class to catch") or BaseException
+            return refuse("naming the class to catch raises an exception", "Check its spelling.")
 
         def run(error: Caught) -> None:
             self._clear_exits()

@@ -156,8 +156,9 @@ def interp(
     high = np.minimum(low + 1, len(xp) - 1)
     y = _on_segment(x, taken(xp, low, 0), taken(xp, high, 0), taken(fp, low, 0), taken(fp, high, 0))
     y = np.where(len(xp) == 1, fp[0], y)
-    y = np.where(x > xp[-1], fp[-1] if right is None else as_array(right, fp.dtype), y)
-    return np.where(x < xp[0], fp[0] if left is None else as_array(left, fp.dtype), y)[()]
+    y = np.where(x < xp[0], fp[0] if left is None else as_array(left, fp.dtype), y)
+    # Where the knots descend both ends apply, and NumPy takes the right one.
+    return np.where(x > xp[-1], fp[-1] if right is None else as_array(right, fp.dtype), y)[()]
 
 
 def _on_segment(x: Array, x0: Array, x1: Array, y0: Array, y1: Array) -> Array:

@@ -176,6 +176,12 @@ def putmask(a: Array, /, mask: Array, values: Array) -> None:
         a.flat[places] = take(as_array(values, a.dtype), places, mode="wrap")
 
 
+def copy_in_order(target: Array, source: Array, goes_backwards: bool) -> None:
+    for n in range(len(target)):
+        i = len(target) - 1 - n if goes_backwards else n
+        target[i] = source[i]
+
+
 def put_in_order(
     target: Array, indices: tuple[Array, ...], values: Array, combine: Any = None
 ) -> None:
