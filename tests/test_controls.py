@@ -173,6 +173,21 @@ def test_checkpoint_keeps_custom_rules(memory):
     assert grad(grad(checkpoint(g, memory)))(3.0) == pytest.approx(grad(grad(g))(3.0))
 
 
+def test_backward_function_may_write_to_its_residuals_and_to_globals():
+    squared, seen = custom_vjp(lambda x: x * x / 2), np.zeros(2)
+
+    def backward(x, d):
+        x[1:] *= d[1:]
+        x[0] *= d[0]
+        seen[:] = d[:2]
+        return (x,)
+
+    squared.defvjp(lambda x: (x * x / 2, x), backward)
+    np.testing.assert_allclose(anfora.jacobian(squared, mode="reverse")(X), np.diag(X))
+    assert grad(lambda x: 3 * squared(x)[1] + seen[1] * x[0])(X)[:2].tolist() == [0, 3 * X[1]]
+    assert seen.tolist() == [0, 3]
+
+
 def until_small(x):
     u, trips = x.copy(), 0
     while np.max(np.abs(u)) > 0.1:

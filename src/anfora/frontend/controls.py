@@ -89,7 +89,8 @@ def _with_vjp_rule(fun: Value, args: Value, forward: Value, backward: Value) -> 
             cotangent = _with_nodes(
                 value, seeds, "cotangent", other=lambda *_: None, conjugates=True
             )
-            results = _cotangents(held, call(backward, saved, cotangent))
+            # It may write to its residuals, and it may run several times.
+            results = _cotangents(held, call(backward, call(library.copied, saved), cotangent))
             region.graph.set_results(results)
         if region.is_dead or region.changes:
             refuse("the backward function of a custom_vjp always raises, or changes a variable")

@@ -23,6 +23,7 @@ from anfora.ops.containers import drop_effect
 from anfora.ops.control import loop
 from anfora.ops.creation import broadcast_like, stack
 from anfora.ops.memory import accumulate, load, ref, store
+from anfora.ops.transforms import attach_pullback
 from anfora.ops.views import assume_size, element_at, index, recast, slice_, with_type
 from anfora.opt.scalarise import element_of, is_small
 
@@ -143,6 +144,8 @@ class _Forwarder:
         assert root.graph is not None
         if write.op not in (store, accumulate) or statement_in(root.graph, write) is None:
             return False
+        if _is_in_backward_rule(write, root.graph):
+            return False
         if is_small(root.type):
             return _written_positions(write.args[0]) is not None
         # Adding into one buffer trip after trip is better than carrying a new array each time.
@@ -184,6 +187,14 @@ class _Forwarder:
         if roots:
             boundary.send(sent.__getitem__)
             self._contents.update(zip(roots, (slot[-1] for slot in targets), strict=True))
+
+
+def _is_in_backward_rule(node: Apply, graph: Graph) -> bool:
+    """Then it does not run where it stands in `graph`, but in the reverse pass."""
+    while node.graph is not graph and (site := site_of(node.graph)):
+        if (node := site).op is attach_pullback:
+            return True
+    return False
 
 
 def _after_write(write: Apply, old: Node) -> Node:
