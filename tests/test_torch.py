@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import anfora
+from anfora.native import audit
 
 GAIN = np.array([2.0])
 
@@ -196,3 +197,39 @@ def test_result_is_not_the_array_that_an_object_was_given(torch):
     result = anfora.to_torch(remember)(torch.ones(2, dtype=torch.float64), state)
     state.last += 1
     assert (result.tolist(), state.last.tolist()) == ([2, 2], [3, 3])
+
+
+def relax(x):
+    for _ in range(100):
+        x = np.sin(x) + 0.1
+    return np.sum(x)
+
+
+def test_tape_is_freed_with_the_saved_tensors(torch):
+    f, x = anfora.to_torch(relax), torch.ones(20, dtype=torch.float64, requires_grad=True)
+    before, loss = audit.tally().live, f(x)
+    loss.backward(retain_graph=True)
+    assert audit.tally().live > before + 100
+    loss.backward()
+    assert audit.tally().live <= before + 1  # The gradient.
+    np.testing.assert_allclose(x.grad, 2 * anfora.grad(relax)(np.ones(20)))
+
+
+def test_backward_runs_again_where_torch_drops_the_tape(torch):
+    f, x = anfora.to_torch(relax), torch.ones(20, dtype=torch.float64, requires_grad=True)
+    with torch.autograd.graph.saved_tensors_hooks(torch.clone, lambda saved: saved):
+        loss = f(x)
+    found = [*torch.autograd.grad(loss, x), torch.func.grad(f)(x.detach())]
+    np.testing.assert_allclose(found, [anfora.grad(relax)(np.ones(20))] * 2)
+
+
+def test_write_to_a_container_that_is_differentiated_is_refused_at_once(torch):
+    (state := State()).step, state.weight = 0, torch.ones(2, requires_grad=True)
+
+    def f(state):
+        state.step += 1
+        return np.sum(state.weight)
+
+    with pytest.raises(anfora.CompileError, match="being differentiated"):
+        anfora.to_torch(f)(state)
+    assert state.step == 0

@@ -5,13 +5,14 @@ from __future__ import annotations
 import inspect
 import operator
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar, overload
 
 import numpy as np
 
 from anfora.dispatch import Compiled, CompiledProgram, backend_of
-from anfora.errors import CompileError
+from anfora.errors import CompileError, NoTapeError
 from anfora.frontend.entry import position_of
 from anfora.frontend.gradients import derivative_of
 from anfora.frontend.intrinsic import intrinsic
@@ -19,8 +20,8 @@ from anfora.ir import Program
 from anfora.lazy import require_extra
 from anfora.library import derivatives, differentiation
 from anfora.library.registry import implements
-from anfora.pullback import Pullback
-from anfora.settings import checked_backend, config
+from anfora.pullback import ReplayingPullback, TapedPullback
+from anfora.settings import NATIVE, checked_backend, config
 from anfora.transforms import Derived, Gradient
 from anfora.trees import flatten, map_leaves, tree_of
 
@@ -105,10 +106,18 @@ def vjp(
     `pullback(cotangent)` gives a tuple with a cotangent for each primal. It can be called many
     times, and later writes to what `fun` read do not change it.
     """
-    pullback = Pullback(_shared(derivatives.pull_back, fun, backend), fun, primals, bool(has_aux))
-    result = pullback.observe(
-        lambda: _shared(derivatives.value_for_vjp, fun, backend)(fun, primals)
-    )
+    with_aux = bool(has_aux)
+    pullback: TapedPullback | ReplayingPullback | None = None
+    if _backend_for(fun, backend) == NATIVE:
+        with suppress(NoTapeError):
+            taped = TapedPullback(position_of(fun))
+            linearize = _shared(derivatives.linearize, fun, backend)
+            result, pullback = taped.run(linearize, fun, primals, with_aux, False), taped
+    if pullback is None:
+        pull_back = _shared(derivatives.pull_back, fun, backend)
+        pullback = ReplayingPullback(pull_back, fun, primals, with_aux)
+        value_of = _shared(derivatives.value_for_vjp, fun, backend)
+        result = pullback.observe(lambda: value_of(fun, primals))
     if has_aux and not (isinstance(result, tuple) and len(result) == 2):
         raise CompileError("with has_aux, the function must return (value, aux)", position_of(fun))
     return (result[0], pullback, result[1]) if has_aux else (result, pullback)
@@ -191,7 +200,8 @@ def pure_callback(callback: Callable[..., Any], like: Any, /, *args: Any) -> Any
     """`callback(*args)` in CPython, for a function that cannot be compiled.
 
     `like` is a number or array, or a tuple of them, with the result's shapes and dtypes. The call
-    has no derivative, so give the function around it a custom rule.
+    has no derivative, so give the function around it a custom rule. It is made as often as in
+    plain Python, whatever a derivative runs again.
     """
     return callback(*args)
 
@@ -237,8 +247,11 @@ implements(tree_of)(differentiation.tree_of)
 def _shared(transform: Callable[..., Any], fun: Any, backend: Backend = None) -> Compiled:
     """A compiled `transform`, which takes `fun` as an argument. Functions of one code share it."""
     owner: Any = position_of(_function(fun)) or type(fun)
-    chosen = checked_backend(backend) or backend_of(fun) or config.backend
-    return _compiled_for(transform, chosen, owner)
+    return _compiled_for(transform, _backend_for(fun, backend), owner)
+
+
+def _backend_for(fun: Any, backend: Backend) -> str:
+    return checked_backend(backend) or backend_of(fun) or config.backend
 
 
 @lru_cache(maxsize=128)  # A weak key would never go, since the variants hold their functions' code.

@@ -153,7 +153,8 @@ def _native(
     # Rules may do anything, and an observer wants to see the passes, so both bypass the cache.
     cache = Cache(None if request.rules or observer else _cache_folder())
     binary = cache.variant(translation, options, partial(make, observer or Observer()))
-    return load(binary, cache.runtime), binary.steps
+    wrap_pull = launch.watched if translation.uses_mpi else lambda pull: pull
+    return load(binary, cache.runtime, wrap_pull), binary.steps
 
 
 def _xla(

@@ -66,3 +66,7 @@ class CompileError(Exception):
 
 class WrongGuessError(Exception):
     """Speculating code has given up, before doing anything. This never reaches the user."""
+
+
+class NoTapeError(Exception):
+    """A call cannot keep a tape, and has done nothing. This never reaches the user."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from anfora.frontend.classes import attributes_of, is_immutable
+from anfora.trees import parts_of
 
 
 class Mirror:
@@ -28,7 +28,7 @@ class Mirror:
         self.tree = self._image(tree)
 
     def _image(self, value: Any) -> Any:
-        parts = _parts_of(value)
+        parts = parts_of(value)
         image = self._change(value) if parts is None else self._container(value, parts)
         if image is not value:
             self._originals[id(image)] = value, image
@@ -48,26 +48,17 @@ class Mirror:
     def write_back(self) -> None:
         """Do to each original what has been done to its copy."""
         for original, twin, before in self._copies.values():
-            now = _parts_of(twin) or {}
+            now = parts_of(twin) or {}
             changes = {
                 key: self._originals.get(id(part), (part,))[0]
                 for key, part in now.items()
                 if key not in before or not _is_same(part, before[key])
             }
             if list(now) != list(before):
-                own = _parts_of(original) or {}
+                own = parts_of(original) or {}
                 changes = {key: changes[key] if key in changes else own[key] for key in now}
                 _empty(original, len(now))
             _set_parts(original, changes)
-
-
-def _parts_of(value: Any) -> dict[Any, Any] | None:
-    if isinstance(value, (tuple, list, deque)):
-        return dict(enumerate(value))
-    if isinstance(value, dict):
-        return dict(value)
-    attributes = None if is_immutable(value) else attributes_of(value)
-    return None if attributes is None else dict(attributes)
 
 
 def _set_parts(container: Any, parts: dict[Any, Any]) -> None:
@@ -86,7 +77,7 @@ def _empty(container: Any, length: int) -> None:
     elif isinstance(container, dict):
         container.clear()
     else:
-        for name in _parts_of(container) or ():
+        for name in parts_of(container) or ():
             object.__delattr__(container, name)
 
 

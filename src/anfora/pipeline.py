@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from anfora.autodiff import derivatives_in, erase_rules, expand_gradients
+from anfora.autodiff.deferral import defer_reverse_pass, mark_kept_memory
 from anfora.autodiff.large_states import checkpoint_large_states
 from anfora.autodiff.masking import drop_masking, skip_zero_cotangents
 from anfora.autodiff.steps import find_steps
@@ -102,6 +103,7 @@ DIFFERENTIATE: Stage = (  # Runs once for each derivative.
     _required(check_slopes, *_FLAT),
     _required(closure_conversion),
     _SIMPLIFY,
+    _required(defer_reverse_pass, *_FLAT),
     _DEAD_RESULTS,
     *_TO_VALUES,
 )
@@ -130,6 +132,7 @@ LOWER: Stage = (
     _optional(version_loops, "lower_arrays"),
     _optional(thread_loops, "lower_arrays"),
     _optional(split_loops, "lower_arrays"),
+    _required(mark_kept_memory, "lower_arrays"),
 )
 LOWER_FOR_XLA: Stage = (
     _required(inline_all, *_FLAT),

@@ -1,4 +1,8 @@
-"""Pullbacks that are given to Python. They outlive the call, so they cannot keep a tape."""
+"""Pullbacks that are given to Python, and so outlive the call.
+
+One keeps the call's tape. Where there is none to keep, on XLA or for a derivative that is a limit
+of several runs, it keeps copies of what the call read.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +10,20 @@ from collections.abc import Callable
 from contextvars import copy_context
 from typing import Any
 
+import numpy as np
+
+from anfora import places
+from anfora.errors import CompileError, Position
 from anfora.journal import JOURNAL, Journal
+from anfora.kept import KeptTape
 from anfora.layout import IS_REPLAYING, RECALL, Lookup
 from anfora.snapshot import Snapshot
 
 _INPUTS = "inputs"
+_ADVICE = (
+    "It must have the same containers and shapes as the value. Only leaves that are not floating "
+    "point may be None."
+)
 
 
 class Recording:
@@ -48,8 +61,30 @@ class Recording:
         return context.run(call, known[_INPUTS])
 
 
-class Pullback(Recording):
-    """What `vjp` gives. It runs the function again under a reverse pass."""
+class TapedPullback:
+    """It reads the tape of a call, which `run` makes."""
+
+    def __init__(self, position: Position | None, *, conjugates: bool = True) -> None:
+        """`position` is the function's. `grad` `conjugates` a complex gradient."""
+        self._tape, self._position, self._conjugates = KeptTape(), position, conjugates
+
+    def run(self, linearize: Callable[..., Any], *args: Any) -> Any:
+        """The call's result. Raises `NoTapeError`, and runs nothing, if it can leave no tape."""
+        result, self._outputs, self._inputs = self._tape.fill(linearize, *args)
+        return result
+
+    def __call__(self, cotangent: Any) -> tuple[Any, ...]:
+        try:
+            cotangents = places.packed(cotangent, *self._outputs)
+        except places.MismatchError as mismatch:
+            raise CompileError(f"the cotangent {mismatch}", self._position, _ADVICE) from None
+        inputs, size = self._inputs
+        self._tape.pull(cotangents, gradients := np.empty(size))
+        return places.unpacked(gradients, inputs, conjugates=self._conjugates)  # type: ignore[no-any-return]
+
+
+class ReplayingPullback(Recording):
+    """It runs the function again under a reverse pass."""
 
     def __init__(
         self, pull_back: Callable[..., Any], fun: Any, primals: Any, has_aux: bool

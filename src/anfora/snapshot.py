@@ -4,26 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
 from types import CellType, FunctionType, MethodType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
+from anfora.strided import Placed, copies_of
 from anfora.trees import map_leaves
-
-_ALIGNMENT = 64
-
-
-class _Saved(NamedTuple):
-    """An array's contents, and where they lay in memory."""
-
-    contents: Any
-    address: int
-    strides: tuple[int, ...]
-    bounds: tuple[int, int]
-    is_writable: bool
 
 
 class Snapshot:
@@ -34,7 +21,7 @@ class Snapshot:
 
     def __init__(self) -> None:
         self._saved: dict[Any, tuple[Any, bool]] = {}
-        self._arrays: list[_Saved] = []
+        self._arrays: list[Placed] = []
         self._made: dict[int, Any] = {}
         self._originals: list[Any] = []
 
@@ -47,9 +34,9 @@ class Snapshot:
         self._saved[key] = _copied(value, self._made, of_closures, self._save_array), of_closures
 
     def _save_array(self, array: Any) -> Any:
-        contents, facts = array.copy(), (array.strides, byte_bounds(array), array.flags.writeable)
+        contents = array.copy()
         if array.size and not array.dtype.hasobject and not isinstance(array, np.ma.MaskedArray):
-            self._arrays.append(_Saved(contents, array.ctypes.data, *facts))
+            self._arrays.append(Placed.like(array, contents))
         return contents
 
     def release_originals(self) -> None:
@@ -58,9 +45,7 @@ class Snapshot:
         self._originals.clear()
 
     def copies(self) -> dict[Any, Any]:
-        made: dict[int, Any] = {}
-        for group in _overlapping(self._arrays):
-            made.update(zip((id(x.contents) for x in group), _laid_out(group), strict=True))
+        made = copies_of(self._arrays)
         return {
             key: _copied(value, made, of_closures, lambda array: array.copy())
             for key, (value, of_closures) in self._saved.items()
@@ -70,30 +55,6 @@ class Snapshot:
 def copy_of(value: Any) -> Any:
     (snapshot := Snapshot()).save(None, value)
     return snapshot.copies()[None]
-
-
-def _overlapping(arrays: Sequence[_Saved]) -> Iterator[list[_Saved]]:
-    group: list[_Saved] = []
-    end = 0
-    for array in sorted(arrays, key=lambda x: x.bounds):
-        if group and array.bounds[0] >= end:
-            yield group
-            group = []
-        group.append(array)
-        end = max(end, array.bounds[1])
-    if group:
-        yield group
-
-
-def _laid_out(group: Sequence[_Saved]) -> Iterator[Any]:
-    """In new memory, with their old strides and distances from each other."""
-    start = group[0].bounds[0] // _ALIGNMENT * _ALIGNMENT
-    memory = np.empty(max(x.bounds[1] for x in group) - start, np.uint8)
-    for contents, address, strides, _, is_writable in group:
-        array = np.ndarray(contents.shape, contents.dtype, memory, address - start, strides)
-        array[...] = contents
-        array.flags.writeable = is_writable
-        yield array.view(type(contents))
 
 
 def _copied(value: Any, made: dict[int, Any], of_closures: bool, copy_array: Any) -> Any:

@@ -14,11 +14,15 @@ import numpy as np
 from anfora.frontend.classes import attributes_of, is_immutable
 
 
-def map_leaves(change: Callable[[Any], Any], tree: Any, made: dict[int, Any] | None = None) -> Any:
-    """With `made`, an object that is met twice is mapped once."""
+def map_leaves(
+    change: Callable[[Any], Any], tree: Any, made: dict[int, Any] | None = None, leaves: Any = ()
+) -> Any:
+    """With `made`, an object that is met twice is mapped once. `leaves` are classes not entered."""
+    if isinstance(tree, leaves):
+        return change(tree)
     if made is not None and id(tree) in made:
         return made[id(tree)]
-    inner = functools.partial(map_leaves, change, made=made)
+    inner = functools.partial(map_leaves, change, made=made, leaves=leaves)
     if isinstance(tree, tuple):
         return tuple.__new__(type(tree), map(inner, tree))
     attributes = None if is_immutable(tree) else attributes_of(tree)
@@ -32,6 +36,16 @@ def map_leaves(change: Callable[[Any], Any], tree: Any, made: dict[int, Any] | N
     for name, item in (attributes or {}).items():
         object.__setattr__(result, name, inner(item))
     return result
+
+
+def parts_of(value: Any) -> dict[Any, Any] | None:
+    """The items or attributes of a container, or None for a leaf."""
+    if isinstance(value, (tuple, list, deque)):
+        return dict(enumerate(value))
+    if isinstance(value, dict):
+        return dict(value)
+    attributes = None if is_immutable(value) else attributes_of(value)
+    return None if attributes is None else dict(attributes)
 
 
 def leaves_of(tree: Any) -> list[Any]:

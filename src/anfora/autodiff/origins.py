@@ -100,7 +100,7 @@ class Origins:
         elif node.op is scale and node.args[0] not in self._active:
             cotangent, value = node.args  # A pullback leaves out the results whose cotangent is 0.
             self._known[node] = where(equal(cotangent, 0), Origin.CONSTANT.value, self.of(value))
-        elif not self._reached.isdisjoint(operands):
+        elif any(x in self._reached or x in self._known for x in operands):
             origins = list(map(self.of, operands))
             origins = origins if node.op.is_elementwise else list(map(_highest, origins))
             self._known[node] = _joined(origins, node if is_active else operands[0])

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from anfora import kept
 from anfora.cache.fingerprint import Fingerprint, UncacheableError, is_plain_dtype, parts_of
-from anfora.errors import CompileError, Position, WrongGuessError
+from anfora.errors import CompileError, NoTapeError, Position, WrongGuessError
 from anfora.ir.failure import Failure, Operand, Template
 from anfora.ir.literals import known_error
 from anfora.ir.types import Ref
 from anfora.layout import MISMATCH, MISSING, OVERLAP
 from anfora.llvm import runtime
-from anfora.native.builtin import DISPATCHER, Binary
+from anfora.native.builtin import DISPATCHER, SECOND_ENTRY, Binary
 from anfora.native.jit import ObjectCode
 from anfora.ops import callback, output
 
@@ -26,6 +27,7 @@ SUPPLIED = (
     *(WrongGuessError, runtime.exception_at, callback.call_on_copies, callback.call_on_memory),
     *(CompileError, output.print_.reference, output.warn.reference),
     *(callback.call_through_journal, callback.act_on_journal),
+    *(NoTapeError, SECOND_ENTRY, kept.copy_input, kept.receive),
 )
 """What the back end adds to the translation's own objects. Code that needs more is not kept."""
 _STRUCTURES = {cls.__name__: cls for cls in (Failure, Operand, Template, Ref)}

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.frontend import linearization  # noqa: F401
 from anfora.frontend.branches import branch
 from anfora.frontend.choices import with_classes
 from anfora.frontend.coherence import in_python

@@ -106,7 +106,7 @@ def _cannot_leave(values: Sequence[Value]) -> Conflict:
     return Conflict(cause, "", active_builder().position)
 
 
-def _without_aux(value: Value, has_aux: bool) -> Value:
+def without_aux(value: Value, has_aux: bool) -> Value:
     if has_aux and not (isinstance(value, tuple) and len(value) == 2):
         refuse(f"with has_aux, the function must return (value, aux), not {describe(value)}")
     return value[0] if has_aux else value
@@ -181,7 +181,7 @@ def differentiate(
     value, slopes = enclosed(
         primals,
         function,
-        lambda value: [_objective(_without_aux(value, transform.has_aux))],
+        lambda value: [_objective(without_aux(value, transform.has_aux))],
         lambda graph, point, _: grad(graph, *point),
     )
     # For a complex argument the gradient is the conjugate of the steepest ascent, as in JAX.
@@ -200,7 +200,7 @@ def _with_objective(result: Value, has_aux: bool) -> Value:
         return objective
 
     def of_pair(pair: Value) -> Value:
-        return with_options([_without_aux(pair, True)], checked), pair[1]
+        return with_options([without_aux(pair, True)], checked), pair[1]
 
     return with_options([result], of_pair if has_aux else checked)
 
@@ -244,9 +244,9 @@ def _push_forward(fun: Value, primals: Value, directions: Value, has_aux: Value)
 
     with derivatives_changed_by(1):
         value, nodes = enclosed(
-            primals, partial(call, fun), lambda x: leaf_nodes(_without_aux(x, with_aux)), apply
+            primals, partial(call, fun), lambda x: leaf_nodes(without_aux(x, with_aux)), apply
         )
-    remaining, model = iter(nodes), _without_aux(value, with_aux)
+    remaining, model = iter(nodes), without_aux(value, with_aux)
     return value, tuple(rebuilt(model, remaining, (site, jvp)) for _ in directions)
 
 
@@ -268,7 +268,7 @@ def _recorded(fun: Value, primals: tuple[Value, ...], has_aux: Value) -> Value:
         value, (token, vector) = enclosed(
             primals,
             partial(call, fun),
-            lambda value: [load(flattened(_without_aux(value, with_aux)))],
+            lambda value: [load(flattened(without_aux(value, with_aux)))],
             lambda graph, point, _: record(graph, *point),
         )
     return value, _Recording(token, vector.type)

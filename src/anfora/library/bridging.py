@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from anfora.library import differentiation as core
-from anfora.library.derivatives import in_chosen, jvp, pull_back
+from anfora.library.derivatives import in_chosen, jvp, linearize, pull_back
 
 
 def forward(fun: Any) -> Any:
@@ -23,6 +23,11 @@ def forward(fun: Any) -> Any:
         return core.copied(fun(*given, **named))
 
     return call
+
+
+def taping(fun: Any) -> Any:
+    """A function from `forward`, for a `TapedPullback` to run."""
+    return lambda fixed, varied: linearize(lambda at: fun(fixed, at), (varied,), False, True)
 
 
 def _real_parts(tree: Any) -> Any:

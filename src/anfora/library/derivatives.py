@@ -45,6 +45,17 @@ def vjp(fun: Any, *primals: Any, has_aux: bool = False, backend: Any = None) -> 
     return (value, pullback, result[1]) if has_aux else (value, pullback)
 
 
+def linearize(fun: Any, primals: Any, has_aux: bool, takes_complex: bool) -> Any:
+    """For Python's `vjp`: the result, and the places of its cotangents and of the gradients."""
+    core.chosen_positions(tuple(range(len(primals))), primals)
+    inputs, with_aux = core.places_of(primals), constant(has_aux, "has_aux")
+    result = core.linearized(fun, primals, with_aux)
+    value = result[0] if with_aux else result
+    if not constant(takes_complex, "takes_complex"):
+        core.vector_of(value)  # It refuses them.
+    return result, core.places_of(value), inputs
+
+
 def value_for_vjp(fun: Any, primals: Any) -> Any:
     core.chosen_positions(tuple(range(len(primals))), primals)
     return fun(*primals)

@@ -5,9 +5,18 @@ A tree is a number, an array, or a container or object of trees.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+
+
+class Place(NamedTuple):
+    """Where a leaf lies in a vector of cotangents or gradients. A number has no shape."""
+
+    start: int
+    shape: tuple[int, ...] | None
+    dtype: Any
+    is_python: bool
 
 
 def gradient_of(fun: Any, argnums: Any = 0, has_aux: bool = False) -> Any:
@@ -40,6 +49,14 @@ def recorded(fun: Any, primals: tuple[Any, ...], has_aux: bool) -> Any:
 
 def replayed(recording: Any, primals: tuple[Any, ...]) -> Any:
     """The vector of what the recorded call would have given for these arguments."""
+
+
+def linearized(fun: Any, primals: tuple[Any, ...], has_aux: bool) -> Any:
+    """The result of a call, which leaves a tape to the caller of the compiled code."""
+
+
+def places_of(tree: Any) -> Any:
+    """A tree with a `Place` for each floating-point leaf and None for others, and their extent."""
 
 
 def vector_of(tree: Any) -> Any:

@@ -20,6 +20,9 @@ HEADER_LINKS = (16, 24)
 """Its neighbours in the ring of a call's live blocks."""
 HEADER_OBJECT = 32
 """The Python object that owns the memory, once there is one."""
+HEADER_KIND = 48
+KIND_TAPE, KIND_TABLE, KIND_RESTORED = 1, 2, 3
+"""Other blocks have zero. The last is plain memory that is restored before each pull."""
 
 ENDLESS_COUNT = 2**62
 """The count of a header that stands for memory that something else owns."""
@@ -34,7 +37,9 @@ CONTEXT_THREAD = CONTEXT_FUEL + 8
 CONTEXT_CLOCK = CONTEXT_THREAD + 8
 CONTEXT_POLL = CONTEXT_CLOCK + 8
 """The function of the context to call when the fuel runs out. It gives a status."""
-CONTEXT_DISPATCHER = CONTEXT_POLL + 8
+CONTEXT_KEPT = CONTEXT_POLL + 8
+"""In a call that keeps a tape, what pulls capture. In a pull, each vector's address and size."""
+CONTEXT_DISPATCHER = CONTEXT_KEPT + 8
 """The Python function that takes a report: a callback's number and its values, 8 bytes each."""
 CONTEXT_REPORT = CONTEXT_DISPATCHER + 8
 MOST_REPORTED_VALUES = 32

@@ -17,13 +17,16 @@ from anfora.llvm.values import (
     block_registers,
     from_registers,
     register_types,
+    storage_order,
     to_registers,
 )
 
 CAPACITY = runtime.HEADER_BYTES
+BLOCKS = CAPACITY + 16
+"""How many of the columns point to blocks."""
 BOXED = CAPACITY + 56
 """The Python object that a result has been turned into, once there is one."""
-_COLUMNS = CAPACITY + 64
+COLUMNS = CAPACITY + 64
 
 
 def allocate(type_: Table, capacity: Value, position: Position | None) -> Value:
@@ -34,15 +37,14 @@ def allocate(type_: Table, capacity: Value, position: Position | None) -> Value:
 
 
 def _columns_of(fields: tuple[Type, ...], field: int) -> list[int]:
-    blocks = block_registers(Tuple(fields))
-    order = sorted(range(len(blocks)), key=lambda register: not blocks[register])
+    order = storage_order(Tuple(fields))
     first = len(register_types(Tuple(fields[:field])))
     return [order.index(first + n) for n in range(len(register_types(fields[field])))]
 
 
 def column_offsets(fields: tuple[Type, ...], field: int, capacity: int) -> list[int]:
     """In bytes from the table's address, for each register of a field."""
-    return [_COLUMNS + 8 * capacity * column for column in _columns_of(fields, field)]
+    return [COLUMNS + 8 * capacity * column for column in _columns_of(fields, field)]
 
 
 class Field:
@@ -54,7 +56,7 @@ class Field:
         self._columns = _columns_of(type_.fields, field)
 
     def _address(self, register: int, record: Value | int) -> Value:
-        columns = self._code.offset(self._table, _COLUMNS)
+        columns = self._code.offset(self._table, COLUMNS)
         return self._code.offset(columns, self._capacity * self._columns[register] + record, I64)
 
     def view(self) -> View:

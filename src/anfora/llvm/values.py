@@ -73,6 +73,19 @@ def block_registers(type_: Type) -> list[bool]:
     return [n == 0 and kind == POINTER for n, kind in enumerate(register_types(type_))]
 
 
+def storage_order(record: Tuple) -> list[int]:
+    """Its registers as a tape or a table holds them, where the runtime must find the pointers.
+
+    First come the blocks, those of references leading, and then the data of those references.
+    """
+    is_block, kinds = block_registers(record), register_types(record)
+    is_data = [kind == POINTER and not flag for kind, flag in zip(kinds, is_block, strict=True)]
+    has_data = [*is_data[1:], False]
+    return sorted(
+        range(len(kinds)), key=lambda n: (not is_block[n], not is_data[n], not has_data[n])
+    )
+
+
 def to_registers(code: Code, type_: Type, value: Any) -> list[Value]:
     if isinstance(type_, Tuple):
         pairs = zip(type_.items, value, strict=True)

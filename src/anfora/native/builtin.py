@@ -14,6 +14,10 @@ from anfora.native.jit import MachineCode, ObjectCode, Recall
 
 CALL = "call"
 """The function that Python calls."""
+PULL = "pull"
+"""The one that runs a deferred reverse pass."""
+SECOND_ENTRY: Any = object()
+"""Stands among a binary's objects for the builtin of `PULL`."""
 DISPATCHER: Any = object()
 """Stands among a binary's objects for the function that runs its callbacks."""
 
@@ -31,11 +35,17 @@ class Binary(NamedTuple):
     """What to warn of wherever the code is loaded."""
 
 
-def load(binary: Binary, recall: Recall) -> Callable[..., Any]:
+def load(binary: Binary, recall: Recall, wrap_pull: Callable[[Any], Any]) -> Callable[..., Any]:
     cpython.verify_offsets()
     machine_code = MachineCode(binary.code, recall)
     objects = [_dispatcher(binary.callbacks) if x is DISPATCHER else x for x in binary.objects]
-    return cpython.new_builtin(machine_code.address(CALL), [*objects, machine_code])
+
+    def builtin(name: str, objects: list[Any]) -> Callable[..., Any]:
+        return cpython.new_builtin(machine_code.address(name), [*objects, machine_code])
+
+    return builtin(
+        CALL, [wrap_pull(builtin(PULL, objects)) if x is SECOND_ENTRY else x for x in objects]
+    )
 
 
 def _dispatcher(callbacks: Callbacks) -> Callable[[bytes], BaseException | None]:

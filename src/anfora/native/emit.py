@@ -17,7 +17,7 @@ from anfora.analysis.nesting import captured_by, recursive_graphs, regions_of, s
 from anfora.analysis.ranges import interval
 from anfora.ir import Apply, Constant, Effect, Failure, Graph, Node, Program, constant_of
 from anfora.ir.types import Ref, Table, Tape, Tuple, Type
-from anfora.llvm import runtime
+from anfora.llvm import runtime, tables
 from anfora.llvm.code import I8, I32, I64, POINTER, Code, Module, Value, register_type
 from anfora.llvm.values import (
     View,
@@ -36,9 +36,10 @@ from anfora.native.parts import Cutter, Relay, read_by
 from anfora.ops.containers import tuple_getitem
 from anfora.ops.control import arms_of, call, loop, switch
 from anfora.ops.memory import allocate
+from anfora.ops.pulling import deferred_arm
 from anfora.ops.sizes import fill_sizes
 
-ENTRY = "entry"
+ENTRY, DEFERRED = "entry", "deferred"
 _MOST_STACK_ARRAY_BYTES, _MOST_STACK_BYTES = 1024, 12 * 1024
 
 _Expiring: TypeAlias = dict[Apply, list[tuple[Node, int | None]]]
@@ -152,6 +153,8 @@ class _Emitter:
     def _statement(self, node: Apply) -> Any:
         if node.op is loop:
             return self._parallel(node) if node.attrs.get("parallel") else self._loop(node)
+        if arm := deferred_arm(node):
+            return self._deferred(node, arm)
         if arms := arms_of(node):
             return self._branch(node, *arms)
         if node.op is call:
@@ -246,6 +249,25 @@ class _Emitter:
         runtime.pass_on(code.call(I32, threads.PARALLEL, runtime.context(code), *operands))
         return ()
 
+    def _deferred(self, node: Apply, arm: Graph) -> tuple[()]:
+        """The arm becomes a function of (context, a table of one record with what it captures)."""
+        code, sources = self._code, _sources_of(captured_by(arm))
+        type_, first = Table(tuple(x.type for x in sources)), code.integer(0)
+        later = Code(code.module, DEFERRED, I32, [POINTER, POINTER], "noinline")
+        inner, table = _Emitter(later, self._functions), later.parameters[1]
+        for n, source in enumerate(sources):
+            inner._values[source] = tables.Field(table, type_, n).read(later.integer(0))
+        for captured in captured_by(arm):
+            inner._capture(captured, inner._values.__getitem__)
+        inner._run(arm, ())
+        later.finish(later.constant(I32, 0))
+
+        table = tables.allocate(type_, code.integer(1), node.position)
+        for n, value in enumerate(self._retained(sources)):
+            tables.Field(table, type_, n).write(first, value)
+        code.store(runtime.context(code), table, runtime.CONTEXT_KEPT)
+        return ()
+
     def _capture(self, node: Node, take: Callable[[Node], Any]) -> None:
         """Views are made again, so that LLVM still knows their strides."""
         if node in self._values or isinstance(node, Constant):
@@ -268,6 +290,17 @@ class _Emitter:
         runtime.spend(code, self._pacing.work(callee))
         runtime.pass_on(code.call(I32, self._functions[callee].name, *operands, tail="notail "))
         return results.get()
+
+
+def _sources_of(values: Sequence[Node]) -> list[Node]:
+    """What `_capture` takes for these values."""
+    found: dict[Node, None] = {}
+    for value in values:
+        if isinstance(value, Apply) and value.op.is_view:
+            found |= dict.fromkeys(_sources_of(value.args))
+        elif not isinstance(value, Constant):
+            found[value] = None
+    return list(found)
 
 
 def _last_uses(graph: Graph, owned: Sequence[Node]) -> _Expiring:

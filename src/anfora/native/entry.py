@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
+from anfora import kept
 from anfora.analysis.nesting import recursive_graphs
 from anfora.ir import Program
 from anfora.ir.types import Tuple
@@ -13,9 +14,10 @@ from anfora.llvm import runtime
 from anfora.llvm.code import I1, I32, I64, POINTER, VOID, Code, Module, Value
 from anfora.llvm.externals import calls_loops
 from anfora.llvm.values import View, to_registers
+from anfora.native import cpython, kept_memory
 from anfora.native.box import Boxer
-from anfora.native.builtin import CALL, DISPATCHER, Binary
-from anfora.native.emit import ENTRY, Variable, emit_program
+from anfora.native.builtin import CALL, DISPATCHER, PULL, SECOND_ENTRY, Binary
+from anfora.native.emit import DEFERRED, ENTRY, Variable, emit_program
 from anfora.native.hints import has_wide_scalar_code
 from anfora.native.interpreter_calls import POLL
 from anfora.native.jit import compile_llvm
@@ -53,6 +55,8 @@ def build_entry(translation: Translation, written: set[tuple[int, ...]]) -> tupl
     _run(translation, objects, unboxer.inputs, values, tables, written)
     code.start(miss)
     code.finish(objects.increfed(objects[MISMATCH]))
+    if DEFERRED in module.functions:
+        _build_pull(objects, translation.program)
 
     text = str(module)
     machine_code = compile_llvm(text, packs_scalars=has_wide_scalar_code(translation.program))
@@ -94,9 +98,42 @@ def _run(
                 after = boxer.box(values[n], Rows(types[n]))
                 code.call(I32, "PyList_Append", rows, after)
                 objects.decref(after)
+    if DEFERRED in code.module.functions:
+        _keep_tape(boxer, objects, context, result)
     code.call(VOID, "anfora_end_call", context)
     objects.decref(*held)
     code.finish(code.load(POINTER, result))
+
+
+def _keep_tape(boxer: Boxer, objects: Objects, context: Value, result: Value) -> None:
+    """Hand the memory of a call that has succeeded to Python. If that fails, so does the call."""
+    code = objects.code
+    with code.when(objects.call("PyErr_Occurred").equals(None)):
+        memory = objects.call(kept_memory.KEEP, context, objects[kept.copy_input])
+        with code.when(memory.differs(None)):
+            objects.decref(boxer.call(kept.receive, objects[SECOND_ENTRY], memory), memory)
+    with code.when(objects.call("PyErr_Occurred").differs(None), rarely=True):
+        objects.decref(code.load(POINTER, result))
+        code.store(result, code.null)
+
+
+def _build_pull(first: Objects, program: Program) -> None:
+    """The second entry. It trusts that it gets a kept memory and two dense float64 vectors."""
+    code = Code(first.code.module, PULL, POINTER, [POINTER, POINTER, I64], "exported")
+    objects, vectors = first.within(code), code.slot(f"[4 x {I64}]")
+    memory, *arrays = (code.load(POINTER, code.parameters[1], 8 * n) for n in range(3))
+    for n, array in enumerate(arrays):
+        size = code.load(I64, code.load(POINTER, array, cpython.ARRAY_SHAPE))
+        code.store(vectors, code.load(POINTER, array, cpython.ARRAY_DATA), 16 * n)
+        code.store(vectors, size, 16 * n + 8)
+    context = _new_context(objects, program)
+    code.store(context, vectors, runtime.CONTEXT_KEPT)
+    code.call(I32, DEFERRED, context, objects.call(kept_memory.REOPEN, context, memory))
+    runtime.hold_gil(context)
+    code.call(VOID, "anfora_end_call", context)
+    with code.when(objects.call("PyErr_Occurred").differs(None), rarely=True):
+        code.finish(code.null)
+    code.finish(objects.increfed(objects[None]))
 
 
 def _new_context(objects: Objects, program: Program) -> Value:

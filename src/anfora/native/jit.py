@@ -15,7 +15,7 @@ from llvmlite.binding.newpassmanagers import NewPassManager
 
 from anfora.llvm import externals
 from anfora.locks import hold_across_fork
-from anfora.native import cpython, platform, threads
+from anfora.native import cpython, kept_memory, platform, threads
 from anfora.native.interpreter_calls import interpreter_calls_text
 
 OPTIMISATION_LEVEL = 2
@@ -105,6 +105,7 @@ def _link(name: str, recall: Recall) -> None:
         return
     address = (
         (name == threads.PARALLEL and _pool(recall).address(name))
+        or (name in (kept_memory.KEEP, kept_memory.REOPEN) and _keeping(recall).address(name))
         or externals.address_of(name)
         or cpython.address_of(name)
         or (name.startswith("anfora_") and _runtime(recall).address(name))
@@ -119,12 +120,14 @@ _PARTS: dict[str, MachineCode] = {}
 """What all variants share, by name, once some code has needed it."""
 
 
-def _part(name: str, text: Callable[[], str], after_fork: str, recall: Recall) -> MachineCode:
+def _part(
+    name: str, text: Callable[[], str], after_fork: str | None, recall: Recall
+) -> MachineCode:
     if name not in _PARTS:
         _PARTS[name] = MachineCode(recall(name, lambda: compile_llvm(text())), recall)
         # Results may be freed, and workers may run, during interpreter shutdown.
         cpython.keep_forever(_PARTS[name])
-        if hasattr(os, "register_at_fork"):
+        if after_fork and hasattr(os, "register_at_fork"):
             reset = ctypes.PYFUNCTYPE(None)(_PARTS[name].address(after_fork))
             os.register_at_fork(after_in_child=reset)
     return _PARTS[name]
@@ -146,6 +149,10 @@ def runtime_address(name: str) -> int:
 
 def _pool(recall: Recall) -> MachineCode:
     return _part("pool", threads.pool_text, threads.RESET, recall)
+
+
+def _keeping(recall: Recall) -> MachineCode:
+    return _part("kept memory", kept_memory.kept_memory_text, None, recall)
 
 
 def install_auditor(text: str) -> MachineCode:

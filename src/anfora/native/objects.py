@@ -25,6 +25,12 @@ class Objects:
             self.table.append(value)
         return self.tuple_item(self.code.parameters[0], self._places[id(value)])
 
+    def within(self, code: Code) -> Objects:
+        """For another entry point, which receives the same objects."""
+        twin = Objects(code)
+        twin.table, twin._places = self.table, self._places
+        return twin
+
     def tuple_item(self, items: Value, position: int) -> Value:
         return self.code.load(POINTER, items, cpython.TUPLE_ITEMS + 8 * position)
 

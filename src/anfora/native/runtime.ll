@@ -1,7 +1,8 @@
 ; The runtime: pooled, counted blocks of memory, tapes and tables.
-; `platform.py` adds to it. `llvm/runtime.py`, `llvm/tables.py` and `ops/tape.py` know these layouts too.
+; `platform.py` adds to it. `llvm/runtime.py`, `llvm/tables.py`, `ops/tape.py` and
+; `kept_memory.py` know these layouts too.
 
-; count, size class, previous, next, Python owner, what malloc gave, kind (1 tape, 2 table), audit
+; count, size class, previous, next, Python owner, what malloc gave, kind (`KIND_TAPE`...), audit
 %header = type { i64, i64, ptr, ptr, ptr, ptr, i64, i64 }
 ; header, length, chunk table, its capacity, record bytes, log2 records per chunk, blocks per record
 %tape = type { %header, i64, ptr, i64, i64, i64, i64 }
@@ -206,6 +207,19 @@ tell:
   br label %done
 done:
   ret void
+}
+
+define void @anfora_note_owner(ptr %block) {
+  call void @tell_auditor(i64 2, ptr %block)
+  ret void
+}
+
+; The bytes of data that a block has room for.
+define i64 @anfora_room_in(ptr %block) {
+  %block.class = getelementptr %header, ptr %block, i32 0, i32 1
+  %class = load i64, ptr %block.class
+  %size = call i64 @class_bytes(i64 %class)
+  ret i64 %size
 }
 
 ; The pool keeps up to 512 MiB.

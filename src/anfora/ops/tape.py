@@ -13,6 +13,7 @@ from anfora.llvm.values import (
     blocks_of,
     from_registers,
     register_types,
+    storage_order,
     to_registers,
 )
 from anfora.ops.derivative import STRUCTURAL
@@ -29,10 +30,8 @@ class _Layout:
         self.registers = register_types(self.record)
         self.size = 8 * max(len(self.registers), 1)
         self.shift = max((_CHUNK_BYTES // self.size).bit_length() - 1, 0)
-        # The blocks go first in a record, so that the runtime can release them.
-        self.blocks = [n for n, is_block in enumerate(block_registers(self.record)) if is_block]
-        rest = [n for n in range(len(self.registers)) if n not in self.blocks]
-        self.offsets = {register: 8 * word for word, register in enumerate(self.blocks + rest)}
+        self.blocks = sum(block_registers(self.record))
+        self.offsets = {n: 8 * word for word, n in enumerate(storage_order(self.record))}
 
     def within_chunk(self, position: Value) -> Value:
         return position & ((1 << self.shift) - 1)
@@ -45,7 +44,7 @@ class _Layout:
 
 def _emit_new(code: Code, node: Apply) -> Value:
     layout = _Layout(node.type)
-    facts = layout.size, layout.shift, len(layout.blocks)
+    facts = layout.size, layout.shift, layout.blocks
     tape = code.call(POINTER, "anfora_new_tape", runtime.context(code), *facts)
     return runtime.checked_block(tape, node.position)
 

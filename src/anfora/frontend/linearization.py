@@ -1,0 +1,61 @@
+"""A call whose reverse pass is left for later: a `grad` between the ops that mark a pull."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from anfora.frontend.gradients import derivatives_changed_by, enclosed, without_aux
+from anfora.frontend.intrinsic import intrinsic
+from anfora.frontend.numbers import node_of, type_of
+from anfora.frontend.trace import call, current, new_cell, write
+from anfora.frontend.trees import kind_of, leaf_nodes, map_leaves
+from anfora.frontend.values import Array, Value, python_number
+from anfora.ir import Builder, Constant, Graph, Node, integer
+from anfora.ir.types import FLOAT
+from anfora.library import differentiation as library
+from anfora.library.differentiation import Place
+from anfora.ops.arithmetic import cast, scale
+from anfora.ops.containers import items_of
+from anfora.ops.control import grad
+from anfora.ops.creation import zeros_like
+from anfora.ops.pulling import give_gradients, take_cotangents
+from anfora.ops.reductions import sum_over
+from anfora.ops.sizes import sizes_of
+from anfora.ops.views import element_count
+
+
+@intrinsic(library.linearized)
+def _linearized(fun: Value, primals: tuple[Value, ...], has_aux: bool) -> Value:
+    def apply(graph: Graph, point: list[Node], count: int) -> Node:
+        outputs, others = graph.results[:count], graph.results[count:]
+        with Builder.at_end(graph):
+            seeds = items_of(take_cotangents(*map(zeros_like, outputs)))
+            pairs = zip(outputs, seeds, strict=True)
+            terms = (
+                cast(sum_over(scale(d, x), tuple(range(x.ndim))), dtype=FLOAT) for x, d in pairs
+            )
+            graph.set_results([sum(terms, Constant(0.0)), *others])
+        results = grad(graph, *point)
+        give_gradients(*items_of(results)[: len(point)])
+        return results
+
+    with derivatives_changed_by(1):
+        return enclosed(
+            primals, partial(call, fun), lambda x: leaf_nodes(without_aux(x, has_aux)), apply
+        )[0]
+
+
+@intrinsic(library.places_of, takes_choices=True)
+def _places_of(tree: Value) -> Value:
+    end = new_cell(0)
+
+    def place(leaf: Value, _: object) -> Value:
+        if (kind := kind_of(leaf)) not in ("f", "c"):
+            return None
+        start, (dtype, is_python), is_array = end.value, type_of(leaf), isinstance(leaf, Array)
+        count = element_count(leaf.node) if is_array else integer(1)
+        write(end, python_number(node_of(start) + count * (2 if kind == "c" else 1)))
+        shape = tuple(map(python_number, sizes_of(leaf.node))) if is_array else None
+        return Place(start, shape, dtype, is_python)
+
+    return map_leaves(place, tree, current().site), end.value
