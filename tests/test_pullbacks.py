@@ -106,6 +106,15 @@ def checkpointed(x, data):
     return anfora.checkpoint(lambda y: np.sum(np.sin(y * data[0]) ** 2))(x * x) ** 2
 
 
+def in_stretches(x, data):
+    def steps(u):
+        for _ in range(9):
+            u = u - 0.1 * u * u
+        return np.sum(u)
+
+    return anfora.checkpoint(steps, memory=0)(x)
+
+
 def _inputs():
     return X / 4, (np.arange(1.0, 25.0).reshape(4, 6) / 9)[:, ::3].T
 
@@ -120,6 +129,7 @@ def _inputs():
         writes_to_its_inputs,
         pytest.param(inner_gradient, marks=pytest.mark.slow),
         checkpointed,
+        in_stretches,
     ],
 )
 def test_each_pull_is_as_the_first_whatever_is_written_meanwhile(f):
@@ -200,6 +210,16 @@ def test_tape_is_freed_with_its_pullback():
         assert audit.tally().live == before
     finally:
         gc.enable()
+
+
+def test_loop_over_a_large_input_that_is_checkpointed_unasked():
+    def cool(u):
+        for _ in range(120):
+            u = u - 0.01 * u * u
+        return u
+
+    (found,) = vjp(cool, np.ones(40_000))[1](np.ones(40_000))
+    np.testing.assert_allclose(found, grad(cool)(1.0))
 
 
 def test_threads_share_a_pullback():
@@ -298,5 +318,5 @@ def test_result_that_is_an_int_or_a_float(count):
 
     value, pullback = vjp(lambda x: f(x, count), X)
     assert (value[0], type(value[0])) == ((5, np.float64) if count else (0, int))
-    (found,) = pullback((1.0, [2.0, 7.0], np.ones(4) if count else None))
+    (found,) = pullback((1.0 if count else None, [2.0, 7.0], np.ones(4) if count else None))
     assert found.tolist() == ([7, 13, 1, 8] if count else [0, 0, 0, 7])

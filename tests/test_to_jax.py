@@ -1,6 +1,7 @@
 """`to_jax`, as JAX's users call it."""
 
 import importlib
+import itertools
 import pickle
 
 import numpy as np
@@ -131,3 +132,14 @@ def test_ints_keep_their_width_on_the_way_in(jax):
     assert jax.jit(f)(1.0, 100_000) == jax.jit(jax.grad(f))(1.0, 100_000) == expected
     wide = np.array(3 * 10**9)
     assert jax.jit(lambda x: f(x, wide))(1.0) == f(1.0, 3 * 10**9) == 9 * 10**18 % 1_000_003
+
+
+def test_callback_that_answers_a_derivative_otherwise_is_an_error(jax):
+    counter = itertools.count(2.0)
+
+    def scaled(ask):
+        return anfora.to_jax(lambda x: x * anfora.pure_callback(ask, 0.0, 3))
+
+    assert jax.value_and_grad(scaled(float))(2.0) == (6.0, 3.0)
+    with pytest.raises(anfora.CompileError, match="another result"):
+        jax.grad(scaled(lambda _: next(counter)))(2.0)

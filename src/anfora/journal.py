@@ -41,11 +41,11 @@ class _Entry(NamedTuple):
         return (
             self.request.key == request.key
             and all(result.shape == array.shape for result, array in shapes)
-            and (self.request.site == request.site or self.digest == _digest(arrays))
+            and (self.request.site == request.site or self.digest == digest_of(arrays))
         )
 
 
-def _digest(arrays: Sequence[Any]) -> int:
+def digest_of(arrays: Sequence[Any]) -> int:
     return hash(tuple(array.tobytes() for array in arrays))
 
 
@@ -72,7 +72,7 @@ class Journal:
             for array, result in zip(arrays, entry.results, strict=False):
                 array[...] = result
             return position + 1
-        digest = _digest(arrays) if self._is_noting and position == LIVE else None
+        digest = digest_of(arrays) if self._is_noting and position == LIVE else None
         run_with(None, request.function, *arrays)  # What it calls has a journal of its own.
         if digest is not None:
             self._entries.append(_Entry(request, digest, list(arrays[: request.outputs])))

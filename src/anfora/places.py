@@ -34,6 +34,7 @@ def _pack(tree: Any, places: Any, vector: Any) -> None:
 
 def _pack_leaf(leaf: Any, place: Place, vector: Any) -> None:
     is_complex = place.dtype.kind == "c"
+    leaf = 0.0 if leaf is None and place.may_be_integer else leaf
     array = np.asarray(leaf if is_numeric(leaf) else None)
     if array.shape != (place.shape or ()) or array.dtype.kind not in "biuf" + "c" * is_complex:
         raise MismatchError(f"has {_describe(leaf)} where {_describe(place)} is needed")

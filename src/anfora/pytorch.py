@@ -114,7 +114,7 @@ class _Step(ABC):
 
     def pull_back(self, tensors: Sequence[Any], cotangents: Sequence[Any]) -> list[Any]:
         """A gradient, or None, for each of the tensors."""
-        outline = _filled(self.result, (None if x is None else _HOLE for x in cotangents))
+        outline = _filled(self.result, (0.0 if x is None else _HOLE for x in cotangents))
         step = _Backward(self._call, (*self._cotangents, outline))
         outputs = _Node.apply(step, *tensors, *(x for x in cotangents if x is not None))
         fixed, varied = self._inputs(self._call.arguments)

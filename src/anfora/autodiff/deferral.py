@@ -84,16 +84,18 @@ def mark_kept_memory(program: Program) -> int:
     aliases, inside = Aliases(program), set(arm.reachable())
     is_written = {base_of(x): False for x in captured_by(arm) if isinstance(x.type, Ref)}
     writes = ((node, x) for graph in inside for node in graph.body() for x in node.written)
-    groups = {aliases.group(x): node for node, x in writes if isinstance(x.type, POINTERS)}
-    for group, write in groups.items():
-        if group.inputs:
+    targets = {base_of(x): node for node, x in writes if isinstance(x.type, POINTERS)}
+    for base, write in targets.items():
+        group = aliases.group(base)
+        reached = [base] if aliases.is_root(base) else group.bases
+        if not set(group.inputs).isdisjoint(reached):
             raise CompileError(
                 "this writes to the caller's memory in the reverse pass, but a pullback has only "
                 "a copy of that",
                 write.position,
                 "Write to a new array, or from a pure_callback.",
             )
-        is_written |= dict.fromkeys(group.bases, True)
+        is_written |= dict.fromkeys(reached, True)
     memory = [x for x in is_written if isinstance(x, Apply) and x.op is allocate]
     for node in (kept := [x for x in memory if not x.graph.is_within(arm)]):
         with Builder.after(node):

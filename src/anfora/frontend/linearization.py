@@ -9,7 +9,7 @@ from anfora.frontend.intrinsic import intrinsic
 from anfora.frontend.numbers import node_of, type_of
 from anfora.frontend.trace import call, current, new_cell, write
 from anfora.frontend.trees import kind_of, leaf_nodes, map_leaves
-from anfora.frontend.values import Array, Value, python_number
+from anfora.frontend.values import Array, Mixed, Value, python_number
 from anfora.ir import Builder, Constant, Graph, Node, integer
 from anfora.ir.types import FLOAT
 from anfora.library import differentiation as library
@@ -56,6 +56,6 @@ def _places_of(tree: Value) -> Value:
         count = element_count(leaf.node) if is_array else integer(1)
         write(end, python_number(node_of(start) + count * (2 if kind == "c" else 1)))
         shape = tuple(map(python_number, sizes_of(leaf.node))) if is_array else None
-        return Place(start, shape, dtype, is_python)
+        return Place(start, shape, dtype, is_python, isinstance(leaf, Mixed))
 
     return map_leaves(place, tree, current().site), end.value

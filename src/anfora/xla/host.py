@@ -19,11 +19,12 @@ from anfora.journal import LIVE, Journal
 from anfora.ops.callback import callback, request_of
 from anfora.xla.faults import Faults
 from anfora.xla.memory import Cell, Heap
+from anfora.xla.purity import call_checked
 
 NO_JOURNAL = np.array([0, LIVE], np.int32)
 _MOST_NUMBERS = 2**31 - 1
 
-_Work = Callable[[Journal, int, list[Any]], int]
+_Work = Callable[[Journal | None, int, list[Any]], int]
 """Takes a position and copies of the operands, which it may write. Gives the next position."""
 
 # JAX narrows 64-bit arrays wherever its x64 setting is off, as on the thread that runs callbacks.
@@ -75,10 +76,13 @@ class Host(Cell):
         if is_again and node.op is not callback:
             return ()
 
-        def run(book: Journal, position: int, arrays: list[Any]) -> int:
+        def run(book: Journal | None, position: int, arrays: list[Any]) -> int:
             if node.op is callback:
-                return book.call(position, request_of(node.position, **node.attrs), arrays)
-            if not self.is_replaying:
+                request = request_of(node.position, **node.attrs)
+                if book is not None:
+                    return book.call(position, request, arrays)
+                call_checked(request, arrays, is_again=is_again)
+            elif not self.is_replaying:
                 node.op.reference(*(array[()] for array in arrays), **node.attrs)
             return position
 
@@ -87,8 +91,9 @@ class Host(Cell):
     def act(self, heap: Heap, action: str, operand: Any) -> Any:
         """The op `journal`. Nothing closes: XLA could run that before a ring is filled again."""
 
-        def run(book: Journal, position: int, arrays: list[Any]) -> int:
-            position, arrays[0][()] = book.act(position, action, int(arrays[0]))
+        def run(book: Journal | None, position: int, arrays: list[Any]) -> int:
+            if book is not None:
+                position, arrays[0][()] = book.act(position, action, int(arrays[0]))
             return position
 
         return operand if action == "close" else self._in_python(heap, run, [operand], 1)[0]
@@ -109,7 +114,7 @@ class Host(Cell):
                 pairs = zip(map(np.array, data), types, strict=True)
                 arrays = [from_bytes(x, *type_) for x, type_ in pairs]
                 try:
-                    position = work(self._journals.get(number) or Journal(), position, arrays)
+                    position = work(self._journals.get(number), position, arrays)
                     results = list(map(host_bytes, arrays[:outputs]))
                     return np.int32(0), np.array([number, position], np.int32), results
                 except BaseException as error:
