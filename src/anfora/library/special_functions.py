@@ -15,11 +15,13 @@ from anfora.library.matrices import inexact_dtype, is_complex
 from anfora.library.registry import Array, implements, staged
 from anfora.library.releases import is_at_least
 from anfora.ops import special
+from anfora.ops.transforms import stop_gradient
 
 _binom, _digamma, _gamma, _i0, _zeta = map(
     staged, (special.binom, special.digamma, special.gamma, special.i0, special.zeta)
 )
 _lambertw_real, _lambertw_imag = staged(special.lambertw_real), staged(special.lambertw_imag)
+_stop_gradient = staged(stop_gradient)
 _special = implements_in("scipy.special")
 
 
@@ -41,10 +43,16 @@ def _finite_or_zero(x: Array) -> Array:
     return np.where(np.isfinite(x), x, 0)
 
 
+def _peak(x: Array, axis: Any, initial: Any = None) -> Array:
+    """A shift that cancels from the result, so that ties for the maximum are no kink."""
+    peak = np.max(x, axis, keepdims=True, initial=initial)
+    return _stop_gradient(peak) if peak.dtype.kind == "f" else peak
+
+
 def _weighted_exponentials(x: Array, b: Array, axes: tuple[int, ...]) -> tuple[Array, ...]:
     """(shift, leading, rest) with sum(b * exp(x - shift)) == leading + rest."""
     present = x if b is None else np.where(b == 0, -np.inf, x)
-    peak = np.max(present, axes, keepdims=True, initial=-np.inf)
+    peak = _peak(present, axes, -np.inf)
     shift = _finite_or_zero(peak)
     terms, leading = np.exp(x - shift), as_array(present == peak, x.dtype)
     # Taking 1 from a peak's term, rather than masking it, keeps its higher derivatives.
@@ -77,15 +85,14 @@ def logsumexp(
 @_special
 def softmax(x: Array, axis: Any = None) -> Array:
     x = as_array(x)
-    terms = np.exp(x - np.max(x, axis, keepdims=True))
+    terms = np.exp(x - _peak(x, axis))
     return terms / np.sum(terms, axis, keepdims=True)
 
 
 @_special
 def log_softmax(x: Array, axis: Any = None) -> Array:
     x = as_array(x)
-    peak = np.max(x, axis, keepdims=True)
-    shifted = x - _finite_or_zero(peak)
+    shifted = x - _finite_or_zero(_peak(x, axis))
     return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True))
 
 
