@@ -317,6 +317,10 @@ def test_zeros_that_move_together_do_not_pin_each_other():
     assert np.isnan(anfora.grad(lambda x: np.cbrt(x * x * x))(np.float64(0)))
 
 
+def test_the_loser_of_a_maximum_may_have_an_infinite_tangent():
+    assert anfora.jvp(lambda x: np.maximum(np.log(x), -5.0), (0.0,), (1.0,))[1] == 0
+
+
 def test_zero_to_a_power_is_constant():
     slopes = anfora.grad(lambda y: np.sum(0.0**y))(np.array([-1.0, 0.0, 0.5, 2.0]))
     np.testing.assert_equal(slopes, np.zeros(4))

@@ -71,7 +71,7 @@ def _sqrt(z: _Complex) -> _Complex:
     quotient = z.y / (2 * large)
     small = with_slopes_of(quotient, where(z.is_zero, z.y, quotient))
     root = _where(is_left, _Complex(side * small, side * large), _Complex(large, small))
-    return _where(equal(abs(z.y), math.inf), _Complex(abs(z.y), z.y), root)
+    return _where(equal(abs(z.y), math.inf), _Complex(side * z.y, z.y), root)
 
 
 def _times(factor: Node, y: Node, function: Callable[[Node], Node]) -> Node:
@@ -122,8 +122,9 @@ def _smooth_power(z: _Complex, w: _Complex) -> _Complex:
         factor = _where(whole > n, _multiply(factor, z), factor)
     elsewhere = _multiply(factor, _exp(_multiply(rest, _log(_where(z.is_zero, z.like(1), z)))))
     # At zero, any other power has the derivatives zero up to its real part, and none beyond.
-    x, y = (real.power(where(z.is_zero, part, 1), ceil(w.x) - 0.5) for part in z)
-    return _where(z.is_zero & ~rest.is_zero, _Complex(x + y, x + y), elsewhere)
+    is_rough = z.is_zero & ~rest.is_zero
+    x, y = (real.power(where(is_rough, part, 1), ceil(w.x) - 0.5) for part in z)
+    return _where(is_rough, _Complex(x + y, x + y), elsewhere)
 
 
 def _sinh(z: _Complex) -> _Complex:
@@ -160,44 +161,55 @@ def _roots_beside(z: _Complex) -> tuple[_Complex, _Complex]:
     return _sqrt(_Complex(1 - z.x, -z.y)), _sqrt(_Complex(1 + z.x, z.y))
 
 
-def _unless_huge(z: _Complex, near: _Complex, far: Callable[[Node], _Complex]) -> _Complex:
-    """Where squares would overflow, the limit is exact. `far` takes log(2 |z|)."""
-    size = _absolute(z.scaled(0.5))
-    return _where(size > 1e17, far(real.log(size) + math.log(4)), near)
+def _unless_huge(z: _Complex, near: _Complex, far: Callable[[_Complex], _Complex]) -> _Complex:
+    """Where squares would overflow, the limit is exact. `far` is kept from its kinks elsewhere."""
+    is_huge = _absolute(z.scaled(0.5)) > 1e17
+    return _where(is_huge, far(_where(is_huge, z, z.like(1, 1))), near)
+
+
+def _log_of_twice(z: _Complex) -> Node:
+    """log(2 |z|), without overflow."""
+    return real.log(_absolute(z.scaled(0.5))) + math.log(4)
 
 
 def _arcsin(z: _Complex) -> _Complex:
+    def far(z: _Complex) -> _Complex:
+        return _Complex(real.arctan2(z.x, abs(z.y)), copysign(_log_of_twice(z), z.y))
+
     a, b = _roots_beside(z)
     near = _Complex(real.arctan2(z.x, a.x * b.x - a.y * b.y), real.arcsinh(a.x * b.y - a.y * b.x))
-    return _unless_huge(
-        z, near, lambda log: _Complex(real.arctan2(z.x, abs(z.y)), copysign(log, z.y))
-    )
+    return _unless_huge(z, near, far)
 
 
 def _arccos(z: _Complex) -> _Complex:
+    def far(z: _Complex) -> _Complex:
+        return _Complex(real.arctan2(abs(z.y), z.x), -copysign(_log_of_twice(z), z.y))
+
     a, b = _roots_beside(z)
     near = _Complex(2 * real.arctan2(a.x, b.x), real.arcsinh(b.x * a.y - b.y * a.x))
-    return _unless_huge(
-        z, near, lambda log: _Complex(real.arctan2(abs(z.y), z.x), -copysign(log, z.y))
-    )
+    return _unless_huge(z, near, far)
 
 
 def _arccosh(z: _Complex) -> _Complex:
     a, b = _sqrt(_Complex(z.x - 1, z.y)), _sqrt(_Complex(z.x + 1, z.y))
     near = _Complex(real.arcsinh(a.x * b.x + a.y * b.y), 2 * real.arctan2(a.y, b.x))
-    return _unless_huge(z, near, lambda log: _Complex(log, real.arctan2(z.y, z.x)))
+    return _unless_huge(z, near, lambda z: _Complex(_log_of_twice(z), real.arctan2(z.y, z.x)))
 
 
 def _arctanh(z: _Complex) -> _Complex:
+    def far(z: _Complex) -> _Complex:
+        size = _absolute(z)
+        return _Complex(
+            where(size < math.inf, z.x / size / size, side * 0), copysign(math.pi / 2, z.y)
+        )
+
     side, squared = copysign(1, z.x), z.y * z.y
     x = side * z.x
     near = _Complex(
         side * 0.25 * real.log1p(4 * x / ((1 - x) * (1 - x) + squared)),
         0.5 * real.arctan2(2 * z.y, (1 - x) * (1 + x) - squared),
     )
-    size = _absolute(z)
-    far = _Complex(side * where(size < math.inf, x / size / size, 0), copysign(math.pi / 2, z.y))
-    return _unless_huge(z, near, lambda _: far)
+    return _unless_huge(z, near, far)
 
 
 def _expm1(z: _Complex) -> _Complex:

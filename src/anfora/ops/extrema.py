@@ -70,8 +70,14 @@ def _extremum(ufunc: np.ufunc, word: str, boolean: str) -> Op:
         both = minmax_grad(d, x, y, largest=largest, grad_x=True, grad_y=True)
         return [tuple_getitem(both, index=0), tuple_getitem(both, index=1)]
 
+    def term(n: int, t: Node, *operands: Node) -> Node:
+        return scale(_share(operands[n], operands[1 - n], largest), t)  # Zero for the loser.
+
     slopes = Slopes(
-        lambda x, y, z: _share(x, y, largest), lambda x, y, z: _share(y, x, largest), joint=joint
+        lambda x, y, z: _share(x, y, largest),
+        lambda x, y, z: _share(y, x, largest),
+        joint=joint,
+        term=term,
     )
     emit = by_kind(f=f"llvm.{word}imum", i=f"llvm.s{word}", u=f"llvm.u{word}", b=boolean)
     return elementwise(ufunc.__name__, ufunc, slopes, emit, kinds=ANY, is_commutative=True)
