@@ -2,10 +2,14 @@
 
 from contextlib import closing
 
+import numpy as np
 import pytest
 from fuzz.campaign import Campaign, Worker
 from fuzz.faults import FAULTS
 from fuzz.programs import FAMILIES, cases
+from fuzz.search import for_all
+from fuzz.smooth_oracle import agree, estimates
+from fuzz.smooth_programs import POINTS
 from fuzz.trial import Verdict
 
 
@@ -23,7 +27,22 @@ def test_random_programs_do_what_cpython_does(worker, tmp_path):
     assert campaign.refusals.total() < len(campaign.verdicts) / 4, campaign.summary()
 
 
-@pytest.mark.parametrize(("name", "seed"), [("rule", 0), ("derivative", 0), ("copy", 1)])
+def test_smooth_programs_are_smooth():
+    """Across a kink, an estimate would depend on its step."""
+
+    def check(text):
+        exec(text, module := {})
+        for x in map(np.array, POINTS):
+            fine, coarse = (estimates(module["f"], x, step) for step in (0.003, 0.004))
+            assert all(map(agree, fine, coarse)), x
+
+    for_all(cases(["smooth"]), check, 20)
+
+
+_SEEDS = {"rule": 7, "derivative": 0, "copy": 0, "class": 0, "tie": 5, "stale": 2}
+
+
+@pytest.mark.parametrize(("name", "seed"), _SEEDS.items())
 def test_planted_fault_is_found(worker, tmp_path, name, seed):
     fault, campaign = FAULTS[name], Campaign(worker, tmp_path, planted=name)
     campaign.run(cases([fault.family], [fault.check]), 100, seed, shrinks=False)

@@ -9,7 +9,7 @@ from pathlib import Path
 from fuzz.campaign import Campaign, Worker
 from fuzz.faults import FAULTS
 from fuzz.oracle import CHECKS
-from fuzz.programs import FAMILIES, cases
+from fuzz.programs import FAMILIES, cases, takes_any
 
 
 def parse_options():
@@ -23,7 +23,10 @@ def parse_options():
     add("--keep-going", action="store_true", help="list every failure, and shrink none")
     add("--folder", type=Path, default=Path("build/fuzz"), help="where failing cases are kept")
     add("--replay", type=Path, nargs="+", metavar="CASE", help="try these files instead")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if not any(takes_any(family, options.check) for family in options.family):
+        parser.error("none of these families has any of these checks")
+    return options
 
 
 def replay(worker, options):

@@ -24,6 +24,7 @@ def may_fail(w):
     value = w.fill(
         *("1.0 / ({i} - 1)", "math.sqrt({x} + 0.6)", "7 // ({i})", "(s, 2.0, t)[{i}]"),
         *("{{0: s, 2: u}}[{i}]", "math.log({x} + 0.9)", "x[({i}) * 3]", "5 % ({i})"),
+        *("1.0 / max(0.0, {x})", "isinstance({x}, np.floating)"),
         i=lambda: integer(w),
         x=lambda: number(w, 1),
     )

@@ -1,14 +1,13 @@
 """Random expressions of a given type and shape.
 
-They avoid what docs/limits.md lets differ: float32 meets only exact arithmetic, and whether a
-float is Python's or NumPy's never matters.
+They avoid what docs/limits.md lets differ: float32 meets only exact arithmetic.
 """
 
 import itertools
 
 from fuzz.writer import M, N, Size
 
-LITERALS = ("0.5", "2.0", "1.0", "0.0", "-0.75", "1.25", "4.0")
+LITERALS = ("0.5", "2.0", "1.0", "0.0", "-0.75", "1.25", "4.0", "0", "1")
 
 
 def integer(w):

@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from compare import difference, dot, is_real, map_leaves
+from compare import difference, dot, is_real, leaves, map_leaves
 from harness import interpreted, outcome
 
 import anfora
@@ -139,9 +139,18 @@ def _mismatch(got, want):
         return f"raises {got.error}, not {want.error}"
     if got.aliases != want.aliases:
         return "the results share other memory with the arguments"
-    return difference(_denoised(got.result), _denoised(want.result)) or difference(
-        _denoised(got.args), _denoised(want.args), "arguments"
+    return _difference(got.result, want.result, "result") or _difference(
+        got.args, want.args, "arguments"
     )
+
+
+def _difference(got, want, name):
+    if fault := difference(_denoised(got), _denoised(want), name):
+        return fault
+    for n, (x, y) in enumerate(zip(leaves(got), leaves(want), strict=True)):
+        if type(x) is not type(y):
+            return f"leaf {n} of the {name} is a {type(x).__name__}, not a {type(y).__name__}"
+    return None
 
 
 def _denoised(tree):

@@ -9,17 +9,43 @@ from anfora.pipeline import optional_names
 from fuzz.array_statements import ARRAY_STATEMENTS
 from fuzz.control_statements import COMPOUND_STATEMENTS, SIMPLE_STATEMENTS, assign
 from fuzz.loop_statements import LOOP_STATEMENTS
+from fuzz.number_programs import number_program
 from fuzz.oracle import CHECKS, COMPOSITIONS
+from fuzz.smooth_oracle import DERIVATIVES
+from fuzz.smooth_programs import smooth_program
+from fuzz.state_programs import state_program
 from fuzz.writer import Array, M, N, Writer
 
-FAMILIES = {
+
+def _numbers(w):
+    return *number_program(w), {"check": "calls", "stops_if_refused": True, **_compiler_setup(w)}
+
+
+def _state(w):
+    return *state_program(w), {"check": "calls", "stops_if_refused": False, **_compiler_setup(w)}
+
+
+def _smooth(w):
+    setup = {"check": "smoothness", "derivative": w.pick(*DERIVATIVES), **_compiler_setup(w)}
+    return *smooth_program(w), setup
+
+
+_STATEMENTS = {
     "arrays": (ARRAY_STATEMENTS, 4, 4),
     "loops": (LOOP_STATEMENTS, 2, 8),
     "control": ((*SIMPLE_STATEMENTS, assign), 3, 2),
     "mixed": ((*ARRAY_STATEMENTS, *SIMPLE_STATEMENTS, *LOOP_STATEMENTS), 3, 3),
 }
 """The statements, the most of them at the top level, and one in how many has a body."""
+_SPECIALISED = {
+    "numbers": (_numbers, "values"),
+    "smooth": (_smooth, "derivatives"),
+    "state": (_state, "values"),
+}
+"""Families with an oracle of their own: what writes a case, and the check that it counts as."""
+FAMILIES = (*_STATEMENTS, *_SPECIALISED)
 
+_MODULES = ("collections", "contextlib", "dataclasses", "functools", "itertools", "math", "types")
 _HELPERS = {
     "safe_log": "def safe_log(a):\n    return np.where(a > 0.2, np.log(a), 0.5 * a)",
     "safe_root": "def safe_root(a):\n    return np.where(a < 0.1, 0.0, a * np.sqrt(a))",
@@ -31,14 +57,33 @@ _DEEPEST = 3
 
 
 @st.composite
-def cases(draw, families=tuple(FAMILIES), checks=tuple(CHECKS)):
+def cases(draw, families=FAMILIES, checks=tuple(CHECKS)):
     w = Writer(draw)
-    family, check = w.pick(*families), w.pick(*checks, checks[0])
-    function = _function(w, *FAMILIES[family], check)
-    setup = _setup(w, check)
-    helpers = [text for name, text in _HELPERS.items() if name in function]
-    settings = f"SETUP = {pprint.pformat(setup, width=90, compact=True)}"
-    return "\n\n\n".join(["import math\n\nimport numpy as np", *helpers, function, settings]) + "\n"
+    family = w.pick(*(name for name in families if takes_any(name, checks)))
+    if family in _SPECIALISED:
+        *parts, setup = _SPECIALISED[family][0](w)
+    else:
+        check = w.pick(*checks, checks[0])
+        function = _function(w, *_STATEMENTS[family], check)
+        parts = [*(text for name, text in _HELPERS.items() if name in function), function]
+        setup = _setup(w, check)
+    body = "\n\n\n".join([*parts, f"SETUP = {pprint.pformat(setup, width=90, compact=True)}"])
+    imports = "".join(f"import {name}\n" for name in _MODULES if f"{name}." in body)
+    return f"{imports}\nimport numpy as np\n\n\n{body}\n".lstrip()
+
+
+def takes_any(family, checks):
+    return family not in _SPECIALISED or _SPECIALISED[family][1] in checks
+
+
+def _compiler_setup(w):
+    names = sorted(optional_names())
+    disabled = {w.pick(*names) for _ in range(w.pick(0, 0, 0, 4))}
+    return {
+        "has_low_thresholds": False,
+        "llvm_level": w.pick(0, 0, 0, 2),
+        "disabled": sorted(disabled),
+    }
 
 
 def _setup(w, check):

@@ -13,9 +13,12 @@ from anfora.compiler import Observer
 from anfora.ir import verify
 from anfora.ir.remarks import collecting
 from anfora.native import audit, jit
+from fuzz.exact_oracle import call_faults
 from fuzz.faults import FAULTS
 from fuzz.oracle import CHECKS
+from fuzz.smooth_oracle import smoothness_faults
 
+_ORACLES = {**CHECKS, "calls": call_faults, "smoothness": smoothness_faults}
 _MOST_SECONDS = 60
 _LOW_THRESHOLDS = {
     "analysis.loops": {"_SHORT_LOOP": 2},
@@ -71,7 +74,7 @@ def try_case(path, planted=None):
         if planted:
             stack.enter_context(FAULTS[planted].plant())
         try:
-            verdict.fault = "\n".join(CHECKS[setup["check"]](module["f"], setup)) or None
+            verdict.fault = "\n".join(_ORACLES[setup["check"]](module["f"], setup)) or None
         except anfora.CompileError as error:
             if error.__cause__ is None:
                 verdict.refusal = error.args[0]
