@@ -87,6 +87,14 @@ def test_a_member_that_is_added_to_a_class(name, member):
     assert_follows(use, lambda: setattr(Box, name, member), 1.0)
 
 
+def test_a_base_that_is_replaced():
+    base = type("Base", (), {})
+    model, other = type("Model", (base,), {})(), type("Other", (base,), {"gain": 7.0})
+    assert_follows(
+        lambda: getattr(model, "gain", 1.0), lambda: setattr(type(model), "__bases__", (other,))
+    )
+
+
 def test_a_patched_library_or_enum(monkeypatch):
     class Mode(enum.Enum):
         FAST = 1

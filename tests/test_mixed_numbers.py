@@ -220,3 +220,50 @@ def test_a_search_for_a_nan_among_nans_raises(search):
     with pytest.raises(ValueError, match="very same object"):
         anfora.jit(search)([1.0, np.nan, math.nan] * 10)
     assert_same(search, [1.0, 2.0, 3.0] * 10)
+
+
+def relu(x):
+    return np.array([max(0, x[0]), max(0, x[1])])
+
+
+@pytest.mark.parametrize("point", [(-1.0, 2.0), (-1.0, -2.0)])
+def test_a_result_that_may_be_a_float_has_a_derivative(point):
+    x = np.array(point)
+    slopes, listed = np.diag(1.0 * (x > 0)), anfora.jacobian(lambda x: [max(0, v) for v in x])(x)
+    assert np.array_equal(listed, slopes) and np.array_equal(anfora.jacobian(relu)(x), slopes)
+    assert np.array_equal(anfora.jvp(relu, (x,), (np.ones(2),))[1], np.diag(slopes))
+    assert np.array_equal(anfora.vjp(relu, x)[1](np.ones(2))[0], np.diag(slopes))
+
+
+def test_transforms_lose_no_digits_of_a_mixed_number():
+    def pick(k, a):
+        return a[0] if k else 0.1
+
+    narrow = np.ones(1, "f4")
+    assert_exact(lambda k, a: anfora.stop_gradient(pick(k, a)), (0, narrow), (1, narrow))
+    assert anfora.jit(lambda k, a: anfora.grad(lambda t: t * t)(pick(k, a)))(0, narrow) == 0.2
+    pixels = np.arange(6, dtype="u1")
+    assert anfora.vmap(lambda p: p if p > 3 else -1)(pixels).tolist() == [-1, -1, -1, -1, 4, 5]
+    assert anfora.vmap(relu)(np.array([[-1.0, -1], [2, -1]])).tolist() == [[0, 0], [2, 0]]
+
+
+@pytest.mark.parametrize("join", [np.stack, np.concatenate, np.array])
+def test_rows_of_ints_are_joined_with_rows_of_floats(join):
+    rows = np.sin(np.arange(60.0)).reshape(30, 2)
+    assert_exact(lambda rows: join([relu(x) for x in rows]), (rows,), (-abs(rows),))
+
+
+def test_an_int_of_either_class_is_a_count_and_an_index():
+    def use(a):
+        k = -1
+        for i in np.arange(len(a)):
+            k = i if a[i] > 0 else k
+        huge = np.uint64(2**64 - 1) if k > 0 else 0
+        return (
+            len([1, 2] * k),
+            np.tile(a, abs(k)).size,
+            a[:huge].size,
+            (1, 2)[a[0] if k > 50 else -1],
+        )
+
+    assert_exact(use, (np.ones(30),), (-np.ones(30),))

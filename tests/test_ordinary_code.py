@@ -47,10 +47,17 @@ def test_every_name_of_an_array_sees_its_new_shape():
     def of_the_caller(x):
         x.shape = -1
 
+    def maybe_itself(x):
+        y = x * 2.0
+        z = np.ascontiguousarray(y)
+        y.shape = -1
+        return z.shape
+
     for size in (6, (-1,), 5):
         assert_same(flatten, np.arange(6.0).reshape(2, 3), size)
-    with pytest.raises(anfora.CompileError, match="reshape"):
-        anfora.jit(of_the_caller)(np.ones((2, 3)))
+    for function in (of_the_caller, maybe_itself):
+        with pytest.raises(anfora.CompileError, match="reshape"):
+            anfora.jit(function)(np.ones((2, 3)))
 
 
 def test_a_gradient_of_a_result_that_has_other_options():
@@ -90,3 +97,10 @@ def test_interpolation_between_descending_knots():
     assert_same(
         lambda x, knots: np.interp(x, knots, knots**2), np.arange(-1.0, 6), np.arange(5.0)[::-1]
     )
+
+
+def test_hasattr_asks_the_object_and_not_its_class():
+    def found(x):
+        return [(hasattr(v, "__dict__"), hasattr(v, "__name__")) for v in (x, x[0], [x], {1: x})]
+
+    assert_same(found, np.ones(2))

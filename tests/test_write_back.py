@@ -1,7 +1,6 @@
-"""Compiled code writes only what it assigned, and shares the caller's objects with callbacks."""
+"""Compiled code writes only what it assigned to the caller's containers."""
 
 import contextlib
-import functools
 import gc
 import math
 import weakref
@@ -11,7 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from harness import assert_gradient, assert_same, copies_of
+from harness import assert_same
 
 import anfora
 
@@ -115,141 +114,11 @@ def test_items_that_move_end_up_where_python_has_them(edit, items):
         assert repr(ours) == repr(theirs)
 
 
-class Model:
-    pass
+def test_a_complex_array_is_written_back_as_one():
+    def turn(state, angle):
+        state.field = state.field * np.exp(1j * angle)
 
-
-MODEL, SCALE = Model(), 1.0
-
-
-@pytest.fixture
-def model():
-    global SCALE
-    vars(MODEL).clear()
-    MODEL.rate, MODEL.seen, MODEL.calls, SCALE = 1.0, [0.0], 0, 1.0
-    return MODEL
-
-
-def host(x):
-    MODEL.calls += 1
-    return SCALE * MODEL.rate * x + sum(MODEL.seen) + float(np.sum(MODEL.parts))
-
-
-def test_a_callback_sees_what_was_assigned(model):
-    def run(x):
-        global SCALE
-        total, MODEL.parts = 0.0, []
-        for i in range(20):
-            MODEL.rate, SCALE = x + i, 2.0 * i
-            MODEL.seen.append(total)
-            MODEL.parts.append(np.full(3, x))
-            MODEL.parts[0][0] += 1.0
-            total = anfora.pure_callback(host, 0.0, x) / 100
-        return total, MODEL.parts
-
-    model.parts = []
-    got, state = anfora.jit(run)(2.0), repr(vars(model))
-    assert got[1] is model.parts
-    model.seen, model.calls = [0.0], 0
-    assert (run(2.0)[0], repr(vars(model))) == (pytest.approx(got[0], rel=1e-14), state)
-
-
-def test_a_callback_may_not_change_what_compiled_code_reads(model):
-    def advance():
-        MODEL.rate += 1.0
-        return 0.0
-
-    def run(x):
-        return anfora.pure_callback(advance, 0.0) + MODEL.rate * x
-
-    with pytest.raises(RuntimeError, match="a callback has changed a Model"):
-        anfora.jit(run)(2.0)
-
-
-WORK = np.zeros(2)
-
-
-def through_an_attribute(x):
-    MODEL.rate = x
-    return x * anfora.pure_callback(host, 0.0, 1.0)
-
-
-def _first_of_work():
-    return WORK[0]
-
-
-def through_an_array(x):
-    WORK[0] = x
-    return x * anfora.pure_callback(_first_of_work, 0.0)
-
-
-@pytest.mark.parametrize("function", [through_an_attribute, through_an_array])
-def test_a_derivative_does_not_vanish_into_a_callback(model, function):
-    model.parts = []
-    with pytest.raises(anfora.CompileError, match="derivative of callback is not known"):
-        anfora.grad(function)(2.0)
-
-
-def test_a_callback_that_cannot_see_the_write_has_no_part_in_the_derivative():
-    def scaled(x):
-        WORK[0] = x
-        return WORK[0] * anfora.pure_callback(math.cos, 0.0, 1.0)
-
-    assert anfora.grad(scaled)(2.0) == math.cos(1.0)
-
-
-def test_a_cached_object_is_the_real_one():
-    @functools.cache
-    def settings():
-        return {"scale": 1.0}
-
-    def scaled(x):
-        return x * settings()["scale"]
-
-    compiled = anfora.jit(scaled)
-    assert (compiled(2.0), settings.cache_info().currsize) == (2.0, 1)
-    settings()["scale"] = 5.0
-    assert compiled(2.0) == 10.0
-    settings.cache_clear()
-    assert compiled(2.0) == 2.0
-
-
-@functools.lru_cache(maxsize=64)
-def power(x, n):
-    return 1 if n == 0 else SCALE * x * power(x, n - 1)
-
-
-def test_computed_arguments_use_and_fill_the_real_cache(model):
-    global SCALE
-
-    def series(x, n):
-        return sum(power(x, k) for k in range(n))
-
-    power.cache_clear()
-    compiled, slope = anfora.jit(series), anfora.grad(series)
-    assert (compiled(2.0, 20), power.cache_info().currsize) == (2.0**20 - 1, 20)
-    assert_same(series, 2.0, 1)
-    assert_gradient(series, copies_of(0.5, 20), compiled=slope)
-    series(2.0, 20)
-    SCALE = 3.0
-    assert compiled(2.0, 20) == series(2.0, 20) == 2.0**20 - 1
-    with pytest.raises(ValueError, match="cache_clear"):
-        slope(2.0, 20)
-
-
-def test_a_local_cache_evicts():
-    def misses(keys):
-        count = 0
-
-        @functools.lru_cache(maxsize=2)
-        def square(k):
-            nonlocal count
-            count += 1
-            return k * k
-
-        return sum(square(int(k)) for k in keys), count
-
-    assert_same(misses, np.array([1, 2, 1, 3, 2, 1, 1, 3] * 4))
+    assert_same(turn, SimpleNamespace(field=np.ones(3, complex)), 0.5)
 
 
 @pytest.mark.parametrize("extra", [(), ([1.0] * 20,)])

@@ -28,6 +28,7 @@ from anfora.frontend.values import (
     Value,
     describe,
     is_a,
+    is_choice_of_arrays,
     is_resizable,
     number_type,
     unwrapped,
@@ -90,18 +91,11 @@ def as_array(value: Value, dtype: DType | None = None) -> Any:
         shape.append(len(rows[0] or ()))
         leaves = [item for row in rows for item in row or ()]
 
-    def build(dtype: DType, *items: Value) -> Array:
-        nodes = [_element_node(item, supported(dtype)) for item in items]
+    def build(dtype: DType) -> Array:
+        nodes = [_element_node(leaf, supported(dtype)) for leaf in leaves]
         return Array(_stacked(nodes, tuple(shape), dtype))
 
-    def of_options(*items: Value) -> Value:
-        if dtype is not None:
-            return build(dtype, *items)
-        return of_dtype(_zero_like_all(items), lambda found: build(found, *items))
-
-    # A choice among the items is left to be refused, unless it is one that was just made.
-    is_made = current().plan.has_varying_dtypes and any(isinstance(x, Choice) for x in leaves)
-    return with_options(leaves, of_options) if is_made else of_options(*leaves)
+    return of_dtype(_zero_like_all(leaves), build) if dtype is None else build(dtype)
 
 
 def _promoted(zero: Value, item: Value) -> Value:
@@ -110,6 +104,7 @@ def _promoted(zero: Value, item: Value) -> Value:
 
 def _zero_like_all(items: Sequence[Value]) -> Value:
     """A zero of the dtype of an array of these items. It is mixed if that depends on data."""
+    items = [with_options([x], _zero_like) if is_choice_of_arrays(x) else x for x in items]
     known = [type_of(item)[0] for item in items if not isinstance(item, Mixed)]
     zero = np.result_type(bool if items else FLOAT, *known).type(0)
     return reduce(partial(by_class, _promoted), (x for x in items if isinstance(x, Mixed)), zero)
@@ -202,6 +197,8 @@ def _stacked(nodes: list[Node], shape: tuple[int, ...], dtype: DType) -> Node:
 
 def _element_node(value: Value, dtype: DType) -> Node:
     """Into a signed element, a NumPy scalar goes through `int`, which checks it."""
+    if is_choice_of_arrays(value):
+        return node_of(as_array(value, dtype))
     if isinstance(value, Mixed):
         return node_of(by_class(lambda option: fresh(_element_node(option, dtype)), value))
     kind = number_type(value)

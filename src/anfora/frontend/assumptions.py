@@ -13,7 +13,7 @@ from anfora.frontend.faults import require_supported
 from anfora.frontend.numbers import node_of
 from anfora.frontend.plan import Dtypes
 from anfora.frontend.trace import current
-from anfora.frontend.values import Array, Choice, Value
+from anfora.frontend.values import Value, is_choice_of_arrays
 from anfora.ir import Node
 
 _UNEXPECTED = (
@@ -34,7 +34,7 @@ def assume(is_usual: Node) -> bool:
 
 def widest_array(value: Value) -> Value:
     """For a choice between arrays, the one of their common dtype, if that may be assumed."""
-    if isinstance(value, Choice) and all(isinstance(x, Array) for x in value.options):
+    if is_choice_of_arrays(value):
         dtypes = [option.node.dtype for option in value.options]
         if (common := np.result_type(*dtypes)) in dtypes:
             n = dtypes.index(common)

@@ -74,12 +74,16 @@ def has_attribute(value: Value, name: str) -> Value:
             refuse("hasattr() of an object that has __getattr__ is not supported")
         field = entries(value, [name]).get(name, UNBOUND)
         is_inherited = class_attribute(class_of(value), name) is not UNBOUND
-        is_inherited |= hasattr(object, name)
-        if not is_inherited and name != "__dict__":
+        is_inherited |= name in vars(object)
+        if name == "__dict__":
+            return bool(class_of(value).__dictoffset__)
+        if not is_inherited:
             return field.is_bound if isinstance(field, MaybeBound) else field is not UNBOUND
         return True
     _guard_presence(value, name)
-    return isinstance(value, Super) or hasattr(value if is_static(value) else class_of(value), name)
+    if is_static(value):
+        return hasattr(value, name)
+    return isinstance(value, Super) or any(name in vars(cls) for cls in class_of(value).__mro__)
 
 
 def _guard_presence(value: Value, name: str) -> None:

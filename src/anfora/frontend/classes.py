@@ -52,6 +52,11 @@ def is_immutable(value: Any) -> bool:
     return is_cython or (callable(value) and is_stood_in_for(value))
 
 
+def is_of_opaque_package(module: str) -> bool:
+    """Whether its code leans on internals, and knows nothing of the user's objects."""
+    return module.partition(".")[0] in _OPAQUE_PACKAGES
+
+
 def overrides(cls: type, name: str) -> bool:
     return getattr(cls, name, None) is not getattr(object, name, None)
 
@@ -61,7 +66,7 @@ def is_plain_class(cls: type) -> bool:
     return cls in (SimpleNamespace, KeysView, ValuesView, ItemsView) or (
         all(base.__flags__ & _HEAP_TYPE for base in cls.__mro__[:-1])
         and not any(overrides(cls, hook) for hook in ("__getattribute__", "__new__", "__del__"))
-        and cls.__module__.partition(".")[0] not in _OPAQUE_PACKAGES
+        and not is_of_opaque_package(cls.__module__)
         and not is_labelled_array(cls)
     )
 

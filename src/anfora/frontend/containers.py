@@ -194,6 +194,8 @@ def request_for_rows(sequence: Value, site: Site) -> set[Any]:
 def _choose(container: Value, items: Sequence[Value], key: Number) -> Value:
     """One of several things, by a run-time index."""
     position, site = _position(key, integer(len(items))), current().site
+    if not isinstance(position, Number):
+        return items[position]
     if copy := in_rows(container):
         return row_at(copy, position)
     if is_a(container, list) and len(items) > _FEW_CONTAINERS and isinstance(items[0], Cell):
@@ -215,7 +217,9 @@ def _choose(container: Value, items: Sequence[Value], key: Number) -> Value:
 
 def _edit(container: Cell, change: Callable[..., Value], *args: Value) -> Value:
     """Let CPython change a copy of the contents."""
-    old = entries(container, [] if change is operator.setitem else [WHOLE])
+    old = entries(
+        container, args[:1] if change is operator.setitem and container.cls in MAPPINGS else [WHOLE]
+    )
     copy: Any = list(old) if container.cls is list else type(old)(old)
     if container.cls is deque:
         copy = deque(old, container.factory)

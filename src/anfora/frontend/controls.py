@@ -14,9 +14,10 @@ from anfora.frontend.coherence import in_python
 from anfora.frontend.faults import constant, refuse
 from anfora.frontend.gradients import derivatives_changed_by, enclosed
 from anfora.frontend.intrinsic import intrinsic
+from anfora.frontend.mixed_numbers import by_class
 from anfora.frontend.numbers import node_of, type_of
 from anfora.frontend.trace import Region, call, current
-from anfora.frontend.trees import kind_of, leaf_nodes, map_leaves, nodes_like, rebuilt
+from anfora.frontend.trees import as_leaf, kind_of, leaf_nodes, map_leaves, nodes_like, rebuilt
 from anfora.frontend.values import Array, Mixed, Value, describe, is_static, number, python_number
 from anfora.frozen import frozen
 from anfora.ir import Node
@@ -38,7 +39,10 @@ def _with_nodes(tree: Value, nodes: Any, role: str, **options: Any) -> Value:
 
 @intrinsic(library.stop_gradient, takes_choices=True)
 def _stop_gradient(tree: Value) -> Value:
-    return _with_nodes(tree, map(transforms.stop_gradient, leaf_nodes(tree)), "constant")
+    def held(leaf: Value) -> Value:
+        return _with_nodes(leaf, map(transforms.stop_gradient, leaf_nodes(leaf)), "constant")
+
+    return map_leaves(lambda leaf, _: by_class(held, leaf), tree, current().site)
 
 
 def _pair(value: Value, role: str) -> tuple[Value, Value]:
@@ -133,18 +137,26 @@ def _checkpointed(thunk: Value, memory: Value) -> Value:
 
 
 @intrinsic(library.map_numbers, takes_choices=True)
-def _map_numbers(function: Value, tree: Value, keeps_others: bool = True) -> Value:
+def _map_numbers(function: Value, tree: Value) -> Value:
     def change(leaf: Value, _: object) -> Value:
-        return call(function, leaf) if kind_of(leaf) else leaf if keeps_others else None
+        return call(function, leaf) if kind_of(leaf) else leaf
 
     return map_leaves(change, tree, current().site)
+
+
+@intrinsic(library.map_floats, takes_choices=True)
+def _map_floats(function: Value, tree: Value) -> Value:
+    def change(leaf: Value, _: object) -> Value:
+        return call(function, leaf) if kind_of(leaf) == "f" else None
+
+    return map_leaves(change, tree, current().site, as_leaves=True)
 
 
 @intrinsic(library.call_back)
 def _call_back(fun: Value, like: Value, args: tuple[Value, ...]) -> Value:
     if any(isinstance(x, Mixed) for x in args):
         return with_classes(args, lambda *given: _call_back(fun, like, given))
-    models = like if isinstance(like, tuple) else (like,)
+    models = list(map(as_leaf, like if isinstance(like, tuple) else (like,)))
     if not is_static(fun):
         refuse("a callback must be defined outside the compiled code", "Pass it what it needs.")
     for value in (*models, *(x for x in args if not is_static(x))):
@@ -158,7 +170,7 @@ def _call_back(fun: Value, like: Value, args: tuple[Value, ...]) -> Value:
     def function(*arrays: Any) -> None:
         remaining = iter(arrays[count:])
         given = [x.read(next(remaining)) if isinstance(x, _Reader) else x for x in readers]
-        with in_python():
+        with in_python(fun):
             answer = fun(*given)
         _deliver(answer if is_tuple else (answer,), arrays[:count])
 

@@ -33,9 +33,8 @@ class Decoder:
     """For the call whose inputs `encoder` has read. It is still running if it has `live` tables."""
 
     def __init__(self, encoder: Encoder, live: LiveTables | None = None) -> None:
-        self._originals, self._arrays = encoder.originals, list(encoder.arrays)
-        self._copies, self._live = encoder.copies, live
-        self._arrays_by_memory: dict[object, Any] = {}
+        self._originals, self._copies, self._live = encoder.originals, encoder.copies, live
+        self._encoder = encoder
         self._made: dict[int, Any] = {}
 
     def write_back(self, within: Sequence[Kind], table: list[Any]) -> None:
@@ -89,11 +88,11 @@ class Decoder:
 
     def _array(self, array: Any, slot: Slot) -> Any:
         """The same memory is the same object, and the caller's own if it was theirs."""
-        while self._arrays:
-            given = self._arrays.pop()
-            self._arrays_by_memory[memory_of(given)] = given
+        dtype: Any = slot.type.dtype  # type: ignore[attr-defined]
+        if dtype.kind == "c" and array.dtype.kind == "f":  # An input's table has pairs of reals.
+            array = array.view(dtype)[..., 0]
         array = self._copies.as_callers(array)
-        found = self._arrays_by_memory.setdefault(memory_of(array), array)
+        found = self._encoder.arrays_by_memory.setdefault(memory_of(array), array)
         if not slot.facts[0] and is_writable(found):
             found = found.view()
             found.flags.writeable = False

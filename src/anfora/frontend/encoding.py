@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, MutableMapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -15,7 +17,7 @@ from anfora.frontend.faults import usable
 from anfora.frontend.forms import IN_WIDE, Form, Group, Pointer, Same, Slot, Tagged, identity, slots
 from anfora.frontend.kinds import Kind, holds_real_numbers
 from anfora.frontend.models import content_of
-from anfora.frontend.native_copies import NativeCopies, is_array, is_writable, native
+from anfora.frontend.native_copies import NativeCopies, is_array, is_writable, memory_of, native
 from anfora.frontend.storage import rows_of
 from anfora.frontend.unusual_arrays import oddities_of
 from anfora.frontend.values import (
@@ -126,6 +128,11 @@ class Encoder:
         lists = [[first], *(self._listed.pop(kind.root, []) for kind in within[1:])]
         pairs: Any = zip(type_.fields, lists, strict=True)
         return _table(type_, [[_table(field, [items], len(items))] for field, items in pairs], 1)
+
+    @cached_property
+    def arrays_by_memory(self) -> MutableMapping[object, Any]:
+        """The caller's arrays, and those that it has been given since and still holds."""
+        return WeakValueDictionary({memory_of(array): array for array in reversed(self.arrays)})
 
     def flattened(self, form: Form, value: Any) -> list[Any]:
         self._flatten(form, value, fields := list[Any]())

@@ -149,11 +149,11 @@ def _attempt(
         _fix_extents(inputs)
     inputs.finish()
     copying = _copying(inputs) if takes_copies else Copying()
-    exposure = exposure_of(inputs)
+    exposure = exposure_of(inputs, given := [*args, *kwargs.values()])
     adapter = Adapter(inputs.roots, inputs.containers, form, plan.oddities, copying, exposure)
-    encoder = adapter.learn([*args, *kwargs.values()])
+    encoder = adapter.learn(given)
     if inputs.cached_calls or calls_back(inputs.entry):
-        trace_writes_into_python(inputs, encoder, [*args, *kwargs.values()])
+        trace_writes_into_python(inputs, encoder, given)
     tables = [root.type for root in inputs.roots]
     # The entry does not compare the arrays in tables with the others.
     overlap = any(

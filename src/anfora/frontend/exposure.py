@@ -2,31 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from functools import partial
-from types import CodeType, FunctionType, MethodType, ModuleType
+from collections.abc import Sequence
 from typing import Any
 
 from anfora.errors import CompileError
-from anfora.frontend.classes import MEMOISED, is_immutable
+from anfora.frontend.coherence import key_of
 from anfora.frontend.encoding import Encoder
 from anfora.frontend.inputs import Inputs
 from anfora.frontend.marshal import Exposure
 from anfora.frontend.memoised import CacheEntry
-from anfora.frontend.models import content_of
+from anfora.frontend.reach import Reach, memory_key
 from anfora.frontend.unusual_arrays import written_bases
 from anfora.ir import Program
-from anfora.layout import Lookup
 from anfora.ops.callback import callback, calls_back
 
-_MOST_REACHED = 10_000
 
-
-def exposure_of(inputs: Inputs) -> Exposure | None:
+def exposure_of(inputs: Inputs, arguments: Sequence[Any]) -> Exposure | None:
     if inputs.for_xla or not calls_back(inputs.entry):
         return None
     data = [x for x, layout in inputs.lookups if not callable(getattr(layout, "value", None))]
-    return Exposure(inputs.reads, [x for x in data if not isinstance(x.holder, CacheEntry)])
+    variables = [lookup for lookup in data if not isinstance(lookup.holder, CacheEntry)]
+    callbacks = (node for node in Program(inputs.entry).nodes() if node.op is callback)
+    reach = Reach([node.attrs["key"] for node in callbacks])
+    routes = (given.route for given in inputs.arrays.values() if given.is_writable)
+    arrays = [route for route in routes if reach.names(memory_key(route.follow(arguments)))]
+    return Exposure(inputs.used_keys, variables, arrays)
 
 
 def trace_writes_into_python(inputs: Inputs, encoder: Encoder, arguments: Sequence[Any]) -> None:
@@ -36,15 +36,19 @@ def trace_writes_into_python(inputs: Inputs, encoder: Encoder, arguments: Sequen
     is_any = bool(bases - inputs.arrays.keys())  # One that came through a loop may be any input.
     arrays = [x.route.follow(arguments) for n, x in inputs.arrays.items() if is_any or n in bases]
     arrays += encoder.arrays if is_any else []
-    written: set[Hashable] = {id(x if x.base is None else x.base) for x in arrays}
-    written |= {id(x.container) for x in encoder.originals if x and x.kind.root.writes}
-    written |= inputs.plan.assigned
+    containers = (x.container for x in encoder.originals if x and x.kind.root.writes)
+    written = {*map(memory_key, arrays), *map(key_of, containers)}
 
     def sees_writes(function: Any) -> bool:
-        return bool(written) and ((found := _reached_by(function)) is None or bool(found & written))
+        return bool(written) and any(map(Reach(function).names, written))
 
     for node in program.nodes():
         if node.op is callback and sees_writes(node.attrs["key"]):
+            if inputs.for_xla:
+                cause = (
+                    "on XLA, a callback cannot see what the function writes, but this one may look"
+                )
+                raise CompileError(cause, node.position, "Pass it that value as an argument.")
             node.attrs = {**node.attrs, "sees_writes": True}
     for function, position in inputs.cached_calls.items():
         if sees_writes(function):
@@ -53,44 +57,3 @@ def trace_writes_into_python(inputs: Inputs, encoder: Encoder, arguments: Sequen
                 position,
                 "Pass it that value as an argument.",
             )
-
-
-def _reached_by(function: Any) -> set[Hashable] | None:
-    """The ids of the objects that a call may read by name, or None if they are too many.
-
-    A global or a closure's variable is there as its holder's id and its key.
-    """
-    found: set[Hashable] = set()
-    pending = [function]
-    while pending and len(found) < _MOST_REACHED:
-        if id(value := pending.pop()) not in found:
-            found.add(id(value))
-            pending += _references(value, found)
-    return None if pending else found
-
-
-def _references(value: Any, variables: set[Hashable]) -> list[Any]:
-    if isinstance(value, FunctionType):
-        names = set(_names_in(value.__code__))
-        scopes: list[Mapping[str, Any]] = [value.__globals__]
-        scopes += [vars(x) for x in map(scopes[0].get, names) if isinstance(x, ModuleType)]
-        lookups = [Lookup(scope, name) for scope in scopes for name in names & scope.keys()]
-        lookups += [Lookup(cell, "cell_contents") for cell in value.__closure__ or ()]
-        variables.update((id(lookup.holder), lookup.key) for lookup in lookups)
-        return [*(x.get() for x in lookups), value.__defaults__, value.__kwdefaults__]
-    if isinstance(value, MethodType):
-        return [value.__func__, value.__self__]
-    if isinstance(value, partial):
-        return [value.func, value.args, value.keywords]
-    if isinstance(value, (MEMOISED, property)):
-        return [getattr(value, "__wrapped__", None), getattr(value, "fget", None)]
-    if is_immutable(value) or (content := content_of(value)) is None:
-        return [getattr(value, "base", None)]  # A view reaches the memory of its base.
-    members = [x for cls in type(value).__mro__[:-1] for x in vars(cls).values()]
-    return [*(content.values() if isinstance(content, dict) else content), *members]
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        yield from _names_in(constant) if isinstance(constant, CodeType) else ()

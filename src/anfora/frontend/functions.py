@@ -20,6 +20,7 @@ from anfora.frontend.forms import Form, Unifier, instantiate, nodes_on, signatur
 from anfora.frontend.frames import Frame, Namespace
 from anfora.frontend.iteration import Body, new_iterator
 from anfora.frontend.loops import LoopControl
+from anfora.frontend.reshaping import note_if_same
 from anfora.frontend.scopes import Definition
 from anfora.frontend.source import definition_of, is_library
 from anfora.frontend.statements import Consumer, Executor
@@ -78,7 +79,7 @@ def call_function(
             )
     result = _interpret(activation)
     if isinstance(result, Array) and definition.is_library and not current().is_in_library:
-        current().passed_through.update(result for arg in args if arg is result)
+        note_if_same(result, args)
     return result
 
 

@@ -38,7 +38,7 @@ from anfora.ops.logic import bitwise_xor, right_shift, where
 _MIXER = 0x2545F4914F6CDD1D
 
 
-def _is_hashed_by_fields(cls: Any) -> bool:
+def is_hashed_by_fields(cls: Any) -> bool:
     is_frozen = dataclasses.is_dataclass(cls) and cls.__dataclass_params__.frozen  # type: ignore[union-attr]
     return is_frozen and all(is_dataclass_operator(cls, name) for name in ("eq", "hash"))
 
@@ -55,7 +55,7 @@ def hash_node(key: Value) -> Node:
             total = (total + hash_node(part)) * _MIXER
             total = bitwise_xor(total, right_shift(total, 29))
         return total
-    if isinstance(key, Cell) and _is_hashed_by_fields(class_of(key)):
+    if isinstance(key, Cell) and is_hashed_by_fields(class_of(key)):
         return hash_node(call(records.compared_fields, key))
     if isinstance(key, enum.Enum) and isinstance(key, (int, float, str)):
         return hash_node(key.value)

@@ -76,7 +76,7 @@ def _integer_index(item: Value) -> Value:
     kind = type_of(item)[0].kind
     if kind == "b":
         fail(Limit(TypeError, ("an index that is sometimes a bool is not supported: take int()",)))
-    return throw(IndexError, _BAD_INDEX) if kind in "fc" else python_number(node_of(item, INT))
+    return throw(IndexError, _BAD_INDEX) if kind in "fc" else python_number(index_node(item))
 
 
 def _items(key: Value) -> list[Value]:
@@ -149,7 +149,7 @@ def _require_mask_fits(mask: Array, view: Node, axis: int) -> None:
 
 
 def _in_range(item: Value, size: Node, axis: int) -> Node:
-    i = node_of(item, INT)
+    i = node_of(item, INT) if isinstance(item, Array) else index_node(item)
     fits = all_true((i >= -size) & (i < size))
     where_ = f"out of bounds for axis {axis} with size {{}}"
     if i.shape:

@@ -118,11 +118,11 @@ class Inputs:
         """The arrays that the entry has checked not to be C-contiguous."""
         self.uses_mpi = False
         self.comparisons: set[Position] = set()
-        self.memos: dict[int, Value] = {}
+        self.memos: dict[Site, Value] = {}
         self.cached_calls: dict[Any, Position | None] = {}
         """The cached functions that are called before the code runs, and where they are used."""
-        self.reads: dict[Site, set[Any]] = defaultdict(set)
-        """The keys that are read of each container."""
+        self.used_keys: dict[Site, set[Any]] = defaultdict(set)
+        """The keys that are read or assigned, of each container."""
         self._looked_up: dict[Hashable, Value] = {}
         self._objects: dict[Place, tuple[Any, str, Route]] = {}
         self._tables: list[Parameter] = []

@@ -58,4 +58,4 @@ def _places_of(tree: Value) -> Value:
         shape = tuple(map(python_number, sizes_of(leaf.node))) if is_array else None
         return Place(start, shape, dtype, is_python, isinstance(leaf, Mixed))
 
-    return map_leaves(place, tree, current().site), end.value
+    return map_leaves(place, tree, current().site, as_leaves=True), end.value

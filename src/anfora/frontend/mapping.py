@@ -11,7 +11,7 @@ from anfora.frontend.intrinsic import intrinsic
 from anfora.frontend.loops import LoopControl, repeat
 from anfora.frontend.numbers import node_of
 from anfora.frontend.trace import Region, call, current
-from anfora.frontend.trees import fixed_leaves, is_varying, kind_of, map_fixed
+from anfora.frontend.trees import as_leaf, fixed_leaves, is_varying, kind_of, map_fixed
 from anfora.frontend.values import Array, Value, describe, python_number
 from anfora.ir import Node, integer
 from anfora.ir.types import INT, Tensor, scalar
@@ -34,8 +34,12 @@ def _numbers(result: Value) -> list[Node]:
 @intrinsic(library.stacked)
 def _stacked(count: Value, function: Value) -> Value:
     site, model, nodes = current().site, None, list[Node]()
+
+    def result_at(position: Value) -> Value:
+        return map_fixed(lambda leaf, _: as_leaf(leaf), call(function, position), (site, "item"))
+
     with Region("rehearsal") as rehearsal:
-        model = call(function, python_number(rehearsal.graph.add_parameter(scalar(INT))))
+        model = result_at(python_number(rehearsal.graph.add_parameter(scalar(INT))))
         nodes = _numbers(model)
     shapes: list[Sequence[Any]] = [[resolve_size(x, n) for n in range(x.ndim)] for x in nodes]
     sizes = [size for shape in shapes for size in shape]
@@ -43,7 +47,7 @@ def _stacked(count: Value, function: Value) -> Value:
     rehearsal.graph.discard()
     if needs_first or rehearsal.is_dead:  # Only the first result can tell the shapes.
         require(node_of(count) > 0, ValueError, "vmap over no items cannot tell the result's shape")
-        nodes = _numbers(model := call(function, 0))
+        nodes = _numbers(model := result_at(0))
         shapes = list(map(sizes_of, nodes))
     stacks = [
         ref(empty([node_of(count), *shape], x.dtype))
@@ -59,7 +63,7 @@ def _stacked(count: Value, function: Value) -> Value:
 
     def trip(i: Value) -> None:
         position = node_of(i) + int(needs_first)
-        put(position, _numbers(call(function, python_number(position))))
+        put(position, _numbers(result_at(python_number(position))))
 
     if needs_first:
         put(integer(0), nodes)

@@ -6,14 +6,22 @@ knowledge of containers, choices and identity out of the back end.
 
 from __future__ import annotations
 
-import functools
 import operator
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from anfora.errors import CompileError, Position
-from anfora.frontend.coherence import COPIES, Copies
+from anfora.frontend.coherence import (
+    COPIES,
+    Copies,
+    Used,
+    Written,
+    used_array,
+    used_container,
+    used_variable,
+)
 from anfora.frontend.decoding import Decoder
 from anfora.frontend.encoding import Encoder, MismatchError
 from anfora.frontend.faults import Storage, refuse, usable
@@ -171,8 +179,10 @@ def require_returnable(forms: Sequence[Form]) -> None:
 class Exposure:
     """What a callback could change that the program has a copy of."""
 
-    reads: Mapping[Site, Collection[Any]]
+    used_keys: Mapping[Site, Collection[Any]]
     lookups: Sequence[Lookup]
+    arrays: Sequence[Route]
+    """Only those that a callback can reach, since they are costly to watch."""
 
 
 @dataclass
@@ -208,25 +218,31 @@ class Adapter:
     ) -> Copies | None:
         if (exposure := self.exposure) is None:
             return None
-        live, reads = LiveTables(), exposure.reads
-        pairs = zip(self.roots, tables, strict=True)
-        written = [(x, table) for x, table in pairs if any(kind.root.writes for kind in x.kinds)]
+        live, reads = LiveTables(), exposure.used_keys
 
-        def write_back() -> None:
-            decoder, known = Decoder(encoder, live), dict[int, Any]()
-            for root, table in written:
-                decoder.write_back(root.kinds, live.read(table[SCRATCH], root.type, known))
+        def write_back(root: Root, table: list[Any]) -> None:
+            now = live.read(table[SCRATCH], root.type)
+            Decoder(encoder, live).write_back(root.kinds, now)
 
-        @functools.cache
-        def read_containers() -> list[tuple[Any, Collection[Any]]]:
-            routes = ((route, reads.get(site)) for site, route in self.containers.items())
-            found = [(route.follow(arguments), keys) for route, keys in routes if keys]
+        def written() -> Iterator[Written]:
+            for root, table in zip(self.roots, tables, strict=True):
+                kinds = {kind.root for kind in root.kinds if kind.root.writes}
+                containers = [x.container for x in encoder.originals if x and x.kind.root in kinds]
+                yield from [Written(containers, partial(write_back, root, table))] * bool(kinds)
+
+        def used() -> Iterator[Used]:
+            for site, route in self.containers.items():
+                if keys := reads.get(site):
+                    yield used_container(route.follow(arguments), keys)
             for original in filter(None, encoder.originals):
-                keys = {key for site in original.kind.root.sites for key in reads.get(site, ())}
-                found += [(original.container, keys)] * bool(keys)
-            return found
+                if keys := {
+                    key for site in original.kind.root.sites for key in reads.get(site, ())
+                }:
+                    yield used_container(original.container, keys)
+            yield from map(used_variable, exposure.lookups)
+            yield from (used_array(route.follow(arguments)) for route in exposure.arrays)
 
-        return Copies(write_back, read_containers, exposure.lookups)
+        return Copies(list(written()), used)
 
     def __call__(self, entry: Callable[..., Any]) -> Callable[..., Any]:
         if not self.roots and self.result is None and self.exposure is None:

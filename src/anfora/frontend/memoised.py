@@ -1,45 +1,72 @@
 """Calls of a `functools.cache` or `lru_cache` that was made outside the compiled code.
 
-Its cache is Python's own, so the call is made in CPython: with constant arguments when the compiled
-call begins, as a global is read, and otherwise as a callback.
+Its cache is Python's own, so the call is made in CPython. With constant arguments that happens as
+the compiled call begins, as a global is read. Otherwise it is a callback, the first time that a
+compiled call meets those arguments.
+
+Some calls need the compiled body too: for a derivative, for an exception that is caught, or for a
+result that a callback cannot give. The callback then only checks that the cache holds the same.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
-
-import numpy as np
+from dataclasses import replace
+from typing import Any, NoReturn
 
 from anfora.analysis.nesting import nested_nodes, splice
 from anfora.frontend.coherence import in_python
 from anfora.frontend.decoding import Decoder
 from anfora.frontend.encoding import Encoder, MismatchError
-from anfora.frontend.faults import DeadEndError, origins, refuse, require_supported
-from anfora.frontend.forms import Box, Form, Pointer, Unifier, instantiate, nodes_on, slots, walk
-from anfora.frontend.trace import Region, call, commit, current
-from anfora.frontend.trees import leaf_nodes
-from anfora.frontend.values import UNBOUND, Cell, Conflict, Value, is_static
-from anfora.ir import Effect, Node, active_builder
-from anfora.ir.types import Ref
+from anfora.frontend.faults import DeadEndError, RefusalError, origins, refuse
+from anfora.frontend.forms import (
+    Box,
+    Form,
+    Pointer,
+    Slot,
+    Unifier,
+    instantiate,
+    nodes_on,
+    slots,
+    walk,
+)
+from anfora.frontend.hashing import is_hashed_by_fields
+from anfora.frontend.intrinsic import intrinsic
+from anfora.frontend.mixed_numbers import by_type
+from anfora.frontend.numbers import node_of
+from anfora.frontend.trace import Region, call, commit, contents, current, new_cell
+from anfora.frontend.values import (
+    PYTHON_CLASSES,
+    UNBOUND,
+    Array,
+    Cell,
+    Conflict,
+    Method,
+    Number,
+    Value,
+    is_static,
+)
+from anfora.ir import Effect, Graph, Node, active_builder
+from anfora.ir.types import FLOAT, Ref, is_real_scalar, scalar
 from anfora.layout import MISSING
-from anfora.library import iterators
+from anfora.library import caches
 from anfora.ops.callback import callback
 from anfora.ops.containers import items_of
 from anfora.ops.control import graphs_run_by
 from anfora.ops.creation import empty, zeros_like
-from anfora.ops.logic import equal, not_equal
 from anfora.ops.memory import ref
-from anfora.ops.reductions import all_true
 from anfora.ops.transforms import stop_gradient
 from anfora.ops.views import with_type
 
 _ADVICE = "Call it outside and pass the result in, or call its __wrapped__."
 _OUTDATED = (
-    "this function's cache holds a result that the function would no longer give, so the "
-    "derivative is not known: call its cache_clear()"
+    "this function's cache holds a result that the function would no longer give, and compiled "
+    "code cannot use it here: call its cache_clear()"
 )
+_ROUNDING = 1e-5
+"""What compiled code in float32 may differ by."""
 
 
 class CacheEntry:
@@ -51,121 +78,179 @@ class CacheEntry:
     @property
     def value(self) -> Any:
         self._last = MISSING  # The entry only borrows it, and the cache need not keep it.
-        with suppress(Exception):  # The compiled body then raises it, if the call is reached.
+        with suppress(Exception):  # It is then raised where the program makes the call.
             self._last = self._function(*self._args, **self._kwargs)
         return self._last
 
 
 def call_memoised(function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
-    trace = current()
-    if trace.is_in_cached_body:
-        return _with_own_cache(function, args, kwargs)
-    given = (tuple(args), tuple(kwargs.items()))
-    if is_static(given):
-        entry, key = CacheEntry(function, args, kwargs), (id(function), given, repr(given))
-        trace.inputs.cached_calls.setdefault(function, active_builder().position)
-        if (value := trace.inputs.look_up_call(entry, key, function.__name__)) is not UNBOUND:
-            return value
-    return _called_back(function, args, kwargs)
-
-
-def _with_own_cache(function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
-    trace, site = current(), (id(function), dict)
-    if id(function) not in trace.inputs.memos:
-        with trace.inputs.at_start():
-            trace.inputs.memos[id(function)] = trace.settle(Cell({}, -1, dict, sites=(site,)))
-    return call(
-        iterators.recall, trace.inputs.memos[id(function)], function.__wrapped__, *args, **kwargs
-    )
-
-
-def _called_back(function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
-    """The body is compiled for the type of its result, and is only kept if it has a derivative."""
     trace, given = current(), (tuple(args), tuple(kwargs.items()))
-    writes, value = trace.inputs.count_writes(), None
-    with Region("cached") as body, trace.in_cached_body():
-        value = _with_own_cache(function, args, kwargs)
-    argument, result = _form_of(given, given), _form_of(value, given)
-    operands = list(map(_held, nodes_on(0, [argument])))
-    has_derivative = trace.derivatives and any(x.dtype.kind == "f" for x in operands)
-    if has_derivative:
-        talks = (x for x in nested_nodes(body.graph) if x.op.effects & Effect.OUTSIDE)
-        if trace.inputs.count_writes() > writes or not all(map(graphs_run_by, talks)):
-            refuse("a cached function that has side effects cannot be differentiated", _ADVICE)
-        splice(body.graph, [], active_builder().anchor)
-        commit(body.changes.items())
-    else:
+    is_typed = function.cache_parameters()["typed"]
+    if trace.is_in_cached_body:
+        return call(caches.recall, _memo(function, "body"), function.__wrapped__, is_typed, *given)
+    if is_static(given) and not (_is_under_branch() and _has_plain_result(function, given)):
+        key = id(function), given, repr(given)
+        trace.inputs.cached_calls.setdefault(function, active_builder().position)
+        value = trace.inputs.look_up_call(
+            CacheEntry(function, args, kwargs), key, function.__name__
+        )
+        if value is not UNBOUND:
+            return value
+    if _has_derivative(given):  # Equal arguments may vary in unlike ways, so none is recalled.
+        return _read_only(_fetch(function, *args, **kwargs))
+    fetch = Method(_fetch, function)
+    return _read_only(call(caches.recall, _memo(function, "calls"), fetch, is_typed, *given))
+
+
+def _memo(function: Any, purpose: str) -> Value:
+    """A dict that starts empty in each call of the compiled function."""
+    trace, site = current(), (id(function), purpose)
+    if site not in trace.inputs.memos:
+        with trace.inputs.at_start():
+            trace.inputs.memos[site] = trace.settle(Cell({}, -1, dict, sites=(site,)))
+    return trace.inputs.memos[site]
+
+
+def _is_under_branch() -> bool:
+    graph: Graph | None = active_builder().graph
+    while graph is not None and graph.name not in ("then", "else"):
+        graph = graph.graph
+    return graph is not None
+
+
+def _has_derivative(given: Value) -> bool:
+    floats = (
+        slot for slot in slots([_form_of(_as_values(given))]) if not is_static(slot.values[0])
+    )
+    return bool(current().derivatives) and any(x.type.dtype.kind in "fc" for x in floats)  # type: ignore[attr-defined]
+
+
+def _has_plain_result(function: Any, given: Value) -> bool:
+    try:
+        body, value = _compiled_body(function, given[0], dict(given[1]))
+    except RefusalError:
+        return False
+    body.graph.discard()
+    return _can_cross(_form_of(value))
+
+
+def _compiled_body(
+    function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
+) -> tuple[Region, Value]:
+    value = None
+    with Region("cached") as body, current().in_cached_body():
+        if current().derivatives:
+            call(caches.forget, _memo(function, "body"))
+        value = call(function.__wrapped__, *args, **kwargs)
+    return body, value
+
+
+def _read_only(value: Value) -> Value:
+    """A write to a copy would not reach the cache."""
+    if isinstance(value, Cell):
+        value.frozen = "it is a copy of what a function's cache holds"
+    return replace(value, is_writable=None) if isinstance(value, Array) else value
+
+
+@intrinsic(takes_choices=True)
+def _fetch(function: Any, /, *args: Value, **kwargs: Value) -> Value:
+    trace, given = current(), (args, tuple(kwargs.items()))
+    argument = _form_of(_as_values(given))
+    if not all(type(slot) is Slot and is_real_scalar(slot.type) for slot in slots([argument])):
+        _refuse("takes more than real numbers, strings and records of those", given)
+    writes = trace.inputs.count_writes()
+    body, value = _compiled_body(function, args, kwargs)
+    talks = (node for node in nested_nodes(body.graph) if node.op.effects & Effect.OUTSIDE)
+    is_quiet = trace.inputs.count_writes() == writes and all(map(graphs_run_by, talks))
+    result, is_in_try = _form_of(value, *_twins(value)), bool(trace.first_writes)
+    if _can_cross(result) and not (_has_derivative(given) or (is_in_try and is_quiet)):
         body.graph.discard()
-    if body.is_dead and has_derivative:
+        return _delivered(function, argument, result)
+    if not is_quiet:
+        _refuse("has side effects", given)
+    splice(body.graph, [], active_builder().anchor)
+    commit(body.changes.items())
+    if body.is_dead:
         raise DeadEndError
-    blanks = [zeros_like(empty(slot.type.shape, slot.type.dtype)) for slot in slots([result])]  # type: ignore[attr-defined]
-    run = _Call(function, argument, result)
-    found = items_of(callback(*blanks, *operands, function=run, outputs=len(blanks), key=function))
-    pairs = zip(found, slots([result]), strict=True)
-    nodes = [with_type(ref(x), slot.type) if isinstance(slot.type, Ref) else x for x, slot in pairs]
-    (cached,) = instantiate([result], nodes)
-    if not has_derivative:
-        return cached
-    for pair in zip(leaf_nodes(cached), leaf_nodes(value), strict=True):
-        require_supported(_agree(*pair), ValueError, _OUTDATED)
+    checksum = stop_gradient(node_of(call(caches.checksum, value), FLOAT))
+    verify = _Call(function, argument, None)
+    callback(checksum, *_operands(argument), function=verify, outputs=0, key=function)
     return value
 
 
-def _held(node: Node) -> Node:
-    return stop_gradient(node) if node.dtype.kind == "f" else node
+def _refuse(why: str, given: Value) -> NoReturn:
+    cause = f"a cached function that {why} cannot be called here with computed arguments"
+    refuse(cause, _ADVICE, origins(given))
 
 
-def _agree(cached: Node, own: Node) -> Node:
-    """Up to what compiled code may round differently."""
-    own = stop_gradient(own)
-    is_near = (
-        abs(cached - own) <= np.finfo(own.dtype).eps ** 0.5 * abs(own) + np.finfo(own.dtype).eps
+def _form_of(*values: Value) -> Form:
+    return Unifier([{}] * len(values), None, 0, lambda _: Conflict("", "", None)).form(values)
+
+
+def _as_values(given: Value) -> Value:
+    """With a copy of each frozen dataclass, which is equal to it and so finds the same entry."""
+    if isinstance(given, Cell) and is_hashed_by_fields(given.cls):
+        return new_cell({k: _as_values(x) for k, x in contents(given).items()}, given.cls)
+    if isinstance(given, Cell):
+        _refuse("takes an object", given)
+    return tuple.__new__(type(given), map(_as_values, given)) if isinstance(given, tuple) else given
+
+
+def _twins(value: Value) -> list[Value]:
+    """An entry may have been made for equal arguments that were Python's numbers, or NumPy's."""
+    dtypes = [dtype for dtype, _ in by_type(value) if dtype in PYTHON_CLASSES]
+    return [Number(Node(scalar(x), None), is_python) for x in dtypes for is_python in (True, False)]
+
+
+def _can_cross(result: Form) -> bool:
+    """Whether a callback can give it: it is of real numbers, and of arrays of known shapes."""
+    if any(isinstance(x, (Box, Pointer)) for x in walk([result])):
+        return False
+    types: list[Any] = [slot.type for slot in slots([result])]
+    return not any(None in x.shape or x.dtype.kind == "c" for x in types)
+
+
+def _operands(argument: Form) -> list[Node]:
+    return [stop_gradient(x) if x.dtype.kind == "f" else x for x in nodes_on(0, [argument])]
+
+
+def _delivered(function: Any, argument: Form, result: Form) -> Value:
+    types: list[Any] = [slot.type for slot in slots([result])]
+    blanks = [zeros_like(empty(x.shape, x.dtype)) for x in types]
+    fetch = _Call(function, argument, result)
+    found = callback(
+        *blanks, *_operands(argument), function=fetch, outputs=len(types), key=function
     )
-    return all_true(
-        is_near | equal(cached, own) | (not_equal(cached, cached) & not_equal(own, own))
-    )
-
-
-def _form_of(value: Value, arguments: Value) -> Form:
-    """Of what can cross to Python and back in operands: numbers, and arrays of known shapes."""
-    unifier = Unifier([{}], None, 0, lambda _: Conflict("", "", None))
-    form = unifier.form([value])
-    has_identity = any(isinstance(x, (Box, Pointer)) for x in walk([form]))
-    types: list[Any] = [] if has_identity else [slot.type for slot in slots([form])]
-    if (
-        has_identity
-        or unifier.conflicts
-        or any(None in x.shape or x.dtype.kind == "c" for x in types)
-    ):
-        refuse(
-            "with arguments that are computed, a cached function can only take and give real "
-            "numbers, strings, arrays of known shape and tuples of those",
-            _ADVICE,
-            origins(arguments),
-        )
-    for slot in slots([form]):
-        if isinstance(slot.type, Ref):  # A write to the copy would not reach the cache.
-            slot.facts = (None, *slot.facts[1:])
-    return form
+    pairs = zip(items_of(found), types, strict=True)
+    return instantiate(
+        [result], [with_type(ref(x), t) if isinstance(t, Ref) else x for x, t in pairs]
+    )[0]
 
 
 class _Call:
-    """Takes arrays for the slots of the result, and then those of the arguments."""
+    """Takes arrays for the slots of `result`, or else a checksum, and then those of `argument`."""
 
-    def __init__(self, function: Any, argument: Form, result: Form) -> None:
+    def __init__(self, function: Any, argument: Form, result: Form | None) -> None:
         self._function, self._argument, self._result = function, argument, result
+        self._inputs = slots([argument])
+        self._first_input = 1 if result is None else len(slots([result]))
 
     def __call__(self, *arrays: Any) -> None:
-        encoder, inputs = Encoder(()), slots([self._argument])
-        pairs = zip(arrays[len(arrays) - len(inputs) :], inputs, strict=True)
-        numbers = (x.item() if slot.facts[0] else x[()] for x, slot in pairs)
+        encoder, pairs = Encoder(()), zip(arrays[self._first_input :], self._inputs, strict=True)
+        numbers = (array.item() if slot.facts[0] else array[()] for array, slot in pairs)
         args, kwargs = Decoder(encoder).decode(self._argument, numbers)
-        with in_python():
+        with in_python(self._function):
             answer = self._function(*args, **dict(kwargs))
+        if self._result is None:
+            cached, own = caches.checksum(answer), float(arrays[0])
+            if math.isfinite(cached + own) and not math.isclose(
+                cached, own, rel_tol=_ROUNDING, abs_tol=1e-12
+            ):
+                raise ValueError(_OUTDATED)
+            return
         try:
             fields = encoder.flattened(self._result, answer)
         except MismatchError:
-            kind = type(answer).__name__
-            raise TypeError(f"this cached {kind} is not what the function gives now") from None
+            raise ValueError(_OUTDATED) from None
         for target, field in zip(arrays, fields, strict=False):
             target[...] = field

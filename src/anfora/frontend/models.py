@@ -36,7 +36,7 @@ class Variable:
     """A global or a closure's variable that compiled code assigns, as an object with one field."""
 
     def __init__(self, lookup: Lookup) -> None:
-        self._lookup = lookup
+        self._lookup, self.key = lookup, (id(lookup.holder), lookup.key)
 
     @property
     def value(self) -> Any:

@@ -24,6 +24,7 @@ from anfora.frontend.values import (
 from anfora.ir import Constant, Node
 from anfora.ir.types import DTYPES, INT, DType
 from anfora.ops.arithmetic import cast
+from anfora.ops.extrema import minimum
 from anfora.ops.logic import equal
 from anfora.ops.memory import load, ref
 
@@ -83,6 +84,8 @@ def index_node(value: Value) -> Node:
     is_scalar_array = isinstance(value, Array) and not value.node.shape
     if not (is_integer(value) or (is_scalar_array and value.node.dtype.kind in "iu")):
         throw(TypeError, f"'{class_of(value).__name__}' object cannot be interpreted as an integer")
+    if type_of(value)[0] == np.uint64:  # It would wrap, and then count from the end.
+        return cast(minimum(node_of(value), 2**63 - 1), dtype=INT)
     return node_of(value, INT)
 
 

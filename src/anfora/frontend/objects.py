@@ -57,6 +57,7 @@ def is_dataclass_operator(cls: type, name: str) -> bool:
 
 def class_attribute(cls: type, name: str, after: type | None = None) -> Value:
     """What the class or a base defines under `name`, unbound; or UNBOUND."""
+    current().inputs.guard(cls, "__mro__", owner=cls)
     for base in cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]:
         if base in (object, tuple, SimpleNamespace):
             break
@@ -181,7 +182,7 @@ def _store_field(instance: Cell, name: Any, value: Value, /) -> None:
         throw(AttributeError, f"the attribute {name!r} of '{cls.__name__}' object cannot be set")
     if hasattr(member, "__set__") and not _is_generated(member):
         refuse(f"assigning to {cls.__name__}.{name} would run code that is not supported")
-    fields = entries(instance, [])
+    fields = entries(instance, [name])
     write(instance, type(fields)({**fields, name: value}), fields)
 
 

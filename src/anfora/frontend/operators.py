@@ -116,7 +116,8 @@ def _apply(op: Operator, *operands: Value) -> Value:
     if any(isinstance(value, Mixed) for value in operands):
         if all(kinds):
             return by_class(partial(_apply, op), *operands)
-        if not any(isinstance(value, Array) for value in operands):
+        is_repeat = op is MULTIPLY and any(map(is_integer, operands))
+        if not (is_repeat or any(isinstance(value, Array) for value in operands)):
             return with_classes(operands, partial(_apply, op))
     if all(kind and kind[1] for kind in kinds):
         return python_arithmetic(op.ufunc, *operands)

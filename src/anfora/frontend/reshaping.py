@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from anfora.analysis.aliases import base_of
@@ -20,12 +22,20 @@ def reshape_in_place(array: Array, shape: Value) -> None:
     base = base_of(array.node)
     is_new = isinstance(base, Apply) and base.op is ref and base.graph is active_builder().graph
     is_dense = array.is_c_ordered and array.node.type.contiguous
-    if not (is_new and is_dense) or _is_handed_on(base) or array in current().passed_through:
+    if not (is_new and is_dense) or _is_handed_on(base) or array in current().may_be_same:
         refuse(
             "`shape` can only be assigned to a C-ordered array that was made just before",
             "Write a = a.reshape(shape).",
         )
     object.__setattr__(array, "node", call(np.reshape, array, shape).node)
+
+
+def note_if_same(result: Array, arguments: Iterable[Value]) -> None:
+    """The library does not keep to NumPy in whether it gives an array itself, or a view of it."""
+    for given in arguments:
+        if isinstance(given, Array) and given.node.ndim == result.node.ndim:
+            if base_of(given.node) is base_of(result.node):
+                current().may_be_same.update((given, result))
 
 
 def _is_handed_on(reference: Node) -> bool:

@@ -14,7 +14,7 @@ from anfora.frontend.intrinsic import intrinsic
 from anfora.frontend.kinds import Kind, holds_real_numbers
 from anfora.frontend.mixed_numbers import by_type
 from anfora.frontend.numbers import node_of
-from anfora.frontend.trace import call, contents, current, new_cell, note_read, refuse_if_frozen
+from anfora.frontend.trace import call, contents, current, new_cell, note_use, refuse_if_frozen
 from anfora.frontend.values import (
     KEYED,
     LENGTH,
@@ -119,14 +119,14 @@ def set_header(cell: Cell, field: int, value: Node) -> None:
 
 
 def length_of(cell: Cell) -> Value:
-    note_read(cell, LENGTH)
+    note_use(cell, LENGTH)
     return python_number(header(cell, kinds.LENGTH))
 
 
 @intrinsic(library.row_at)
 def row_at(cell: Cell, position: Value) -> Value:
     """The position is in range."""
-    note_read(cell, WHOLE)
+    note_use(cell, WHOLE)
     at = header(cell, kinds.START) + node_of(position)
     row = cell.value.kind.root.read(header(cell, kinds.ROWS), at)
     if row is UNUSED:
@@ -145,6 +145,7 @@ def _note_write(cell: Cell) -> None:
 @intrinsic(library.set_row, takes_choices=True)
 def set_row(cell: Cell, position: Value, row: Value) -> None:
     _note_write(cell)
+    note_use(cell, WHOLE)
     at = header(cell, kinds.START) + node_of(position)
     cell.value.kind.root.write(header(cell, kinds.ROWS), at, row)
 
@@ -209,7 +210,7 @@ def number_columns(cell: Cell) -> NumberColumns | None:
     model, form = kind.layout.model, kind.layout.form
     if not holds_real_numbers(form):
         return None
-    note_read(cell, WHOLE)
+    note_use(cell, WHOLE)
 
     def values(field: int) -> Node:
         whole = column(header(cell, kinds.ROWS), field=field)

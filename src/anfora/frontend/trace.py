@@ -51,8 +51,8 @@ class Trace:
         self.unrolled_trips = 1
         """How many copies of the present code unrolling makes by choice."""
         self.first_writes: dict[Graph, dict[Cell, Apply]] = {}
-        self.passed_through: set[Array] = set()
-        """What the library has given back as it came, where NumPy may have made a new view."""
+        self.may_be_same: set[Array] = set()
+        """Arrays of which it is not known if another is the same object, or a view."""
         self.is_in_cached_body = False
 
     @contextmanager
@@ -107,16 +107,16 @@ def held(cell: Cell) -> Any:
     return stored.kind.root.load(stored.node) if isinstance(stored, Stored) else stored
 
 
-def note_read(cell: Cell, *keys: Any) -> None:
-    """A callback must not change what is read, if the container is the caller's."""
+def note_use(cell: Cell, *keys: Any) -> None:
+    """A callback must not change what is read or assigned, if the container is the caller's."""
     if cell.born < 0 or cell.is_stand_in or isinstance(cell.value, Stored):
         for site in cell.sites:
-            current().inputs.reads[site].update(keys)
+            current().inputs.used_keys[site].update(keys)
 
 
-def entries(cell: Cell, reading: Iterable[Any] = (WHOLE,)) -> Any:
+def entries(cell: Cell, keys: Iterable[Any] = (WHOLE,)) -> Any:
     """A cell's contents, for a use that does not depend on the order of keys."""
-    note_read(cell, *reading)
+    note_use(cell, *keys)
     return usable(held(cell))
 
 

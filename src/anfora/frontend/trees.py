@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any, NoReturn
 
+import numpy as np
+
+from anfora.frontend.arrays import as_array
 from anfora.frontend.branches import always_live
 from anfora.frontend.choices import with_options
 from anfora.frontend.construction import filled
@@ -14,6 +19,7 @@ from anfora.frontend.forms import assemble, split
 from anfora.frontend.intrinsic import intrinsic
 from anfora.frontend.iteration import for_each
 from anfora.frontend.loops import LoopControl
+from anfora.frontend.mixed_numbers import by_type, converted, dtypes_of
 from anfora.frontend.numbers import node_of, type_of
 from anfora.frontend.trace import call, contents, current, new_cell, write
 from anfora.frontend.values import (
@@ -22,17 +28,21 @@ from anfora.frontend.values import (
     Array,
     Cell,
     Choice,
+    Mixed,
+    Number,
     Site,
     Value,
     describe,
+    is_choice_of_arrays,
     is_one_of,
     is_resizable,
+    is_static,
     number,
     number_type,
     python_number,
 )
-from anfora.ir import Node, constant_of, integer
-from anfora.ir.types import FLOAT, Ref, Tensor
+from anfora.ir import Constant, Node, constant_of, integer
+from anfora.ir.types import FLOAT, DType, Ref, Tensor
 from anfora.library import differentiation as library
 from anfora.library import rows
 from anfora.ops.arithmetic import cast
@@ -57,6 +67,35 @@ def is_varying(value: Value) -> bool:
     return isinstance(value, Choice) or (is_resizable(value) and not is_one_of(value, SETS))
 
 
+def as_leaf(value: Value) -> Value:
+    """A transform needs one dtype for each leaf, so an int that may be a float counts as one."""
+    if is_choice_of_arrays(value):
+        dtype = np.result_type(*(option.node.dtype for option in value.options))
+        return with_options([value], partial(as_array, dtype=dtype))
+    if isinstance(value, Mixed) and len(dtypes := dtypes_of(value)) > 1:
+        dtype = value.node.dtype
+        if not all(_holds(dtype, option) for option in value.options):
+            dtype = np.result_type(*dtypes)
+        return number(converted(value, dtype), is_python=value.is_python)
+    return value
+
+
+def _holds(dtype: DType, option: Value) -> bool:
+    own = type_of(option)[0]
+    if own.kind in "biu" and dtype.kind in "fc":
+        return True
+    return np.can_cast(own, dtype) or (
+        is_static(option) and constant_of(converted(option, dtype)) == option
+    )
+
+
+def _number_like(leaf: Value, node: Node) -> Value:
+    """A leaf that is mixed has one dtype, and keeps its tag."""
+    if not isinstance(leaf, Mixed) or isinstance(node, Constant):
+        return number(node, is_python=type_of(leaf)[1])
+    return replace(leaf, node=node, options=tuple(Number(node, weak) for _, weak in by_type(leaf)))
+
+
 def map_fixed(change: Change, tree: Value, site: Site, frozen: str | None = None) -> Value:
     """A copy with changed leaves, in which whatever `is_varying` counts as one leaf."""
     if isinstance(tree, Cell) and not (is_varying(tree) or tree.cls in SETS):
@@ -69,16 +108,20 @@ def map_fixed(change: Change, tree: Value, site: Site, frozen: str | None = None
     return change(tree, site)
 
 
-def map_leaves(change: Change, tree: Value, site: Site) -> Value:
+def map_leaves(change: Change, tree: Value, site: Site, *, as_leaves: bool = False) -> Value:
+    """With `as_leaves`, each goes through `as_leaf` first."""
+    again = partial(map_leaves, change, as_leaves=as_leaves)
+
     def deeper(value: Value, place: Site) -> Value:
+        value = as_leaf(value) if as_leaves else value
         if isinstance(value, Choice):
-            return with_options([value], lambda option: map_leaves(change, option, place))
+            return with_options([value], lambda option: again(option, place))
         if not is_varying(value):
             return change(value, place)
         is_mapping = value.cls in MAPPINGS
 
         def row(old: Value) -> Value:
-            new = map_leaves(change, old[1] if is_mapping else old, (place, "item"))
+            new = again(old[1] if is_mapping else old, (place, "item"))
             return (old[0], new) if is_mapping else new
 
         facts = {"sites": ((place, value.cls),), "factory": value.factory}
@@ -96,7 +139,7 @@ def _rows(container: Cell) -> Value:
 
 
 def _visit(use: Callable[[Value], object], tree: Value) -> None:
-    if isinstance(tree, Choice):
+    if isinstance(tree := as_leaf(tree), Choice):
         with_options([tree], lambda option: _visit(use, option))
     elif is_varying(tree):
         items = call(method_of(tree, "values"), tree) if tree.cls in MAPPINGS else tree
@@ -153,13 +196,13 @@ def unflattened(
     def leaf_like(leaf: Value, place: Site) -> Value:
         if kind_of(leaf) != "f":
             return other(leaf, place)
-        dtype, is_python = type_of(leaf)
+        dtype = type_of(leaf)[0]
         value = cast(load(cursor.part(vector, leaf)), dtype=dtype)
         if isinstance(leaf, Array):
             return Array(ref(with_type(value, Tensor(dtype, leaf.node.shape))), writable)
-        return number(value, is_python=is_python)
+        return _number_like(leaf, value)
 
-    return map_leaves(leaf_like, model, site)
+    return map_leaves(leaf_like, model, site, as_leaves=True)
 
 
 # One node for each real leaf, two for a complex one, and a vector for whatever is varying
@@ -196,7 +239,7 @@ def _children(tree: Value) -> dict[Any, Value] | None:
 def fixed_leaves(tree: Value) -> list[Value]:
     children = _children(tree)
     return (
-        [tree]
+        [as_leaf(tree)]
         if children is None
         else [x for child in children.values() for x in fixed_leaves(child)]
     )
@@ -215,8 +258,9 @@ def rebuilt(
     """The inverse of `leaf_nodes`. `other` gives the leaves that have no nodes."""
 
     def leaf_like(leaf: Value, place: Site) -> Value:
+        given, leaf = leaf, as_leaf(leaf)
         if not (is_varying(leaf) or kind_of(leaf) in ("f", "c")):
-            return other(leaf, place)
+            return other(given, place)
         node = next(nodes)
         if is_varying(leaf):
             vector = node if isinstance(node.type, Ref) else ref(node)
@@ -227,7 +271,7 @@ def rebuilt(
             node = make_complex(node, -next(nodes) if conjugates else next(nodes))
         if isinstance(leaf, Array):
             return Array(ref(node), writable)
-        return number(node, is_python=type_of(leaf)[1])
+        return _number_like(leaf, node)
 
     return map_fixed(leaf_like, model, site, frozen)
 
@@ -242,6 +286,7 @@ def nodes_like(model: Value, tree: Value, role: str) -> list[Node]:
             "point may be None.",
         )
 
+    model, tree = as_leaf(model), as_leaf(tree)
     if is_varying(model) or is_varying(tree):
         found, expected = flattened(tree), flattened(model)
         sizes = dim(found, axis=0), dim(expected, axis=0)

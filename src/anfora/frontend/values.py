@@ -319,6 +319,12 @@ def is_one_of(value: Value, classes: tuple[type, ...]) -> bool:
     return isinstance(value, Cell) and value.cls in classes
 
 
+def is_choice_of_arrays(value: Value) -> bool:
+    """Whether this is an array whose dtype depends on the path."""
+    options = value.options if isinstance(value, Choice) else (None,)
+    return all(isinstance(x, Array) for x in options) and len({x.node.ndim for x in options}) == 1
+
+
 def is_stored(value: Value) -> bool:
     return isinstance(value, Cell) and isinstance(value.value, Stored)
 

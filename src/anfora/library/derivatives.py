@@ -137,12 +137,10 @@ def _split_along(matrix: Any, tree: Any, use: Any) -> Any:
 
     def part(leaf: Any) -> Any:
         nonlocal start
-        if as_array(leaf).dtype.kind != "f":
-            return None
         start += np.size(leaf)
         return use(matrix[start - np.size(leaf) : start], as_array(leaf))
 
-    return core.map_numbers(part, tree, False)
+    return core.map_floats(part, tree)
 
 
 def _blocks(matrix: Any, value: Any, inputs: Any) -> Any:

@@ -73,8 +73,12 @@ def conformed(model: Any, tree: Any, role: str) -> Any:
     """A tangent or cotangent with the types of its model, which it is checked against."""
 
 
-def map_numbers(function: Any, tree: Any, keeps_others: bool = True) -> Any:
-    """Maps the leaves that are numbers or arrays. The others stay, or become None."""
+def map_numbers(function: Any, tree: Any) -> Any:
+    """Maps the leaves that are numbers or arrays. The others stay."""
+
+
+def map_floats(function: Any, tree: Any) -> Any:
+    """Maps the leaves that `vector_of` takes. The others become None."""
 
 
 def stacked(count: int, function: Any) -> Any:

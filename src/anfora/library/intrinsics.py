@@ -40,7 +40,7 @@ def zero_like(value: Any) -> Any:
 
 
 def with_dtype_of(zero: Any, build: Any) -> Any:
-    """`build(zero.dtype)`, an array."""
+    """`build(zero.dtype)`. Where that dtype depends on data, it may be assumed to be the widest."""
 
 
 def c_ordered_copy(array: Array) -> Array:

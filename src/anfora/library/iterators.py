@@ -204,40 +204,6 @@ def reduce(function: Any, iterable: Any, total: Any = _ABSENT, /) -> Any:
 implements(functools.wraps)(lambda wrapped: lambda wrapper: wrapper)
 
 
-def recall(memo: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    key = (args, tuple(kwargs.items()))
-    if key in memo:
-        return memo[key]
-    result = memo[key] = function(*args, **kwargs)
-    return result
-
-
-@implements(functools.cache)
-def cache(user_function: Any, /) -> Any:
-    memo: dict[Any, Any] = {}
-    return lambda *args, **kwargs: recall(memo, user_function, *args, **kwargs)
-
-
-@implements(functools.lru_cache)
-def lru_cache(maxsize: Any = 128) -> Any:
-    if callable(maxsize):
-        return _with_limit(maxsize, 128)
-    return cache if maxsize is None else lambda function: _with_limit(function, maxsize)
-
-
-def _with_limit(function: Any, maxsize: int) -> Any:
-    memo: dict[Any, Any] = {}
-
-    def recall_recent(*args: Any, **kwargs: Any) -> Any:
-        key = (args, tuple(kwargs.items()))
-        result = memo[key] = memo.pop(key) if key in memo else function(*args, **kwargs)
-        if len(memo) > max(maxsize, 0):
-            del memo[next(iter(memo))]
-        return result
-
-    return recall_recent
-
-
 @implements(operator.itemgetter)
 def itemgetter(key: Any, /, *more: Any) -> Any:
     return lambda x: tuple([x[k] for k in (key, *more)]) if more else x[key]

@@ -20,7 +20,15 @@ from anfora.library.axes import (
     taken,
     with_one_axis,
 )
-from anfora.library.intrinsics import as_array, as_index, constant, ordered_like, require
+from anfora.library.intrinsics import (
+    as_array,
+    as_index,
+    constant,
+    ordered_like,
+    require,
+    with_dtype_of,
+    zero_like,
+)
 from anfora.library.outputs import with_out
 from anfora.library.registry import Array, implements
 from anfora.library.shapes import with_rank
@@ -38,15 +46,16 @@ def _is_python_number(value: Any) -> bool:
 
 
 def common_dtype(arrays: Any) -> Any:
-    """Promotion is not associative, so the distinct dtypes are promoted all at once."""
-    dtypes: tuple[Any, ...] = () if _is_python_number(arrays[0]) else (np.result_type(arrays[0]),)
+    """Promotion is not associative. NumPy takes floats first, and Python's weak numbers last."""
+    zero = np.False_ if _is_python_number(arrays[0]) else zero_like(arrays[0])
     for x in arrays:
-        if not _is_python_number(x) and np.result_type(x) not in dtypes:
-            dtypes = (*dtypes, np.result_type(x))
-    dtype = np.result_type(bool, *dtypes)
+        if not _is_python_number(x) and isinstance(zero_like(x), np.inexact):
+            zero = zero + zero_like(x)
     for x in arrays:
-        dtype = np.result_type(dtype, x) if _is_python_number(x) else dtype
-    return dtype
+        zero = zero if _is_python_number(x) else zero + zero_like(x)
+    for x in arrays:
+        zero = zero + type(x)(0) if _is_python_number(x) else zero
+    return with_dtype_of(zero, lambda dtype: dtype)
 
 
 def _joined_dtype(arrays: Any, dtype: Any, casting: Any) -> Any:

@@ -187,12 +187,8 @@ def pipeline(stage: Any, comm: Any, micro_batches: int, mean: bool, with_inputs:
         for step in range(micro_batches - ahead, micro_batches):
             step_back(step)
         act(comm, "finish_send", totals[:0], request=DETACHED)
-        gradient = core.tree_of(totals[1:], core.map_numbers(_if_real, params, False))
+        gradient = core.tree_of(totals[1:], core.map_floats(lambda leaf: leaf, params))
         loss = _summed(comm, totals[:1])[0]
         return loss, ((gradient, np.concatenate(list(of_inputs))) if with_inputs else gradient)
 
     return value_and_gradient
-
-
-def _if_real(leaf: Any) -> Any:
-    return leaf if as_array(leaf).dtype.kind == "f" else None

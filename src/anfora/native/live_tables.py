@@ -36,8 +36,13 @@ class LiveTables:
     def __init__(self) -> None:
         self._owners: dict[int, Any] = {}
 
-    def read(self, address: int, type_: Table, known: dict[int, Any]) -> list[Any]:
+    def read(self, address: int, type_: Table) -> list[Any]:
         """As the entry would give the table, but with its address as the scratch item."""
+        for block in [x for x in self._owners if _WORD.from_address(x).value == 1]:
+            del self._owners[block]  # The call has let go of it.
+        return self._table(address, type_, {})
+
+    def _table(self, address: int, type_: Table, known: dict[int, Any]) -> list[Any]:
         if address not in known:
             count = _WORD.from_address(address + tables.CAPACITY).value
             lowered = tuple(map(_in_pairs, type_.fields))
@@ -58,7 +63,7 @@ class LiveTables:
             return ctypes.string_at(starts[0], count * type_.dtype.itemsize)
         records = zip(*((_WORD * count).from_address(start) for start in starts), strict=True)
         if isinstance(type_, Table):
-            return [self.read(block, type_, known) if block else None for (block,) in records]
+            return [self._table(block, type_, known) if block else None for (block,) in records]
         return [self._array(words, type_) if words[0] else None for words in records]
 
     def _array(self, words: tuple[Any, ...], type_: Ref) -> Any:
