@@ -235,12 +235,12 @@ def test_vector_loop_that_reads_back_the_columns_that_it_has_cleared():
     np.testing.assert_allclose(anfora.grad(anfora.checkpoint(f, 0))(table), anfora.grad(f)(table))
 
 
-def test_row_is_read_whole_before_it_is_stored_in_a_column():
+def test_row_is_stored_in_a_column_as_numpy_stores_it():
     def f(table):
         table[:, 2] = table[1]
         return table[:, 2]
 
-    assert list(anfora.jit(f)(np.arange(9.0).reshape(3, 3))) == [3, 4, 5]
+    assert_same(f, np.arange(9.0).reshape(3, 3))
 
 
 def test_stand_ins_for_numpy_objects_show_the_real_class(x):
