@@ -21,7 +21,7 @@ from anfora import (
 
 CALLS = []
 X = np.linspace(0.5, 1.5, 6)
-BACKENDS = ["native", "xla"]
+BACKENDS = ["native", pytest.param("xla", marks=pytest.mark.slow)]
 
 
 @pytest.fixture(autouse=True)
@@ -73,7 +73,7 @@ SECOND_RUNS = {
 
 
 @pytest.mark.parametrize("name", SECOND_RUNS)
-@pytest.mark.parametrize("backend", ["native", pytest.param("xla", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_second_run_gets_what_the_first_did(name, backend):
     make, expected = SECOND_RUNS[name]
     derivative = make(backend=backend)
@@ -109,7 +109,9 @@ def decay_until(k, u, steps):
     return np.sum(u)
 
 
-@pytest.mark.parametrize(("f", "backend"), [(decay, "native"), (decay_until, "xla")])
+@pytest.mark.parametrize(
+    ("f", "backend"), [(decay, "native"), pytest.param(decay_until, "xla", marks=pytest.mark.slow)]
+)
 def test_loop_that_is_run_again_unasked(f, backend):
     level, slope = 1.0, 0.0
     for z in 1e-4 * np.arange(2.0, 202.0):
@@ -117,6 +119,16 @@ def test_loop_that_is_run_again_unasked(f, backend):
     found = anfora.value_and_grad(f, backend=backend)(1.0, np.ones(40_000), 200)
     np.testing.assert_allclose(found, [40_000 * level, 40_000 * slope])
     assert list(range(200)) == CALLS
+
+
+def test_second_run_at_repeated_eigenvalues():
+    def f(a):
+        values, vectors = np.linalg.eigh(a * drawn(0))
+        return ((vectors * values**2) @ vectors.T)[1, 0]
+
+    assert grad(f)(np.eye(2))[1, 0] == pytest.approx(8)
+    assert vjp(f, np.eye(2))[1](1.0)[0][1, 0] == pytest.approx(18)
+    assert CALLS == [0, 0]
 
 
 def test_wrong_guess_repeats_nothing():

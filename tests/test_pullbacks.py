@@ -320,3 +320,17 @@ def test_result_that_is_an_int_or_a_float(count):
     assert (value[0], type(value[0])) == ((5, np.float64) if count else (0, int))
     (found,) = pullback((1.0 if count else None, [2.0, 7.0], np.ones(4) if count else None))
     assert found.tolist() == ([7, 13, 1, 8] if count else [0, 0, 0, 7])
+
+
+def test_pull_makes_no_guess_that_it_could_not_take_back():
+    def backward(x, d):
+        return (d * np.sum(x[x > 0] * x[x > 3]),)
+
+    def f(x):
+        return np.where(x > 0, np.sqrt(x), 0.0)
+
+    found = vjp(f, np.tile([-1.0, 1.0], 1000))[1](np.ones(2000))
+    assert found[0].tolist() == [0.0, 0.5] * 1000
+    stretched = anfora.custom_vjp(lambda x: x * 1.0)
+    stretched.defvjp(lambda x: (x * 1.0, x), backward)
+    assert vjp(stretched, X)[1](np.ones(4))[0].tolist() == [40] * 4

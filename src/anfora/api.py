@@ -106,21 +106,22 @@ def vjp(
     `pullback(cotangent)` gives a tuple with a cotangent for each primal. It can be called many
     times, and later writes to what `fun` read do not change it.
     """
-    with_aux = bool(has_aux)
-    pullback: TapedPullback | ReplayingPullback | None = None
-    if _backend_for(fun, backend) == NATIVE:
-        with suppress(NoTapeError):
-            taped = TapedPullback(position_of(fun))
-            linearize = _shared(derivatives.linearize, fun, backend)
-            result, pullback = taped.run(linearize, fun, primals, with_aux, False), taped
-    if pullback is None:
-        pull_back = _shared(derivatives.pull_back, fun, backend)
-        pullback = ReplayingPullback(pull_back, fun, primals, with_aux)
-        value_of = _shared(derivatives.value_for_vjp, fun, backend)
-        result = pullback.observe(lambda: value_of(fun, primals))
+    result, pullback = _with_pullback(fun, primals, bool(has_aux), backend)
     if has_aux and not (isinstance(result, tuple) and len(result) == 2):
         raise CompileError("with has_aux, the function must return (value, aux)", position_of(fun))
     return (result[0], pullback, result[1]) if has_aux else (result, pullback)
+
+
+def _with_pullback(fun: Any, primals: Any, has_aux: bool, backend: Backend) -> tuple[Any, Any]:
+    if _backend_for(fun, backend) == NATIVE:
+        linearize = _shared(derivatives.linearize, fun, backend)
+        taped = TapedPullback(position_of(fun))
+        with suppress(NoTapeError):
+            return taped.run(linearize, fun, primals, has_aux, False), taped
+    value_of = _shared(derivatives.value_for_vjp, fun, backend)
+    pull_back = _shared(derivatives.pull_back, fun, backend)
+    replaying = ReplayingPullback(pull_back, fun, primals, has_aux)
+    return replaying.observe(lambda: value_of(fun, primals)), replaying
 
 
 def jacobian(

@@ -65,8 +65,8 @@ def unpacked(vector: Any, places: Any, *, conjugates: bool) -> Any:
 
 def _describe(value: Any) -> str:
     if isinstance(value, (Place, np.ndarray)):
-        what = "a number" if value.shape is None else f"an array of shape {value.shape}"
-        return f"{what} and dtype {value.dtype}" if value.shape is not None else what
+        array = f"an array of shape {value.shape} and dtype {value.dtype}"
+        return "a number" if value.shape is None else array
     if isinstance(value, (tuple, list)):
         return f"a {type(value).__name__} of {len(value)}"
     parts = parts_of(value)

@@ -15,7 +15,7 @@ import numpy as np
 from anfora import places
 from anfora.errors import CompileError, Position
 from anfora.journal import JOURNAL, Journal
-from anfora.kept import KeptTape
+from anfora.kept_tape import KeptTape
 from anfora.layout import IS_REPLAYING, RECALL, Lookup
 from anfora.snapshot import Snapshot
 
@@ -65,7 +65,7 @@ class TapedPullback:
     """It reads the tape of a call, which `run` makes."""
 
     def __init__(self, position: Position | None, *, conjugates: bool = True) -> None:
-        """`position` is the function's. `grad` `conjugates` a complex gradient."""
+        """`position` is the function's. If it `conjugates`, a complex gradient is as `grad`'s."""
         self._tape, self._position, self._conjugates = KeptTape(), position, conjugates
 
     def run(self, linearize: Callable[..., Any], *args: Any) -> Any:

@@ -58,7 +58,8 @@ class TorchFunction(Wrapper):
         )
         step = _Forward(self, fixed, varied)
         outputs = _Node.apply(step, *_tensors_in((fixed, varied)))
-        return _filled(map_leaves(lambda leaf: leaf, step.result), outputs)
+        remaining = iter(outputs)
+        return map_leaves(lambda leaf: next(remaining) if leaf is _HOLE else leaf, step.result)
 
     def __repr__(self) -> str:
         return f"<{getattr(self, '__qualname__', 'function')}, for PyTorch>"
@@ -114,6 +115,7 @@ class _Step(ABC):
 
     def pull_back(self, tensors: Sequence[Any], cotangents: Sequence[Any]) -> list[Any]:
         """A gradient, or None, for each of the tensors."""
+        # An integer result has no cotangent, but compiled code may hold it as a float.
         outline = _filled(self.result, (0.0 if x is None else _HOLE for x in cotangents))
         step = _Backward(self._call, (*self._cotangents, outline))
         outputs = _Node.apply(step, *tensors, *(x for x in cotangents if x is not None))

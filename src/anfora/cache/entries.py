@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from anfora import kept
+from anfora import kept_tape
 from anfora.cache.fingerprint import Fingerprint, UncacheableError, is_plain_dtype, parts_of
 from anfora.errors import CompileError, NoTapeError, Position, WrongGuessError
 from anfora.ir.failure import Failure, Operand, Template
@@ -27,7 +27,7 @@ SUPPLIED = (
     *(WrongGuessError, runtime.exception_at, callback.call_on_copies, callback.call_on_memory),
     *(CompileError, output.print_.reference, output.warn.reference),
     *(callback.call_through_journal, callback.act_on_journal),
-    *(NoTapeError, SECOND_ENTRY, kept.copy_input, kept.receive),
+    *(NoTapeError, SECOND_ENTRY, kept_tape.copy_input, kept_tape.receive),
 )
 """What the back end adds to the translation's own objects. Code that needs more is not kept."""
 _STRUCTURES = {cls.__name__: cls for cls in (Failure, Operand, Template, Ref)}

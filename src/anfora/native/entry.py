@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from anfora import kept
+from anfora import kept_tape
 from anfora.analysis.nesting import recursive_graphs
 from anfora.ir import Program
 from anfora.ir.types import Tuple
@@ -109,9 +109,9 @@ def _keep_tape(boxer: Boxer, objects: Objects, context: Value, result: Value) ->
     """Hand the memory of a call that has succeeded to Python. If that fails, so does the call."""
     code = objects.code
     with code.when(objects.call("PyErr_Occurred").equals(None)):
-        memory = objects.call(kept_memory.KEEP, context, objects[kept.copy_input])
+        memory = objects.call(kept_memory.KEEP, context, objects[kept_tape.copy_input])
         with code.when(memory.differs(None)):
-            objects.decref(boxer.call(kept.receive, objects[SECOND_ENTRY], memory), memory)
+            objects.decref(boxer.call(kept_tape.receive, objects[SECOND_ENTRY], memory), memory)
     with code.when(objects.call("PyErr_Occurred").differs(None), rarely=True):
         objects.decref(code.load(POINTER, result))
         code.store(result, code.null)

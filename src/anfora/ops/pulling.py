@@ -112,6 +112,7 @@ pull_vector = Op(
     extent=lambda node, axis: node.args[0],
     emit=_emit_vector,
 )
+"""The pull's cotangents if `which` is 0, or else its gradients. The size is checked."""
 
 is_pulled = Op(
     "is_pulled",

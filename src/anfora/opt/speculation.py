@@ -16,7 +16,9 @@ from anfora.ops.control import check, graphs_run_by
 from anfora.ops.creation import iota
 from anfora.ops.gather import gather
 from anfora.ops.logic import equal, not_equal
+from anfora.ops.pulling import take_cotangents
 from anfora.ops.sizes import dim
+from anfora.ops.transforms import attach_pullback
 from anfora.ops.views import assume_size, with_type
 from anfora.opt.patterns import X, matches
 
@@ -25,7 +27,9 @@ WRONG_GUESS = Failure.saying(WrongGuessError, "this needs the code that does not
 
 def can_run_again(program: Program, aliases: Aliases) -> bool:
     talks = any(x.op.effects & Effect.OUTSIDE and not graphs_run_by(x) for x in program.nodes())
-    return not talks and not aliases.written_inputs()
+    # A backward rule that a pullback runs would give up after the call has returned.
+    runs_later = {take_cotangents, attach_pullback} <= {x.op for x in program.nodes()}
+    return not (talks or runs_later or aliases.written_inputs())
 
 
 def assume_no_stretching(program: Program) -> int:
