@@ -8,8 +8,8 @@ from anfora.frontend.gradients import derivatives_changed_by, enclosed, without_
 from anfora.frontend.intrinsic import intrinsic
 from anfora.frontend.numbers import node_of, type_of
 from anfora.frontend.trace import call, current, new_cell, write
-from anfora.frontend.trees import kind_of, leaf_nodes, map_leaves
-from anfora.frontend.values import Array, Mixed, Value, python_number
+from anfora.frontend.trees import is_varying, kind_of, leaf_nodes, map_fixed, map_leaves
+from anfora.frontend.values import Array, Mixed, Site, Value, python_number
 from anfora.ir import Builder, Constant, Graph, Node, integer
 from anfora.ir.types import FLOAT
 from anfora.library import differentiation as library
@@ -49,13 +49,17 @@ def _linearized(fun: Value, primals: tuple[Value, ...], has_aux: bool) -> Value:
 def _places_of(tree: Value) -> Value:
     end = new_cell(0)
 
-    def place(leaf: Value, _: object) -> Value:
+    def place(may_be_integer: bool, leaf: Value, _: object) -> Value:
         if (kind := kind_of(leaf)) not in ("f", "c"):
             return None
         start, (dtype, is_python), is_array = end.value, type_of(leaf), isinstance(leaf, Array)
         count = element_count(leaf.node) if is_array else integer(1)
         write(end, python_number(node_of(start) + count * (2 if kind == "c" else 1)))
         shape = tuple(map(python_number, sizes_of(leaf.node))) if is_array else None
-        return Place(start, shape, dtype, is_python, isinstance(leaf, Mixed))
+        return Place(start, shape, dtype, is_python, may_be_integer)
 
-    return map_leaves(place, tree, current().site, as_leaves=True), end.value
+    def places_in(part: Value, site: Site) -> Value:
+        depends_on_path = isinstance(part, Mixed) or is_varying(part)
+        return map_leaves(partial(place, depends_on_path), part, site, as_leaves=True)
+
+    return map_fixed(places_in, tree, current().site), end.value

@@ -18,7 +18,7 @@ class Place(NamedTuple):
     dtype: Any
     is_python: bool
     may_be_integer: bool
-    """Whether its class depends on the path, so that its cotangent may be None."""
+    """Whether its class may depend on the path, so that its cotangent may be None."""
 
 
 def gradient_of(fun: Any, argnums: Any = 0, has_aux: bool = False) -> Any:
