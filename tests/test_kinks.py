@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from harness import translated
 from scipy.spatial.distance import cdist
-from taylor import ORDERS, assert_derivative, by_hvp
+from taylor import ORDERS, assert_derivative, by_hvp, fitted
 
 import anfora
 
@@ -162,7 +162,9 @@ def second_derivative(function, x=0.0):
         (lambda x: np.maximum(x, 0) ** 2, 1),
         (lambda x: abs(x) ** 2.5, 0),
         (lambda x: abs(x) ** 1.5, math.nan),
+        slow(lambda x: np.exp(x) + abs(x) + (x != 0), 1),
         slow(lambda x: np.cos(np.sqrt(x)), 1 / 12),
+        slow(lambda x: np.arccos(1 / np.hypot(1, x)) ** 2, 2),
         slow(lambda x: np.exp(-(np.sin(np.hypot(x, 0) / 1e-9) ** 2)) * 1e-18, -2),
     ],
 )
@@ -184,14 +186,34 @@ def test_first_derivative_keeps_its_conventions_and_has_no_loop():
     assert list(gradient(x)) == list(anfora.jvp(gradient, (x,), (x + 1,))[0]) == [1.5, 1, 1]
 
 
-def test_kink_that_does_not_move_changes_nothing():
-    def spread(x, mask):
-        return np.sum(mask * np.exp(-cdist(x, x)))
+def test_diagonal_of_pairwise_distances_needs_no_further_run():
+    def spread(x, log):
+        log.append(1.0)  # With this, a further run would be refused.
+        total = np.sum(np.exp(-cdist(x, x)))
+        for i in range(len(x)):
+            for j in range(len(x)):
+                total += np.exp(-norm(x[i] - x[j]))
+        return total
 
-    x, product = POINTS[1], anfora.hvp(spread)
-    np.testing.assert_array_equal(
-        product(x, x**2, np.ones((6, 6))), product(x, x**2, 1 - np.eye(6))
-    )
+    x = np.random.default_rng(0).standard_normal((7, 3))
+    found = np.sum(anfora.hvp(spread)(x, x**2, [0.0]) * x**2)
+    assert found == pytest.approx(fitted(lambda y: spread(y, []), x, x**2, 2))
+
+
+def test_kink_that_does_not_move_changes_nothing():
+    def masked(x, mask):
+        return np.sum(np.exp(abs(mask * x)))
+
+    found = anfora.hvp(masked)(np.ones(2), np.ones(2), np.array([0.0, 1.0]))
+    np.testing.assert_array_equal(found, [0, np.exp(1)])
+
+
+@pytest.mark.slow
+def test_kink_that_only_the_inner_derivatives_move():
+    def curvature(weight):
+        return anfora.grad(anfora.grad(lambda x: weight * np.cos(abs(x))))(0.0)
+
+    assert anfora.grad(curvature)(2.0) == pytest.approx(-1)
 
 
 def test_validation_applies_to_the_point_and_not_to_those_nearby():

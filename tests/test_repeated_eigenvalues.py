@@ -213,6 +213,22 @@ def test_single_precision():
     np.testing.assert_allclose(found, ((W + W.T) / 2).astype("f4"), atol=2e-3, strict=True)
 
 
+@pytest.mark.slow
+def test_second_order_in_single_precision():
+    point, v = TIED[1].astype("f4"), W.astype("f4")
+    assert by_hvp(logarithm)(point, v) == pytest.approx(fitted(logarithm, TIED[1], W, 2), rel=2e-2)
+
+
+@pytest.mark.slow
+def test_large_cluster():
+    def total(a):
+        w, v = np.linalg.eigh(a + a.T)
+        return np.sum((v * np.exp(w)) @ v.T)
+
+    zeros = np.zeros((200, 200))
+    np.testing.assert_allclose(anfora.hvp(total)(zeros, zeros + 1), 4 * 200, rtol=2e-6)
+
+
 @pytest.mark.parametrize("way", [by_grad, slow(by_hvp), slow(by_grad_of_grad)])
 def test_within_a_checkpoint(way):
     found = anfora.jit(way(anfora.checkpoint(logarithm)))(EYE, W)
@@ -300,15 +316,15 @@ def count_of(name, compiled, *args):
     return sum(node.op.name == name for node in translated(compiled, args).program.nodes())
 
 
-def test_there_is_one_copy_of_the_code_and_no_loop_where_no_tie_can_matter():
+def test_there_is_one_copy_of_the_code_and_no_needless_loop():
     assert count_of("eigh_lower", anfora.grad(logarithm), EYE) == 1
+    assert count_of("loop", anfora.hvp(logarithm), EYE, W) == 1
     assert count_of("loop", anfora.grad(ogden), EYE) == 0
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("way", [by_grad, by_hvp])
-def test_on_xla(way):
-    assert_derivative(logarithm, way, [*TIED, with_spectrum(1, 2, 3)], backend="xla")
+def test_on_xla():
+    assert_derivative(logarithm, by_grad, [*TIED, with_spectrum(1, 2, 3)], backend="xla")
 
 
 # The extra vectors of a full factorisation

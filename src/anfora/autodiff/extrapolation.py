@@ -1,6 +1,6 @@
 """The limit of a vector as a nudge goes to zero, from runs at ever smaller nudges.
 
-Each run halves the nudge, and a polynomial through the last five runs gives an estimate and its
+Each run halves the nudge, and a polynomial through the last few runs gives an estimate and its
 error (Richardson's method). Nothing says on what scale the function varies, so the descent goes on
 until each element's error is negligible, or is small and has begun to grow by rounding. An estimate
 counts only if the function's own value, extrapolated alike, is that of the plain run: otherwise the
@@ -27,7 +27,6 @@ from anfora.ops.views import with_type
 MOST_RUNS = 256
 """More than two descents can take."""
 
-_SAMPLES = 5
 _LEAST_APPROACHES = 8
 
 
@@ -47,6 +46,21 @@ class Descent(NamedTuple):
     """Of the last descent that has ended."""
 
 
+def state_types(vector: Type, eps: float) -> list[Type]:
+    """A `Descent`, then a row of Neville's table for the vector and one for the checksum."""
+    number, samples = scalar(FLOAT), _sample_count(eps)
+    return [number, number, *[vector] * (5 + samples), *[number] * samples]
+
+
+def descent_of(state: Sequence[Node]) -> Descent:
+    return Descent(*state[: len(Descent._fields)])
+
+
+def _sample_count(eps: float) -> int:
+    """In single precision, rounding would spoil a polynomial through more."""
+    return 5 if eps < 1e-10 else 3
+
+
 @dataclass(frozen=True)
 class Extrapolation:
     """`met` is what the plain run noted, for a derivative of this order and precision."""
@@ -55,22 +69,12 @@ class Extrapolation:
     order: int
     eps: float
 
-    @staticmethod
-    def state_types(vector: Type) -> list[Type]:
-        """A `Descent`, then a row of Neville's table for the vector and one for the checksum."""
-        number = scalar(FLOAT)
-        return [number, number, *[vector] * (5 + _SAMPLES), *[number] * _SAMPLES]
-
-    @staticmethod
-    def descent_of(state: Sequence[Node]) -> Descent:
-        return Descent(*state[: len(Descent._fields)])
-
     def advance(
         self, state: Sequence[Node], run: Node, sample: Node, notes: Notes
     ) -> tuple[Node, list[Node]]:
         """Takes in one run, of which number 0 is the plain one. Says if the answer is final."""
-        old = self.descent_of(state)
-        old_row, old_checksums = state[-2 * _SAMPLES : -_SAMPLES], state[-_SAMPLES:]
+        old, count = descent_of(state), _sample_count(self.eps)
+        old_row, old_checksums = state[-2 * count : -count], state[-count:]
         row, checksums = _neville(sample, old_row), _neville(notes.checksum, old_checksums)
         new = self._refined(old, row, old_row, checksums[-1], notes)
         is_first, has_kinks = equal(run, 0), self.met.kinks > 0
@@ -125,7 +129,9 @@ class Extrapolation:
         # One change may be small by chance, so the one before has a say.
         error = where(is_exact, 0, maximum(change, abs(old_row[-1] - old_row[-2])))
         is_better = is_on_path & (error < old.error)
-        is_nearer = abs(sample - old.plain) < 0.95 * abs(old_row[0] - old.plain)
+        distance = abs(sample - old.plain)
+        is_nearer = distance < 0.95 * abs(old_row[0] - old.plain)
+        is_nearer |= distance <= abs(sample) * self.eps**0.8
         return old._replace(
             best=where(is_better, estimate, old.best),
             error=where(is_better, error, where(self._is_tolerable(old), 0, old.error)),
@@ -147,7 +153,8 @@ class Extrapolation:
     def _limit(self, descent: Descent) -> Node:
         """The plain result is exact wherever the runs bear it out.
 
-        They may do so too slowly for a polynomial, as those of `abs(x) ** 2.5` do.
+        They may do so too slowly for a polynomial, as those of `abs(x) ** 2.5` do, or although the
+        value jumps.
         """
         is_found = equal(descent.error, 0) | self._is_tolerable(descent)
         agrees = self._is_negligible(abs(descent.best - descent.plain), descent.best, descent)

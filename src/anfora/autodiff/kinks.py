@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
+from anfora.autodiff.fixed_zeros import fixed_zeros
 from anfora.autodiff.notes import total_of
 from anfora.ir import Apply, Builder, Node, constant_of
 from anfora.ir.types import Tensor
@@ -12,7 +13,7 @@ from anfora.ops.extrema import maximum, minimum
 from anfora.ops.limits import note
 from anfora.ops.logic import equal, less, less_equal, not_equal, where
 from anfora.ops.reductions import reduce_max, reduce_min, sum_over
-from anfora.ops.transcendental import hypot, power, sqrt
+from anfora.ops.transcendental import arccos, arccosh, arcsin, arctan2, cbrt, hypot, power, sqrt
 from anfora.ops.views import expand_dims
 
 
@@ -24,6 +25,8 @@ def note_kinks(nodes: Sequence[Apply], active: Collection[Node], order: int) -> 
             with Builder.after(node):
                 if kink := _kink_of(node, active):
                     kind, is_met = kink
+                    if is_fixed := fixed_zeros(node):
+                        is_met &= ~is_fixed
                     note(total_of(is_met), node, kind=kind, depth=order)
                     found = True
     return found
@@ -52,8 +55,12 @@ def _kink_of(node: Apply, active: Collection[Node]) -> tuple[str, Node] | None:
         axes = node.attrs["axes"]
         is_extreme = equal(args[0], expand_dims(node, axes=axes))
         return "corners", sum_over(where(is_extreme, 1.0, 0.0), axes) > 1
-    if op in (sqrt, hypot):
+    if op in (sqrt, cbrt, hypot, arccosh):
         return "cones", equal(node, 0)
+    if op in (arcsin, arccos):
+        return "cones", equal(abs(args[0]), 1)
+    if op is arctan2:
+        return "cones", equal(args[0], 0) & equal(args[1], 0)
     if op is power and args[0] in active and not _is_whole(constant_of(args[1])):
         return "cones", equal(args[0], 0) & not_equal(args[1], floor(args[1]))
     return None

@@ -15,6 +15,7 @@ from anfora.ops.control import arms_of, branch, check, switch
 from anfora.ops.creation import broadcast_like
 from anfora.ops.derivative import STRUCTURAL, Linear, Tangent
 from anfora.ops.extrema import minmax_grad
+from anfora.ops.limits import observed
 from anfora.ops.memory import accumulate, load
 from anfora.ops.pinned import SCALINGS
 from anfora.ops.reductions import all_true
@@ -61,7 +62,7 @@ def _hands_on_nan(user: Apply, operand: Node) -> bool:
     if isinstance(rule, Linear):
         return isinstance(user.type, Array) and user.dtype.kind == "f"
     is_plumbing = rule is STRUCTURAL or user is user.graph.output or user.op is dim
-    return is_plumbing or user.op in (*SCALINGS, multiply, divide)
+    return is_plumbing or user.op in (*SCALINGS, multiply, divide, observed)
 
 
 def skip_zero_cotangents(program: Program) -> int:

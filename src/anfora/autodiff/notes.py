@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from anfora.ir import Constant, Node, integer
-from anfora.ir.types import FLOAT
+from anfora.ir.types import FLOAT, Array
 from anfora.ops.arithmetic import cast
 from anfora.ops.creation import positions
 from anfora.ops.limits import note
@@ -16,6 +18,8 @@ from anfora.ops.reductions import reduce_sum
 from anfora.ops.sizes import sizes_of
 from anfora.ops.transcendental import sin
 from anfora.ops.transforms import stop_gradient
+
+KINKS = ("corners", "cones")
 
 
 class Notes(NamedTuple):
@@ -42,12 +46,17 @@ def total_of(x: Node) -> Node:
     return reduce_sum(cast(x, dtype=FLOAT), axes=tuple(range(x.ndim)))
 
 
-def irregular(model: Node, seed: int) -> Node:
-    """Fixed doubles from 0.5 to 1.5, in this shape, among which no simple relation holds."""
+def flat_positions(model: Node) -> Node:
+    """The place of each element in C order."""
     place: Node = integer(0)
     for axis, size in enumerate(sizes_of(model)):
         place = place * size + positions(size, axis, model.ndim)
-    angle = cast(place, dtype=FLOAT) + math.sqrt(2) * (seed + 1)
+    return place
+
+
+def irregular(model: Node, seed: int) -> Node:
+    """Fixed doubles from 0.5 to 1.5, in this shape, among which no simple relation holds."""
+    angle = cast(flat_positions(model), dtype=FLOAT) + math.sqrt(2) * (seed + 1)
     return 1 + 0.5 * sin(angle * angle)
 
 
@@ -61,3 +70,9 @@ def note_outputs(outputs: Sequence[Node], order: int) -> None:
         size += total_of(abs(value))
     note(checksum, kind="checksum", depth=order)
     note(size, kind="size", depth=order)
+
+
+def precision_of(active: Collection[Node]) -> float:
+    """That of the coarsest dtype among these values."""
+    dtypes = {x.dtype for x in active if isinstance(x.type, Array)}
+    return max(float(np.finfo(dtype).eps) for dtype in (FLOAT, *dtypes))

@@ -30,6 +30,7 @@ from anfora.ops.parts import Parts
 from anfora.ops.reductions import reduce_max
 from anfora.ops.robust_eigh import robust_eigh
 from anfora.ops.sizes import dim, sizes_of
+from anfora.ops.transcendental import sqrt
 from anfora.ops.transforms import stop_gradient
 from anfora.ops.views import sliced, with_type
 
@@ -108,8 +109,13 @@ def _is_in_small_units(size: Node) -> Node:
 
 
 def _reach(size: Node) -> Node:
-    """How far a nudge of 1 moves the ends of a spectrum."""
+    """The unit in which a nudge moves a spectrum."""
     return where(_is_in_small_units(size), size, maximum(size, 1))
+
+
+def _widening(count: Node) -> Node:
+    """Of each gap, in that unit. Narrow gaps magnify rounding, and wide ones move the ends far."""
+    return 0.5 / sqrt(cast(count, dtype=FLOAT))
 
 
 def _spread(values: Node, size: Node, eps: float, *, is_descending: bool) -> Node:
@@ -121,7 +127,7 @@ def _spread(values: Node, size: Node, eps: float, *, is_descending: bool) -> Nod
     rank = count - 1 - positions(count) if is_descending else positions(count)
     rank = cast(rank, dtype=FLOAT) - total_of(values <= 32 * eps * size)
     # The two sides are out of step, or a pair of singular values could sum to zero.
-    offsets = where(rank < 0, rank + 0.5, rank + 1) / cast(count, dtype=FLOAT)
+    offsets = where(rank < 0, rank + 0.5, rank + 1) * _widening(count)
     step = nudge(of="spectra")
     return where(equal(step, 0), values, values + step * _reach(size) * offsets)
 
@@ -154,5 +160,5 @@ def _note_ties(gaps: list[Node], size: Node, count: Node, order: int, eps: float
     closest = eps ** _GAP_POWERS[min(order, len(_GAP_POWERS)) - 1]
     limit = closest * where(_is_in_small_units(size), size, maximum(size, _LEAST_SIZE))
     ties = sum((total_of(gap <= limit) for gap in gaps[1:]), total_of(gaps[0] <= limit))
-    widening = where(equal(size, 0), 1, _reach(size) / size) / cast(count, dtype=FLOAT)
+    widening = where(equal(size, 0), 1, _reach(size) / size) * _widening(count)
     note(where(ties > 0, widening, 0), kind="ties", depth=order)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Collection
 
+from anfora.autodiff.fixed_zeros import selects
 from anfora.ir import Apply, Builder, Graph, Node, Program
 from anfora.ops.arithmetic import absolute, cast, divide, multiply, negative
-from anfora.ops.creation import broadcast, broadcast_like, stack
-from anfora.ops.gather import gather
+from anfora.ops.creation import broadcast_like, stack
 from anfora.ops.logic import equal, where
 from anfora.ops.transcendental import hypot, sqrt
 from anfora.ops.transforms import attach, stop_gradient
@@ -48,17 +48,12 @@ def _as_square(node: Apply, active: Collection[Node]) -> tuple[Node, Node | None
     return None
 
 
-def _selects(node: Apply) -> bool:
-    """Whether each element is one of the first operand's."""
-    return node.op.is_view or node.op in (gather, broadcast, cast)
-
-
 def _has_root(node: Node, active: Collection[Node], steps: int = _MOST_STEPS) -> bool:
     if not (steps and isinstance(node, Apply) and node in active):
         return False
     if node.op in (multiply, stack):
         return any(_has_root(x, active, steps - 1) for x in node.args)
-    if node.op in (divide, negative) or _selects(node):
+    if node.op in (divide, negative, cast) or selects(node):
         return _has_root(node.args[0], active, steps - 1)
     return node.op in (sqrt, absolute, hypot)
 
@@ -75,7 +70,7 @@ def _square(node: Node, active: Collection[Node], steps: int = _MOST_STEPS) -> N
     square = _square(first, active, steps - 1)
     if node.op is divide:
         return square / rest[0] / rest[0]
-    return node.op(square, *rest, **node.attrs) if _selects(node) else square
+    return square if node.op in (absolute, negative) else node.op(square, *rest, **node.attrs)
 
 
 def _without_guard(x: Node) -> Node:

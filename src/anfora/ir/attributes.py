@@ -35,9 +35,18 @@ def _instance(kind: type) -> Callable[[Any], bool]:
 
 
 _FLAGS = (
-    *("contiguous", "independent", "parallel", "largest", "grad_x", "grad_y"),
+    *(
+        "contiguous",
+        "independent",
+        "parallel",
+        "usually_once",
+        "is_second_run",
+        "largest",
+        "grad_x",
+        "grad_y",
+    ),
     *("flip", "flip_a", "flip_b", "lower", "unit", "complete", "inverse", "imaginary", "flush"),
-    *("borrows", "mirrored", "reversible", "pickled"),
+    *("borrows", "mirrored", "reversible", "pickled", "usually_once", "is_second_run"),
 )
 _KINDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     **dict.fromkeys(_FLAGS, (_instance(bool), "true or false")),

@@ -86,7 +86,12 @@ call = _graph_op("call", _infer_call, lambda callee, *args: callee(*args))
 
 
 def _infer_loop(
-    count: Type, body: Type, *carries: Type, independent: bool = False, parallel: bool = False
+    count: Type,
+    body: Type,
+    *carries: Type,
+    independent: bool = False,
+    parallel: bool = False,
+    usually_once: bool = False,
 ) -> Type:
     expect(not (parallel and carries), "a parallel loop carries nothing")
     expect(count == scalar(INT), "the count is not an i64")
@@ -111,6 +116,7 @@ loop = _graph_op("loop", _infer_loop, _loop_reference)
 
 `independent` promises that no trip touches memory that another one writes. `parallel` promises
 that too, and that the body never exits or calls Python. It asks for threads rather than vectors.
+Nothing gains by leaving a loop that runs `usually_once`.
 """
 
 

@@ -1,6 +1,6 @@
 """The marks by which a derivative is taken as a limit: see `autodiff/limits.py`.
 
-They last from one derivative to those around it, and none reaches a back end.
+All but `observed` are erased with the last derivative.
 """
 
 from __future__ import annotations
@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from anfora.ir import OPS, Apply, Effect, Node, Op
-from anfora.ir.op import COSTLY
+from anfora.ir.op import COSTLY, FREE
 from anfora.ir.types import FLOAT, UNIT, Tensor, Tuple, Type, expect, scalar
 from anfora.ops.derivative import ZERO, Tangent
+from anfora.ops.samples import reals, sample
+from anfora.ops.sizes import same_extent
 
 nudge = Op(
     "nudge",
@@ -62,3 +64,18 @@ factors_of = Op(
     lowered_by="erase_rules",
 )
 """Gives the factors, which vary with the matrix as if they were the results of the op `like`."""
+
+observed = Op(
+    "observed",
+    lambda x: x,
+    lambda x: x,
+    derivative=ZERO,
+    cost=FREE,
+    extent=same_extent,
+    expand=lambda x: x,
+    samples=lambda: [sample(reals(20))],
+)
+"""The same values, as one run's part in a limit, which is constant to derivatives.
+
+A NaN among them makes the limit NaN, or else plays no part in it.
+"""

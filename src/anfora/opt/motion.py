@@ -48,7 +48,8 @@ def _hoist(graph: Graph, depths: dict[Graph | None, int], loops: list[Apply]) ->
     for node in graph.body():
         for region in regions_of(node):
             depths[region] = depths[graph] + 1
-            count += _hoist(region, depths, [*loops, node] if node.op is loop else loops)
+            repeats = node.op is loop and not node.attrs.get("usually_once")
+            count += _hoist(region, depths, [*loops, node] if repeats else loops)
         if not loops or node.op.effects:
             continue
         needed = max((depths.get(arg.graph, 0) for arg in node.args), default=0)

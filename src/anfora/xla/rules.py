@@ -23,7 +23,9 @@ RULES: dict[Op, Callable[..., Any]] = {
     for name, rule in family.RULES.items()
 }
 
-_EXPANDED = "cofactors det det_sign is_regular log_det logistic lu_factors minmax_grad pinv"
+_EXPANDED = """
+    cofactors det det_sign is_regular log_det logistic lu_factors minmax_grad observed pinv
+"""
 EXPANDED = {OPS[name] for name in _EXPANDED.split()}
 """The ops whose own expansions serve."""
 
