@@ -241,3 +241,11 @@ def test_single_precision():
 @pytest.mark.slow
 def test_on_xla():
     assert_derivative(wave, by_hvp, [np.zeros(3), np.ones(3)], backend="xla")
+
+
+def test_a_small_curvature_is_kept_beside_a_huge_one():
+    def f(x):
+        return np.cos(np.abs(x[0])) + np.sum(np.log(x[1:]))
+
+    curvatures = np.diag(anfora.hessian(f)(np.array([0.0, 1.0, 1e-9])))
+    np.testing.assert_allclose(curvatures, [-1.0, -1.0, -1e18], rtol=1e-7)

@@ -104,3 +104,8 @@ def test_hasattr_asks_the_object_and_not_its_class():
         return [(hasattr(v, "__dict__"), hasattr(v, "__name__")) for v in (x, x[0], [x], {1: x})]
 
     assert_same(found, np.ones(2))
+
+
+@pytest.mark.parametrize("use", [lambda b: b[b[0]], lambda b: (1, 2)[b[0]], lambda b: b[: b[0]]])
+def test_a_huge_unsigned_index_does_not_count_from_the_end(use):
+    assert_same(use, np.array([2**64 - 1, 1], np.uint64))

@@ -142,12 +142,15 @@ class Extrapolation:
         bound: Node = abs(value) * self.eps**0.6 + _finite(descent.magnitude) * self.eps**0.8
         return error <= bound
 
+    def _rounding(self) -> Node:
+        """What the value's own rounding may add to an element."""
+        return _finite(self.met.size) / self._first_nudge() * (2**8 * self.eps)
+
     def _is_tolerable(self, descent: Descent) -> Node:
         """An element that is zero by cancellation is judged beside the others, or the value."""
-        rounding = _finite(self.met.size) / self._first_nudge() * (2**8 * self.eps)
         others = _finite(descent.magnitude) * self.eps ** (1 / (self.order + 1))
         own: Node = abs(descent.best) * self.eps ** (1 / 3)
-        is_small: Node = descent.error <= own + others + rounding
+        is_small: Node = descent.error <= own + others + self._rounding()
         return is_small & (descent.error < math.inf)
 
     def _limit(self, descent: Descent) -> Node:
@@ -157,7 +160,11 @@ class Extrapolation:
         value jumps.
         """
         is_found = equal(descent.error, 0) | self._is_tolerable(descent)
-        agrees = self._is_negligible(abs(descent.best - descent.plain), descent.best, descent)
+        # A small element is not taken for noise just because another is huge.
+        modest = descent._replace(
+            magnitude=minimum(descent.magnitude, self._rounding() / self.eps**0.8)
+        )
+        agrees = self._is_negligible(abs(descent.best - descent.plain), descent.best, modest)
         return where(
             is_found,
             where(agrees, descent.plain, descent.best),

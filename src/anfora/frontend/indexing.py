@@ -71,12 +71,18 @@ def _is_mask(item: Value) -> bool:
     return isinstance(item, Array) and item.node.dtype == BOOL
 
 
+def _scalar_index(item: Value) -> Node:
+    if type_of(item)[0] == np.uint64:
+        require(node_of(item) < 2**63, OverflowError, "the index does not fit in a signed integer")
+    return node_of(item, INT)
+
+
 def _integer_index(item: Value) -> Value:
     """For one class of a mixed number."""
     kind = type_of(item)[0].kind
     if kind == "b":
         fail(Limit(TypeError, ("an index that is sometimes a bool is not supported: take int()",)))
-    return throw(IndexError, _BAD_INDEX) if kind in "fc" else python_number(index_node(item))
+    return throw(IndexError, _BAD_INDEX) if kind in "fc" else python_number(_scalar_index(item))
 
 
 def _items(key: Value) -> list[Value]:
@@ -149,7 +155,7 @@ def _require_mask_fits(mask: Array, view: Node, axis: int) -> None:
 
 
 def _in_range(item: Value, size: Node, axis: int) -> Node:
-    i = node_of(item, INT) if isinstance(item, Array) else index_node(item)
+    i = node_of(item, INT) if isinstance(item, Array) else _scalar_index(item)
     fits = all_true((i >= -size) & (i < size))
     where_ = f"out of bounds for axis {axis} with size {{}}"
     if i.shape:
