@@ -47,6 +47,11 @@ def test_each_distinct_loss_counts_once(ranks):
     assert printed(ranks, TESTS / "ranks" / "losses.py") == "passed\n"
 
 
+@pytest.mark.parametrize("ranks", [3, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 4))])
+def test_a_loss_that_messages_pass_round_counts_once_or_raises(ranks):
+    assert printed(ranks, TESTS / "ranks" / "passed_round.py") == "passed\n"
+
+
 def test_parallel_transforms_and_refusals():
     assert printed(2, TESTS / "ranks" / "parallel.py") == "passed\n"
 

@@ -105,7 +105,29 @@ def parts_after_an_exchange(x):
     halo = np.empty(20)
     comm.Sendrecv(x, (RANK + 1) % SIZE, recvbuf=halo, source=(RANK - 1) % SIZE)
     comm.allreduce(x[0], MPI.MAX)
-    return square(halo)
+    return square(halo) + 100 * RANK
+
+
+def parts_after_a_scatter(x):
+    every, part = np.zeros((SIZE, 20)), np.empty(20)
+    comm.Scatter(every + x, part)
+    return square(x) + np.sum(part) - SIZE * np.sum(x) * (RANK == 0)
+
+
+def gathered_beside_an_own_term(x):
+    """Only the root's result is reached by the collective, yet the others' are constants."""
+    comm.Gather(np.array([square(x) * (RANK > 0)]), every := np.zeros(SIZE))
+    return (every.sum() + square(x) if RANK == 0 else 0.0) + 1.0
+
+
+def reduced_and_scattered(x):
+    comm.Scatter(np.full(SIZE, reduced_to_the_root(x)), total := np.empty(1))
+    return total[0]
+
+
+def summed_after_alltoall(x):
+    comm.Alltoall(np.full(SIZE, square(x)), every := np.empty(SIZE))
+    return every.sum()
 
 
 def held_by_each_pair(x):
@@ -125,7 +147,7 @@ def each_loss_counts_once():
         *(logged, overwritten, scaled_by_a_count, held_by_all, gathered_by_all),
         *(returned_by_the_last, reduced_to_the_root, gathered_to_the_root, sent_to_the_root),
         *(sent_and_broadcast, parts_after_an_exchange, held_by_each_pair, kept_in_a_list),
-        chosen_over_a_part,
+        *(chosen_over_a_part, parts_after_a_scatter, gathered_beside_an_own_term),
     ):
         gradient = anfora.grad(function)
         for x in POINTS:
@@ -172,6 +194,8 @@ def ambiguity_raises():
     assert raises(gradient, POINTS[0]).line.startswith("return comm.allreduce(square(x)) +")
     raises(gradient, np.roll(np.arange(20.0), RANK))
     raises(anfora.grad(root_has_the_total), ones)
+    raises(anfora.grad(reduced_and_scattered), POINTS[0])
+    raises(anfora.grad(summed_after_alltoall), POINTS[0])
     gradient = anfora.grad(on_own_data)
     np.testing.assert_allclose(gradient(ones, ones), -np.sin(ones) * (RANK == 0))
     raises(gradient, 0 * ones, POINTS[0])

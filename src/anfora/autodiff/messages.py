@@ -33,6 +33,12 @@ def collectives_in(function: Graph) -> list[Apply]:
     return [node for node in messages_in(function) if node.attrs["action"] in TRANSPOSES]
 
 
+def transfers_in(function: Graph, *actions: str) -> list[Apply]:
+    """The nodes of these actions that have a derivative, and may involve another rank."""
+    steps = (node for node in messages_in(function) if node.attrs["action"] in actions)
+    return [node for node in steps if node.attrs["size"] > 1]
+
+
 def _results(node: Apply) -> list[Node]:
     with Builder.after(node):
         return items_of(node)

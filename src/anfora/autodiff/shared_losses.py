@@ -6,34 +6,40 @@ the rules.
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from anfora.analysis.aliases import Aliases, base_of
-from anfora.autodiff.messages import act_like, collectives_in
+from anfora.autodiff.messages import act_like, collectives_in, transfers_in
 from anfora.autodiff.origins import Origins
 from anfora.errors import CompileError
 from anfora.ir import Apply, Builder, Constant, Failure, Graph, Node, Program, integer
 from anfora.ir.types import FLOAT, INT, Tensor
 from anfora.ops.arithmetic import cast, scale
+from anfora.ops.communication import DEALING
 from anfora.ops.control import check
-from anfora.ops.creation import positions, stack
+from anfora.ops.creation import empty, positions, stack, zeros_like
 from anfora.ops.floats import float_bits
 from anfora.ops.gather import gather
 from anfora.ops.logic import not_equal, where
-from anfora.ops.memory import load
+from anfora.ops.memory import load, ref, store
 from anfora.ops.reductions import sum_over
 from anfora.ops.sizes import sizes_of
 from anfora.ops.views import element_at
 from anfora.ranks.endpoint import NEW_REQUEST, Endpoint
-from anfora.ranks.losses import AMBIGUOUS
+from anfora.ranks.losses import Ambiguity, Result
 
-_AMBIGUITY = Failure.saying(
-    ValueError,
-    "the ranks' results share a value from a collective, but are not one and the same loss, so it "
-    "is not known how often that value should count in the gradient. Pass each rank's part of the "
-    "loss through allreduce, and return that on all ranks; or return the loss on one rank, and 0.0 "
-    "on the others",
+_WAYS_OUT = (
+    "Pass each rank's part of the loss through allreduce, and return that on all ranks; or return "
+    "the loss on one rank, and 0.0 on the others"
 )
+_CAUSES = {
+    Ambiguity.UNLIKE_BUT_SHARING: "the ranks' results share a value from a collective, but are not "
+    "one and the same loss, so it is not known how often that value should count in the gradient",
+    Ambiguity.EQUAL_AFTER_MESSAGES: "ranks that exchange messages have equal results, so it is not "
+    "known whether those are one loss, which counts once in the gradient, or parts that add up",
+}
 _SPACING = 1_000_003
 
 
@@ -43,24 +49,38 @@ def weigh_shared_losses(program: Program, site: Apply, active: set[Node], aliase
     assert isinstance(function, Graph)
     shared = (node for node in collectives_in(function) if node.attrs["size"] > 1)
     by_endpoint = {node.attrs["function"]: node for node in shared}
-    if not by_endpoint:
+    transfers = transfers_in(function, "start_send", "start_receive")
+    if not by_endpoint and not transfers:
         return False
-    widest = _widest(list(by_endpoint.values()))
+    widest = _widest(list(by_endpoint.values())) if by_endpoint else transfers[0]
     teams = tuple(x for x, node in by_endpoint.items() if node.attrs["size"] < widest.attrs["size"])
     results = list(function.results)
     losses = results[: site.attrs.get("outputs", 1)]
     inputs = [_direct_inputs(function, loss, aliases) for loss in losses]
-    origins = Origins(program, function, active, aliases, widest.attrs["size"])
+    origins = Origins(program, function, losses, active, aliases, widest.attrs["size"])
+    report, channels = _note_partners(function, transfers)
+    dealers = tuple({node.attrs["function"]: None for node in transfers_in(function, *DEALING)})
+    options = {
+        "teams": teams,
+        "dealers": dealers,
+        "channels": channels,
+        "gathers": bool(by_endpoint),
+    }
     for n, loss in enumerate(losses):
         position = loss.position if isinstance(loss, Apply) else None
         with Builder.at_end(function, position or site.position):
-            report: list[Node] = [
+            fields: list[Node] = [
                 cast(origins.of(loss), dtype=INT),
                 float_bits(cast(loss, dtype=FLOAT)),
-                sum(map(_digest, inputs[n]), integer(0)),
+                sum(map(_digest, inputs[n] if by_endpoint else ()), integer(0)),
                 integer(loss.dtype.itemsize),
+                integer(int(loss in origins.sent_losses)),
+                integer(int(origins.follows_receive(loss))),
             ]
-            results[n] = loss / cast(_count_holders(widest, teams, report), dtype=loss.dtype)
+            for place, field in enumerate(fields):
+                store(element_at(report, [place]), field)
+            count = _count_holders(widest, load(report), options)
+            results[n] = loss / cast(count, dtype=loss.dtype)
     function.set_results(results)
     return True
 
@@ -68,7 +88,7 @@ def weigh_shared_losses(program: Program, site: Apply, active: set[Node], aliase
 def _widest(collectives: list[Apply]) -> Apply:
     widest = max(collectives, key=lambda node: int(node.attrs["size"]))
     for node in collectives:
-        if None in widest.attrs["function"].ranks_of(node.attrs["function"]):
+        if not set(node.attrs["function"].members) <= set(widest.attrs["function"].members):
             raise CompileError(
                 "none of the communicators of this function's collectives has all the ranks of the "
                 "others, so it is not known which ranks share its result",
@@ -78,12 +98,30 @@ def _widest(collectives: list[Apply]) -> Apply:
     return widest
 
 
-def _count_holders(widest: Apply, teams: tuple[Endpoint, ...], report: list[Node]) -> Node:
-    """The endpoint adds the last field of the `Report`, which cached code cannot know."""
-    vectors = stack(integer(0), shape=(1,)), stack(*report, shape=(len(report),))
-    answer = act_like(widest, "count_holders", *vectors, NEW_REQUEST, 0, 0, 0, teams=teams)[0]
-    count = element_at(answer, [0])
-    check(not_equal(count, AMBIGUOUS), error=_AMBIGUITY)
+def _note_partners(function: Graph, transfers: list[Apply]) -> tuple[Node, tuple[Endpoint, ...]]:
+    """Memory for a `Result`, and then for a flag for each rank of the transfers' communicators.
+
+    A transfer sets the flag of its partner, if it runs.
+    """
+    starts, size = dict[Endpoint, int](), len(Result._fields)
+    for node in transfers:
+        if node.attrs["function"] not in starts:
+            starts[node.attrs["function"]] = size
+            size += node.attrs["size"]
+    with Builder.at_start(function):
+        report = ref(zeros_like(empty([size], INT)))
+    for node in transfers:
+        with Builder.after(node):
+            store(element_at(report, [node.args[3] + starts[node.attrs["function"]]]), integer(1))
+    return report, tuple(starts)
+
+
+def _count_holders(model: Apply, report: Node, options: dict[str, Any]) -> Node:
+    operands = stack(integer(0), shape=(1,)), report, NEW_REQUEST, 0, 0, 0
+    count = element_at(act_like(model, "count_holders", *operands, **options)[0], [0])
+    for ambiguity, cause in _CAUSES.items():
+        error = Failure.saying(ValueError, f"{cause}. {_WAYS_OUT}")
+        check(not_equal(count, ambiguity.value), error=error)
     return count
 
 

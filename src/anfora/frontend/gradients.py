@@ -206,6 +206,11 @@ def _with_objective(result: Value, has_aux: bool) -> Value:
 
 
 def _objective(value: Value) -> Node:
+    if value is None:
+        refuse(
+            "the function returns None, but a gradient needs a scalar",
+            "Return a number on every path. Under MPI, a rank that has no loss returns 0.0.",
+        )
     if not (number_type(value) or (isinstance(value, Array) and not value.node.shape)):
         refuse(
             f"the function returns {describe(value)}, but a gradient needs a scalar",

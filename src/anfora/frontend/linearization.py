@@ -34,7 +34,8 @@ def _linearized(fun: Value, primals: tuple[Value, ...], has_aux: bool) -> Value:
             terms = (
                 cast(sum_over(scale(d, x), tuple(range(x.ndim))), dtype=FLOAT) for x, d in pairs
             )
-            graph.set_results([sum(terms, Constant(0.0)), *others])
+            first = next(terms, Constant(0.0))  # Under MPI, a lone result must stay a mere copy.
+            graph.set_results([sum(terms, first), *others])
         results = grad(graph, *point)
         give_gradients(*items_of(results)[: len(point)])
         return results

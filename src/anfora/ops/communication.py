@@ -25,6 +25,8 @@ TRANSPOSES = {
 }
 """The collectives, each with its reverse. They are linear where they reduce by summing."""
 SUMMING = ("reduce", "allreduce", "reduce_scatter_block")
+DEALING = ("scatter", "alltoall")
+"""The collectives that give each rank something else, as point-to-point messages would."""
 
 _ARRAYS = {
     **dict.fromkeys((*TRANSPOSES, "barrier", "count_holders"), slice(2)),

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict, deque
+from functools import cached_property
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from anfora.ranks import loaded_mpi
-from anfora.ranks.losses import SEVERAL_TEAMS, Report, count_holders
+from anfora.ranks.losses import SEVERAL_TEAMS, Report, Result, count_holders
+from anfora.ranks.reports import collect_reports
 
 NEW_REQUEST, DETACHED = 0, -1
 """The second gathers the sends that nothing waits for until all are done."""
@@ -45,14 +47,14 @@ class Endpoint:
     def __repr__(self) -> str:
         return f"<communicator of {self._comm.size}>"
 
-    def ranks_of(self, other: Endpoint) -> frozenset[Any]:
-        """The ranks that the other's members have here. None stands for those that have none."""
-        ours, theirs = self._comm.group, other._comm.group
+    @cached_property
+    def members(self) -> list[int]:
+        """The rank that each has in `COMM_WORLD`."""
+        ours, world = self._comm.group, self._mpi.COMM_WORLD.group
         try:
-            ranks = theirs.Translate_ranks(range(theirs.size), ours)
+            return list(ours.Translate_ranks(range(ours.size), world))
         finally:
-            ours.Free(), theirs.Free()
-        return frozenset(None if rank == self._mpi.UNDEFINED else rank for rank in ranks)
+            ours.Free(), world.Free()
 
     def __call__(self, envelope: Any, *arrays: Any, action: str, **options: Any) -> None:
         """The envelope has a request, a rank, a tag and a count, and is given their new values.
@@ -121,12 +123,39 @@ class Endpoint:
             )
         self._last_finished[channel] = number
 
-    def _count_holders(self, received: Any, report: Any, teams: tuple[Endpoint, ...]) -> None:
-        comm = self._comm
-        members, *others = {self.ranks_of(team) for team in teams} or [frozenset([comm.rank])]
-        own = np.append(report, SEVERAL_TEAMS if others else min(members))
-        comm.Allgather(own, every := np.empty((comm.size, len(own)), own.dtype))
-        received[0] = count_holders([Report(*row) for row in every.tolist()], comm.rank)
+    def _count_holders(
+        self,
+        received: Any,
+        fields: Any,
+        teams: tuple[Endpoint, ...],
+        dealers: tuple[Endpoint, ...],
+        channels: tuple[Endpoint, ...],
+        gathers: bool,
+    ) -> None:
+        """`fields` is a `Result`, and then a flag for each rank of each of the `channels`.
+
+        It is set for the partners. If `gathers`, this is the widest communicator of a collective.
+        `dealers` are the communicators of each `Scatter` and `Alltoall`.
+        """
+        rank, (result, flags) = self._mpi.COMM_WORLD.rank, np.split(fields, [len(Result._fields)])
+        addresses = ((x, n) for x in channels for n in range(len(x.members)))
+        routes = list(itertools.compress(addresses, flags.tolist()))
+        # To connect all the ranks of a dealer, a ring will do.
+        routes += [(x, (x._comm.rank + step) % len(x.members)) for x in dealers for step in (-1, 1)]
+        partners = frozenset(x.members[n] for x, n in routes) - {rank}
+        widest, members = (self._comm, self.members) if gathers else (self._mpi.COMM_SELF, [rank])
+        team, *others = {frozenset(x.members) for x in teams} or [frozenset([rank])]
+        own = Report(
+            rank,
+            Result(*result.tolist()),
+            partners,
+            min(members),
+            SEVERAL_TEAMS if others else min(team),
+        )
+        outside = [(x._comm, n) for x, n in routes if x.members[n] not in members]
+        # Reports share a tag with cotangents, none of which leaves before them.
+        reports = collect_reports(own, widest, outside, self._on_wire(0, mirrored=True))
+        received[0] = count_holders(reports, rank)
 
     def _collective(
         self, action: str, root: int, received: Any, sent: Any, op: str = "", pickled: bool = False

@@ -1,20 +1,21 @@
 """How many ranks hold the same loss, from what each reports of its result.
 
 A gradient is that of the sum of the distinct losses, so `n` ranks that hold one loss each take
-`1 / n` of it. The origins alone decide `n`. The values only confirm it, or make it `AMBIGUOUS`, so
-numbers that happen to be equal never give another gradient than unequal ones.
+`1 / n` of it. Only dataflow makes two results one loss. Their values confirm it, or else show that
+dataflow has not settled the matter, which is an `Ambiguity`.
 """
 
 from __future__ import annotations
 
 import enum
+import itertools
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-AMBIGUOUS = 0
 SEVERAL_TEAMS = -1
 _ROUNDINGS = 256
 """Each rank compiles its own code, so equal formulas may differ by a few roundings."""
@@ -23,63 +24,190 @@ _ROUNDINGS = 256
 class Origin(enum.IntEnum):
     """How a value varies with the differentiated arguments. Where values meet, the highest wins.
 
-    A *team* is a communicator that has only some of the ranks that take part.
+    A *team* is a communicator that has only some of the ranks of the widest one.
     """
 
     CONSTANT = 0
     OWN = 1
-    """Only through this rank's arguments, and messages meant for it alone."""
-    BROADCAST_IN_TEAM = 2
-    COMBINED_IN_TEAM = 3
-    BROADCAST = 4
-    COMBINED = 5
+    """Only through this rank's arguments, or its share of what the root of a `Scatter` owns."""
+    RECEIVED = 2
+    """An unchanged copy of any other message that was meant for this rank alone."""
+    FROM_RECEIVED = 3
+    BROADCAST_IN_TEAM = 4
+    COMBINED_IN_TEAM = 5
+    BROADCAST = 6
+    COMBINED = 7
     """Through a reduction or a gathering."""
 
 
-class Report(NamedTuple):
+class Ambiguity(enum.IntEnum):
+    """What stands in for the number of holders, when that is not known."""
+
+    UNLIKE_BUT_SHARING = -1
+    EQUAL_AFTER_MESSAGES = -2
+
+
+class Result(NamedTuple):
+    """What compiled code says of its result."""
+
     origin: int
     value_bits: int
     """Of the result as a float64."""
     digest: int
     """Of this rank's own inputs that reach the result by no message."""
     itemsize: int
-    team: int
-    """The lowest rank of this rank's team, or `SEVERAL_TEAMS`."""
+    is_sent: int
+    """Whether a message for one rank may carry a copy of it."""
+    follows_receive: int
+    """Whether such a message may reach it, if only by way of a collective."""
 
     @property
     def value(self) -> float:
         return float(np.int64(self.value_bits).view(np.float64))
 
 
+class Report(NamedTuple):
+    """Ranks are those of `COMM_WORLD`, and the lowest of a communicator stands for it."""
+
+    rank: int
+    result: Result
+    partners: frozenset[int]
+    """Those with which it has exchanged a floating-point message, point to point."""
+    widest: int
+    """Of the communicators of its collectives. If there is none, this is its own rank."""
+    team: int
+    """Or `SEVERAL_TEAMS`."""
+
+
+Holders = list[Report]
+"""Of one loss."""
+
+
 def count_holders(reports: Sequence[Report], rank: int) -> int:
-    """For `rank`'s loss. If any rank's is `AMBIGUOUS`, then all are."""
-    holders = [report for report in reports if report.origin != Origin.CONSTANT]
-    highest = max(report.origin for report in reports)
-    if highest <= Origin.OWN or len(holders) == 1:
-        return 1
-    if highest >= Origin.BROADCAST:
-        return len(holders) if _hold_one_loss(holders) else AMBIGUOUS
-    teams: dict[int, list[Report]] = {}
-    for report in holders:
-        teams.setdefault(report.team, []).append(report)
-    sharing = {report.team: teams[report.team] for report in holders if report.origin > Origin.OWN}
-    if SEVERAL_TEAMS in teams or not all(map(_hold_one_loss, sharing.values())):
-        return AMBIGUOUS
-    return len(sharing.get(reports[rank].team, ())) or 1
+    """For `rank`'s loss. An `Ambiguity` anywhere is given to all ranks."""
+    varying = [x for x in reports if x.result.origin != Origin.CONSTANT]
+    linked = _components({x.rank: x.partners for x in reports})
+    originals: dict[int, list[Report]] = {}
+    for same in _grouped(varying, lambda x: (linked[x.rank], x.result.value_bits)):
+        if senders := [x for x in same if x.result.is_sent and not _is_copy(x)]:
+            originals |= {x.rank: senders for x in same if _is_copy(x)}
+    losses: list[Holders] = []
+    for group in _grouped((x for x in varying if x.rank not in originals), lambda x: x.widest):
+        if (found := _shared_by_collectives(group)) is None:
+            return Ambiguity.UNLIKE_BUT_SHARING
+        losses += found
+    loss_of = {x.rank: holders for holders in losses for x in holders}
+    for copy in (x for x in varying if x.rank in originals):
+        loss_of[copy.rank], *others = (loss_of[x.rank] for x in originals[copy.rank])
+        if any(holders is not loss_of[copy.rank] for holders in others):
+            return Ambiguity.EQUAL_AFTER_MESSAGES
+        loss_of[copy.rank].append(copy)
+    if _may_be_fewer(losses, reports):
+        return Ambiguity.EQUAL_AFTER_MESSAGES
+    return len(loss_of.get(rank, ())) or 1
 
 
-def _hold_one_loss(holders: Sequence[Report]) -> bool:
+def _is_copy(report: Report) -> bool:
+    return report.result.origin == Origin.RECEIVED
+
+
+def _is_shared(report: Report) -> bool:
+    return report.result.origin >= Origin.BROADCAST_IN_TEAM
+
+
+def _shared_by_collectives(varying: list[Report]) -> list[Holders] | None:
+    """The losses within one widest communicator, or None if they are ambiguous."""
+    if len(varying) == 1 or not any(map(_is_shared, varying)):
+        return [[x] for x in varying]
+    if any(x.result.origin >= Origin.BROADCAST for x in varying):
+        return [varying] if _hold_one_loss(varying) else None
+    if any(x.team == SEVERAL_TEAMS for x in varying):
+        return None
+    losses = []
+    for team in _grouped(varying, lambda x: x.team):
+        if not any(map(_is_shared, team)):
+            losses += [[x] for x in team]
+        elif _hold_one_loss(team):
+            losses.append(team)
+        else:
+            return None
+    return losses
+
+
+def _hold_one_loss(holders: Holders) -> bool:
     """The root of a broadcast may return what it sent, which is its own. No other rank may."""
-    sharing = [report for report in holders if report.origin > Origin.OWN]
+    sharing = [x.result for x in holders if _is_shared(x)]
     is_broadcast = all(x.origin in (Origin.BROADCAST, Origin.BROADCAST_IN_TEAM) for x in sharing)
     return (
         len(holders) - len(sharing) <= is_broadcast
-        and len({report.digest for report in sharing}) == 1
-        and all(_are_close(report, holders[0]) for report in holders)
+        and len({x.digest for x in sharing}) == 1
+        and all(_are_close(x.result, holders[0].result) for x in holders)
     )
 
 
-def _are_close(first: Report, second: Report) -> bool:
-    tolerance = _ROUNDINGS * float(np.finfo(f"f{min(first.itemsize, second.itemsize)}").eps)
+def _may_be_fewer(losses: list[Holders], reports: Sequence[Report]) -> bool:
+    """Whether losses that point-to-point messages connect could be one, by their values.
+
+    A total that each rank adds up for itself looks just like parts that happen to be equal.
+    """
+    links = {x.rank: set(x.partners) for x in reports}
+    for first, second in (pair for holders in losses for pair in itertools.pairwise(holders)):
+        links[first.rank].add(second.rank)
+        links[second.rank].add(first.rank)
+    linked = _components(links)
+    finite = (holders[0] for holders in losses if math.isfinite(holders[0].result.value))
+    return any(map(_look_alike, _grouped(finite, lambda x: linked[x.rank])))
+
+
+def _look_alike(holders: list[Report]) -> bool:
+    """Each holds another loss. Among many parts, two may well be close, or both be zero.
+
+    So either all that messages reach must have a close one, or two must be plainly the same.
+    """
+    ordered = sorted(holders, key=lambda x: x.result.value)
+    close = [(a, b) for a, b in itertools.pairwise(ordered) if _are_close(a.result, b.result)]
+    reached = {x.rank for x in holders if _follows_receive(x.result)}
+    if reached and reached <= {x.rank for pair in close for x in pair}:
+        return True
+    nonzero = {x.rank: x for x in holders if x.result.value}
+    partners = ((x, nonzero[n]) for x in nonzero.values() for n in x.partners if n in nonzero)
+    copies = itertools.pairwise(x for x in ordered if _is_copy(x) and x.result.value)
+    return any(
+        a.rank in reached and math.isclose(a.result.value, b.result.value, rel_tol=_tolerance(8))
+        for a, b in itertools.chain(partners, copies)
+    )
+
+
+def _follows_receive(result: Result) -> bool:
+    return bool(result.follows_receive) and result.origin > Origin.OWN
+
+
+def _are_close(first: Result, second: Result) -> bool:
+    tolerance = _tolerance(min(first.itemsize, second.itemsize))
     are_nan = math.isnan(first.value) and math.isnan(second.value)
     return are_nan or math.isclose(first.value, second.value, rel_tol=tolerance)
+
+
+def _tolerance(itemsize: int) -> float:
+    return _ROUNDINGS * float(np.finfo(f"f{itemsize}").eps)
+
+
+def _grouped(
+    reports: Iterable[Report], key: Callable[[Report], Hashable]
+) -> Iterable[list[Report]]:
+    groups = defaultdict(list)
+    for report in reports:
+        groups[key(report)].append(report)
+    return groups.values()
+
+
+def _components(links: Mapping[int, Iterable[int]]) -> dict[int, int]:
+    """For each rank, one that stands for all those that are connected to it."""
+    found: dict[int, int] = {}
+    for start in links:
+        pending = [start]
+        while pending:
+            if (rank := pending.pop()) not in found:
+                found[rank] = start
+                pending += links[rank]
+    return found
