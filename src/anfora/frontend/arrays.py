@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from anfora.frontend.assumptions import assume
+from anfora.frontend.array_dtypes import of_dtype, zero_like_items, zero_like_rows
 from anfora.frontend.broadcasting import broadcast_into
 from anfora.frontend.choices import with_options
 from anfora.frontend.faults import refuse, require, throw
 from anfora.frontend.intrinsic import intrinsic
-from anfora.frontend.mixed_numbers import as_choice, by_class, dtypes_of, merged
-from anfora.frontend.numbers import fresh, node_of, supported, type_of
+from anfora.frontend.mixed_numbers import by_class
+from anfora.frontend.numbers import fresh, node_of, supported
 from anfora.frontend.storage import NumberColumns, is_always_empty, number_columns
-from anfora.frontend.trace import call, contents, current
+from anfora.frontend.trace import call, contents
 from anfora.frontend.values import (
     SEQUENCES,
-    TAGS,
     Array,
     Cell,
     Choice,
@@ -33,14 +32,13 @@ from anfora.frontend.values import (
     number_type,
     unwrapped,
 )
-from anfora.ir import Constant, Node, integer
+from anfora.ir import Node, integer
 from anfora.ir.types import FLOAT, DType
 from anfora.library import intrinsics, sequences
 from anfora.ops.creation import empty, positions, stack
-from anfora.ops.logic import equal, not_equal
+from anfora.ops.logic import equal
 from anfora.ops.memory import ref, store
-from anfora.ops.reductions import all_true
-from anfora.ops.sizes import dim, sizes_of
+from anfora.ops.sizes import sizes_of
 from anfora.ops.views import element_at
 
 _RAGGED = "setting an array element with a sequence: the shape would be inhomogeneous"
@@ -95,44 +93,21 @@ def as_array(value: Value, dtype: DType | None = None) -> Any:
         nodes = [_element_node(leaf, supported(dtype)) for leaf in leaves]
         return Array(_stacked(nodes, tuple(shape), dtype))
 
-    return of_dtype(_zero_like_all(leaves), build) if dtype is None else build(dtype)
-
-
-def _promoted(zero: Value, item: Value) -> Value:
-    return np.result_type(type_of(zero)[0], type_of(item)[0]).type(0)
-
-
-def _zero_like_all(items: Sequence[Value]) -> Value:
-    """A zero of the dtype of an array of these items. It is mixed if that depends on data."""
-    items = [with_options([x], _zero_like) if is_choice_of_arrays(x) else x for x in items]
-    known = [type_of(item)[0] for item in items if not isinstance(item, Mixed)]
-    zero = np.result_type(bool if items else FLOAT, *known).type(0)
-    return reduce(partial(by_class, _promoted), (x for x in items if isinstance(x, Mixed)), zero)
+    return of_dtype(zero_like_items(leaves), build) if dtype is None else build(dtype)
 
 
 @intrinsic(intrinsics.zero_like)
 def _zero_like(value: Value) -> Value:
     if is_resizable(value):
         if columns := number_columns(value):
-            return _zero_like_rows(columns)
+            return zero_like_rows(columns)
         return with_options([as_array(value)], _zero_like)
     if (items := items_of_sequence(value)) is not None:
-        return _zero_like_all([with_options([item], _zero_like) for item in items])
-    return _zero_like_all([as_array(value) if isinstance(value, (range, Range)) else value])
+        return zero_like_items([with_options([item], _zero_like) for item in items])
+    return zero_like_items([as_array(value) if isinstance(value, (range, Range)) else value])
 
 
 intrinsic(intrinsics.with_dtype_of)(lambda zero, build: of_dtype(zero, partial(call, build)))
-
-
-def of_dtype(zero: Value, build: Callable[[DType], Value], usual: DType | None = None) -> Value:
-    """`build` of the dtype of `zero`. If that is mixed, it is usually the widest or `usual`."""
-    if not isinstance(zero, Mixed):
-        return build(type_of(zero)[0])
-    usual = zero.node.dtype if usual is None else usual
-    if usual in dtypes_of(zero) and assume(equal(zero.tag, TAGS[usual, False])):
-        return build(usual)
-    current().plan.has_varying_dtypes = True
-    return with_options([as_choice(zero)], lambda option: build(option.dtype))
 
 
 def as_indices(value: Value) -> Value:
@@ -153,24 +128,7 @@ def _of_resizable(rows: Cell, dtype: DType | None) -> Value:
     if dtype is not None:
         return _of_numbers(rows, columns, dtype)
     build = partial(_of_numbers, rows, columns)
-    return of_dtype(_zero_like_rows(columns), build, np.result_type(*columns.dtypes))
-
-
-def _zero_like_rows(columns: NumberColumns) -> Value:
-    """As `_zero_like_all`. It follows from which dtypes occur, and is a float if none does."""
-    present = {columns.wide.dtype: dim(columns.wide, axis=0) > 0}
-    if columns.tags is not None and len(columns.dtypes) > 1:
-        present = {dtype: Constant(False) for dtype, _ in columns.types}
-        for kind in columns.types:
-            present[kind[0]] |= ~all_true(not_equal(columns.tags, TAGS[kind]))
-    # Whether the dtypes so far promote to each dtype, or to None while there has been no item.
-    promoted: dict[DType | None, Node] = {None: Constant(True)}
-    for dtype, is_present in present.items():
-        earlier, promoted = promoted, {x: flag & ~is_present for x, flag in promoted.items()}
-        for so_far, flag in earlier.items():
-            joint = dtype if so_far is None else np.result_type(so_far, dtype)
-            promoted[joint] = promoted.get(joint, Constant(False)) | (flag & is_present)
-    return merged([(flag, np.dtype(dtype).type(0)) for dtype, flag in promoted.items()])
+    return of_dtype(zero_like_rows(columns), build, np.result_type(*columns.dtypes))
 
 
 def _of_numbers(rows: Cell, columns: NumberColumns, dtype: DType) -> Value:

@@ -13,7 +13,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from anfora.frontend import faults
-from anfora.frontend.arrays import as_array, as_operand, items_of_sequence, of_dtype
+from anfora.frontend.array_dtypes import of_dtype
+from anfora.frontend.arrays import as_array, as_operand, items_of_sequence
 from anfora.frontend.broadcasting import broadcast_together
 from anfora.frontend.choices import on_classes, with_classes, with_options
 from anfora.frontend.conditions import truth

@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial, reduce
+from functools import reduce
 from operator import and_
 from typing import NamedTuple
 
@@ -151,19 +151,23 @@ def by_class(use: Callable[..., Value], *values: Value) -> Value:
     def on_wide(stand_ins: Iterable[Value]) -> Node | None:
         with checking_only_if(Constant(False)), suppress(DeadEndError):
             result = use(*stand_ins)
-            return None if is_huge(result) or dtypes_of(result) != {dtype} else to_wide(result)
+            if dtypes_of(result) == {dtype} and not is_huge(result):
+                return converted(result, dtype)
         return None
 
-    to_wide = partial(converted, dtype=dtype)
-    nodes = [to_wide(result) for _, result in found]
+    nodes = [converted(result, dtype) for _, result in found]
     plain = (Number(x.node, x.is_python) if isinstance(x, Mixed) else x for x in values)
     general = nodes[0] if len(set(nodes)) == 1 else on_wide(plain)
-    others = [
-        (case.is_taken, node)
-        for (case, _), node in zip(found, nodes, strict=True)
-        if general is None or (node != general and node != on_wide(map(_as_wide, values, case[1])))
-    ]
-    wide = _selected(others if general is None else [*others, (Constant(True), general)])
+
+    def is_covered(case: Case, node: Node) -> bool:
+        """Whether `general` gives this node, when the wide operands hold this case's numbers."""
+        if general is None:
+            return False
+        return node == general or node == on_wide(map(_as_wide, values, case.values))
+
+    pairs = zip((case for case, _ in found), nodes, strict=True)
+    exceptions = [(case.is_taken, node) for case, node in pairs if not is_covered(case, node)]
+    wide = _selected(exceptions if general is None else [*exceptions, (Constant(True), general)])
     return merged([(case.is_taken, result) for case, result in found], wide)
 
 

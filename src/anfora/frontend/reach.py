@@ -69,15 +69,16 @@ class Reach:
             ]
         if isinstance(value, np.ndarray):
             return [value.base]
-        if isinstance(value, (ModuleType, type)):
-            is_module = isinstance(value, ModuleType)
-            if not is_of_opaque_package(value.__name__ if is_module else value.__module__):
-                members = [
-                    (k, x) for k, x in vars(value).items() if not is_module or k in self._names
-                ]
-                self._attributes += members
-                self._found.update((id(vars(value)), key) for key, _ in members if is_module)
-            return list(getattr(value, "__bases__", ()))
+        if isinstance(value, type):
+            self._attributes += (
+                () if is_of_opaque_package(value.__module__) else vars(value).items()
+            )
+            return list(value.__bases__)
+        if isinstance(value, ModuleType):
+            members = {} if is_of_opaque_package(value.__name__) else vars(value)
+            self._attributes += (item for item in members.items() if not item[0].startswith("__"))
+            self._found.update((id(members), name) for name in members)
+            return []
         if (attributes := attributes_of(value)) is None:
             return gc.get_referents(value)
         self._attributes += attributes.items()
