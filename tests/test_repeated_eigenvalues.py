@@ -9,6 +9,7 @@ from taylor import (
     assert_derivative,
     by_grad,
     by_grad_of_grad,
+    by_hessian,
     by_hvp,
     by_jvp,
     by_vjp,
@@ -325,6 +326,59 @@ def test_there_is_one_copy_of_the_code_and_no_needless_loop():
 @pytest.mark.slow
 def test_on_xla():
     assert_derivative(logarithm, by_grad, [*TIED, with_spectrum(1, 2, 3)], backend="xla")
+
+
+# Several factorisations
+
+RING = np.ones((3, 3)) - EYE
+
+
+def occupations(a):
+    w, v = np.linalg.eigh(a + a.T)
+    return (v / (1 + np.exp(w))) @ v.T
+
+
+def eigenvalues_beside_vectors(pair):
+    return ogden(pair[0]) + logarithm(pair[1])
+
+
+def singular_values_beside_vectors(pair):
+    return np.sum(np.log(np.linalg.svd(pair[0], compute_uv=False)) ** 2) + polar(pair[1])
+
+
+@pytest.mark.parametrize(
+    ("function", "way"),
+    [
+        (eigenvalues_beside_vectors, by_hvp),
+        slow(eigenvalues_beside_vectors, by_hessian),
+        slow(singular_values_beside_vectors, by_hvp),
+        slow(singular_values_beside_vectors, by_grad_of_grad),
+    ],
+)
+def test_either_of_two_matrices_may_be_tied(function, way):
+    matrices = [EYE, NEARLY_TIED[1], with_spectrum(1, 2, 3)]
+    assert_derivative(function, way, [np.array([a, b]) for a in matrices for b in matrices])
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        lambda t: occupations(t * (W + W.T))[0, 1],
+        slow(lambda t: np.sum(W * occupations(t * W))),
+        slow(lambda t: polar(EYE + t * RING)),
+    ],
+)
+def test_curvature_that_is_zero_by_cancellation(odd):
+    product = anfora.hvp(odd)
+    assert [product(t, 1.0) for t in (0.0, 1e-12)] == pytest.approx([0, 0], abs=1e-7)
+
+
+@pytest.mark.slow
+def test_small_pole_is_not_taken_for_rounding():
+    def lowest(a):
+        return 1e-9 * np.linalg.eigvalsh(a + a.T)[0]
+
+    assert np.isnan(by_hvp(lowest)(ZERO, W))
 
 
 # The extra vectors of a full factorisation

@@ -6,6 +6,9 @@ until each element's error is negligible, or is small and has begun to grow by r
 counts only if the function's own value, extrapolated alike, is that of the plain run: otherwise the
 nudge has changed the program's path. An element with no limit, or none that can be found, is NaN.
 
+An element that is zero by cancellation may have nothing beside which its error is small. It is told
+from a pole by how its estimates part: at a steady rate near a pole, and erratically by rounding.
+
 Past a kink, a second descent comes from the other side, and the answer is the mean of the two.
 """
 
@@ -29,6 +32,9 @@ MOST_RUNS = 256
 
 _LEAST_APPROACHES = 8
 
+_EARLY = 2.0**-8
+"""Down to this share of a large first nudge, rounding leaves an estimate most of its digits."""
+
 
 class Descent(NamedTuple):
     """What one run hands to the next. All but the first two are vectors."""
@@ -42,6 +48,10 @@ class Descent(NamedTuple):
     """That of `best`, or zero once the element is settled."""
     approaches: Node
     """For how many runs on end the element has come nearer to its plain value."""
+    growth: Node
+    """The ratio of the last two corrections to the estimate."""
+    steadiness: Node
+    """For how many runs on end that has held. Infinite once rounding cannot explain the error."""
     answer: Node
     """Of the last descent that has ended."""
 
@@ -49,7 +59,7 @@ class Descent(NamedTuple):
 def state_types(vector: Type, eps: float) -> list[Type]:
     """A `Descent`, then a row of Neville's table for the vector and one for the checksum."""
     number, samples = scalar(FLOAT), _sample_count(eps)
-    return [number, number, *[vector] * (5 + samples), *[number] * samples]
+    return [number, number, *[vector] * (7 + samples), *[number] * samples]
 
 
 def descent_of(state: Sequence[Node]) -> Descent:
@@ -77,6 +87,7 @@ class Extrapolation:
         old_row, old_checksums = state[-2 * count : -count], state[-count:]
         row, checksums = _neville(sample, old_row), _neville(notes.checksum, old_checksums)
         new = self._refined(old, row, old_row, checksums[-1], notes)
+        new = self._with_trend(new, old, (row[-1] - row[-2]) / (old_row[-1] - old_row[-2]))
         is_first, has_kinks = equal(run, 0), self.met.kinks > 0
         has_ended = all_true(equal(new.error, 0)) | (abs(old.nudge) < self._last_nudge())
         limit = self._limit(new)
@@ -96,6 +107,8 @@ class Extrapolation:
             new.best,
             where(begins, math.inf, new.error),
             where(begins, 0, new.approaches),
+            new.growth,
+            where(begins, 0, new.steadiness),
             where(has_ended | is_stuck, answer, old.answer),
         )
         rows = [where(begins, math.nan, x) for x in (*row, *checksums)]
@@ -138,6 +151,21 @@ class Extrapolation:
             approaches=where(is_nearer, old.approaches + 1, 0),
         )
 
+    def _with_trend(self, new: Descent, old: Descent, growth: Node) -> Descent:
+        """Corrections that shrink by more than half are those of a smooth function."""
+        is_steady = (growth > 0.45) & (abs(growth - old.growth) < 0.25 * growth)
+        steadiness = where(is_steady, old.steadiness + 1, 0)
+        is_pole = maximum(steadiness, old.steadiness) >= -math.log2(self.eps) / 7
+        is_late = (new.error < old.error) & (abs(old.nudge) < _EARLY * self._first_nudge())
+        return new._replace(
+            growth=growth, steadiness=where(is_pole | is_late, math.inf, steadiness)
+        )
+
+    def _is_only_rounded(self, descent: Descent) -> Node:
+        """Whether the best estimate came early, and all later ones were erratic."""
+        divides = self.met.ties + self.met.cones > 0
+        return divides & (descent.steadiness < math.inf) & (descent.error < math.inf)
+
     def _is_negligible(self, error: Node, value: Node, descent: Descent) -> Node:
         bound: Node = abs(value) * self.eps**0.6 + _finite(descent.magnitude) * self.eps**0.8
         return error <= bound
@@ -165,10 +193,11 @@ class Extrapolation:
             magnitude=minimum(descent.magnitude, self._rounding() / self.eps**0.8)
         )
         agrees = self._is_negligible(abs(descent.best - descent.plain), descent.best, modest)
+        rounded = where(self._is_only_rounded(descent), descent.best, math.nan)
         return where(
             is_found,
             where(agrees, descent.plain, descent.best),
-            where(descent.approaches >= _LEAST_APPROACHES, descent.plain, math.nan),
+            where(descent.approaches >= _LEAST_APPROACHES, descent.plain, rounded),
         )
 
 

@@ -68,7 +68,9 @@ def split_spectra(nodes: Sequence[Apply], active: Collection[Node], order: int, 
     at_risk = [x for x in factorisations if any(_is_read(x, n) for n in _VECTORS.get(x.op, ()))]
     for node in factorisations if at_risk else ():
         with Builder.after(node):
-            _split(node, order if node in at_risk else None, eps)
+            # Values alone divide by gaps from their second derivative on. Once they are split, the
+            # derivatives around this one no longer see the op, so its ties must be noted now.
+            _split(node, order if node in at_risk else order - 1, order, eps)
     return bool(at_risk)
 
 
@@ -76,8 +78,11 @@ def _is_read(node: Apply, position: int) -> bool:
     return any(read.attrs.get("index", position) == position and read.uses for read in node.uses)
 
 
-def _split(node: Apply, order: int | None, eps: float) -> None:
-    """With an order, a tie is noted too. Values are split wherever they occur, to stay in step."""
+def _split(node: Apply, divisions: int, order: int, eps: float) -> None:
+    """Values are split wherever they occur, to stay in step.
+
+    A tie is noted if any derivative divides by the gaps, and `divisions` says how many do.
+    """
     op, places = _STAND_INS.get(node.op, (node.op, {n: n for n in range(len(node.type.items))}))
     if not any(_is_read(node, n) for n in places):
         return
@@ -91,8 +96,9 @@ def _split(node: Apply, order: int | None, eps: float) -> None:
         values = factors[place]
         size, gaps = _largest(values), _real_gaps(values, held if place else None)
         factors[place] = _spread(values, size, eps, is_descending=bool(place))
-    if order is not None:
-        _note_ties(gaps, size, dim(held, axis=0), order, eps)
+    if divisions:
+        closest = eps ** _GAP_POWERS[min(divisions, len(_GAP_POWERS)) - 1]
+        _note_ties(gaps, size, dim(held, axis=0), closest, order)
     if op is robust_eigh:
         op = eigh_lower if node.attrs["lower"] else eigh_upper
     factors = items_of(factors_of(node.args[0], *factors, like=op.name))
@@ -156,8 +162,7 @@ def _complex_gaps(values: Node) -> list[Node]:
     return [where(equal(*grid(distances)), float("inf"), distances)]
 
 
-def _note_ties(gaps: list[Node], size: Node, count: Node, order: int, eps: float) -> None:
-    closest = eps ** _GAP_POWERS[min(order, len(_GAP_POWERS)) - 1]
+def _note_ties(gaps: list[Node], size: Node, count: Node, closest: float, order: int) -> None:
     limit = closest * where(_is_in_small_units(size), size, maximum(size, _LEAST_SIZE))
     ties = sum((total_of(gap <= limit) for gap in gaps[1:]), total_of(gaps[0] <= limit))
     widening = where(equal(size, 0), 1, _reach(size) / size) * _widening(count)
