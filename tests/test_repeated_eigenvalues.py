@@ -360,6 +360,47 @@ def test_either_of_two_matrices_may_be_tied(function, way):
     assert_derivative(function, way, [np.array([a, b]) for a in matrices for b in matrices])
 
 
+def hencky_strain(f):
+    v = np.linalg.eigh(f.T @ f)[1]
+    return np.sum(W * ((v * np.log(np.linalg.svdvals(f)[::-1])) @ v.T))
+
+
+def two_solvers(a):
+    v = scipy.linalg.eigh(a + a.T, lower=False)[1]
+    return np.sum(W * ((v * np.exp(np.linalg.eigvalsh(a + a.T) / 2)) @ v.T))
+
+
+@pytest.mark.parametrize(
+    ("function", "way"),
+    [
+        (hencky_strain, by_grad),
+        slow(hencky_strain, by_hvp),
+        slow(hencky_strain, by_grad_of_grad),
+        slow(two_solvers, by_jvp),
+        slow(two_solvers, by_hvp),
+    ],
+)
+def test_values_paired_with_the_vectors_of_another_factorisation(function, way):
+    assert_derivative(function, way, [*TIED, with_spectrum(1, 1, 1), NEARLY_TIED[1]])
+
+
+@pytest.mark.slow
+def test_kink_beside_two_ties_keeps_its_convention():
+    def penalised(a):
+        return ogden(a) + logarithm(a) + abs(a[0, 1])
+
+    np.testing.assert_allclose(anfora.grad(penalised)(EYE), 3.4 * EYE + (W + W.T) / 2, atol=1e-9)
+
+
+@pytest.mark.slow
+def test_ties_that_the_arguments_cannot_undo():
+    def on_a_ring(t):
+        return ogden(EYE + t[0] * RING) + logarithm(EYE + t[1] * RING)
+
+    for way in (by_grad, by_hvp):
+        assert_derivative(on_a_ring, way, [np.zeros(2), np.array([0.2, 0.1])])
+
+
 @pytest.mark.parametrize(
     "odd",
     [

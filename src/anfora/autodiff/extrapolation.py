@@ -10,6 +10,7 @@ An element that is zero by cancellation may have nothing beside which its error 
 from a pole by how its estimates part: at a steady rate near a pole, and erratically by rounding.
 
 Past a kink, a second descent comes from the other side, and the answer is the mean of the two.
+A second descent may instead be a cross-check, which overrules the first where they differ.
 """
 
 from __future__ import annotations
@@ -94,12 +95,16 @@ class Extrapolation:
         # The other side may lie beyond the function's domain.
         mean = where(_is_nan(notes.checksum), old.answer, 0.5 * old.answer + 0.5 * limit)
         is_stuck = equal(run, 1) & equal(self.met.ties, 0) & equal(notes.kinks, self.met.kinks)
-        answer = where(is_stuck, old.plain, where(old.nudge < 0, mean, limit))
-        needs_other_side = has_kinks & (old.nudge > 0) & ~all_true(equal(limit, old.plain))
-        is_final = ~is_first & (is_stuck | (has_ended & ~needs_other_side))
+        is_check, nudge = self.met.needs_cross_check, self._first_nudge()
+        # A tie that the inputs cannot undo leaves a cross-check with no estimate.
+        has_ended |= is_check & equal(old.nudge, -nudge) & (notes.ties > 0)
+        of_both = where(is_check, self._cross_checked(old.answer, limit, new), mean)
+        answer = where(is_stuck, old.plain, where(old.nudge < 0, of_both, limit))
+        needs_other_side = has_kinks & ~all_true(equal(limit, old.plain))
+        needs_second = (old.nudge > 0) & (needs_other_side | is_check)
+        is_final = ~is_first & (is_stuck | (has_ended & ~needs_second))
 
         begins = is_first | has_ended
-        nudge = self._first_nudge()
         following = Descent(
             where(is_first, nudge, where(has_ended, -nudge, 0.5 * old.nudge)),
             where(begins, math.inf, new.magnitude),
@@ -114,6 +119,11 @@ class Extrapolation:
         rows = [where(begins, math.nan, x) for x in (*row, *checksums)]
         pairs = zip((*following, *rows), state, strict=True)
         return is_final, [with_type(x, model.type) for x, model in pairs]
+
+    def _cross_checked(self, first: Node, second: Node, descent: Descent) -> Node:
+        """The first has more digits, if it is right."""
+        bound = _finite(descent.magnitude) * self.eps ** (1.2 / (self.order + 1))
+        return where((abs(first - second) <= bound) | _is_nan(second), first, second)
 
     def _first_nudge(self) -> Node:
         """Large where the formulas divide by it, since that magnifies rounding."""

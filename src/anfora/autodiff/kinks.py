@@ -27,7 +27,10 @@ def note_kinks(nodes: Sequence[Apply], active: Collection[Node], order: int) -> 
                     kind, is_met = kink
                     if is_fixed := fixed_zeros(node):
                         is_met &= ~is_fixed
-                    note(total_of(is_met), node, kind=kind, depth=order)
+                    if order > 1:
+                        note(total_of(is_met), node, kind=kind, depth=order)
+                    else:
+                        note(total_of(is_met), kind="conventions", depth=order)
                     found = True
     return found
 

@@ -44,7 +44,8 @@ def take_limits(site: Apply, order: int, active: Collection[Node], aliases: Alia
     nodes, eps = _differentiated_nodes(function), precision_of(active)
     handed_over = [x for x in _notes_for(function, active) if x.attrs["depth"] > order]
     has_ties = split_spectra(nodes, active, order, eps)
-    has_kinks = order > 1 and note_kinks(nodes, active, order)
+    own = {x.attrs["kind"] for x in _notes_for(function, active) if x.attrs["depth"] == order}
+    has_kinks = (order > 1 or "lone_ties" in own) and note_kinks(nodes, active, order)
     if (has_ties or has_kinks) and not handed_over:
         with Builder.at_end(function, site.position):
             note_outputs(function.results[: site.attrs.get("outputs", 1)], order)

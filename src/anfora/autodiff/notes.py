@@ -27,10 +27,14 @@ class Notes(NamedTuple):
 
     ties: Node
     """Zero without a tie. Else how far a nudge of 1 widens each gap, over the matrix's size."""
+    lone_ties: Node
+    """How many there were in values that came without their vectors, beside other vectors."""
     corners: Node
     """How many elements met a kink between two smooth pieces, as in `abs` or `maximum`."""
     cones: Node
     """How many met a kink near which the formulas divide by a small number, as in a norm."""
+    conventions: Node
+    """How many met a kink in a first derivative, whose value there a cross-check would change."""
     checksum: Node
     """A weighted sum of the function's outputs."""
     size: Node
@@ -39,6 +43,13 @@ class Notes(NamedTuple):
     @property
     def kinks(self) -> Node:
         return self.corners + self.cones
+
+    @property
+    def needs_cross_check(self) -> Node:
+        """Values may be paired with another factorisation's vectors. Pulled apart separately, the
+        two fall out of step, so a second descent moves the inputs instead.
+        """
+        return (self.lone_ties > 0) & equal(self.kinks + self.conventions, 0)
 
 
 def total_of(x: Node) -> Node:

@@ -132,8 +132,9 @@ class Repetition:
         state of the extrapolation. Each further run starts from the memory `before` it.
         """
         step, is_again, met = descent_of(state).nudge, run > 0, Notes(*amounts)
-        spectra = self._outer_nudges[0] + where(met.ties > 0, abs(step), 0)
-        inputs = self._outer_nudges[1] + where(met.kinks > 0, step, 0)
+        is_check = met.needs_cross_check & (step < 0)
+        spectra = self._outer_nudges[0] + where((met.ties > 0) & ~is_check, abs(step), 0)
+        inputs = self._outer_nudges[1] + where(met.kinks > 0, step, where(is_check, -step, 0))
         adapt_to_nudges(self._function, self._active, not_equal(spectra, 0) | not_equal(inputs, 0))
         notes = self._run(spectra, inputs)
         results = items_of(self._site)
@@ -160,7 +161,7 @@ class Repetition:
         for node in list(Program(self._function).nodes()):
             if node.op is nudge:
                 node.replace_with(spectra if node.attrs["of"] == "spectra" else inputs)
-        if any(x.attrs["kind"] in KINKS for x in self._notes):
+        if any(x.attrs["kind"] in (*KINKS, "lone_ties") for x in self._notes):
             count = (len(site.args) - 1) // (1 + site.attrs.get("directions", 0))
             point = site.args[1 : 1 + count]
             moved = _either(

@@ -66,19 +66,26 @@ def split_spectra(nodes: Sequence[Apply], active: Collection[Node], order: int, 
         if (node.op in _VECTORS or node.op in _STAND_INS) and node.args[0] in active
     ]
     at_risk = [x for x in factorisations if any(_is_read(x, n) for n in _VECTORS.get(x.op, ()))]
+    with_vectors = set(map(_problem_of, at_risk))
     for node in factorisations if at_risk else ():
         with Builder.after(node):
             # Values alone divide by gaps from their second derivative on. Once they are split, the
             # derivatives around this one no longer see the op, so its ties must be noted now.
-            _split(node, order if node in at_risk else order - 1, order, eps)
+            divisions = order if node in at_risk else order - 1
+            _split(node, divisions, order, eps, is_lone=_problem_of(node) not in with_vectors)
     return bool(at_risk)
+
+
+def _problem_of(node: Apply) -> tuple[Op, Node]:
+    """Factorisations that agree in this are split alike."""
+    return _STAND_INS[node.op][0] if node.op in _STAND_INS else node.op, node.args[0]
 
 
 def _is_read(node: Apply, position: int) -> bool:
     return any(read.attrs.get("index", position) == position and read.uses for read in node.uses)
 
 
-def _split(node: Apply, divisions: int, order: int, eps: float) -> None:
+def _split(node: Apply, divisions: int, order: int, eps: float, *, is_lone: bool) -> None:
     """Values are split wherever they occur, to stay in step.
 
     A tie is noted if any derivative divides by the gaps, and `divisions` says how many do.
@@ -97,8 +104,11 @@ def _split(node: Apply, divisions: int, order: int, eps: float) -> None:
         size, gaps = _largest(values), _real_gaps(values, held if place else None)
         factors[place] = _spread(values, size, eps, is_descending=bool(place))
     if divisions:
-        closest = eps ** _GAP_POWERS[min(divisions, len(_GAP_POWERS)) - 1]
-        _note_ties(gaps, size, dim(held, axis=0), closest, order)
+        widening = where(equal(size, 0), 1, _reach(size) / size) * _widening(dim(held, axis=0))
+        is_tied = _count_of_ties(gaps, size, divisions, eps) > 0
+        note(where(is_tied, widening, 0), kind="ties", depth=order)
+    if is_lone:
+        note(_count_of_ties(gaps, size, order, eps), kind="lone_ties", depth=order)
     if op is robust_eigh:
         op = eigh_lower if node.attrs["lower"] else eigh_upper
     factors = items_of(factors_of(node.args[0], *factors, like=op.name))
@@ -162,8 +172,7 @@ def _complex_gaps(values: Node) -> list[Node]:
     return [where(equal(*grid(distances)), float("inf"), distances)]
 
 
-def _note_ties(gaps: list[Node], size: Node, count: Node, closest: float, order: int) -> None:
+def _count_of_ties(gaps: list[Node], size: Node, order: int, eps: float) -> Node:
+    closest = eps ** _GAP_POWERS[min(order, len(_GAP_POWERS)) - 1]
     limit = closest * where(_is_in_small_units(size), size, maximum(size, _LEAST_SIZE))
-    ties = sum((total_of(gap <= limit) for gap in gaps[1:]), total_of(gaps[0] <= limit))
-    widening = where(equal(size, 0), 1, _reach(size) / size) * _widening(count)
-    note(where(ties > 0, widening, 0), kind="ties", depth=order)
+    return sum((total_of(gap <= limit) for gap in gaps[1:]), total_of(gaps[0] <= limit))
