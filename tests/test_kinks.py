@@ -249,3 +249,9 @@ def test_a_small_curvature_is_kept_beside_a_huge_one():
 
     curvatures = np.diag(anfora.hessian(f)(np.array([0.0, 1.0, 1e-9])))
     np.testing.assert_allclose(curvatures, [-1.0, -1.0, -1e18], rtol=1e-7)
+
+
+@pytest.mark.slow
+def test_limit_of_a_long_vector():
+    zeros = np.zeros(1_000_000)
+    np.testing.assert_allclose(anfora.hvp(guarded_sinc)(zeros, zeros + 1), -1 / 3, rtol=1e-6)

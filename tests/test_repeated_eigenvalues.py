@@ -209,6 +209,29 @@ def test_matrix_in_small_units():
     np.testing.assert_allclose(1e-21 * found, (W + W.T) / 2, atol=1e-9)
 
 
+@pytest.mark.parametrize("way", [by_grad, slow(by_hvp), slow(by_grad_of_grad)])
+def test_tiny_matrix_that_is_next_to_zero(way):
+    assert_derivative(exponential, way, [1e-19 * W, 1e-27 * EYE, 1e-200 * W])
+
+
+def band_energy(a, unit):
+    w, v = np.linalg.eigh(a + a.T)
+    return np.sum(W * ((v * w * np.tanh(w / unit)) @ v.T))
+
+
+def lowest_state(a, unit):
+    w, v = np.linalg.eigh(a + a.T)
+    return unit * np.sum(W[0] * v[:, np.argmin(w)]) ** 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("function", [band_energy, lowest_state])
+def test_units_do_not_matter(function):
+    gradient = anfora.grad(function)
+    for point in (W, with_spectrum(1, 2, 2)):
+        np.testing.assert_allclose(gradient(1e-21 * point, 1e-21), gradient(point, 1.0), atol=1e-9)
+
+
 def test_single_precision():
     found = anfora.grad(logarithm)(EYE.astype("f4"))
     np.testing.assert_allclose(found, ((W + W.T) / 2).astype("f4"), atol=2e-3, strict=True)
@@ -411,7 +434,7 @@ def test_ties_that_the_arguments_cannot_undo():
 )
 def test_curvature_that_is_zero_by_cancellation(odd):
     product = anfora.hvp(odd)
-    assert [product(t, 1.0) for t in (0.0, 1e-12)] == pytest.approx([0, 0], abs=1e-7)
+    assert [product(t, 1.0) for t in (0.0, 1e-12, 1e-17, 1e-30)] == pytest.approx([0] * 4, abs=1e-7)
 
 
 @pytest.mark.slow

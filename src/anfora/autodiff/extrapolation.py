@@ -28,7 +28,7 @@ from anfora.ops.logic import equal, not_equal, where
 from anfora.ops.reductions import all_true, reduce_max
 from anfora.ops.views import with_type
 
-MOST_RUNS = 256
+MOST_RUNS = 4096
 """More than two descents can take."""
 
 _LEAST_APPROACHES = 8
@@ -114,7 +114,7 @@ class Extrapolation:
             where(begins, 0, new.approaches),
             new.growth,
             where(begins, 0, new.steadiness),
-            where(has_ended | is_stuck, answer, old.answer),
+            where(is_first, sample, where(has_ended | is_stuck, answer, old.answer)),
         )
         rows = [where(begins, math.nan, x) for x in (*row, *checksums)]
         pairs = zip((*following, *rows), state, strict=True)
@@ -155,9 +155,12 @@ class Extrapolation:
         distance = abs(sample - old.plain)
         is_nearer = distance < 0.95 * abs(old_row[0] - old.plain)
         is_nearer |= distance <= abs(sample) * self.eps**0.8
+        # Far below 1, a function may round its changes away, which would look like convergence.
+        is_lost = self._is_only_rounded(old) & (abs(old.nudge) < self.eps**0.8)
+        is_better &= ~is_lost
         return old._replace(
             best=where(is_better, estimate, old.best),
-            error=where(is_better, error, where(self._is_tolerable(old), 0, old.error)),
+            error=where(is_better, error, where(self._is_tolerable(old) | is_lost, 0, old.error)),
             approaches=where(is_nearer, old.approaches + 1, 0),
         )
 

@@ -20,13 +20,16 @@ from anfora.ops.transcendental import sin
 from anfora.ops.transforms import stop_gradient
 
 KINKS = ("corners", "cones")
+MAXIMA = ("ties", "tininess")
 
 
 class Notes(NamedTuple):
-    """Each field is a `kind` of the op `note`. Amounts add up, but of `ties` the largest counts."""
+    """Each field is a `kind` of the op `note`. Amounts add up, but for those in `MAXIMA`."""
 
     ties: Node
     """Zero without a tie. Else how far a nudge of 1 widens each gap, over the matrix's size."""
+    tininess: Node
+    """One over the size of a tiny matrix, which may be in small units or be next to zero."""
     lone_ties: Node
     """How many there were in values that came without their vectors, beside other vectors."""
     corners: Node
@@ -43,6 +46,16 @@ class Notes(NamedTuple):
     @property
     def kinks(self) -> Node:
         return self.corners + self.cones
+
+    @property
+    def is_tiny_a_tie(self) -> Node:
+        """Whether a tiny matrix is taken to be next to zero, where all its values tie."""
+        return (self.tininess > 0) & (self.ties >= self.tininess)
+
+    def ties_after(self, probe: Notes, eps: float) -> Node:
+        """A probe moves tiny spectra in their own units. If those are the function's, it shows."""
+        is_unseen = abs(probe.checksum - self.checksum) <= eps**0.8 * self.size
+        return where(is_unseen, self.tininess, self.ties)
 
     @property
     def needs_cross_check(self) -> Node:

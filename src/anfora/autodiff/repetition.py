@@ -5,11 +5,12 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
 
 from anfora.analysis.aliases import Aliases, base_of
 from anfora.analysis.captures import Captures
 from anfora.autodiff.extrapolation import MOST_RUNS, Extrapolation, descent_of, state_types
-from anfora.autodiff.notes import KINKS, Notes, irregular, precision_of
+from anfora.autodiff.notes import KINKS, MAXIMA, Notes, irregular, precision_of
 from anfora.autodiff.nudged_runs import adapt_to_nudges, no_limit
 from anfora.ir import Apply, Builder, Constant, Node, Program, active_builder, integer
 from anfora.ir.types import FLOAT, INT, Ref, Tensor, Type, scalar
@@ -26,6 +27,20 @@ from anfora.ops.sizes import sizes_of
 from anfora.ops.transforms import stop_gradient
 from anfora.ops.views import element_count, reshaped, sliced, with_type
 from anfora.opt.scalarise import MOST_ELEMENTS
+
+_PROBE = 2.0**-10
+
+
+class _Nudges(NamedTuple):
+    """Each field is what the op `nudge` may be `of`."""
+
+    spectra: Node
+    tiny: Node
+    inputs: Node
+
+    @property
+    def are_zero(self) -> Node:
+        return equal(self.spectra, 0) & equal(self.tiny, 0) & equal(self.inputs, 0)
 
 
 def _either(
@@ -64,7 +79,7 @@ class Repetition:
         tables = self._captures.tables
         self._changes_tables = any(map(is_written, (*tables, *aliases.held_by(tables))))
         with Builder(site):
-            self._outer_nudges = nudge(of="spectra"), nudge(of="inputs")
+            self._outer_nudges = _Nudges(*(nudge(of=name) for name in _Nudges._fields))
 
     def build(self) -> None:
         site, users = self._site, list(self._site.uses)
@@ -78,14 +93,14 @@ class Repetition:
                 note(amount, kind=kind, depth=self._order)
 
     def _needs_limit(self, met: Notes) -> Node:
-        spectra, inputs = self._outer_nudges
-        return equal(spectra, 0) & equal(inputs, 0) & (met.ties + met.kinks > 0)
+        return self._outer_nudges.are_zero & (met.ties + met.kinks + met.tininess > 0)
 
     def _run_once(self) -> Notes:
         """For a function whose effects cannot be undone. It is refused where it needs a limit."""
-        met = self._run(*self._outer_nudges)
+        met = self._run(self._outer_nudges)
         obstacle = "communicates" if self._captures.communicates else "changes an outer container"
-        check(~self._needs_limit(met), error=no_limit(f"the function {obstacle}"))
+        unprobed = met._replace(tininess=Constant(0.0))
+        check(~self._needs_limit(unprobed), error=no_limit(f"the function {obstacle}"))
         return met
 
     def _run_until_limit(self) -> tuple[Notes, list[Node]]:
@@ -130,14 +145,17 @@ class Repetition:
     ) -> list[Node]:
         """The loop carries the plain run's notes, its results, the memory `after` it, and the
         state of the extrapolation. Each further run starts from the memory `before` it.
+
+        If there is a tiny matrix, a probe comes second, and the extrapolation begins anew after it.
         """
-        step, is_again, met = descent_of(state).nudge, run > 0, Notes(*amounts)
-        is_check = met.needs_cross_check & (step < 0)
-        spectra = self._outer_nudges[0] + where((met.ties > 0) & ~is_check, abs(step), 0)
-        inputs = self._outer_nudges[1] + where(met.kinks > 0, step, where(is_check, -step, 0))
-        adapt_to_nudges(self._function, self._active, not_equal(spectra, 0) | not_equal(inputs, 0))
-        notes = self._run(spectra, inputs)
+        is_again, met = run > 0, Notes(*amounts)
+        is_probe = equal(run, 1) & (met.tininess > 0)
+        number = where(met.tininess > 0, run - 1, run)
+        nudges = self._nudges(descent_of(state).nudge, met, is_probe)
+        adapt_to_nudges(self._function, self._active, ~nudges.are_zero)
+        notes = self._run(nudges)
         results = items_of(self._site)
+        met = met._replace(ties=where(is_probe, met.ties_after(notes, self._eps), met.ties))
         met = Notes(*(where(is_again, *pair) for pair in zip(met, notes, strict=True)))
         kept = _either(is_again, lambda: kept, results)
 
@@ -146,35 +164,48 @@ class Repetition:
             contents = _either(is_again, lambda: after, left)
             for n in self._wanted:
                 _require_same_sizes(results[n], kept[n])
-            sample = _packed([results[n] for n in self._wanted], self._vector_type())
+            taken = _either(is_probe, lambda: kept, results)
+            sample = _packed([taken[n] for n in self._wanted], self._vector_type())
             extrapolation = Extrapolation(met, self._order, self._eps)
-            is_final, following = extrapolation.advance(state, run, sample, notes)
+            # The loop starts with empty vectors, which must not be read beside the sample.
+            so_far = _either(is_again, lambda: state, [sample if x.ndim else x for x in state])
+            is_final, following = extrapolation.advance(so_far, number, sample, notes)
+            is_final |= is_probe & equal(met.ties + met.kinks, 0)
             return [is_final, *contents, *following]
 
         is_final, *rest = _either(self._needs_limit(met), go_on, [Constant(True), *after, *state])
         return [is_final, *met, *kept, *rest]
 
-    def _run(self, spectra: Node, inputs: Node) -> Notes:
+    def _nudges(self, step: Node, met: Notes, is_probe: Node) -> _Nudges:
+        step = where(is_probe, 0, step)
+        is_check = met.needs_cross_check & (step < 0)
+        spectra = where((met.ties > 0) & ~is_check, abs(step), 0)
+        tiny = where(is_probe, _PROBE, where(met.is_tiny_a_tie, 0, spectra))
+        inputs = where(met.kinks > 0, step, where(is_check, -step, 0))
+        pairs = zip(self._outer_nudges, (spectra, tiny, inputs), strict=True)
+        return _Nudges(*(outer + own for outer, own in pairs))
+
+    def _run(self, nudges: _Nudges) -> Notes:
         """Move the derivative to the active builder, with these nudges. Gives what it notes."""
         site, builder = self._site, active_builder()
         cells = {kind: ref(Constant(0.0)) for kind in Notes._fields}
         for node in list(Program(self._function).nodes()):
             if node.op is nudge:
-                node.replace_with(spectra if node.attrs["of"] == "spectra" else inputs)
+                node.replace_with(getattr(nudges, node.attrs["of"]))
         if any(x.attrs["kind"] in (*KINKS, "lone_ties") for x in self._notes):
             count = (len(site.args) - 1) // (1 + site.attrs.get("directions", 0))
             point = site.args[1 : 1 + count]
             moved = _either(
-                not_equal(inputs, 0),
-                lambda: [_nudged(x, inputs, seed) for seed, x in enumerate(point)],
+                not_equal(nudges.inputs, 0),
+                lambda: [_nudged(x, nudges.inputs, seed) for seed, x in enumerate(point)],
                 point,
             )
             site.set_args([self._function, *moved, *site.args[1 + count :]])
         for node in self._notes:
             with Builder(node):
                 cell, amount = cells[node.attrs["kind"]], node.args[0]
-                so_far = load(cell)
-                store(cell, maximum(so_far, amount) if cell is cells["ties"] else so_far + amount)
+                so_far, is_maximum = load(cell), node.attrs["kind"] in MAXIMA
+                store(cell, maximum(so_far, amount) if is_maximum else so_far + amount)
             drop_effect(node)
         site.move_before(builder.anchor)
         self._function.set_parent(builder.graph)

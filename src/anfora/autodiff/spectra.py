@@ -56,6 +56,7 @@ _GAP_POWERS = (0.4, 0.25, 0.15)
 _LEAST_SIZE = 2.0**-6
 _LEAST_NOISE = 1e-18
 """A small matrix may be the rounding error of numbers near 1, unless it is smaller than this."""
+_LEAST_TINY = 1e-290
 
 
 def split_spectra(nodes: Sequence[Apply], active: Collection[Node], order: int, eps: float) -> bool:
@@ -107,6 +108,9 @@ def _split(node: Apply, divisions: int, order: int, eps: float, *, is_lone: bool
         widening = where(equal(size, 0), 1, _reach(size) / size) * _widening(dim(held, axis=0))
         is_tied = _count_of_ties(gaps, size, divisions, eps) > 0
         note(where(is_tied, widening, 0), kind="ties", depth=order)
+    if _is_read(node, _place_of_values(node.op)):
+        tininess = where(_is_in_small_units(size), 1 / maximum(size, _LEAST_TINY), 0)
+        note(cast(tininess, dtype=FLOAT), kind="tininess", depth=order)
     if is_lone:
         note(_count_of_ties(gaps, size, order, eps), kind="lone_ties", depth=order)
     if op is robust_eigh:
@@ -114,6 +118,10 @@ def _split(node: Apply, divisions: int, order: int, eps: float, *, is_lone: bool
     factors = items_of(factors_of(node.args[0], *factors, like=op.name))
     results = [factors[places[n]] if n in places else x for n, x in enumerate(items_of(node))]
     node.replace(make_tuple(*map(with_type, results, node.type.items)), users)
+
+
+def _place_of_values(op: Op) -> int:
+    return {svd_reduced: 1, svd_full: 1, lstsq: 3}.get(op, 0)
 
 
 def _largest(x: Node) -> Node:
@@ -127,6 +135,13 @@ def _is_in_small_units(size: Node) -> Node:
 def _reach(size: Node) -> Node:
     """The unit in which a nudge moves a spectrum."""
     return where(_is_in_small_units(size), size, maximum(size, 1))
+
+
+def _step(size: Node) -> Node:
+    """How far this run moves a spectrum. A tiny one moves like any other unless it has a nudge."""
+    tiny = nudge(of="tiny")
+    is_own = _is_in_small_units(size) & not_equal(tiny, 0)
+    return where(is_own, tiny * size, nudge(of="spectra") * maximum(size, 1))
 
 
 def _widening(count: Node) -> Node:
@@ -144,14 +159,14 @@ def _spread(values: Node, size: Node, eps: float, *, is_descending: bool) -> Nod
     rank = cast(rank, dtype=FLOAT) - total_of(values <= 32 * eps * size)
     # The two sides are out of step, or a pair of singular values could sum to zero.
     offsets = where(rank < 0, rank + 0.5, rank + 1) * _widening(count)
-    step = nudge(of="spectra")
-    return where(equal(step, 0), values, values + step * _reach(size) * offsets)
+    step = _step(size)
+    return where(equal(step, 0), values, values + step * offsets)
 
 
 def _moved(matrix: Node, size: Node) -> Node:
     """A general matrix may lack a basis of eigenvectors, so it is the matrix itself that moves."""
-    step = nudge(of="spectra")
-    return where(equal(step, 0), matrix, matrix + step * _reach(size) * (irregular(matrix, 0) - 1))
+    step = _step(size)
+    return where(equal(step, 0), matrix, matrix + step * (irregular(matrix, 0) - 1))
 
 
 def _real_gaps(values: Node, decomposed: Node | None) -> list[Node]:

@@ -24,7 +24,7 @@ nudge = Op(
     effects=Effect.READ,
     lowered_by="erase_rules",
 )
-"""How far an enclosing derivative moves the "spectra" or the "inputs" in this run, or else zero."""
+"""How far an enclosing derivative moves "spectra", "tiny" ones or "inputs" in this run, or zero."""
 
 
 def _infer_note(amount: Type, *subjects: Type, kind: str, depth: int) -> Type:
