@@ -139,3 +139,28 @@ def test_a_copy_of_a_cached_array_cannot_be_written():
 
     with pytest.raises(anfora.CompileError, match="read-only"):
         anfora.jit(bump)(1.0)
+
+
+def test_a_container_is_not_cached_before_its_turn(monkeypatch):
+    @functools.cache
+    def settings():
+        return {"scale": SCALE}
+
+    compiled = anfora.jit(lambda x: settings()["scale"] * x if x > 0 else 0.0)
+    assert compiled(-1.0) == 0.0
+    monkeypatch.setitem(globals(), "SCALE", 2.0)
+    assert compiled(1.0) == 2.0
+    settings()["scale"] = 5.0
+    assert compiled(1.0) == 5.0
+
+
+def test_a_cached_workspace_is_written_under_a_branch():
+    workspace = functools.cache(lambda: {"total": np.zeros(1)})
+
+    def add(x):
+        if x > 0:
+            workspace()["total"] += x
+
+    compiled = anfora.jit(add)
+    compiled(1.0), compiled(2.0)
+    assert workspace()["total"] == 3.0

@@ -267,3 +267,15 @@ def test_an_int_of_either_class_is_a_count_and_an_index():
         )
 
     assert_exact(use, (np.ones(30),), (-np.ones(30),))
+
+
+def test_a_constant_that_outgrows_64_bits_in_a_loop():
+    def squared(n):
+        p = 2**60
+        while n > 0:
+            p, n = p * p, n - 1
+        return p
+
+    assert_exact(squared, (0,))
+    with pytest.raises(OverflowError, match="64 bits"):
+        anfora.jit(squared)(3)

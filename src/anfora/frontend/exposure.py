@@ -51,7 +51,7 @@ def trace_writes_into_python(inputs: Inputs, encoder: Encoder, arguments: Sequen
                 raise CompileError(cause, node.position, "Pass it that value as an argument.")
             node.attrs = {**node.attrs, "sees_writes": True}
     for function, position in inputs.cached_calls.items():
-        if sees_writes(function):
+        if sees_writes(function.__wrapped__):
             raise CompileError(
                 "this cached function reads what the compiled code writes",
                 position,

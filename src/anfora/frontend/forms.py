@@ -175,6 +175,8 @@ def identity(value: Value) -> object:
         return value
     if isinstance(value, Conflict):
         return Conflict
+    if type(value) is int:
+        return int, value
     if number_type(value) or isinstance(value, (str, range)):
         return type(value), repr(value)
     return id(value)

@@ -70,16 +70,18 @@ _ROUNDING = 1e-5
 
 
 class CacheEntry:
-    """Holds what a cached call gives, as a lookup wants it."""
+    """Holds what a cached call gives, for a lookup. Unless it `fills`, an empty cache stays so."""
 
-    def __init__(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-        self._function, self._args, self._kwargs = function, args, kwargs
+    def __init__(self, function: Any, given: Any, *, fills: bool) -> None:
+        self._function, self._args, self._kwargs = function, given[0], dict(given[1])
+        self._fills = fills
 
     @property
     def value(self) -> Any:
         self._last = MISSING  # The entry only borrows it, and the cache need not keep it.
-        with suppress(Exception):  # It is then raised where the program makes the call.
-            self._last = self._function(*self._args, **self._kwargs)
+        if self._fills or self._function.cache_info().currsize:
+            with suppress(Exception):  # It is then raised where the program makes the call.
+                self._last = self._function(*self._args, **self._kwargs)
         return self._last
 
 
@@ -88,18 +90,24 @@ def call_memoised(function: Any, args: Sequence[Value], kwargs: Mapping[str, Val
     is_typed = function.cache_parameters()["typed"]
     if trace.is_in_cached_body:
         return call(caches.recall, _memo(function, "body"), function.__wrapped__, is_typed, *given)
-    if is_static(given) and not (_is_under_branch() and _has_plain_result(function, given)):
-        key = id(function), given, repr(given)
-        trace.inputs.cached_calls.setdefault(function, active_builder().position)
-        value = trace.inputs.look_up_call(
-            CacheEntry(function, args, kwargs), key, function.__name__
-        )
-        if value is not UNBOUND:
-            return value
+    if is_static(given) and (value := _looked_up(function, given)) is not UNBOUND:
+        return value
     if _has_derivative(given):  # Equal arguments may vary in unlike ways, so none is recalled.
         return _read_only(_fetch(function, *args, **kwargs))
     fetch = Method(_fetch, function)
     return _read_only(call(caches.recall, _memo(function, "calls"), fetch, is_typed, *given))
+
+
+def _looked_up(function: Any, given: Value) -> Value:
+    """UNBOUND if the call had better wait until the program makes it, which it may never do."""
+    trace = current()
+    may_wait = _is_under_branch() and not trace.plan.fills_caches
+    trace.plan.has_waiting_calls |= may_wait
+    if may_wait and _has_plain_result(function, given):
+        return UNBOUND
+    trace.inputs.cached_calls.setdefault(function, active_builder().position)
+    entry, key = CacheEntry(function, given, fills=not may_wait), (id(function), given, repr(given))
+    return trace.inputs.look_up_call(entry, (key, may_wait), function.__name__)
 
 
 def _memo(function: Any, purpose: str) -> Value:

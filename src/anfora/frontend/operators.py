@@ -16,6 +16,7 @@ from anfora.frontend.choices import with_classes, with_options
 from anfora.frontend.conditions import negated, truth
 from anfora.frontend.containers import method_of
 from anfora.frontend.faults import (
+    beyond_64_bits,
     constant,
     evaluate_now,
     origins,
@@ -47,6 +48,7 @@ from anfora.frontend.values import (
     class_of,
     describe,
     is_a,
+    is_huge,
     is_integer,
     is_one_of,
     is_resizable,
@@ -103,7 +105,14 @@ _REFLECTED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": 
 def apply_operator(op: Operator, *operands: Value) -> Value:
     if op.name in ("eq", "ne") and (same := same_option(operator.eq, *operands)) is not None:
         return same if op is EQUAL else negated(same)
-    return with_options(operands, partial(_apply, op))
+    if not any(isinstance(operand, Choice) for operand in operands):
+        return with_options(operands, partial(_apply, op))
+
+    def on_options(*options: Value) -> Value:
+        """A huge int is an option of its own, and a loop must not make ever more of them."""
+        return beyond_64_bits() if is_huge(result := _apply(op, *options)) else result
+
+    return with_options(operands, on_options)
 
 
 def _apply(op: Operator, *operands: Value) -> Value:

@@ -46,6 +46,8 @@ class Plan:
     """Where a run-time choice is made after all, although a constant would have been better."""
     assigned: set[tuple[int, str]] = field(default_factory=set)
     """The globals and closure variables that are assigned, by their holder's id and their key."""
+    fills_caches: bool = False
+    """Whether cached calls with constant arguments are made beforehand, even under a branch."""
     oddities: set[Any] = field(default_factory=set)
     """Those of the arrays among the inputs, as `unusual_arrays.py` names them."""
     kinds: dict[Site, Kind] = field(default_factory=dict)
@@ -57,9 +59,12 @@ class Plan:
     tables: dict[Node, Kind] = field(default_factory=dict)
     is_stale: bool = False
     has_varying_dtypes: bool = False
+    has_waiting_calls: bool = False
+    """Whether a cached call with constant arguments is left until the program gets to it."""
 
     def begin_attempt(self) -> None:
-        self.tables, self.is_stale, self.has_varying_dtypes = {}, False, False
+        self.tables, self.is_stale = {}, False
+        self.has_varying_dtypes = self.has_waiting_calls = False
         for kind in self.kinds.values():
             kind.forget_layout()
 
@@ -105,6 +110,8 @@ class Plan:
         elif sites := self._sites_of(blame) - self.fixed.keys():
             self.fixed.update(dict.fromkeys(sites, refusal))
             self.resizable -= sites
+        elif self.has_waiting_calls:
+            self.fills_caches = True
         elif self.has_varying_dtypes and self.dtypes is Dtypes.CHOOSE:
             self.dtypes = Dtypes.REQUIRE
         else:
