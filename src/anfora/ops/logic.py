@@ -125,7 +125,7 @@ def emit_select(code: Code, node: Apply, condition: Value, x: Value, y: Value) -
     if not (code.is_serial and x.is_float) or (is_comparison and len(test.uses) == 1):
         return code.select(condition, x, y)
     bits = f"i{8 * node.dtype.itemsize}"
-    if is_comparison and all(user.op is node.op and user.type == node.type for user in test.uses):
+    if is_comparison and all(user.op is node.op for user in test.uses):
         mask = code.select(condition, code.constant(bits, -1).to("bitcast", x.type), 0)
     else:
         mask = condition.to("sext", bits).to("bitcast", x.type)
