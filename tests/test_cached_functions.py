@@ -122,6 +122,29 @@ def test_other_arguments_and_results(function, use):
     assert_same(total, np.linspace(0.1, 5, 30))
 
 
+def test_within_a_try_the_cache_answers_and_the_body_raises():
+    table = {1: 2.0, 2: 3.0}
+
+    @functools.cache
+    def rate(k):
+        return table[k]
+
+    def rate_or_default(k):
+        try:
+            return rate(k)
+        except KeyError:
+            return -1.0
+
+    compiled = anfora.jit(rate_or_default)
+    assert [compiled(k) for k in (1, 2, 3)] == [2.0, 3.0, -1.0]
+    table[1] += 1e-9
+    del table[2]
+    assert [compiled(k) for k in (1, 2, 3)] == [2.0, 3.0, -1.0]
+    table[1] = 2
+    with pytest.raises(ValueError, match="cache_clear"):
+        compiled(1)
+
+
 def test_equal_arguments_have_derivatives_of_their_own():
     @functools.cache
     def square(x):

@@ -4,8 +4,9 @@ Its cache is Python's own, so the call is made in CPython. With constant argumen
 the compiled call begins, as a global is read. Otherwise it is a callback, the first time that a
 compiled call meets those arguments.
 
-Some calls need the compiled body too: for a derivative, for an exception that is caught, or for a
-result that a callback cannot give. The callback then only checks that the cache holds the same.
+Some calls need the compiled body too: for a derivative, or for a result that a callback cannot
+give. The callback then only checks that the cache holds the same. Within a `try`, the body also
+runs where the call has failed in CPython, to raise the exception where a handler can catch it.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NoReturn
 
 from anfora.analysis.nesting import nested_nodes, splice
@@ -49,7 +51,7 @@ from anfora.frontend.values import (
     is_static,
 )
 from anfora.ir import Effect, Graph, Node, active_builder
-from anfora.ir.types import FLOAT, Ref, is_real_scalar, scalar
+from anfora.ir.types import BOOL, FLOAT, Ref, is_real_scalar, scalar
 from anfora.layout import MISSING
 from anfora.library import caches
 from anfora.ops.callback import callback
@@ -171,8 +173,11 @@ def _fetch(function: Any, /, *args: Value, **kwargs: Value) -> Value:
     talks = (node for node in nested_nodes(body.graph) if node.op.effects & Effect.OUTSIDE)
     is_quiet = trace.inputs.count_writes() == writes and all(map(graphs_run_by, talks))
     result, is_in_try = _form_of(value, *_twins(value)), bool(trace.first_writes)
-    if _can_cross(result) and not (_has_derivative(given) or (is_in_try and is_quiet)):
+    if _can_cross(result) and not _has_derivative(given):
         body.graph.discard()
+        if is_in_try and is_quiet:
+            with trace.in_cached_body():
+                call(caches.call_if, _fails(function, argument), function.__wrapped__, *given)
         return _delivered(function, argument, result)
     if not is_quiet:
         _refuse("has side effects", given)
@@ -181,7 +186,7 @@ def _fetch(function: Any, /, *args: Value, **kwargs: Value) -> Value:
     if body.is_dead:
         raise DeadEndError
     checksum = stop_gradient(node_of(call(caches.checksum, value), FLOAT))
-    verify = _Call(function, argument, None)
+    verify = _Call(function, argument).verify
     callback(checksum, *_operands(argument), function=verify, outputs=0, key=function)
     return value
 
@@ -222,10 +227,16 @@ def _operands(argument: Form) -> list[Node]:
     return [stop_gradient(x) if x.dtype.kind == "f" else x for x in nodes_on(0, [argument])]
 
 
+def _fails(function: Any, argument: Form) -> Value:
+    blank, attempt = zeros_like(empty((), BOOL)), _Call(function, argument).attempt
+    found = callback(blank, *_operands(argument), function=attempt, outputs=1, key=function)
+    return Number(items_of(found)[0], True)
+
+
 def _delivered(function: Any, argument: Form, result: Form) -> Value:
     types: list[Any] = [slot.type for slot in slots([result])]
     blanks = [zeros_like(empty(x.shape, x.dtype)) for x in types]
-    fetch = _Call(function, argument, result)
+    fetch = partial(_Call(function, argument).deliver, result)
     found = callback(
         *blanks, *_operands(argument), function=fetch, outputs=len(types), key=function
     )
@@ -236,28 +247,35 @@ def _delivered(function: Any, argument: Form, result: Form) -> Value:
 
 
 class _Call:
-    """Takes arrays for the slots of `result`, or else a checksum, and then those of `argument`."""
+    """The callbacks that call `function`. The last arrays of each are the slots of `argument`."""
 
-    def __init__(self, function: Any, argument: Form, result: Form | None) -> None:
-        self._function, self._argument, self._result = function, argument, result
-        self._inputs = slots([argument])
-        self._first_input = 1 if result is None else len(slots([result]))
+    def __init__(self, function: Any, argument: Form) -> None:
+        self._function, self._argument, self._inputs = function, argument, slots([argument])
 
-    def __call__(self, *arrays: Any) -> None:
-        encoder, pairs = Encoder(()), zip(arrays[self._first_input :], self._inputs, strict=True)
+    def _answer(self, arrays: Sequence[Any], *tolerated: type[Exception]) -> Any:
+        """MISSING if the call raises what is `tolerated`."""
+        pairs = zip(arrays[len(arrays) - len(self._inputs) :], self._inputs, strict=True)
         numbers = (array.item() if slot.facts[0] else array[()] for array, slot in pairs)
-        args, kwargs = Decoder(encoder).decode(self._argument, numbers)
-        with in_python(self._function):
-            answer = self._function(*args, **dict(kwargs))
-        if self._result is None:
-            cached, own = caches.checksum(answer), float(arrays[0])
-            if math.isfinite(cached + own) and not math.isclose(
-                cached, own, rel_tol=_ROUNDING, abs_tol=1e-12
-            ):
-                raise ValueError(_OUTDATED)
-            return
+        args, kwargs = Decoder(Encoder(())).decode(self._argument, numbers)
+        with in_python(self._function), suppress(*tolerated):
+            return self._function(*args, **dict(kwargs))
+        return MISSING
+
+    def attempt(self, has_failed: Any, *arrays: Any) -> None:
+        has_failed[...] = self._answer(arrays, Exception) is MISSING
+
+    def verify(self, checksum: Any, *arrays: Any) -> None:
+        cached, own = caches.checksum(self._answer(arrays)), float(checksum)
+        if math.isfinite(cached + own) and not math.isclose(
+            cached, own, rel_tol=_ROUNDING, abs_tol=1e-12
+        ):
+            raise ValueError(_OUTDATED)
+
+    def deliver(self, result: Form, *arrays: Any) -> None:
+        """Fills the first arrays, which are the slots of `result`."""
+        answer = self._answer(arrays)
         try:
-            fields = encoder.flattened(self._result, answer)
+            fields = Encoder(()).flattened(result, answer)
         except MismatchError:
             raise ValueError(_OUTDATED) from None
         for target, field in zip(arrays, fields, strict=False):

@@ -27,6 +27,11 @@ def recall(memo: Any, function: Any, is_typed: bool, args: Any, keywords: Any) -
     return result
 
 
+def call_if(condition: bool, function: Any, args: Any, keywords: Any) -> None:
+    if condition:
+        function(*args, **dict(keywords))
+
+
 def forget(memo: Any) -> None:
     memo.clear()
 
