@@ -140,7 +140,8 @@ def use_another_dtype(w):
         w.line(
             w.fill(
                 *("{e}[1:] += {e}[:-1]", "{e}[:-1] += idx[1:] > 0", "{e}[{i}] = 1", "{e} *= {e}"),
-                *("{e}[1:-1] = (h * 50)[2:]", "np.add.at({e}, idx, {e}[::-1])", "{e}[1:] = k"),
+                "{e}[1:-1] = (np.floor(h * 200) / 4)[2:]",  # Quarters add up alike in any order.
+                *("np.add.at({e}, idx, {e}[::-1])", "{e}[1:] = k"),
                 "for j in range(1, n):\n    {e}[j] += {e}[j - 1] * {e}[{i}]",
                 "{e}[:] = np.where(h > 0.5, {e}[idx], {e}.max())",
                 e=lambda: name,
