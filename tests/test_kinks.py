@@ -52,6 +52,12 @@ def test_square_of_a_root_keeps_its_value_and_its_domain():
     np.testing.assert_array_equal(tangent, [1, 1, np.nan])
 
 
+def test_square_of_a_norm_where_arrays_stay_in_memory(monkeypatch):
+    monkeypatch.setattr(anfora.config, "disable", ["promote"])
+    x = np.zeros(3)
+    np.testing.assert_allclose(anfora.hvp(lambda x: norm(x) ** 2)(x, x + 1), 2, rtol=1e-14)
+
+
 def test_least_squares_at_an_exact_fit():
     a, w = np.array([[2.0, 1.0], [0.0, 1.0], [1.0, -1.0]]), np.array([1.0, 2.0])
     found = anfora.hessian(lambda x: 0.5 * norm(a @ x - a @ w) ** 2)(w)

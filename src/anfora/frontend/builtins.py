@@ -66,9 +66,10 @@ from anfora.library.registry import folded
 from anfora.library.releases import is_at_least
 from anfora.ops.arithmetic import cast
 from anfora.ops.complex_numbers import make_complex
-from anfora.ops.logic import where
+from anfora.ops.logic import equal, where
 from anfora.ops.memory import load, ref, view_or_copy
 from anfora.ops.sizes import dim
+from anfora.ops.transcendental import sqrt
 from anfora.ops.views import reshaped
 
 intrinsic(bool)(lambda value=False, /: truth(value))
@@ -317,6 +318,13 @@ def _select(condition: Value, x: Value, y: Value) -> Value:
 
     operands = [as_operand(value) for value in (condition, x, y)]
     return with_options([_result_type(*operands[1:]), *operands], select)
+
+
+@intrinsic(intrinsics.root_of_squares)
+def _root_of_squares(total: Value) -> Value:
+    """No memory lies between the guard and the root, where `autodiff.squares` looks for it."""
+    node = node_of(total)
+    return fresh(sqrt(where(equal(node, 0), 0, node)), is_c_ordered=all_c_ordered([total]))
 
 
 @intrinsic(intrinsics.reshaped)

@@ -67,6 +67,10 @@ def select(condition: Array, x: Array, y: Array) -> Array:
     """`np.where`."""
 
 
+def root_of_squares(total: Array) -> Array:
+    """`np.sqrt`, with the slope zero at zero that a norm has."""
+
+
 def add_at(array: Array, key: Any, value: Array) -> None:
     """`np.add.at`."""
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from anfora.library.axes import ordered_axes, other_axes, some_axes
-from anfora.library.intrinsics import as_array, require
+from anfora.library.intrinsics import as_array, require, root_of_squares
 from anfora.library.linear_systems import try_to_solve
 from anfora.library.matrices import (
     LinAlgError,
@@ -29,7 +29,7 @@ def _flat_at_zero(x: Array) -> Array:
 def _vector_norm(x: Array, order: Any, axes: tuple[int, ...]) -> Array:
     require(not isinstance(order, str), ValueError, "Invalid norm order for vectors")
     if order is None or order == 2:
-        return np.sqrt(_flat_at_zero(np.sum(squared_modulus(x), axes)))
+        return root_of_squares(np.sum(squared_modulus(x), axes))
     if order == 1:
         return np.sum(np.abs(x), axes)
     if order == 0:
