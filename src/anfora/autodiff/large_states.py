@@ -8,13 +8,13 @@ from anfora.analysis.aliases import Aliases
 from anfora.analysis.nesting import nested_nodes, regions_of
 from anfora.autodiff.activity import active_values
 from anfora.autodiff.checkpoints import split_into_stretches, state_of
-from anfora.ir import Apply, Effect, Node, Program, constant_of
+from anfora.ir import Apply, Node, Program, constant_of
 from anfora.ir.op import COSTLY
 from anfora.ir.remarks import remark
 from anfora.ir.types import has_axes
 from anfora.ops.arithmetic import multiply
 from anfora.ops.callback import callback
-from anfora.ops.control import grad, graphs_run_by, loop
+from anfora.ops.control import grad, graphs_run_by, loop, talks
 from anfora.ops.derivative import Slopes
 
 _LEAST_STATE_BYTES, _CACHED_BYTES = 2**17, 2**23
@@ -51,16 +51,10 @@ def _is_grid_loop(site: Apply) -> bool:
         return False
     return not any(
         (has_axes(node.type) and node.op.cost >= COSTLY)
-        or _talks(node)
+        or (talks(node) and node.op is not callback)  # The journal answers for a callback.
         or graphs_run_by(node) != regions_of(node)
         for node in nested_nodes(body)
     )
-
-
-def _talks(node: Apply) -> bool:
-    """A callback does not count, as the journal answers for it in the second run."""
-    is_outside = bool(node.op.effects & Effect.OUTSIDE)
-    return is_outside and node.op is not callback and not graphs_run_by(node)
 
 
 def _needs_tape(site: Apply, active: Collection[Node]) -> bool:

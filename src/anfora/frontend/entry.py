@@ -23,11 +23,11 @@ from anfora.frontend.storage import settle
 from anfora.frontend.trace import Trace
 from anfora.frontend.unusual_arrays import copied_dtypes, written_bases
 from anfora.frontend.values import python_number
-from anfora.ir import Builder, Effect, Graph, Node, Program
+from anfora.ir import Builder, Graph, Node, Program
 from anfora.ir.types import INT, Array, Ref, part_dtype, scalar
 from anfora.layout import Rows, Translation
 from anfora.ops.callback import calls_back
-from anfora.ops.control import graphs_run_by, loop
+from anfora.ops.control import loop, talks
 from anfora.transforms import Derived, Gradient, Transformed
 
 _MOST_ATTEMPTS = 300
@@ -109,8 +109,7 @@ def _is_seen_running(inputs: Inputs) -> bool:
     # An array that has come through a branch, a loop or a container may be the caller's.
     dtypes = {part_dtype(node.dtype) for node in inputs.arrays}
     bases = (x for x in written_bases(program) if inputs.roots or part_dtype(x.dtype) in dtypes)
-    talking = (x for x in program.nodes() if x.op.effects & Effect.OUTSIDE)
-    return any(bases) or any(not graphs_run_by(node) for node in talking)
+    return any(bases) or any(map(talks, program.nodes()))
 
 
 def _fix_extents(inputs: Inputs) -> None:

@@ -50,13 +50,13 @@ from anfora.frontend.values import (
     Value,
     is_static,
 )
-from anfora.ir import Effect, Graph, Node, active_builder
+from anfora.ir import Graph, Node, active_builder
 from anfora.ir.types import BOOL, FLOAT, Ref, is_real_scalar, scalar
 from anfora.layout import MISSING
 from anfora.library import caches
 from anfora.ops.callback import callback
 from anfora.ops.containers import items_of
-from anfora.ops.control import graphs_run_by
+from anfora.ops.control import talks
 from anfora.ops.creation import empty, zeros_like
 from anfora.ops.memory import ref
 from anfora.ops.transforms import stop_gradient
@@ -170,8 +170,8 @@ def _fetch(function: Any, /, *args: Value, **kwargs: Value) -> Value:
         _refuse("takes more than real numbers, strings and records of those", given)
     writes = trace.inputs.count_writes()
     body, value = _compiled_body(function, args, kwargs)
-    talks = (node for node in nested_nodes(body.graph) if node.op.effects & Effect.OUTSIDE)
-    is_quiet = trace.inputs.count_writes() == writes and all(map(graphs_run_by, talks))
+    has_written = trace.inputs.count_writes() != writes
+    is_quiet = not (has_written or any(map(talks, nested_nodes(body.graph))))
     result, is_in_try = _form_of(value, *_twins(value)), bool(trace.first_writes)
     if _can_cross(result) and not _has_derivative(given):
         body.graph.discard()

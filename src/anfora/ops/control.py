@@ -206,6 +206,11 @@ def arms_of(node: Node) -> tuple[Node, Graph, Graph] | None:
     return None
 
 
+def talks(node: Apply) -> bool:
+    """Whether the statement itself, and not a graph that it runs, reaches outside the program."""
+    return bool(node.op.effects & Effect.OUTSIDE) and not graphs_run_by(node)
+
+
 def graphs_run_by(node: Apply) -> tuple[Graph, ...]:
     """Empty if the node runs no graph, or one that only the running program knows."""
     if node.op not in (call, loop) and node.op not in FIXED_RESULTS:

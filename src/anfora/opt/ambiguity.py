@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from anfora.analysis.aliases import Aliases, Group, base_of
-from anfora.analysis.nesting import nested_nodes, regions_of, statement_in
+from anfora.analysis.nesting import regions_of, statement_in, with_nested
 from anfora.errors import CompileError
 from anfora.ir import Apply, Node, Program
 from anfora.ops.control import graphs_run_by
@@ -68,7 +68,7 @@ def _is_read_at_once(chain: list[Apply], aliases: Aliases) -> bool:
         return False
     pending, node = {statement_in(mark.graph, x) for x in users if x.op is load}, mark
     while pending and (node := node.next) is not mark.graph.output:
-        for step in (node, *(x for region in regions_of(node) for x in nested_nodes(region))):
+        for step in with_nested([node]):
             is_opaque = graphs_run_by(step) != tuple(regions_of(step))
             if is_opaque or any(aliases.group(target) in sources for target in step.written):
                 return False

@@ -10,9 +10,9 @@ from __future__ import annotations
 from anfora.analysis.affine import are_equal
 from anfora.analysis.aliases import Aliases
 from anfora.errors import WrongGuessError
-from anfora.ir import Apply, Builder, Effect, Failure, Program
+from anfora.ir import Apply, Builder, Failure, Program
 from anfora.ops.arithmetic import cast, multiply
-from anfora.ops.control import check, graphs_run_by
+from anfora.ops.control import check, talks
 from anfora.ops.creation import iota
 from anfora.ops.gather import gather
 from anfora.ops.logic import equal, not_equal
@@ -26,10 +26,9 @@ WRONG_GUESS = Failure.saying(WrongGuessError, "this needs the code that does not
 
 
 def can_run_again(program: Program, aliases: Aliases) -> bool:
-    talks = any(x.op.effects & Effect.OUTSIDE and not graphs_run_by(x) for x in program.nodes())
     # A backward rule that a pullback runs would give up after the call has returned.
     runs_later = {take_cotangents, attach_pullback} <= {x.op for x in program.nodes()}
-    return not (talks or runs_later or aliases.written_inputs())
+    return not (any(map(talks, program.nodes())) or runs_later or aliases.written_inputs())
 
 
 def assume_no_stretching(program: Program) -> int:

@@ -14,6 +14,7 @@ from jax import lax
 from anfora.ir.types import Shape
 from anfora.ops.reductions import MONOIDS
 from anfora.ops.sizes import fill_sizes
+from anfora.xla.elementwise import scale
 from anfora.xla.refusals import known
 
 _MOST_UNROLLED_TERMS = 4
@@ -83,9 +84,7 @@ def _product_before(x: Any, *, axis: int, reverse: bool) -> Any:
 
 def _carried_sum(factors: Any, terms: Any, *, axis: int, reverse: bool) -> Any:
     def join(earlier: Any, later: Any) -> Any:
-        return earlier[0] * later[0], jnp.where(earlier[1] == 0, 0, earlier[1] * later[0]) + later[
-            1
-        ]
+        return earlier[0] * later[0], scale(earlier[1], later[0]) + later[1]
 
     _, totals = lax.associative_scan(join, (factors, terms), reverse, axis)
     return _one_step_late(totals, 0, axis, reverse)

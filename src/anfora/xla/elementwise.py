@@ -58,7 +58,7 @@ def _multiply_overflows(x: Any, y: Any) -> Any:
     return (x != 0) & (~is_undone | ((x == -1) & (y == _LOWEST)))
 
 
-def _scale(d: Any, slope: Any) -> Any:
+def scale(d: Any, slope: Any) -> Any:
     return jnp.where(d == 0, 0, d * slope)
 
 
@@ -79,8 +79,8 @@ RULES: dict[str, Callable[..., Any]] = {
     "log_expit": lambda x: -jnp.logaddexp(x.dtype.type(0), -x),
     "power": _power,
     "power_slope": lambda x, y: y * jnp.power(x, jnp.where(y == 0, 1, y - 1)),
-    "product_or_zero": _scale,
-    "scale": _scale,
+    "product_or_zero": scale,
+    "scale": scale,
     "scale_each": lambda c, d: jnp.where((c == 0) | (d == 0), 0, c * d),
     "scale_pinned": lambda d, slope, own, other, forward: jnp.where(
         is_dropped(d, own, other, forward=forward), 0, d * slope
