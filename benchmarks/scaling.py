@@ -9,9 +9,9 @@ from generated import GROWTH, function_of
 from workloads import soft_dtw
 
 import anfora
+from anfora.driver.pipeline import OPTIMISE, SELECT, Pipeline
 from anfora.ir import Builder, Graph, Program, ops, parse_type
 from anfora.ops.control import branch, counted_loop
-from anfora.pipeline import OPTIMISE, SELECT, Pipeline
 
 _NODES_PER_STEP = 27
 

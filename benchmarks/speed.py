@@ -75,7 +75,7 @@ def prepare(tool, workload, args):
 
 def mark_after_compiling(memory):
     """Anfora compiles within its first call, so the mark has to be set from there."""
-    from anfora.dispatch import Compiled
+    from anfora.driver.dispatch import Compiled
 
     compile_variant = Compiled._compile
 

@@ -12,9 +12,9 @@ import numpy as np
 
 import anfora
 from anfora import Report, ir, opt
-from anfora.compiler import Request
-from anfora.opt.rules import RULES
-from anfora.pipeline import optional_names
+from anfora.driver.compiler import Request
+from anfora.driver.pipeline import optional_names
+from anfora.optimizer.rules import RULES
 from anfora.report.recorder import Recorder
 
 PAGE = Path(__file__).with_name("rewrites.md")

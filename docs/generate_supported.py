@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from anfora.frontend import containers
-from anfora.frontend.intrinsic import INTRINSICS
+from anfora.frontend.python import containers
+from anfora.frontend.state.intrinsic_table import INTRINSICS
 from anfora.ir.types import DTYPES
-from anfora.library import registry, rows
-from anfora.library.lazy import implementation_of
-from anfora.library.ufuncs import lowering_of
+from anfora.library.core import registry, table_intrinsics
+from anfora.library.core.by_name import implementation_of
+from anfora.library.ufuncs.table import lowering_of
 
 PAGE = Path(__file__).with_name("supported.md")
 WITH_ARGUMENTS = (
@@ -119,7 +119,11 @@ def methods_in(table: Mapping[str, Callable[..., Any]]) -> str:
 
 
 def container_methods() -> str:
-    keys = [key for key in (*containers._METHODS, *rows.METHODS) if not key[1].startswith("_")]
+    keys = [
+        key
+        for key in (*containers._METHODS, *table_intrinsics.METHODS)
+        if not key[1].startswith("_")
+    ]
     classes = sorted({cls for cls, _ in keys}, key=lambda cls: cls.__name__.lower())
     return "\n\n".join(
         f"`{cls.__name__}`:\n{names({name for owner, name in keys if owner is cls})}"

@@ -13,9 +13,10 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 import numpy as np
 import pytest
 
-from anfora.compiler import Observer
+from anfora.driver.compiler import Observer
 from anfora.ir import verify
-from anfora.native import audit, jit
+from anfora.native import jit
+from anfora.native.runtime import audit
 
 pytest.register_assert_rewrite("harness")
 

@@ -10,10 +10,10 @@ import pytest
 from compare import difference, flat, gradient_difference, leaves, structure_difference
 
 import anfora
+from anfora.boundary.signature import Fixed, NDArray, Number, OneOf
+from anfora.driver.pipeline import LOWER, OPTIMISE, Pipeline
 from anfora.frontend import translate
 from anfora.ir import interpret, verify
-from anfora.layout import Fixed, NDArray, Number, OneOf
-from anfora.pipeline import LOWER, OPTIMISE, Pipeline
 
 Outcome = namedtuple("Outcome", "result error args aliases")
 

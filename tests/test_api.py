@@ -14,7 +14,7 @@ import scipy.special
 from harness import assert_same
 
 import anfora
-from anfora.dispatch import Compiled
+from anfora.driver.dispatch import Compiled
 
 SCALE, TABLE = 2.0, np.array([1.0, 2.0])
 Point = namedtuple("Point", "x count")

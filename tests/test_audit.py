@@ -7,7 +7,7 @@ import pytest
 
 import anfora
 from anfora.ir import parse
-from anfora.native import audit
+from anfora.native.runtime import audit
 
 UNCHECKED = """anf 1
 graph @main(%size: i64, %at: i64) -> (ref<f64[?]>) {

@@ -17,9 +17,10 @@ from compare import leaves
 from workloads import hydrology_bucket
 
 import anfora
-from anfora import cli, compiler
+from anfora import cli
 from anfora.cache import environment
 from anfora.cache.folder import Folder
+from anfora.driver import compiler
 from anfora.ir import ops
 from anfora.native import jit
 from anfora.opt import X, rule
@@ -164,7 +165,7 @@ import math, sys, numpy as np, anfora
 def f(x):
     return np.sum(np.sin(x)) + math.lgamma(x[0])
 
-print(anfora.grad(f)(np.ones(200_000))[:2].round(6), "anfora.pipeline" in sys.modules)
+print(anfora.grad(f)(np.ones(200_000))[:2].round(6), "anfora.driver.pipeline" in sys.modules)
 assert "scipy.special" not in sys.modules
 import scipy.special
 scipy.special.seterr(all="ignore")
@@ -189,7 +190,7 @@ def test_new_process_hits_until_anfora_changes(folder, tmp_path):
     assert len(entries) == 3  # With the runtime and the thread pool.
     assert not compiles("2")
     assert {path: path.stat().st_ino for path in folder.iterdir()} == entries
-    with (package / "native" / "runtime.ll").open("a") as file:
+    with (package / "native" / "runtime" / "core.ll").open("a") as file:
         file.write("; A new version.\n")
     assert compiles("1")
 

@@ -6,7 +6,7 @@ from harness import assert_same, assert_same_with_gradient, interpreted
 
 import anfora
 from anfora.ir import parse, to_text
-from anfora.library.complex_ufuncs import ON_COMPLEX
+from anfora.library.ufuncs.complex_formulas import ON_COMPLEX
 
 POINTS = np.array(
     [x + 1j * y for x in (-30.0, -2.5, -0.4, 0.3, 0.999, 1.7) for y in (-1.2, -1e-9, 0.04, 2.0)]

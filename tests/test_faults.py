@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import anfora
-from anfora.autodiff.sweep import Sweep
-from anfora.frontend.expressions import Evaluator
-from anfora.native import emit, entry
-from anfora.opt.rules import RULES
+from anfora.autodiff.reverse.sweep import Sweep
+from anfora.frontend.syntax.expressions import Evaluator
+from anfora.native import emit
+from anfora.native.cpython import entry
+from anfora.optimizer.rules import RULES
 
 
 def helper(x):

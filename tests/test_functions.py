@@ -17,7 +17,7 @@ import pytest
 
 import anfora
 from anfora import opt
-from anfora.history import STORM
+from anfora.driver.recompile_log import STORM
 from anfora.ir import ops
 from anfora.opt import X
 

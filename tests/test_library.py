@@ -14,10 +14,10 @@ from harness import assert_gradient, outcome
 from library_rows.table import REFUSED, ROWS, ZERO_D, M, inf, nan
 
 import anfora
-from anfora.library import registry
-from anfora.library.lazy import BY_NAME
-from anfora.library.special_ufuncs import SPECIAL
-from anfora.library.ufuncs import numpy_ufuncs
+from anfora.library.core import registry
+from anfora.library.core.by_name import BY_NAME
+from anfora.library.ufuncs.special import SPECIAL
+from anfora.library.ufuncs.table import numpy_ufuncs
 
 
 def line_of(function):

@@ -11,9 +11,9 @@ from generated import function_of
 from harness import assert_same, assert_same_with_gradient
 
 import anfora
-from anfora import dispatch
-from anfora.frontend import limits
-from anfora.native import parts
+from anfora.driver import dispatch
+from anfora.frontend.state import size_limits
+from anfora.native import long_graphs
 
 
 def long_sum(terms):
@@ -47,10 +47,10 @@ def assert_refused(text, bound):
 @pytest.mark.parametrize(
     ("write", "bound"),
     [
-        (long_sum, limits.NESTED_EXPRESSIONS),
-        (elifs, limits.NESTED_BLOCKS),
-        (helpers, limits.NESTED_CALLS),
-        (recursions, limits.RECURSIVE_GRAPHS),
+        (long_sum, size_limits.NESTED_EXPRESSIONS),
+        (elifs, size_limits.NESTED_BLOCKS),
+        (helpers, size_limits.NESTED_CALLS),
+        (recursions, size_limits.RECURSIVE_GRAPHS),
     ],
 )
 def test_just_beyond_a_limit(write, bound):
@@ -65,8 +65,8 @@ def test_far_above_real_use(write, size):
 
 
 def test_calls_that_double_at_each_level(monkeypatch):
-    monkeypatch.setattr(limits, "STEPS", limits.STEPS._replace(most=5000))
-    assert_refused(helpers(60, "{0}(x) * {0}(-x)"), limits.STEPS)
+    monkeypatch.setattr(size_limits, "STEPS", size_limits.STEPS._replace(most=5000))
+    assert_refused(helpers(60, "{0}(x) * {0}(-x)"), size_limits.STEPS)
 
 
 def test_endless_variants(monkeypatch):
@@ -80,7 +80,9 @@ def test_endless_variants(monkeypatch):
 
 def test_limits_are_stated():
     page = (Path(__file__).parents[1] / "docs" / "limits.md").read_text(encoding="utf-8")
-    bounds = [bound.most for bound in vars(limits).values() if isinstance(bound, limits.Bound)]
+    bounds = [
+        bound.most for bound in vars(size_limits).values() if isinstance(bound, size_limits.Bound)
+    ]
     stated = re.findall(r"(?m)\| ([\d,]+) \|$", page)
     assert sorted(stated) == sorted(f"{most:,}" for most in (*bounds, dispatch.MOST_VARIANTS))
 
@@ -112,7 +114,7 @@ def test_work_is_linear(transform, write):
 
 @pytest.mark.parametrize("write", generated.GROWTH, ids=lambda write: write.__name__)
 def test_long_graph_is_emitted_in_parts(write, monkeypatch):
-    monkeypatch.setattr(parts, "_PART_NODES", 3)
-    monkeypatch.setattr(parts, "_LEAST_PARTS", 2)
+    monkeypatch.setattr(long_graphs, "_PART_NODES", 3)
+    monkeypatch.setattr(long_graphs, "_LEAST_PARTS", 2)
     text, (x, n) = write(5)
     assert_same_with_gradient(function_of(text), np.float64(x), n)

@@ -8,21 +8,21 @@ import numpy as np
 import pytest
 
 import anfora
+from anfora.driver.pipeline import OPTIMISE, Pipeline
 from anfora.ir import OPS, Builder, Constant, Graph, Program, active_builder, interpret, verify
 from anfora.ir.printer import to_text
 from anfora.ir.types import Tensor, Tuple
-from anfora.ops import derivative
+from anfora.ops import derivative_rules
+from anfora.ops.arrays.reductions import sum_over
 from anfora.ops.containers import items_of
 from anfora.ops.control import grad
-from anfora.ops.reductions import sum_over
-from anfora.ops.special import UnknownSlope
-from anfora.ops.transforms import jvp
+from anfora.ops.differentiation.transforms import jvp
+from anfora.ops.elementwise.special import UnknownSlope
 from anfora.opt import passes
-from anfora.pipeline import OPTIMISE, Pipeline
 
 pytestmark = pytest.mark.thorough
 
-RULES = (derivative.Slopes, derivative.Linear, derivative.Tangent)
+RULES = (derivative_rules.Slopes, derivative_rules.Linear, derivative_rules.Tangent)
 SAMPLED = [op for op in OPS.values() if op.samples]
 DIFFERENTIABLE = [op for op in SAMPLED if isinstance(op.derivative, RULES)]
 WITHOUT_A_DERIVATIVE = {"callback"}
@@ -33,11 +33,11 @@ DOUBLE = np.dtype(float)
 
 @pytest.mark.parametrize("op", OPS.values(), ids=str)
 def test_declaration_has_no_gap(op):
-    assert isinstance(op.derivative, (*RULES, derivative.Builtin)) or op.name == "return"
-    assert (op.derivative is derivative.UNKNOWN) == (op.name in WITHOUT_A_DERIVATIVE)
+    assert isinstance(op.derivative, (*RULES, derivative_rules.Builtin)) or op.name == "return"
+    assert (op.derivative is derivative_rules.UNKNOWN) == (op.name in WITHOUT_A_DERIVATIVE)
     assert op.emit or op.element or op.expand or op.lowered_by in {*passes(), "emit"}
     # The others move values about, and are tested by whole programs.
-    is_arithmetic = not op.effects and op.derivative is not derivative.STRUCTURAL
+    is_arithmetic = not op.effects and op.derivative is not derivative_rules.STRUCTURAL
     assert (
         op.samples
         or not is_arithmetic

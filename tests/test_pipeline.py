@@ -10,7 +10,7 @@ from cases import rewrites
 from harness import assert_gradient, assert_same, assert_same_outcome, assert_same_with_gradient
 
 import anfora
-from anfora.pipeline import optional_names
+from anfora.driver.pipeline import optional_names
 
 NINE = [
     "simplify_data_structures",

@@ -9,8 +9,8 @@ from compare import difference
 
 import anfora
 from anfora import grad, vjp
-from anfora.native import audit
-from anfora.snapshot import copy_of
+from anfora.api.snapshot import copy_of
+from anfora.native.runtime import audit
 
 X = np.arange(1.0, 5.0)
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import anfora
 from anfora import ir, opt
-from anfora.opt.rules import RULES, linalg
+from anfora.optimizer.rules import RULES, linalg
 
 NINE = (
     *("simplify_data_structures", "erase_tuple", "switch_simplify", "convert_switch"),

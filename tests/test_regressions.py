@@ -195,8 +195,8 @@ def test_single_elements_without_scalarisation(monkeypatch):
 
 def test_tiles_over_an_axis_that_is_short_enough_to_unroll(monkeypatch):
     for name in ("_LEAST_BAND_ELEMENTS", "_LEAST_ROWS"):
-        monkeypatch.setattr(f"anfora.native.fusion.{name}", 2)
-    monkeypatch.setattr("anfora.native.bands.LEAST_CHUNK_WORK", 1)
+        monkeypatch.setattr(f"anfora.lower.fusion.{name}", 2)
+    monkeypatch.setattr("anfora.lower.tiling.LEAST_CHUNK_WORK", 1)
     monkeypatch.setenv("ANFORA_DISABLE", "scalarise")
     assert_same(lambda x: x * x + 1, np.arange(4.0))
 

@@ -16,7 +16,7 @@ import pytest
 import anfora
 from anfora import ir, opt
 from anfora.ir.types import Function
-from anfora.opt.rules import RULES
+from anfora.optimizer.rules import RULES
 
 FILES = sorted(p for p in Path(__file__).parent.glob("rewrites/*/*.anf") if ".after" not in p.name)
 each_file = pytest.mark.parametrize("path", FILES, ids=lambda p: f"{p.parent.name}/{p.stem}")

@@ -8,7 +8,7 @@ from compare import difference
 from harness import assert_gradient, copies_of
 
 import anfora
-from anfora.dispatch import Compiled
+from anfora.driver.dispatch import Compiled
 
 
 @pytest.fixture

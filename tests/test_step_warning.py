@@ -86,7 +86,7 @@ def test_a_function_warns_once_also_from_the_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(anfora.config, "cache_dir", tmp_path / "cache")
     slope = anfora.grad(bisect)
     assert warned_lines(lambda: [slope(x) for x in (2.0, 3.0, np.float32(2))]) == BISECTION
-    monkeypatch.delattr("anfora.compiler._lowered")
+    monkeypatch.delattr("anfora.driver.compiler._lowered")
     assert warned_lines(anfora.grad(bisect), 2.0) == BISECTION
 
 

@@ -14,8 +14,8 @@ import pytest
 from generated import function_of
 
 import anfora
-from anfora.native import audit
 from anfora.native.jit import MachineCode
+from anfora.native.runtime import audit
 
 pytestmark = pytest.mark.thorough
 
@@ -110,7 +110,7 @@ on_stack(64, anfora.grad(down))
 
 def test_ctrl_c_while_compiling(run):
     printed = run("""
-from anfora.compiler import Observer
+from anfora.driver.compiler import Observer
 
 compiled, limit = anfora.jit(endless), sys.getrecursionlimit()
 with mock.patch.object(Observer, "after_stage", lambda *_: signal.raise_signal(signal.SIGINT)):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import anfora
-from anfora.native import audit
+from anfora.native.runtime import audit
 
 GAIN = np.array([2.0])
 

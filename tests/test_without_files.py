@@ -14,7 +14,7 @@ from harness import assert_same, assert_same_with_gradient
 
 import anfora
 from anfora import decompile
-from anfora.decompile.steps import is_same_code
+from anfora.frontend.source.decompile.instructions import is_same_code
 
 ROOT = Path(__file__).parents[1]
 TYPED = """\

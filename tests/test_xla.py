@@ -38,7 +38,7 @@ def test_workload(name):
 
 
 def test_each_op_agrees_with_its_reference():
-    from anfora.xla.rules import EXPANDED, RULES
+    from anfora.xla.pure_ops import EXPANDED, RULES
 
     def build(builder, given, operands, attrs):
         return results_of(builder.insert(op, [given(x) for x in operands], attrs))

@@ -36,6 +36,8 @@ def test_large_workload(workload, monkeypatch):
     # At this size CPython is too slow for differences, so they are those of the compiled value.
     assert gradient_difference(compiled, make_args, gradient) is None
 
-    monkeypatch.delattr("anfora.compiler._lowered")  # The code can now come only from the cache.
+    monkeypatch.delattr(
+        "anfora.driver.compiler._lowered"
+    )  # The code can now come only from the cache.
     again = anfora.value_and_grad(objective)(*make_args())
     np.testing.assert_array_equal(flat(again), flat((value, gradient)))

@@ -6,7 +6,8 @@ The public API is `__all__` here and in `ir`, `opt` and `parallel`. Everything e
 from typing import TYPE_CHECKING
 
 from anfora import ir
-from anfora.api import (
+from anfora.api.check_grads import check_grads
+from anfora.api.transforms import (
     checkpoint,
     grad,
     hessian,
@@ -22,12 +23,11 @@ from anfora.api import (
     vjp,
     vmap,
 )
-from anfora.checking import check_grads
+from anfora.api.trees import flatten
+from anfora.driver.settings import config
 from anfora.errors import CompileError
-from anfora.lazy import import_on_use
-from anfora.library.custom_rules import custom_jvp, custom_vjp
-from anfora.settings import config
-from anfora.trees import flatten
+from anfora.library.transforms.custom_rules import custom_jvp, custom_vjp
+from anfora.support.lazy_import import import_on_use
 
 if TYPE_CHECKING:
     from anfora import opt, parallel

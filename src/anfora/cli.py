@@ -16,14 +16,14 @@ from typing import Any
 
 from anfora import ir, opt
 from anfora.cache.folder import Folder
-from anfora.compiler import Request
-from anfora.dispatch import Compiled
+from anfora.driver.compiler import Request
+from anfora.driver.dispatch import Compiled
+from anfora.driver.pipeline import optional_names
+from anfora.driver.settings import config, split_names
 from anfora.errors import CompileError
-from anfora.opt.registry import unknown_name
-from anfora.pipeline import optional_names
+from anfora.optimizer.registry import unknown_name
 from anfora.report import Report
 from anfora.report.recorder import Recorder
-from anfora.settings import config, split_names
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -7,9 +7,9 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from anfora.api import derived, plain_axes
-from anfora.lazy import require_extra
-from anfora.library import parallel as library
+from anfora.api.transforms import derived, plain_axes
+from anfora.library.mpi import parallel as library
+from anfora.support.lazy_import import require_extra
 
 __all__ = ["data_parallel", "pipeline"]
 

@@ -8,8 +8,8 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 
+from anfora.driver.pipeline import optional_names
 from anfora.ir import OPS
-from anfora.pipeline import optional_names
 from fuzz.search import search
 from fuzz.trial import Verdict, try_case
 

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 from unittest import mock
 
-from anfora.frontend import memoised, mixed_numbers
+from anfora.frontend.inputs import cached_calls
+from anfora.frontend.state import mixed_numbers
 from anfora.ir import Constant, ops
-from anfora.native.inlining import Inlining
-from anfora.ops.derivative import Slopes
-from anfora.opt.rules import RULES
+from anfora.lower.tensor_inlining import Inlining
+from anfora.ops.derivative_rules import Slopes
+from anfora.optimizer.rules import RULES
 
 
 class Fault(NamedTuple):
@@ -54,8 +55,8 @@ def _flatten_a_tie():
 
 
 def _keep_the_first_entry():
-    first_value = property(functools.cache(memoised.CacheEntry.value.fget))
-    return mock.patch.object(memoised.CacheEntry, "value", first_value)
+    first_value = property(functools.cache(cached_calls.CacheEntry.value.fget))
+    return mock.patch.object(cached_calls.CacheEntry, "value", first_value)
 
 
 FAULTS = {

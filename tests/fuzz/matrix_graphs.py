@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from anfora import ir
 from anfora.ir import ops
+from anfora.ops.arrays.creation import zeros_like
 from anfora.ops.containers import items_of
-from anfora.ops.creation import zeros_like
-from anfora.ops.linalg import diagonal, flipped, grid
+from anfora.ops.linalg.products import diagonal, flipped, grid
 from fuzz.search import Chooser
 
 SIZE = 20

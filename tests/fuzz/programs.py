@@ -5,7 +5,7 @@ import re
 
 from hypothesis import strategies as st
 
-from anfora.pipeline import optional_names
+from anfora.driver.pipeline import optional_names
 from fuzz.array_statements import ARRAY_STATEMENTS
 from fuzz.control_statements import COMPOUND_STATEMENTS, SIMPLE_STATEMENTS, assign
 from fuzz.loop_statements import LOOP_STATEMENTS

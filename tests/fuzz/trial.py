@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from unittest import mock
 
 import anfora
-from anfora.compiler import Observer
+from anfora.driver.compiler import Observer
 from anfora.ir import verify
 from anfora.ir.remarks import collecting
-from anfora.native import audit, jit
+from anfora.native import jit
+from anfora.native.runtime import audit
 from fuzz.exact_oracle import call_faults
 from fuzz.faults import FAULTS
 from fuzz.oracle import CHECKS

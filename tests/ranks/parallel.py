@@ -7,10 +7,10 @@ from compare import difference
 from mpi4py import MPI
 
 import anfora
+from anfora.driver.pipeline import OPTIMISE, Pipeline
 from anfora.frontend import translate
-from anfora.native.platform import usable_cores
+from anfora.native.runtime.platform import usable_cores
 from anfora.parallel import data_parallel, pipeline
-from anfora.pipeline import OPTIMISE, Pipeline
 
 ELIMINATE = "const_output_eliminate"
 WORLD = MPI.COMM_WORLD

@@ -10,10 +10,10 @@ from collections.abc import Hashable
 
 from anfora.analysis.ranges import EVERYTHING, interval
 from anfora.ir import Apply, Constant, Node
-from anfora.ops.arithmetic import add, multiply, subtract
-from anfora.ops.extrema import maximum, minimum
-from anfora.ops.logic import less, where
-from anfora.ops.sizes import dim
+from anfora.ops.arrays.sizes import dim
+from anfora.ops.elementwise.arithmetic import add, multiply, subtract
+from anfora.ops.elementwise.extrema import maximum, minimum
+from anfora.ops.elementwise.logic import less, where
 
 _Sum = dict[Hashable, int]
 """Coefficients by unknown. The constant term is the coefficient of `_ONE`."""

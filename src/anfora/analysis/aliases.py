@@ -15,9 +15,9 @@ from anfora.analysis.boundaries import boundaries
 from anfora.analysis.nesting import statement_in
 from anfora.ir import Apply, Graph, Node, Op, Parameter, Program
 from anfora.ir.types import POINTERS, Ref, Table, Tape
+from anfora.ops.arrays.memory import accumulate, allocate, load, ref, share, store
+from anfora.ops.arrays.sizes import dim
 from anfora.ops.containers import make_tuple, tuple_getitem
-from anfora.ops.memory import accumulate, allocate, load, ref, share, store
-from anfora.ops.sizes import dim
 from anfora.ops.tables import companion, fetch, place
 
 

@@ -17,8 +17,8 @@ from anfora.ir import Apply, Builder, Graph, Node, Parameter, Program
 from anfora.ir.types import Function, Tape, Tuple, Type
 from anfora.ops.containers import make_tuple, tuple_getitem
 from anfora.ops.control import FIXED_RESULTS, call, graphs_run_by, loop, switch
+from anfora.ops.differentiation.tape import tape_get, tape_push
 from anfora.ops.functions import primitive
-from anfora.ops.tape import tape_get, tape_push
 
 
 class Slot(NamedTuple):

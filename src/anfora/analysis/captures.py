@@ -9,10 +9,10 @@ from anfora.analysis.aliases import Aliases, base_of, replay, views_to
 from anfora.analysis.nesting import splice
 from anfora.ir import Apply, Constant, Effect, Graph, Node, Program, active_builder, clone
 from anfora.ir.types import Ref, Table
+from anfora.ops.arrays.memory import load, ref
+from anfora.ops.arrays.views import with_type
 from anfora.ops.callback import calls_back, journal
 from anfora.ops.containers import make_tuple
-from anfora.ops.memory import load, ref
-from anfora.ops.views import with_type
 
 
 @dataclass

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from anfora.analysis.nesting import regions_of
 from anfora.ir import Apply, Graph, Node, Program, constant_of
 from anfora.ir.types import INT, scalar
-from anfora.ops.arithmetic import add, multiply, subtract
+from anfora.ops.arrays.views import assume_size, index, recast
 from anfora.ops.control import loop
-from anfora.ops.views import assume_size, index, recast
+from anfora.ops.elementwise.arithmetic import add, multiply, subtract
 
 _SHORT_LOOP, _MOST_TERMS = 12, 32
 

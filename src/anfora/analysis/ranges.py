@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from anfora.analysis.nesting import site_of
 from anfora.ir import Apply, Constant, Node, Parameter
 from anfora.ir.types import INT
-from anfora.ops.arithmetic import add, multiply, subtract
+from anfora.ops.arrays.sizes import dim
 from anfora.ops.control import loop
-from anfora.ops.extrema import maximum, minimum
-from anfora.ops.logic import where
-from anfora.ops.sizes import dim
+from anfora.ops.elementwise.arithmetic import add, multiply, subtract
+from anfora.ops.elementwise.extrema import maximum, minimum
+from anfora.ops.elementwise.logic import where
 
 Interval = tuple[int, int]
 

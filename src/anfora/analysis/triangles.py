@@ -7,11 +7,19 @@ from typing import NamedTuple
 
 from anfora.ir import Apply, Node, constant_of
 from anfora.ir.types import INT
-from anfora.ops.arithmetic import accumulate_n, add, cast, divide, multiply, negative, subtract
-from anfora.ops.creation import broadcast, iota, is_zero
-from anfora.ops.logic import equal, less, less_equal, where
-from anfora.ops.triangular import cholesky, cholesky_pull, cholesky_push, invert_triangular
-from anfora.ops.views import assume_size, expand_dims, recast, transpose
+from anfora.ops.arrays.creation import broadcast, iota, is_zero
+from anfora.ops.arrays.views import assume_size, expand_dims, recast, transpose
+from anfora.ops.elementwise.arithmetic import (
+    accumulate_n,
+    add,
+    cast,
+    divide,
+    multiply,
+    negative,
+    subtract,
+)
+from anfora.ops.elementwise.logic import equal, less, less_equal, where
+from anfora.ops.linalg.triangular import cholesky, cholesky_pull, cholesky_push, invert_triangular
 
 _MOST_DEPTH = 8
 

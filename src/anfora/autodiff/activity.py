@@ -9,9 +9,9 @@ from anfora.analysis.boundaries import boundaries
 from anfora.ir import Apply, Graph, Node, Program
 from anfora.ir.types import POINTERS, Array, Table, Tuple
 from anfora.ops.communication import communicate
-from anfora.ops.derivative import UNKNOWN, ZERO, Slopes, Tangent
+from anfora.ops.derivative_rules import UNKNOWN, ZERO, Slopes, Tangent
+from anfora.ops.differentiation.transforms import attach_pullback, detach
 from anfora.ops.tables import companion, fetch, place
-from anfora.ops.transforms import attach_pullback, detach
 
 
 def active_values(

@@ -21,14 +21,12 @@ from anfora.ir import (
 )
 from anfora.ir.remarks import remark
 from anfora.ir.types import BOOL, FLOAT, INT, Array, Ref, scalar
-from anfora.ops.arithmetic import cast
+from anfora.ops.arrays.memory import load, ref, store
+from anfora.ops.arrays.reductions import sum_over
+from anfora.ops.arrays.views import element_count, with_type
 from anfora.ops.containers import items_of, make_tuple
 from anfora.ops.control import UNBOUNDED, grad, loop
-from anfora.ops.extrema import maximum, minimum
-from anfora.ops.memory import load, ref, store
-from anfora.ops.reductions import sum_over
-from anfora.ops.transcendental import sqrt
-from anfora.ops.transforms import (
+from anfora.ops.differentiation.transforms import (
     attach,
     attach_pullback,
     checkpoint,
@@ -36,7 +34,9 @@ from anfora.ops.transforms import (
     is_differentiated,
     perturbation,
 )
-from anfora.ops.views import element_count, with_type
+from anfora.ops.elementwise.arithmetic import cast
+from anfora.ops.elementwise.extrema import maximum, minimum
+from anfora.ops.elementwise.transcendental import sqrt
 
 _BYTES_BESIDE_STATE = 64
 _LEAST_OPEN_STRETCH = 32

@@ -6,20 +6,20 @@ from collections.abc import Sequence
 
 from anfora.analysis.aliases import Aliases
 from anfora.analysis.boundaries import Slot
-from anfora.autodiff.messages import push_message
+from anfora.autodiff.mpi.messages import push_message
 from anfora.autodiff.shadows import Shadows, Twins, boundaries_in
 from anfora.errors import CompileError
 from anfora.ir import Apply, Builder, Constant, Graph, Node, Program
 from anfora.ir.types import Ref, Tensor
-from anfora.ops.arithmetic import accumulate_n
+from anfora.ops.arrays.creation import broadcast_like, zeros_like
+from anfora.ops.arrays.gather import scatter_add
+from anfora.ops.arrays.memory import accumulate, load, ref, store
+from anfora.ops.arrays.views import with_type
 from anfora.ops.communication import communicate
 from anfora.ops.containers import tuple_getitem
-from anfora.ops.creation import broadcast_like, zeros_like
-from anfora.ops.derivative import STRUCTURAL, ZERO, Linear, Slopes, Tangent
-from anfora.ops.gather import scatter_add
-from anfora.ops.memory import accumulate, load, ref, store
-from anfora.ops.transforms import attach_pullback
-from anfora.ops.views import with_type
+from anfora.ops.derivative_rules import STRUCTURAL, ZERO, Linear, Slopes, Tangent
+from anfora.ops.differentiation.transforms import attach_pullback
+from anfora.ops.elementwise.arithmetic import accumulate_n
 
 
 def push_forward(program: Program, site: Apply, active: set[Node], aliases: Aliases) -> list[Node]:

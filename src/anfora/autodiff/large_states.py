@@ -12,10 +12,10 @@ from anfora.ir import Apply, Node, Program, constant_of
 from anfora.ir.op import COSTLY
 from anfora.ir.remarks import remark
 from anfora.ir.types import has_axes
-from anfora.ops.arithmetic import multiply
 from anfora.ops.callback import callback
 from anfora.ops.control import grad, graphs_run_by, loop, talks
-from anfora.ops.derivative import Slopes
+from anfora.ops.derivative_rules import Slopes
+from anfora.ops.elementwise.arithmetic import multiply
 
 _LEAST_STATE_BYTES, _CACHED_BYTES = 2**17, 2**23
 

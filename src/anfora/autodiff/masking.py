@@ -9,18 +9,18 @@ from anfora.analysis.nesting import regions_of
 from anfora.autodiff.activity import active_values
 from anfora.ir import Apply, Builder, Graph, Node, Program, constant_of
 from anfora.ir.types import Array, Ref, Table
-from anfora.ops.arithmetic import accumulate_n, divide, multiply, negative
+from anfora.ops.arrays.creation import broadcast_like
+from anfora.ops.arrays.memory import accumulate, load
+from anfora.ops.arrays.reductions import all_true
+from anfora.ops.arrays.sizes import dim
 from anfora.ops.containers import tuple_getitem
 from anfora.ops.control import arms_of, branch, check, switch
-from anfora.ops.creation import broadcast_like
-from anfora.ops.derivative import STRUCTURAL, Linear, Tangent
-from anfora.ops.extrema import minmax_grad
-from anfora.ops.limits import observed
-from anfora.ops.memory import accumulate, load
-from anfora.ops.pinned import SCALINGS
-from anfora.ops.reductions import all_true
-from anfora.ops.sizes import dim
-from anfora.opt.speculation import WRONG_GUESS, can_run_again
+from anfora.ops.derivative_rules import STRUCTURAL, Linear, Tangent
+from anfora.ops.differentiation.nudges import observed
+from anfora.ops.elementwise.arithmetic import accumulate_n, divide, multiply, negative
+from anfora.ops.elementwise.extrema import minmax_grad
+from anfora.ops.elementwise.pinned import SCALINGS
+from anfora.optimizer.speculation import WRONG_GUESS, can_run_again
 
 _LEAST_ELEMENTS = 1000
 

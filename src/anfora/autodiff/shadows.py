@@ -14,11 +14,11 @@ from anfora.analysis.boundaries import Boundary, Slot, boundaries
 from anfora.errors import CompileError
 from anfora.ir import Apply, Builder, Graph, Node, Program, active_builder
 from anfora.ir.types import Ref, Table
+from anfora.ops.arrays.creation import zeros_like
+from anfora.ops.arrays.memory import ref
+from anfora.ops.arrays.views import with_type
 from anfora.ops.control import branch
-from anfora.ops.creation import zeros_like
-from anfora.ops.memory import ref
 from anfora.ops.tables import companion, fetch, is_vacant, new_epoch, place
-from anfora.ops.views import with_type
 
 
 class Shadows:

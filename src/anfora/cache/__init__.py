@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import astuple
 from typing import Any
 
+from anfora.boundary.signature import Translation
 from anfora.cache import entries, environment
 from anfora.cache.fingerprint import Fingerprint, UncacheableError
 from anfora.cache.folder import Folder
-from anfora.layout import Translation
-from anfora.native.builtin import Binary
+from anfora.native.cpython.builtin import Binary
 from anfora.native.jit import ObjectCode
 
 

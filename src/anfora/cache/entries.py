@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from anfora import kept_tape
+from anfora.boundary import kept_tape
+from anfora.boundary.signature import MISMATCH, MISSING, OVERLAP
 from anfora.cache.fingerprint import Fingerprint, UncacheableError, is_plain_dtype, parts_of
 from anfora.errors import CompileError, NoTapeError, Position, WrongGuessError
 from anfora.ir.failure import Failure, Operand, Template
 from anfora.ir.literals import known_error
 from anfora.ir.types import Ref
-from anfora.layout import MISMATCH, MISSING, OVERLAP
 from anfora.llvm import runtime
-from anfora.native.builtin import DISPATCHER, SECOND_ENTRY, Binary
+from anfora.native.cpython.builtin import DISPATCHER, SECOND_ENTRY, Binary
 from anfora.native.jit import ObjectCode
 from anfora.ops import callback, output
 

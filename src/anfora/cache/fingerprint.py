@@ -15,11 +15,11 @@ from typing import Any
 
 import numpy as np
 
+from anfora.boundary.signature import Fixed, Layout, Lookup, Translation
 from anfora.errors import Position
 from anfora.ir import Constant, Graph, Node, Program
 from anfora.ir.failure import Failure, Operand, Template
 from anfora.ir.types import DTYPES, Type
-from anfora.layout import Fixed, Layout, Lookup, Translation
 
 _STRUCTURES = Type | Layout | Lookup | Failure | Template | Operand
 _CARRIERS = ("error", "function", "key", "keys")

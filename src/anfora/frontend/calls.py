@@ -11,21 +11,24 @@ from typing import Any
 
 import numpy as np
 
-from anfora.frontend import array_intrinsics, construction, controls, iteration_builtins, mapping  # noqa: F401
-from anfora.frontend.builtins import convert_to_scalar_type
-from anfora.frontend.choices import with_classes, with_options
-from anfora.frontend.classes import MEMOISED, attributes_of, is_plain_class, is_tuple_class
-from anfora.frontend.faults import constant, evaluate_now, refuse, throw, usable
-from anfora.frontend.functions import call_function
-from anfora.frontend.gradients import differentiate
-from anfora.frontend.intrinsic import INTRINSICS, TAKING_CHOICES
-from anfora.frontend.memoised import call_memoised
-from anfora.frontend.mixed_numbers import dtypes_of
-from anfora.frontend.numbers import all_c_ordered, fresh, node_of
-from anfora.frontend.objects import construct, special_method
-from anfora.frontend.trace import contents, current, new_container, new_list
-from anfora.frontend.ufuncs import call_ufunc
-from anfora.frontend.values import (
+from anfora.boundary.targets import Derived, Gradient, Transformed
+from anfora.frontend.flow.choices import with_classes, with_options
+from anfora.frontend.inputs.cached_calls import call_memoised
+from anfora.frontend.numpy import array_intrinsics  # noqa: F401
+from anfora.frontend.numpy.ufuncs import call_ufunc
+from anfora.frontend.python import (
+    construction,  # noqa: F401
+    iteration_builtins,  # noqa: F401
+)
+from anfora.frontend.python.builtins import convert_to_scalar_type
+from anfora.frontend.python.objects import construct, special_method
+from anfora.frontend.state.classes import MEMOISED, attributes_of, is_plain_class, is_tuple_class
+from anfora.frontend.state.intrinsic_table import INTRINSICS, TAKING_CHOICES
+from anfora.frontend.state.mixed_numbers import dtypes_of
+from anfora.frontend.state.numbers import all_c_ordered, fresh, node_of
+from anfora.frontend.state.refusals import constant, evaluate_now, refuse, throw, usable
+from anfora.frontend.state.trace import contents, current, new_container, new_list
+from anfora.frontend.state.values import (
     Abstract,
     Array,
     Choice,
@@ -38,15 +41,20 @@ from anfora.frontend.values import (
     class_of,
     describe,
 )
+from anfora.frontend.syntax.functions import call_function
+from anfora.frontend.transforms import (
+    custom_rules,  # noqa: F401
+    vmap,  # noqa: F401
+)
+from anfora.frontend.transforms.gradients import differentiate
 from anfora.ir import Node, Op
 from anfora.ir.types import Ref, Tuple
-from anfora.library import records
-from anfora.library.lazy import implementation_of
-from anfora.library.registry import ARRAY_METHODS, FOLDED, STAGED, UFUNC_METHODS
+from anfora.library.core.by_name import implementation_of
+from anfora.library.core.registry import ARRAY_METHODS, FOLDED, STAGED, UFUNC_METHODS
+from anfora.library.python import records
+from anfora.ops.arrays.memory import load
+from anfora.ops.arrays.views import transpose
 from anfora.ops.containers import items_of
-from anfora.ops.memory import load
-from anfora.ops.views import transpose
-from anfora.transforms import Derived, Gradient, Transformed
 
 _FOREIGN_PACKAGES = ("numpy", "scipy", "random")
 """Their Python functions lean on internals, so only the library's versions are compiled."""

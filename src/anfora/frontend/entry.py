@@ -7,28 +7,28 @@ from contextlib import suppress
 from types import FunctionType, MethodType
 from typing import Any
 
+from anfora.boundary.signature import Rows, Translation
+from anfora.boundary.targets import Derived, Gradient, Transformed
 from anfora.errors import CompileError, Position
-from anfora.faults import faults_reported
 from anfora.frontend.calls import call_value
-from anfora.frontend.exposure import exposure_of, trace_writes_into_python
-from anfora.frontend.faults import DeadEndError, RefusalError, origins, refuse
-from anfora.frontend.forms import slots
-from anfora.frontend.functions import adopt_recursive_graphs
-from anfora.frontend.inputs import Inputs, Sizes
-from anfora.frontend.marshal import Adapter, Copying
-from anfora.frontend.plan import Dtypes, Plan, ReplanError
-from anfora.frontend.results import returned
-from anfora.frontend.source import is_library
-from anfora.frontend.storage import settle
-from anfora.frontend.trace import Trace
-from anfora.frontend.unusual_arrays import copied_dtypes, written_bases
-from anfora.frontend.values import python_number
+from anfora.frontend.flow.storage import settle
+from anfora.frontend.inputs.arguments import Inputs, Sizes
+from anfora.frontend.inputs.exposure import exposure_of, trace_writes_into_python
+from anfora.frontend.inputs.marshal import Adapter, Copying
+from anfora.frontend.inputs.results import returned
+from anfora.frontend.numpy.unusual_arrays import copied_dtypes, written_bases
+from anfora.frontend.source.locate import is_library
+from anfora.frontend.state.forms import slots
+from anfora.frontend.state.plan import Dtypes, Plan, ReplanError
+from anfora.frontend.state.refusals import DeadEndError, RefusalError, origins, refuse
+from anfora.frontend.state.trace import Trace
+from anfora.frontend.state.values import python_number
+from anfora.frontend.syntax.functions import adopt_recursive_graphs
+from anfora.internal_errors import faults_reported
 from anfora.ir import Builder, Graph, Node, Program
 from anfora.ir.types import INT, Array, Ref, part_dtype, scalar
-from anfora.layout import Rows, Translation
 from anfora.ops.callback import calls_back
 from anfora.ops.control import loop, talks
-from anfora.transforms import Derived, Gradient, Transformed
 
 _MOST_ATTEMPTS = 300
 

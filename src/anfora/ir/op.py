@@ -65,7 +65,7 @@ class Op:
     reference: Callable[..., Any]
     """(*operand values, **attributes) -> value, in NumPy. This defines the op."""
     derivative: Any = field(kw_only=True)
-    """One of the declarations in `anfora.ops.derivative`."""
+    """One of the declarations in `anfora.ops.derivative_rules`."""
 
     effects: Effect = Effect.NONE
     writes: tuple[int, ...] = ()

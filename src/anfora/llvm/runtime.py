@@ -1,4 +1,4 @@
-"""Generated code's side of the runtime in `native/runtime.ll`: failing, and owning memory.
+"""Generated code's side of the runtime in `native/runtime/core.ll`: failing, and owning memory.
 
 A compiled graph takes the call's context first and returns a status: zero, or else a Python
 exception is set. A failure needs no clean-up, because the context lists every live block.

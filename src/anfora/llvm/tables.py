@@ -1,4 +1,4 @@
-"""Where a table's fields lie in its block. `native/runtime.ll` knows this layout too.
+"""Where a table's fields lie in its block. `native/runtime/core.ll` knows this layout too.
 
 After a preamble come the columns: one for each register of a record, of 8 bytes per record. Those
 that point to blocks come first, so that the runtime can release them.

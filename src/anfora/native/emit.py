@@ -27,17 +27,17 @@ from anfora.llvm.values import (
     register_types,
     to_registers,
 )
-from anfora.native import threads
-from anfora.native.bands import LEAST_CHUNK_WORK
+from anfora.lower.tiling import LEAST_CHUNK_WORK
 from anfora.native.handover import Handover
 from anfora.native.hints import is_serial, loop_hints
+from anfora.native.long_graphs import Cutter, Relay, read_by
 from anfora.native.pacing import Pacing, pay_for_routine
-from anfora.native.parts import Cutter, Relay, read_by
+from anfora.native.runtime import pool
+from anfora.ops.arrays.memory import allocate
+from anfora.ops.arrays.sizes import fill_sizes
 from anfora.ops.containers import tuple_getitem
 from anfora.ops.control import arms_of, call, loop, switch
-from anfora.ops.memory import allocate
-from anfora.ops.pulling import deferred_arm
-from anfora.ops.sizes import fill_sizes
+from anfora.ops.differentiation.pullbacks import deferred_arm
 
 ENTRY, DEFERRED = "entry", "deferred"
 _MOST_STACK_ARRAY_BYTES, _MOST_STACK_BYTES = 1024, 12 * 1024
@@ -246,7 +246,7 @@ class _Emitter:
 
         operands = code.address_of(name), handover.give(code), self._value(node.args[0])
         runtime.spend(code, operands[-1] * LEAST_CHUNK_WORK)
-        runtime.pass_on(code.call(I32, threads.PARALLEL, runtime.context(code), *operands))
+        runtime.pass_on(code.call(I32, pool.PARALLEL, runtime.context(code), *operands))
         return ()
 
     def _deferred(self, node: Apply, arm: Graph) -> tuple[()]:

@@ -9,9 +9,9 @@ from anfora.analysis.nesting import nested_nodes
 from anfora.ir import Apply, Constant, Graph, Node, Program, constant_of
 from anfora.ir.op import COSTLY
 from anfora.ir.types import Tape, is_scalar
+from anfora.ops.arrays.memory import accumulate, load, store
+from anfora.ops.arrays.views import index
 from anfora.ops.control import loop
-from anfora.ops.memory import accumulate, load, store
-from anfora.ops.views import index
 
 _SHORT_LOOP, _LONG_LOOP, _LANES = 16, 64, 4
 _LEAST_WIDTH = 6

@@ -14,9 +14,10 @@ import llvmlite.binding as llvm
 from llvmlite.binding.newpassmanagers import NewPassManager
 
 from anfora.llvm import externals
-from anfora.locks import hold_across_fork
-from anfora.native import cpython, kept_memory, platform, threads
-from anfora.native.interpreter_calls import interpreter_calls_text
+from anfora.native.cpython import offsets
+from anfora.native.runtime import kept_memory, platform, pool
+from anfora.native.runtime.interpreter_calls import interpreter_calls_text
+from anfora.support.locks import hold_across_fork
 
 OPTIMISATION_LEVEL = 2
 
@@ -104,10 +105,10 @@ def _link(name: str, recall: Recall) -> None:
     if llvm.address_of_symbol(name):
         return
     address = (
-        (name == threads.PARALLEL and _pool(recall).address(name))
+        (name == pool.PARALLEL and _pool(recall).address(name))
         or (name in (kept_memory.KEEP, kept_memory.REOPEN) and _keeping(recall).address(name))
         or externals.address_of(name)
-        or cpython.address_of(name)
+        or offsets.address_of(name)
         or (name.startswith("anfora_") and _runtime(recall).address(name))
         or platform.process_symbol(name)
     )
@@ -126,7 +127,7 @@ def _part(
     if name not in _PARTS:
         _PARTS[name] = MachineCode(recall(name, lambda: compile_llvm(text())), recall)
         # Results may be freed, and workers may run, during interpreter shutdown.
-        cpython.keep_forever(_PARTS[name])
+        offsets.keep_forever(_PARTS[name])
         if after_fork and hasattr(os, "register_at_fork"):
             reset = ctypes.PYFUNCTYPE(None)(_PARTS[name].address(after_fork))
             os.register_at_fork(after_in_child=reset)
@@ -134,7 +135,7 @@ def _part(
 
 
 def _runtime_text() -> str:
-    text = resources.files(__package__).joinpath("runtime.ll").read_text(encoding="utf-8")
+    text = resources.files("anfora.native.runtime").joinpath("core.ll").read_text(encoding="utf-8")
     return text + platform.RUNTIME + interpreter_calls_text()
 
 
@@ -148,7 +149,7 @@ def runtime_address(name: str) -> int:
 
 
 def _pool(recall: Recall) -> MachineCode:
-    return _part("pool", threads.pool_text, threads.RESET, recall)
+    return _part("pool", pool.pool_text, pool.RESET, recall)
 
 
 def _keeping(recall: Recall) -> MachineCode:
@@ -161,7 +162,7 @@ def install_auditor(text: str) -> MachineCode:
     def compile_now(_: str, make: Callable[[], ObjectCode]) -> ObjectCode:
         return make()
 
-    cpython.keep_forever(code := MachineCode(compile_llvm(text), compile_now))
+    offsets.keep_forever(code := MachineCode(compile_llvm(text), compile_now))
     hook = ctypes.c_void_p.from_address(_runtime(compile_now).address("anfora_auditor"))
     hook.value = code.address("auditor")
     return code
@@ -169,6 +170,6 @@ def install_auditor(text: str) -> MachineCode:
 
 def limit_threads(count: int) -> None:
     """Has no effect until some compiled code needs the pool."""
-    if pool := _PARTS.get("pool"):
-        limit = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_int64)(pool.address(threads.LIMIT))
-        limit(min(count, threads.MOST_THREADS))
+    if code := _PARTS.get("pool"):
+        limit = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_int64)(code.address(pool.LIMIT))
+        limit(min(count, pool.MOST_THREADS))

@@ -1,26 +1,17 @@
 """The primitives, by family. Importing this package fills the registry `anfora.ir.OPS`."""
 
-from anfora.ops import (
+from anfora.ops import callback, communication, functions, output, tables
+from anfora.ops.arrays import fourier, padding
+from anfora.ops.differentiation import nudges, pullbacks, tape, transforms
+from anfora.ops.elementwise import complex_numbers, special
+from anfora.ops.linalg import (
     bases,
-    callback,
-    communication,
-    complex_numbers,
     determinants,
-    fourier,
-    functions,
     least_squares,
-    limits,
-    linalg,
     lu,
     non_finite,
-    output,
-    padding,
-    pulling,
+    products,
     robust_eigh,
-    special,
-    tables,
-    tape,
-    transforms,
 )
 
 __all__ = [
@@ -32,13 +23,13 @@ __all__ = [
     "fourier",
     "functions",
     "least_squares",
-    "limits",
-    "linalg",
     "lu",
     "non_finite",
+    "nudges",
     "output",
     "padding",
-    "pulling",
+    "products",
+    "pullbacks",
     "robust_eigh",
     "special",
     "tables",

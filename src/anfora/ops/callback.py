@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from anfora.boundary.journal import JOURNAL, Journal, Request
 from anfora.ir import Apply, Effect, Graph, Node, Op, Program, active_builder
 from anfora.ir.types import INT, UNIT, DType, Ref, Tensor, Tuple, Type, expect, scalar
-from anfora.journal import JOURNAL, Journal, Request
 from anfora.llvm import runtime
 from anfora.llvm.code import I64, Code
 from anfora.llvm.values import View
+from anfora.ops.arrays.memory import load, ref
 from anfora.ops.containers import make_tuple
-from anfora.ops.derivative import LATE, UNKNOWN, ZERO
-from anfora.ops.memory import load, ref
+from anfora.ops.derivative_rules import LATE, UNKNOWN, ZERO
 
 
 def _infer(*operands: Type, function: Callable[..., Any], outputs: int, **_: Any) -> Type:

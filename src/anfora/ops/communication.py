@@ -10,12 +10,12 @@ import numpy as np
 
 from anfora.ir import Effect, Node, Op
 from anfora.ir.types import INT, Tensor, Tuple, Type, expect, scalar
+from anfora.ops.arrays.creation import stack
+from anfora.ops.arrays.memory import load, ref
+from anfora.ops.arrays.views import element_at
 from anfora.ops.callback import call_python
 from anfora.ops.containers import make_tuple
-from anfora.ops.creation import stack
-from anfora.ops.derivative import STRUCTURAL
-from anfora.ops.memory import load, ref
-from anfora.ops.views import element_at
+from anfora.ops.derivative_rules import STRUCTURAL
 
 _TRANSPOSED = {"bcast": "reduce", "scatter": "gather", "allgather": "reduce_scatter_block"}
 TRANSPOSES = {

@@ -23,7 +23,7 @@ from anfora.ir.types import (
     is_scalar,
     scalar,
 )
-from anfora.ops.derivative import STRUCTURAL
+from anfora.ops.derivative_rules import STRUCTURAL
 
 
 def _container_op(name: str, infer: Any, reference: Any, **facts: Any) -> Op:

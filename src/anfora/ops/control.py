@@ -36,8 +36,8 @@ from anfora.ir.types import (
 from anfora.llvm import runtime
 from anfora.llvm.code import Code, Value
 from anfora.ops.containers import items_of, make_tuple
-from anfora.ops.derivative import STRUCTURAL, ZERO, Linear
-from anfora.ops.logic import emit_select, where
+from anfora.ops.derivative_rules import STRUCTURAL, ZERO, Linear
+from anfora.ops.elementwise.logic import emit_select, where
 from anfora.ops.samples import sample
 
 UNBOUNDED = 2**63 - 1

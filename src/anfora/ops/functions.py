@@ -9,7 +9,7 @@ from anfora.ir import OPS, Apply, Node, Op
 from anfora.ir.nodes import RETURN
 from anfora.ir.op import FREE
 from anfora.ir.types import Function, Tuple, Type, expect
-from anfora.ops.derivative import STRUCTURAL
+from anfora.ops.derivative_rules import STRUCTURAL
 
 
 def _infer_partial(function: Any, *bound: Type) -> Type:

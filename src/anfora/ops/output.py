@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from anfora.boundary.signature import IS_REPLAYING
 from anfora.ir import Apply, Effect, Failure, Op
 from anfora.ir.attributes import expect_fillable
 from anfora.ir.failure import Template
 from anfora.ir.types import UNIT, Type, expect, is_real_scalar
-from anfora.layout import IS_REPLAYING
 from anfora.llvm import runtime
 from anfora.llvm.code import Code, Value
-from anfora.ops.derivative import ZERO
+from anfora.ops.derivative_rules import ZERO
 
 
 def _outside(name: str, act: Callable[..., None], message_of: Callable[..., Sequence[Any]]) -> Op:

@@ -30,9 +30,9 @@ from anfora.ir.types import (
 from anfora.llvm import runtime, tables
 from anfora.llvm.code import I64, POINTER, Code, Value
 from anfora.llvm.values import blocks_of
-from anfora.ops.derivative import STRUCTURAL, ZERO
-from anfora.ops.memory import load, store
-from anfora.ops.views import element_at
+from anfora.ops.arrays.memory import load, store
+from anfora.ops.arrays.views import element_at
+from anfora.ops.derivative_rules import STRUCTURAL, ZERO
 
 CAPACITY, SCRATCH, FIRST_COLUMN = range(3)
 

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from anfora.compiler import Observer, Request, compile_variant
+from anfora.driver.compiler import Observer, Request, compile_variant
+from anfora.driver.pipeline import Pipeline
 from anfora.errors import Position
 from anfora.ir import Apply, Constant, Program
 from anfora.ir.printer import Line, Printer
 from anfora.ir.remarks import Remark, collecting
-from anfora.pipeline import Pipeline
 
 
 class Row(NamedTuple):

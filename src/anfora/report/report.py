@@ -6,7 +6,7 @@ import html
 from collections import Counter
 from typing import Any
 
-from anfora.dispatch import Compiled
+from anfora.driver.dispatch import Compiled
 from anfora.report.page import TOPICS, page
 from anfora.report.recorder import Recorder
 

@@ -12,8 +12,8 @@ import numpy as np
 from jax import lax
 
 from anfora.ir.types import Shape
-from anfora.ops.reductions import MONOIDS
-from anfora.ops.sizes import fill_sizes
+from anfora.ops.arrays.reductions import MONOIDS
+from anfora.ops.arrays.sizes import fill_sizes
 from anfora.xla.elementwise import scale
 from anfora.xla.refusals import known
 

@@ -17,11 +17,11 @@ from jax import lax
 from anfora.ir import Apply, Graph, Node
 from anfora.ir.op import COSTLY
 from anfora.ir.types import Tensor
-from anfora.ops import views
-from anfora.ops.arithmetic import accumulate_n
-from anfora.ops.gather import gather
-from anfora.ops.reductions import MONOIDS
-from anfora.xla.rules import RULES
+from anfora.ops.arrays import views
+from anfora.ops.arrays.gather import gather
+from anfora.ops.arrays.reductions import MONOIDS
+from anfora.ops.elementwise.arithmetic import accumulate_n
+from anfora.xla.pure_ops import RULES
 
 LARGE_BYTES, BLOCK_BYTES = 6_000_000, 3_000_000
 _SHARE_STORED = 10

@@ -11,7 +11,7 @@ import numpy as np
 from jax import lax
 from jax.scipy import special
 
-from anfora.ops.pinned import is_dropped
+from anfora.ops.elementwise.pinned import is_dropped
 
 _AS_IN_NUMPY = """
     absolute add arccos arccosh arcsin arcsinh arctan arctan2 arctanh bitwise_and bitwise_or

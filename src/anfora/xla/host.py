@@ -14,10 +14,10 @@ import numpy as np
 from jax import lax
 from jax.experimental import io_callback
 
+from anfora.boundary.journal import LIVE, Journal
 from anfora.ir import Apply
-from anfora.journal import LIVE, Journal
 from anfora.ops.callback import callback, request_of
-from anfora.xla.faults import Faults
+from anfora.xla.failures import Faults
 from anfora.xla.memory import Cell, Heap
 from anfora.xla.purity import call_checked
 

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import jax
 
+from anfora.boundary.signature import NDArray, Number, Translation
 from anfora.ir import Node
-from anfora.layout import NDArray, Number, Translation
+from anfora.xla.arguments import Leaf, Path, Signature, as_tuples
 from anfora.xla.arrays import as_pairs
 from anfora.xla.control import Staged
-from anfora.xla.faults import Fault
+from anfora.xla.failures import Fault
 from anfora.xla.host import NO_JOURNAL
 from anfora.xla.memory import Heap, allocated
 from anfora.xla.refusals import UnknownSizeError, UnsupportedError, refusal
 from anfora.xla.results import Results, contents
-from anfora.xla.signature import Leaf, Path, Signature, as_tuples
 from anfora.xla.tapes import Tape
 from anfora.xla.tracer import DeadEndError, Shared, Tracer
 

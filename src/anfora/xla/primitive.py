@@ -18,7 +18,7 @@ from jax import lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from anfora.xla.faults import Fault, Faults
+from anfora.xla.failures import Fault, Faults
 from anfora.xla.host import from_bytes, to_bytes
 
 Arrays = Sequence[Any]

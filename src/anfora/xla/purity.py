@@ -11,8 +11,8 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any
 
+from anfora.boundary.journal import Request, digest_of, run_with
 from anfora.errors import CompileError
-from anfora.journal import Request, digest_of, run_with
 
 _MOST_ANSWERS = 2**14
 _ANSWERS: OrderedDict[int, int] = OrderedDict()

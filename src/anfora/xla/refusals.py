@@ -8,9 +8,9 @@ import jax
 import numpy as np
 
 from anfora.analysis.nesting import recursive_graphs
+from anfora.boundary.signature import Rows, Translation
 from anfora.errors import CompileError, Position
 from anfora.ir.types import Table
-from anfora.layout import Rows, Translation
 from anfora.ops.control import graphs_run_by
 
 UNKNOWN_ALIASING = "an array whose sharing of memory with another is only known at run time"

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from jax import lax
 
+from anfora.boundary.signature import Collection, Layout, NDArray, Number, OneOf
 from anfora.ir import Apply
 from anfora.ir.types import INT
-from anfora.layout import Collection, Layout, NDArray, Number, OneOf
+from anfora.xla.arguments import Leaf, as_objects
 from anfora.xla.arrays import as_complex
 from anfora.xla.memory import Buffer, Heap, Pointer
-from anfora.xla.signature import Leaf, as_objects
 
 
 def _leaves(value: Any, layout: Layout) -> Iterator[tuple[Any, Leaf]]:

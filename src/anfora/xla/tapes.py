@@ -21,7 +21,7 @@ from anfora.analysis.ranges import interval
 from anfora.ir import Apply, Constant, Node, constant_of
 from anfora.ir.types import Ref
 from anfora.ops.control import UNBOUNDED, loop
-from anfora.ops.tape import tape_push
+from anfora.ops.differentiation.tape import tape_push
 from anfora.xla.crossings import Crossing, Packed, has_identity
 from anfora.xla.memory import Cell, Heap
 from anfora.xla.refusals import UnknownSizeError

@@ -14,17 +14,19 @@ import numpy as np
 from anfora.analysis.aliases import Aliases
 from anfora.ir import Apply, Constant, Graph, Node, Op, Program
 from anfora.ir.types import is_scalar
-from anfora.ops import containers, control, memory, output, tape
+from anfora.ops import containers, control, output
+from anfora.ops.arrays import memory
+from anfora.ops.arrays.gather import scatter_add
+from anfora.ops.arrays.sizes import dim
 from anfora.ops.callback import callback, calls_back, journal
-from anfora.ops.gather import scatter_add
-from anfora.ops.sizes import dim
+from anfora.ops.differentiation import tape
 from anfora.xla import arrays
 from anfora.xla.bands import Band, in_bands
-from anfora.xla.faults import Faults
+from anfora.xla.failures import Faults
 from anfora.xla.host import Host
 from anfora.xla.memory import Heap, Pointer, Step, allocated
+from anfora.xla.pure_ops import RULES, applied
 from anfora.xla.refusals import SUBNORMAL, UnsupportedError, is_flushed, is_known
-from anfora.xla.rules import RULES, applied
 from anfora.xla.tapes import Contents, Tape
 from anfora.xla.views import Selection
 

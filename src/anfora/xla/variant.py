@@ -9,11 +9,20 @@ import jax
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding
 
+from anfora.boundary.journal import JOURNAL
+from anfora.boundary.signature import (
+    IS_REPLAYING,
+    MISMATCH,
+    OVERLAP,
+    NDArray,
+    Translation,
+    overlaps_itself,
+)
 from anfora.errors import CompileError
 from anfora.ir import Node
-from anfora.journal import JOURNAL
-from anfora.layout import IS_REPLAYING, MISMATCH, OVERLAP, NDArray, Translation, overlaps_itself
+from anfora.xla.arguments import Path, Signature
 from anfora.xla.lowering import Lowered, Outcome
+from anfora.xla.pure_ops import expand_for_xla
 from anfora.xla.refusals import (
     SUBNORMAL,
     UNKNOWN_ALIASING,
@@ -21,8 +30,6 @@ from anfora.xla.refusals import (
     refusal,
     refuse_dynamic_structure,
 )
-from anfora.xla.rules import expand_for_xla
-from anfora.xla.signature import Path, Signature
 
 
 def _prepare(translation: Translation) -> None:

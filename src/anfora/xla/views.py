@@ -16,9 +16,9 @@ import numpy as np
 from jax import Array, lax
 
 from anfora.ir import Op
-from anfora.ops import views
-from anfora.ops.diagonal import diagonal_view
-from anfora.ops.sizes import fill_sizes
+from anfora.ops.arrays import views
+from anfora.ops.arrays.diagonal import diagonal_view
+from anfora.ops.arrays.sizes import fill_sizes
 from anfora.xla.refusals import is_known, known
 
 Shape = tuple[int, ...]

@@ -1,0 +1,283 @@
+"""The public transforms."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar, overload
+
+import numpy as np
+
+from anfora.api.pullback import ReplayingPullback, TapedPullback
+from anfora.api.trees import flatten, map_leaves, tree_of
+from anfora.boundary.targets import Derived, Gradient
+from anfora.driver.dispatch import Compiled, CompiledProgram, backend_of
+from anfora.driver.settings import NATIVE, checked_backend, config
+from anfora.errors import CompileError, NoTapeError
+from anfora.frontend.entry import position_of
+from anfora.frontend.state.intrinsic_table import intrinsic
+from anfora.frontend.transforms.gradients import derivative_of
+from anfora.ir import Program
+from anfora.library.core import derivative_intrinsics
+from anfora.library.core.registry import implements
+from anfora.library.transforms import derivatives
+from anfora.support.lazy_import import require_extra
+
+if TYPE_CHECKING:
+    from anfora.optimizer.patterns import Rule
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+Backend = Literal["native", "xla"] | None
+"""None takes that of a compiled `fun`, or else `config.backend`."""
+
+
+@overload
+def jit(
+    fun: Program, *, rules: Iterable[Rule] = (), backend: Backend = None
+) -> Callable[..., tuple[Any, ...]]: ...
+@overload
+def jit(
+    fun: Callable[Parameters, Result], *, rules: Iterable[Rule] = (), backend: Backend = None
+) -> Callable[Parameters, Result]: ...
+def jit(fun: Any, *, rules: Iterable[Rule] = (), backend: Backend = None) -> Any:
+    """Compile `fun` to native code, on its first call with each kind of arguments.
+
+    The result does what `fun` does, or raises `CompileError` before running any of it. `fun` may
+    also be an `anfora.ir.Program`. `rules`, made with `anfora.opt.rule`, join the optimizer.
+    """
+    if isinstance(fun, Program):
+        return CompiledProgram(fun, rules, checked_backend(backend))
+    return Compiled(_function(fun), fun, rules, checked_backend(backend))
+
+
+def grad(
+    fun: Callable[Parameters, Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    *,
+    backend: Backend = None,
+) -> Callable[Parameters, Any]:
+    """A compiled function that gives the gradient of the scalar function `fun`.
+
+    Args:
+        fun: Returns a scalar, or `(scalar, aux)` if `has_aux`.
+        argnums: The positional argument to differentiate in. A sequence gives a tuple.
+        has_aux: If true, the result is `(gradient, aux)`.
+
+    A gradient has the structure and dtypes of its argument, with None at the leaves that are not
+    floating point.
+    """
+    gradient = Gradient(_function(fun), _positions(argnums), bool(has_aux), False)
+    return Compiled(gradient, fun, (), checked_backend(backend))
+
+
+def value_and_grad(
+    fun: Callable[Parameters, Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    *,
+    backend: Backend = None,
+) -> Callable[Parameters, tuple[Any, Any]]:
+    """As `grad`, but the result is `(value, gradient)`, or `((value, aux), gradient)`."""
+    gradient = Gradient(_function(fun), _positions(argnums), bool(has_aux), True)
+    return Compiled(gradient, fun, (), checked_backend(backend))
+
+
+def jvp(
+    fun: Callable[..., Any],
+    primals: Sequence[Any],
+    tangents: Sequence[Any],
+    has_aux: bool = False,
+    *,
+    backend: Backend = None,
+) -> tuple[Any, ...]:
+    """`(value, tangent)` of `fun` at `primals`, in forward mode. With `has_aux`, aux comes last."""
+    return _shared(derivatives.jvp, fun, backend)(fun, primals, tangents, bool(has_aux))  # type: ignore[no-any-return]
+
+
+def vjp(
+    fun: Callable[..., Any], *primals: Any, has_aux: bool = False, backend: Backend = None
+) -> tuple[Any, ...]:
+    """`(value, pullback)` of `fun` at `primals`. With `has_aux`, aux comes last.
+
+    `pullback(cotangent)` gives a tuple with a cotangent for each primal. It can be called many
+    times, and later writes to what `fun` read do not change it.
+    """
+    result, pullback = _with_pullback(fun, primals, bool(has_aux), backend)
+    if has_aux and not (isinstance(result, tuple) and len(result) == 2):
+        raise CompileError("with has_aux, the function must return (value, aux)", position_of(fun))
+    return (result[0], pullback, result[1]) if has_aux else (result, pullback)
+
+
+def _with_pullback(fun: Any, primals: Any, has_aux: bool, backend: Backend) -> tuple[Any, Any]:
+    if _backend_for(fun, backend) == NATIVE:
+        linearize = _shared(derivatives.linearize, fun, backend)
+        taped = TapedPullback(position_of(fun))
+        with suppress(NoTapeError):
+            return taped.run(linearize, fun, primals, has_aux, False), taped
+    value_of = _shared(derivatives.value_for_vjp, fun, backend)
+    pull_back = _shared(derivatives.pull_back, fun, backend)
+    replaying = ReplayingPullback(pull_back, fun, primals, has_aux)
+    return replaying.observe(lambda: value_of(fun, primals)), replaying
+
+
+def jacobian(
+    fun: Callable[Parameters, Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    mode: Literal["forward", "reverse"] | None = None,
+    *,
+    backend: Backend = None,
+) -> Callable[Parameters, Any]:
+    """A compiled function that gives every first derivative of `fun`.
+
+    The result has the structure of `fun`'s value, with that of the argument at each leaf. A block
+    has the output's axes, then the input's. Forward mode is used unless there are more inputs than
+    outputs, or `mode` says otherwise.
+    """
+    if mode not in (None, "forward", "reverse"):
+        raise ValueError(f"mode is 'forward' or 'reverse', not {mode!r}")
+    options = {"argnums": _positions(argnums), "has_aux": bool(has_aux), "mode": mode}
+    return derived(derivatives.jacobian, fun, backend, **options)
+
+
+def hessian(
+    fun: Callable[Parameters, Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    *,
+    backend: Backend = None,
+) -> Callable[Parameters, Any]:
+    """The Jacobian of the gradient of the scalar function `fun`."""
+    return derived(
+        derivatives.hessian, fun, backend, argnums=_positions(argnums), has_aux=bool(has_aux)
+    )
+
+
+def hvp(fun: Callable[..., Any], *, backend: Backend = None) -> Callable[..., Any]:
+    """A compiled function of `(x, v, *rest)`: the Hessian of `fun(x, *rest)` in `x`, times `v`."""
+    product = derived(derivatives.hvp, fun, backend)
+    product.__signature__ = inspect.signature(lambda x, v, /, *rest, **kwargs: None)  # type: ignore[attr-defined]
+    return product
+
+
+def vmap(
+    fun: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0, *, backend: Backend = None
+) -> Callable[..., Any]:
+    """A compiled function that maps `fun` along an axis of its arguments, and stacks the results.
+
+    `in_axes` is an axis, None for what is not mapped, or a tuple with one of those (or a container
+    of them) for each positional argument. Keyword arguments are mapped along their first axis.
+    `out_axes` says in the same way where the mapped axis goes in the results.
+    """
+    options = {"in_axes": plain_axes(in_axes), "out_axes": plain_axes(out_axes)}
+    return derived(derivatives.vmap, fun, backend, **options)
+
+
+def checkpoint(
+    fun: Callable[Parameters, Result], memory: int | None = None, *, backend: Backend = None
+) -> Callable[Parameters, Result]:
+    """`fun`, which a reverse pass runs again rather than keep what it computed. It returns copies.
+
+    With `memory`, in bytes, that is done to stretches of `fun`'s outermost loops instead, each as
+    long as the budget allows and no shorter than the square root of the number of trips.
+    """
+    if memory is not None and not 0 <= memory < 2**63:
+        raise ValueError(f"memory is a number of bytes, not {memory!r}")
+    return derived(
+        derivatives.checkpoint, fun, backend, memory=None if memory is None else int(memory)
+    )
+
+
+def stop_gradient(x: Result) -> Result:
+    """A copy of `x` that is constant to every derivative. It may be a container."""
+    return map_leaves(lambda leaf: np.copy(leaf) if isinstance(leaf, np.ndarray) else leaf, x)  # type: ignore[no-any-return]
+
+
+def pure_callback(callback: Callable[..., Any], like: Any, /, *args: Any) -> Any:
+    """`callback(*args)` in CPython, for a function that cannot be compiled.
+
+    `like` is a number or array, or a tuple of them, with the result's shapes and dtypes. The call
+    has no derivative, so give the function around it a custom rule. It is made as often as in
+    plain Python, whatever a derivative runs again.
+    """
+    return callback(*args)
+
+
+def to_torch(fun: Callable[..., Any]) -> Callable[..., Any]:
+    """`fun` as a differentiable PyTorch function, of tensors on the CPU.
+
+    `fun` sees read-only arrays that share the tensors' memory. Each number or array in its result
+    becomes a tensor.
+    """
+    require_extra("to_torch", "torch", "torch")
+    from anfora.api.to_torch import TorchFunction
+
+    return TorchFunction(_function(fun))
+
+
+def to_jax(fun: Callable[..., Any]) -> Callable[..., Any]:
+    """`fun` as a JAX function, which works under `jax.jit`, `jax.grad` and `jax.vmap`.
+
+    `fun` sees copies of the arrays. Each number or array in its result becomes a JAX array.
+    """
+    require_extra("to_jax", "jax", "xla")
+    from anfora.api.to_jax import JaxFunction
+
+    return JaxFunction(_function(fun))
+
+
+def call_compiled(fun: Any, argument: Any) -> Any:
+    return _shared(derivatives.call_with, fun)(fun, argument)
+
+
+# What the transforms mean when compiled code calls them. Its own back end is the one that counts.
+intrinsic(jit)(lambda fun, *, backend=None: fun)
+intrinsic(grad)(partial(derivative_of, False))
+intrinsic(value_and_grad)(partial(derivative_of, True))
+for _transform in (jvp, vjp, jacobian, hessian, hvp, vmap, checkpoint, flatten):
+    implements(_transform)(getattr(derivatives, _transform.__name__))
+implements(stop_gradient)(derivatives.stop_gradient)
+implements(pure_callback)(derivatives.pure_callback)
+implements(tree_of)(derivative_intrinsics.tree_of)
+
+
+def _shared(transform: Callable[..., Any], fun: Any, backend: Backend = None) -> Compiled:
+    """A compiled `transform`, which takes `fun` as an argument. Functions of one code share it."""
+    owner: Any = position_of(_function(fun)) or type(fun)
+    return _compiled_for(transform, _backend_for(fun, backend), owner)
+
+
+def _backend_for(fun: Any, backend: Backend) -> str:
+    return checked_backend(backend) or backend_of(fun) or config.backend
+
+
+@lru_cache(maxsize=128)  # A weak key would never go, since the variants hold their functions' code.
+def _compiled_for(transform: Callable[..., Any], backend: str, _owner: object) -> Compiled:
+    return Compiled(transform, transform, (), backend)
+
+
+def derived(
+    transform: Callable[..., Any], fun: Any, backend: Backend = None, **options: Any
+) -> Compiled:
+    return Compiled(Derived(transform, _function(fun), options), fun, (), checked_backend(backend))
+
+
+def plain_axes(axes: Any) -> Any:
+    return map_leaves(lambda axis: None if axis is None else operator.index(axis), axes)
+
+
+def _function(fun: Any) -> Any:
+    if not callable(fun):
+        raise TypeError(f"expected a function, not {type(fun).__name__}")
+    return fun
+
+
+def _positions(argnums: int | Sequence[int]) -> int | tuple[int, ...]:
+    if isinstance(argnums, Sequence):
+        return tuple(map(operator.index, argnums))
+    return operator.index(argnums)

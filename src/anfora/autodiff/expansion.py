@@ -1,0 +1,192 @@
+"""Expands `grad` and `jvp` into the function's own code, with that of its derivative."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from anfora.analysis.aliases import Aliases
+from anfora.analysis.boundaries import Change
+from anfora.analysis.effects import Effects
+from anfora.analysis.nesting import splice
+from anfora.analysis.substitution import substitute_types
+from anfora.autodiff.activity import active_values
+from anfora.autodiff.checkpoints import expand_checkpoint
+from anfora.autodiff.custom_rules import (
+    choose_rules,
+    erase_marks,
+    refuse_active_closures,
+    reverse_pullback,
+)
+from anfora.autodiff.forward import push_forward
+from anfora.autodiff.mpi.messages import finish_cotangents, reverse_message
+from anfora.autodiff.mpi.shared_losses import weigh_shared_losses
+from anfora.autodiff.reverse.branches import reverse_branch
+from anfora.autodiff.reverse.calls import ReverseCalls
+from anfora.autodiff.reverse.loops import reverse_loop
+from anfora.autodiff.reverse.sweep import Cotangents, Differentiation, Sweep
+from anfora.autodiff.shadows import Shadows, boundaries_in, refuse_entangled_inputs
+from anfora.autodiff.special_points.limits import take_limits
+from anfora.autodiff.special_points.squares import smooth_squares
+from anfora.errors import CompileError
+from anfora.ir import Apply, Builder, Constant, Effect, Graph, Node, Program, clone
+from anfora.ir.builder import simplest
+from anfora.ir.types import Ref, Tape, Tensor, Type
+from anfora.ops.arrays.memory import load, ref
+from anfora.ops.communication import communicate
+from anfora.ops.containers import make_tuple, tuple_getitem
+from anfora.ops.control import arms_of, call, grad, loop
+from anfora.ops.derivative_rules import EXPANDED
+from anfora.ops.differentiation.transforms import attach_pullback, checkpoint, jvp
+
+
+def derivatives_in(program: Program) -> list[Apply]:
+    return [node for node in program.nodes() if node.op is grad or node.op is jvp]
+
+
+def expand_gradients(program: Program) -> int:
+    """Expand one innermost derivative, if there is any. Closures and envs are left to others."""
+    sites = derivatives_in(program)
+    for site in reversed(sites):
+        function = site.args[0]
+        assert isinstance(function, Graph)
+        inside = set(function.reachable())
+        if not any(other.graph in inside for other in sites):
+            around = [other for other in sites if site.graph in other.args[0].reachable()]  # type: ignore[attr-defined]
+            _expand(program, site, function, order=1 + len(around))
+            return 1
+    if sites:
+        raise CompileError("a function cannot take its own derivative", sites[0].position)
+    return 0
+
+
+def _expand(program: Program, site: Apply, function: Graph, order: int) -> None:
+    _adopt_callees(function)
+    _relabel_tapes(program, function)
+    count = len(function.parameters) // (1 + site.attrs.get("directions", 0))
+    is_weighed = site.op is not grad
+    has_limits = False
+    while True:  # Each of these steps changes what is active.
+        _normalise(function)
+        aliases = Aliases(program)
+        active = active_values(program, function, function.parameters[:count], aliases)
+        if choose_rules(function, active) or smooth_squares(function, active):
+            continue
+        if not has_limits and (has_limits := take_limits(site, order, active, aliases)):
+            continue
+        if not is_weighed and (is_weighed := weigh_shared_losses(program, site, active, aliases)):
+            continue
+        if site.op is jvp or not (
+            expand_checkpoint(function, active, aliases)
+            or _box_taped_values(program, function, active)
+        ):
+            break
+    refuse_active_closures(function, active)
+    refuse_entangled_inputs(site, aliases, active)
+    derivatives = (_pull_back if site.op is grad else push_forward)(program, site, active, aliases)
+    function.set_results([*derivatives, *function.results])
+    erase_marks(Program(function), everywhere=False)
+    with Builder(site):
+        site.replace(make_tuple(*splice(function, list(site.args[1:]), site)))
+    site.remove()
+
+
+def _pull_back(program: Program, site: Apply, active: set[Node], aliases: Aliases) -> list[Node]:
+    """One run of the function serves the reverse pass of each output."""
+    function, nodes = site.args[0], list(program.nodes())
+    assert isinstance(function, Graph)
+    final_loads: set[Node] = {n for n in nodes if n.op is load and aliases.is_final(n.args[0], n)}
+    effects, gradients = Effects(program), []
+    writers = {node for node in nodes if effects.has(node, Effect.WRITE | Effect.COMMUNICATE)}
+    writers -= {node for node in writers if node.op in (attach_pullback, checkpoint)}
+    for value in function.results[: site.attrs.get("outputs", 1)]:
+        shadows = Shadows(program, function, active, aliases)
+        constructs = {
+            loop: reverse_loop,
+            call: _reverse_of_calls(),
+            attach_pullback: reverse_pullback,
+            communicate: reverse_message,
+        }
+        shared = Differentiation(
+            function,
+            active,
+            final_loads,
+            shadows.of_base,
+            shadows.companion,
+            constructs,
+            writers,
+            _last_label(program),
+        )
+        sweep = Sweep(shared, function, Builder.at_end(function, site.position).nested("reverse"))
+        with sweep.builder:
+            sweep.add(value, Constant(1, value.dtype))
+            sweep.run()
+            finish_cotangents(function)
+            sweep.builder.graph.set_results(list(map(sweep.take_dense, function.parameters)))
+        gradients += splice(sweep.builder.graph, [], function.output)
+    return gradients
+
+
+def _reverse_of_calls() -> Callable[[Sweep, Apply, Cotangents], None]:
+    reverse_call = ReverseCalls()
+    return lambda sweep, node, d: (reverse_branch if arms_of(node) else reverse_call)(
+        sweep, node, d
+    )
+
+
+def _last_label(program: Program) -> int:
+    return max(
+        (node.type.label for node in program.nodes() if isinstance(node.type, Tape)), default=0
+    )
+
+
+def _relabel_tapes(program: Program, function: Graph) -> None:
+    """The tapes of an inner derivative are about to change, unlike those of other copies of it."""
+
+    def relabelled(type_: Type) -> Type:
+        return replace(type_, label=type_.label + offset) if isinstance(type_, Tape) else type_
+
+    if _last_label(Program(function)):
+        offset = _last_label(program)
+        substitute_types(Program(function), relabelled)
+
+
+def _box_taped_values(program: Program, function: Graph, active: set[Node]) -> bool:
+    """An active value on an inner derivative's tape goes into memory, so that it has a shadow."""
+    changed = False
+    for boundary in boundaries_in(program, function):
+        changes = {
+            n: Change([Ref(x.dtype, x.shape)], lambda v: [ref(v)], lambda refs: load(refs[0]))
+            for n, slot in enumerate(boundary.slots() if boundary.tapes else ())
+            if isinstance(x := slot.type, Tensor) and not active.isdisjoint(slot.targets)
+        }
+        boundary.rewrite(changes)
+        changed |= bool(changes)
+    return changed
+
+
+def _adopt_callees(function: Graph) -> None:
+    """Give the function copies of what it calls, nested so that they can capture its tapes."""
+    graphs = function.reachable()
+    own = {graph for graph in graphs if graph.is_within(function)}
+    copies = clone(graph for graph in graphs if graph not in own)
+    for graph in graphs:
+        if graph.graph is None and isinstance(copy := copies[graph], Graph):
+            copy.set_parent(function)
+            graph.replace(copy, [user for user in graph.uses if user.graph in own])
+
+
+def _normalise(function: Graph) -> None:
+    """Leave only ops that have a derivative, and put each read of a result beside its node."""
+    for node in list(Program(function).nodes()):
+        new = None
+        with Builder(node):
+            if node.op.derivative is EXPANDED and node.op.expand:
+                new = node.op.expand(*node.args, **node.attrs)
+            elif node.op is tuple_getitem:
+                new = simplest(node.op, node.args, node.attrs)
+        if new is not None:
+            node.replace_with(new)
+        elif node.op is tuple_getitem and isinstance(whole := node.args[0], Apply):
+            if whole.next is not node:
+                node.move_before(whole.next)

@@ -1,0 +1,96 @@
+"""The reverse of a loop: a counted loop that reads the forward loop's tape backwards."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from anfora.analysis.boundaries import result_boundary
+from anfora.analysis.nesting import regions_of
+from anfora.autodiff.reverse.sums import reverse_at_once
+from anfora.autodiff.reverse.sweep import Cotangents, Sweep
+from anfora.ir import Apply, Builder, Constant, Graph, Node, constant_of, integer
+from anfora.ir.types import INT, Tensor, scalar
+from anfora.ops.arrays.creation import zeros_like
+from anfora.ops.containers import items_of, tuple_getitem
+from anfora.ops.control import loop
+from anfora.ops.differentiation.tape import tape_get, tape_length, tape_push
+from anfora.ops.elementwise.arithmetic import accumulate_n
+
+
+def reverse_loop(outer: Sweep, node: Apply, cotangents: Cotangents) -> None:
+    if reverse_at_once(outer, node, cotangents):
+        return
+    (body,) = regions_of(node)
+    trip, *carries = body.parameters
+    varied = [n for n, x in enumerate(carries) if x in outer.active and isinstance(x.type, Tensor)]
+    count = _trips_taken(node, body)
+
+    sweep = outer.nested(body)
+    reverse = sweep.builder.graph
+    step = reverse.add_parameter(trip.type)
+    with sweep.builder:
+        for n in varied:
+            sweep.add(body.results[1 + n], reverse.add_parameter(carries[n].type))
+        sweep.run()
+        results = [sweep.take_dense(carries[n]) for n in varied]
+        captured = sweep.take_captured()
+        results += [accumulate_n(reverse.add_parameter(d.type), d) for d in captured.values()]
+    reverse.set_results([Constant(False), *results])
+    links = _tape_residuals(sweep, node, count - 1, step)
+
+    with Builder.after(node):
+        finals = {n: tuple_getitem(node, index=n) for n in varied if n not in cotangents}
+    seeds = [cotangents.get(n) or zeros_like(finals[n]) for n in varied]
+    totals = items_of(loop(count, reverse, *seeds, *map(zeros_like, captured), *links))
+    values = [*(node.args[2 + n] for n in varied), *captured]
+    for value, d in zip(values, totals[: len(values)], strict=True):
+        outer.add(value, d)
+
+
+def _trips_taken(node: Apply, body: Graph) -> Node:
+    if constant_of(body.results[0]) is False:
+        return node.args[0]
+    boundary = result_boundary(node)
+    _, taken = boundary.open_slot(scalar(INT))
+    with Builder.at_end(body):
+        done = body.parameters[0] + 1
+    boundary.send(lambda sender: [integer(0) if sender is node else done])
+    return taken
+
+
+def _tape_residuals(sweep: Sweep, node: Apply, last_trip: Node, step: Node) -> list[Node]:
+    """Gives the first values of the carries that this adds to the reverse loop."""
+    body = sweep.forward
+    plan = sweep.residuals(given=body.parameters[:1])
+    is_counted = constant_of(body.results[0]) is False and node.graph is sweep.shared.function
+    plan.explain("per trip", constant_of(node.args[0]) if is_counted else None)
+    with Builder.at_start(sweep.builder.graph, node.position) as builder:
+        trip = last_trip - step
+        restored: Sequence[Node] = []
+        links: list[Node] = []
+        if plan.saved and node.graph in body.reachable():
+            restored, links = _tape_linked(sweep, node, plan.saved)
+        elif plan.saved:
+            # One tape serves all runs of an inner loop, so each run notes where it starts.
+            tape = sweep.shared.new_tape((value.type for value in plan.saved), node.graph)
+            with Builder(node):
+                start = tape_length(tape)
+            with Builder.at_end(body, node.position):
+                tape_push(tape, *plan.saved)
+            restored = items_of(tape_get(tape, start + trip))
+        plan.bind(builder, restored, {body.parameters[0]: trip})
+    return links
+
+
+def _tape_linked(sweep: Sweep, node: Apply, saved: list[Node]) -> tuple[list[Node], list[Node]]:
+    """Recursion runs the loop again between two trips, so each record points to the one before."""
+    boundary, reverse = result_boundary(node), sweep.builder.graph
+    previous, last = boundary.open_slot(scalar(INT))
+    tape = sweep.shared.new_tape(value.type for value in (previous, *saved))
+    with Builder.at_end(sweep.forward, node.position):
+        position = tape_length(tape)
+        tape_push(tape, previous, *saved)
+    boundary.send(lambda sender: [integer(0) if sender is node else position])
+    link, *restored = items_of(tape_get(tape, reverse.add_parameter(scalar(INT))))
+    reverse.set_results([*reverse.results, link])
+    return restored, [last]

@@ -1,0 +1,147 @@
+"""What a reverse graph needs from its forward graph: which values to save, which to recompute.
+
+The reverse graph is first built as if it could see the forward one. Then the values that it uses
+are cut off from those that cannot be recomputed, by a cut of as few bytes as possible. In a wide
+body of scalars, the work of recomputing counts too.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
+
+from anfora.autodiff.reverse.min_cut import min_cut
+from anfora.ir import Apply, Builder, Graph, Node
+from anfora.ir.op import COSTLY, FREE
+from anfora.ir.remarks import remark
+from anfora.ir.types import Array, Ref, Tensor, Tuple, Type, is_scalar
+from anfora.llvm.values import register_types
+from anfora.ops.arrays.memory import load
+from anfora.ops.containers import tuple_getitem
+
+_WORD, _BLOCK_OVERHEAD, _ASSUMED_SIZE = 8, 128, 1000
+_WIDE_BODY, _BYTES_PER_STEP = 200, 2
+"""A short body waits for its recurrence, and recomputes for free. A wide one pays for each step."""
+
+
+def _bytes_to_save(node: Node) -> float:
+    if is_scalar(node.type) or not isinstance(node.type, Array):
+        return _WORD
+    sizes = (_ASSUMED_SIZE if size is None else size for size in node.shape)
+    return _BLOCK_OVERHEAD + node.dtype.itemsize * math.prod(sizes)
+
+
+def _as_taped(type_: Type) -> Type:
+    return Ref(type_.dtype, type_.shape) if isinstance(type_, Tensor) and type_.shape else type_
+
+
+class Residuals:
+    """`saved` are the forward values to hand over. `given` ones are at hand in reverse already."""
+
+    def __init__(
+        self,
+        forward: Graph,
+        reverse: Graph,
+        reverse_graphs: Collection[Graph],
+        final_loads: Collection[Node],
+        given: Iterable[Node] = (),
+    ) -> None:
+        self._forward, self._reverse, self._reverse_graphs = forward, reverse, reverse_graphs
+        self._final_loads, self._given = final_loads, set(given)
+        self._slopes = self._move_slopes_forward()
+        local = [*forward.parameters, *forward.body()]
+        self._needed = [node for node in local if self._reverse_users(node)]
+        self.saved = self._choose(local)
+
+    def _reverse_users(self, node: Node) -> list[Apply]:
+        return [user for user in node.uses if user.graph in self._reverse_graphs]
+
+    def _move_slopes_forward(self) -> set[Node]:
+        """What does not depend on a cotangent may be computed on either side."""
+        moved: set[Node] = set()
+        for node in self._reverse.body():
+            if node.op.effects or not isinstance(node.type, Array):
+                continue
+            if not any(arg.graph in self._reverse_graphs for arg in node.args):
+                node.move_before(self._forward.output)
+                moved.add(node)
+        return moved
+
+    def _is_recomputable(self, node: Node) -> bool:
+        if not isinstance(node, Apply) or node.op is tuple_getitem:
+            return False
+        if node.op.effects:
+            return node in self._final_loads
+        # A costly slope of a scalar is taken beside its value, with which it often shares work.
+        if node in self._slopes and node.shape:
+            return True
+        is_local_work = node.op.is_elementwise or node.op.cost == FREE or node in self._slopes
+        return is_local_work and node.op.cost < COSTLY
+
+    def _ancestry(self, stop: Collection[Node]) -> set[Node]:
+        """The needed values, and the local ones that they could be recomputed from."""
+        found: set[Node] = set()
+        pending = list(self._needed)
+        while pending:
+            node = pending.pop()
+            if node.graph is self._forward and node not in found and node not in self._given:
+                found.add(node)
+                if isinstance(node, Apply) and node not in stop and self._is_recomputable(node):
+                    pending += node.args
+        return found
+
+    def explain(self, holder: str, times: int | None = None) -> None:
+        """Remark on each saved value, and on their size. `holder` says how often they are saved."""
+        if self.saved:
+            remark("tape", self._forward.output.position, partial(self._size, holder, times))
+        for node in self.saved:
+            position = node.position if isinstance(node, Apply) else self._forward.output.position
+            remark("tape", position, partial(self._reason, node, holder))
+
+    def _size(self, holder: str, times: int | None) -> str:
+        values = (x.type for x in self.saved if isinstance(x.type, Tensor))
+        sizes = [None if t.size is None else t.size * t.dtype.itemsize for t in values]
+        record = _WORD * len(register_types(Tuple(tuple(_as_taped(x.type) for x in self.saved))))
+        total = record + sum(size for size in sizes if size and size > _WORD)
+        if None in sizes:
+            return f"size: {total:,} bytes {holder}, and arrays whose size is not known yet"
+        return f"size: {total:,} bytes {holder}" + (f", {total * times:,} in all" if times else "")
+
+    def _reason(self, node: Node, holder: str) -> str:
+        if not isinstance(node, Apply):
+            name = getattr(node, "name", "")
+            why = f"{f'`{name}`' if name else 'it'} has a new value each time"
+        elif self._is_recomputable(node):
+            why = f"this {node.op.name} costs less to save than to recompute"
+        elif node.op is load:
+            why = "the memory it was read from may be written later"
+        elif node.op is tuple_getitem:
+            why = "it is the result of a loop, branch, call or factorisation"
+        elif node.op.effects:
+            why = f"{node.op.name} cannot be repeated"
+        else:
+            why = f"{node.op.name} is too costly to recompute"
+        return f"{node.type} {holder}: {why}"
+
+    def _choose(self, local: list[Node]) -> list[Node]:
+        candidates = self._ancestry(stop=())
+        costs = {node: _bytes_to_save(node) for node in local if node in candidates}
+        derived = {n: None for n in costs if isinstance(n, Apply) and self._is_recomputable(n)}
+        edges = [(arg, node) for node in derived for arg in node.args if arg in costs]
+        sources = {node: math.inf for node in costs if node not in derived}
+        if len(scalars := [node for node in derived if is_scalar(node.type)]) >= _WIDE_BODY:
+            sources |= {node: _BYTES_PER_STEP * node.op.cost for node in scalars}
+        return min_cut(costs, edges, sources, [node for node in self._needed if node in costs])
+
+    def bind(self, builder: Builder, restored: Sequence[Node], given: dict[Node, Node]) -> None:
+        """Recompute the rest at `builder`, and make the reverse graph use only what it can see."""
+        values = {**given, **dict(zip(self.saved, restored, strict=True))}
+        wanted = self._ancestry(stop=values)
+        for node in self._forward.body():
+            if node in wanted and node not in values:
+                builder.position = node.position
+                args = [values.get(arg, arg) for arg in node.args]
+                values[node] = builder.insert(node.op, args, node.attrs)
+        for needed in self._needed:
+            needed.replace(values[needed], self._reverse_users(needed))

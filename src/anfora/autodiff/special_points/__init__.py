@@ -1,0 +1,1 @@
+"""Derivatives at ties, kinks and repeated eigenvalues. Start with `limits.py`."""

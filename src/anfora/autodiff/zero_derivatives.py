@@ -1,0 +1,162 @@
+"""`find_steps`: derivatives that are zero only because an argument is compared, and never used.
+
+The result is then a step function of that argument, as a root that is found by bisection is. Each
+derivative is looked at as the user wrote it, before any is expanded: that a gradient is a step
+function, as that of `abs` is, should surprise nobody.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeAlias
+
+from anfora.analysis.aliases import Aliases, Group, views_to
+from anfora.analysis.boundaries import boundaries
+from anfora.analysis.nesting import site_of
+from anfora.ir import Apply, Constant, Graph, Node, Program
+from anfora.ir.types import POINTERS, Array
+from anfora.ops.arrays.memory import ref
+from anfora.ops.arrays.sizes import dim
+from anfora.ops.communication import communicate
+from anfora.ops.control import FIXED_RESULTS, arms_of, grad, graphs_run_by, loop
+from anfora.ops.derivative_rules import ZERO, Slopes
+from anfora.ops.differentiation.transforms import (
+    detach,
+    is_differentiated,
+    jvp,
+    record,
+    stop_gradient,
+)
+from anfora.ops.elementwise.logic import equal, less, less_equal, not_equal
+
+_COMPARISONS = (less, less_equal, equal, not_equal)
+
+Source: TypeAlias = Node | Group
+"""A value, or the contents of some memory. A graph stands for whether, and how often, it runs."""
+
+
+def find_steps(program: Program) -> int:
+    """Note the comparisons that are a differentiated argument's only way to the result."""
+    sites = [node for node in program.nodes() if node.op in (grad, jvp, record)]
+    for site in sites:
+        (function,) = graphs_run_by(site)
+        nodes = list(Program(function).nodes())
+        comparisons = [x for x in nodes if x.op in _COMPARISONS and x.args[0].dtype.kind == "f"]
+        if comparisons:
+            outputs = function.results[: FIXED_RESULTS[site.op](site)[0]]
+            sent = [node.args[1] for node in nodes if node.op is communicate]
+            _note_steps(program, function, [*outputs, *sent], comparisons)
+    return 0
+
+
+def _note_steps(
+    program: Program, function: Graph, outputs: list[Node], comparisons: list[Apply]
+) -> None:
+    flow = _Flow(program, function)
+    smooth = _closure(outputs, flow.smooth_sources)
+    cut = [x for x in map(flow.contents, function.parameters) if x not in smooth]
+    if not cut:
+        return
+    deciding = _closure(outputs, flow.sources)
+    comparisons = [node for node in comparisons if node in deciding and node.position]
+    users: dict[Source, list[Source]] = defaultdict(list)
+    for user in _closure((x for node in comparisons for x in node.args), flow.smooth_sources):
+        for source in flow.smooth_sources(user):
+            users[source].append(user)
+    for argument in cut:
+        varied = _closure([argument], users.__getitem__)
+        found = (x.position for x in comparisons if not varied.isdisjoint(x.args))
+        if positions := tuple(filter(None, found)):
+            program.steps += (positions,)
+
+
+def _closure(start: Iterable[Source], step: Callable[[Source], Iterable[Source]]) -> set[Source]:
+    found, pending = set(), list(start)
+    while pending:
+        if (item := pending.pop()) not in found and not isinstance(item, Constant):
+            found.add(item)
+            pending += step(item)
+    return found
+
+
+class _Flow:
+    """What each value within a function is computed from."""
+
+    def __init__(self, program: Program, function: Graph) -> None:
+        self._function, self._inside = function, set(function.reachable())
+        self._aliases = Aliases(program)
+        self._senders: dict[Node, list[tuple[Apply, int]]] = {
+            target: [(sender, n) for sender, n in slot.sends if self._counts(sender)]
+            for boundary in boundaries(program)
+            for slot in boundary.slots()
+            for target in slot.targets
+        }
+
+    def _counts(self, node: Apply) -> bool:
+        """The plain body of a function that has a custom rule does not."""
+        if node.graph not in self._inside:
+            return False
+        site = site_of(node.graph)
+        if not (site and (arms := arms_of(site)) and isinstance(arms[0], Apply)):
+            return True
+        return arms[0].op is not is_differentiated or node.graph is arms[1]
+
+    def contents(self, node: Node) -> Source:
+        return self._aliases.group(node) if isinstance(node.type, POINTERS) else node
+
+    def smooth_sources(self, item: Source) -> Iterator[Source]:
+        """Those that a derivative follows."""
+        for source, is_smooth in self._edges(item):
+            if is_smooth and _may_hold_floats(source):
+                yield source
+
+    def sources(self, item: Source) -> Iterator[Source]:
+        return (source for source, _ in self._edges(item))
+
+    def _edges(self, item: Source) -> Iterator[tuple[Source, bool]]:
+        if isinstance(item, Group):
+            fresh = (x for x in item.bases if isinstance(x, Apply) and x.op is ref)
+            for write in filter(self._counts, [*fresh, *item.writes]):
+                yield from ((arg, True) for arg in write.args)
+                yield write.graph, False
+        elif isinstance(item, Graph):
+            yield from ((source, False) for source in self._controls(item))
+        else:
+            if isinstance(item.type, POINTERS):
+                yield self.contents(item), True
+                yield from ((x, False) for view in views_to(item) for x in view.args[1:])
+            for sender, position in self._senders.get(item, ()):
+                yield from ((sender.args[position], True), (sender.graph, False))
+            if isinstance(item, Apply) and item not in self._senders and item.graph in self._inside:
+                yield from _operands(item)
+
+    def _controls(self, graph: Graph) -> Iterator[Node]:
+        if graph is self._function:
+            return
+        if (site := site_of(graph)) is None:
+            yield from (user.graph for user in graph.uses)
+            return
+        yield site.graph
+        if site.op is loop:
+            yield from (site.args[0], graph.results[0])
+        elif arms := arms_of(site):
+            yield arms[0]
+
+
+def _may_hold_floats(source: Source) -> bool:
+    return (
+        isinstance(source, Group) or not isinstance(source.type, Array) or source.dtype.kind == "f"
+    )
+
+
+def _operands(node: Apply) -> Iterator[tuple[Node, bool]]:
+    """Each with whether a derivative follows it."""
+    if node.op in (stop_gradient, detach, is_differentiated, dim):
+        return
+    rule = node.op.derivative
+    for n, arg in enumerate(node.args):
+        if isinstance(arg, Graph):  # Of an inner derivative.
+            yield from ((result, True) for result in arg.results)
+        else:
+            yield arg, rule.slopes[n] is not None if isinstance(rule, Slopes) else rule is not ZERO

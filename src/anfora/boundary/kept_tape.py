@@ -1,0 +1,58 @@
+"""A tape that has outlived the call which wrote it, as Python holds it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from anfora.boundary.journal import JOURNAL, Journal, run_with
+from anfora.boundary.strided_copies import copy_with_strides
+
+_FILLED: ContextVar[KeptTape] = ContextVar("anfora.tape")
+
+
+class KeptTape:
+    """It owns all that the reverse pass reads, and frees that when it is dropped."""
+
+    def __init__(self) -> None:
+        self._arrays: list[Any] = []
+        self._journal: Journal | None = None
+        self._entry: Callable[..., None]
+        self._memory: object
+        self._lock = threading.RLock()
+        self._is_busy = False
+
+    def fill(self, forward: Callable[..., Any], *args: Any) -> Any:
+        """Call a compiled function whose reverse pass is deferred."""
+        token = _FILLED.set(self)
+        try:
+            return forward(*args)
+        finally:
+            _FILLED.reset(token)
+
+    def pull(self, cotangents: Any, gradients: Any) -> None:
+        """Both are dense float64 vectors. Pulls share the shadows, so they take turns."""
+        with self._lock:
+            if self._is_busy:
+                raise RuntimeError("a pullback cannot be called from within itself")
+            try:
+                self._is_busy = True
+                journal = self._journal and self._journal.fork()
+                run_with(journal, self._entry, self._memory, cotangents, gradients)
+            finally:
+                self._is_busy = False
+
+
+# Native code calls these two as it ends.
+
+
+def copy_input(array: Any) -> Any:
+    _FILLED.get()._arrays.append(copy := copy_with_strides(array))
+    return copy
+
+
+def receive(entry: Callable[..., None], memory: object) -> None:
+    tape = _FILLED.get()
+    tape._entry, tape._memory, tape._journal = entry, memory, JOURNAL.get()

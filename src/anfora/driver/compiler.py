@@ -1,0 +1,228 @@
+"""One compilation from start to end."""
+
+from __future__ import annotations
+
+import gc
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from anfora.boundary.journal import journalled
+from anfora.boundary.signature import Translation
+from anfora.boundary.targets import title_of
+from anfora.cache import Cache
+from anfora.cache.folder import Folder
+from anfora.driver.ir_entry import translation_of
+from anfora.driver.settings import NATIVE, XLA, config
+from anfora.driver.step_warning import warn_of_steps
+from anfora.errors import CompileError, Position
+from anfora.frontend import translate
+from anfora.frontend.entry import position_of
+from anfora.internal_errors import faults_reported
+from anfora.ir import Apply, Program, clone_program
+from anfora.ir.nodes import Steps
+from anfora.native.cpython.builtin import Binary, load
+from anfora.native.jit import limit_threads
+from anfora.ops.callback import calls_back
+from anfora.ranks import launch
+from anfora.support.lazy_import import require_extra
+from anfora.support.locks import fork_safe_lock
+from anfora.support.stack import EXTRA_FRAMES, on_large_stack
+
+if TYPE_CHECKING:
+    from anfora.driver.pipeline import Pipeline
+    from anfora.optimizer.patterns import Rule
+
+FOR_JAX, DERIVATIVE_FOR_JAX = "for JAX", "derivative for JAX"
+"""Private back ends. Their variants only prepare a call, which JAX makes."""
+_LOCK = fork_safe_lock()
+
+
+@dataclass(frozen=True)
+class Request:
+    """A call to compile for. `target` is a function, a transform of one, or a program."""
+
+    target: Any
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+    rules: Sequence[Rule] = ()
+    inputs_overlap: bool = False
+    fixes_sizes: bool = True
+    shapes: dict[Any, Any] | None = None
+    speculates: bool = True
+    backend: str = NATIVE
+    when_done: Callable[[Translation, float], None] | None = None
+    """Is told what was compiled, and in how many seconds."""
+    warned: set[Position] = field(default_factory=set)
+    """The comparisons that this function has already warned of."""
+
+    @property
+    def title(self) -> str:
+        return title_of(self.target)
+
+
+@dataclass(frozen=True)
+class Options:
+    """All that shapes the code, besides the translation. Each field is in the cache's key."""
+
+    disabled: tuple[str, ...] = ()
+    checks_finiteness: bool = False
+    speculates: bool = True
+
+
+class Observer:
+    """Is told of each step of a compilation."""
+
+    def after_pass(self, name: str, program: Program, pipeline: Pipeline) -> None:
+        """A pass has run. The first is the front end."""
+
+    def after_stage(self, name: str) -> None:
+        """The passes so far make up a stage."""
+
+    def finished(self, llvm: str) -> None:
+        """Machine code has been made from this text."""
+
+
+def compile_variant(request: Request, observer: Observer | None = None) -> Callable[..., Any]:
+    """A builtin for calls like this one, which takes the arguments' values by position."""
+    if request.backend == XLA:
+        require_extra("the XLA back end", "jax", "xla")
+    return on_large_stack(partial(_variant, request, observer))
+
+
+def _variant(request: Request, observer: Observer | None) -> Callable[..., Any]:
+    is_native, threads = request.backend == NATIVE, config.num_threads
+    speculates = request.speculates and is_native
+    options = Options(tuple(sorted(config.disable)), config.debug_nans, speculates)
+    launch.prepare(threads)
+    with _LOCK, _room_to_work():
+        began = time.perf_counter()
+        with faults_reported(lambda: "the front end", partial(position_of, request.target)):
+            translation = _translation(request)
+        with faults_reported(lambda: "loading the code", lambda: translation.start):
+            entry, steps = (_native if is_native else _xla)(translation, request, options, observer)
+            limit_threads(threads)
+    warn_of_steps(steps, translation.comparisons, request.warned)
+    if request.when_done:
+        request.when_done(translation, time.perf_counter() - began)
+    variant = translation.adapt(entry)
+    if calls_back(translation.program.entry):
+        variant = journalled(variant)
+    return launch.watched(variant) if translation.uses_mpi else variant
+
+
+def _translation(request: Request) -> Translation:
+    if isinstance(request.target, Program):
+        translation = translation_of(request.target)
+    elif request.backend != NATIVE:
+        translation = translate(request.target, request.args, request.kwargs, for_xla=True)
+    else:
+        translation = translate(
+            request.target,
+            request.args,
+            request.kwargs,
+            fixes_sizes=request.fixes_sizes,
+            shapes=request.shapes,
+            speculates=request.speculates,
+        )
+    translation.program.inputs_overlap |= request.inputs_overlap
+    return translation
+
+
+def _cache_folder() -> Folder | None:
+    path = config.cache_dir if config.cache else None
+    return None if path is None else Folder(path, config.cache_max_bytes)
+
+
+def _native(
+    translation: Translation, request: Request, options: Options, observer: Observer | None
+) -> tuple[Callable[..., Any], Steps]:
+    def make(observer: Observer) -> Binary:
+        from anfora.native.cpython.entry import build_entry
+
+        lowered = _lowered(translation, request, options, observer)
+        with faults_reported(lambda: "code generation", lambda: translation.start):
+            binary, llvm = build_entry(*lowered)
+        observer.finished(llvm)
+        return binary
+
+    # Rules may do anything, and an observer wants to see the passes, so both bypass the cache.
+    cache = Cache(None if request.rules or observer else _cache_folder())
+    binary = cache.variant(translation, options, partial(make, observer or Observer()))
+    wrap_pull = launch.watched if translation.uses_mpi else lambda pull: pull
+    return load(binary, cache.runtime, wrap_pull), binary.steps
+
+
+def _xla(
+    translation: Translation, request: Request, options: Options, observer: Observer | None
+) -> tuple[Callable[..., Any], Steps]:
+    from anfora.xla.variant import Variant, preparer
+
+    lowered, written = _lowered(translation, request, options, observer or Observer())
+    with faults_reported(lambda: "the XLA back end", lambda: translation.start):
+        if request.backend == XLA:
+            return Variant(lowered, written), lowered.program.steps
+        is_again = request.backend == DERIVATIVE_FOR_JAX
+        return preparer(lowered, is_again=is_again), lowered.program.steps
+
+
+def _lowered(
+    translation: Translation, request: Request, options: Options, observer: Observer
+) -> tuple[Translation, set[tuple[int, ...]]]:
+    """With the paths of the inputs that the program may write."""
+    # A process that finds all its code in the cache never imports the passes.
+    from anfora.analysis.aliases import Aliases
+    from anfora.driver.pipeline import LOWER, LOWER_FOR_XLA, OPTIMISE, Pipeline
+    from anfora.optimizer.rewriter import RuleError
+
+    program, rules = clone_program(translation.program), request.rules
+    pipeline = Pipeline(
+        options.disabled,
+        rules,
+        checks_finiteness=options.checks_finiteness,
+        speculates=options.speculates,
+    )
+    pipeline.after_each = lambda name, program: observer.after_pass(name, program, pipeline)
+
+    def start() -> Position | None:
+        return translation.start
+
+    with faults_reported(lambda: "the front end", start):
+        pipeline.after_each("frontend", program)
+    observer.after_stage("source")
+    with faults_reported(lambda: f"the pass {pipeline.running}", start):
+        try:
+            pipeline.run(program, OPTIMISE)
+            observer.after_stage("simplified")
+            written = Aliases(program).written_inputs()
+            pipeline.differentiate(program)
+            observer.after_stage("optimised")
+            pipeline.run(program, LOWER if request.backend == NATIVE else LOWER_FOR_XLA)
+        except RuleError as fault:
+            if not any(rule.name in str(fault) for rule in rules):
+                raise
+            position = fault.node.position if isinstance(fault.node, Apply) else None
+            raise CompileError(str(fault), position or start()) from fault.__cause__
+    observer.after_stage("lowered")
+    return replace(translation, program=program), written
+
+
+@contextmanager
+def _room_to_work() -> Iterator[None]:
+    """The front end takes several frames for each level of the user's nesting.
+
+    The collector waits too: its passes over a growing graph would make compile time superlinear.
+    """
+    limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
+    sys.setrecursionlimit(limit + EXTRA_FRAMES)
+    gc.disable()
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        if was_collecting:
+            gc.enable()

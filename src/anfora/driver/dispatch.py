@@ -1,0 +1,168 @@
+"""A compiled function: finds the variant that fits a call, or has one compiled."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from anfora.boundary.signature import MISMATCH, OVERLAP
+from anfora.boundary.targets import Transformed, title_of
+from anfora.driver.compiler import Request, compile_variant
+from anfora.driver.recompile_log import History, argument_names
+from anfora.driver.settings import config
+from anfora.errors import CompileError, Position, WrongGuessError
+from anfora.frontend.entry import position_of
+from anfora.frontend.source.locate import is_library
+from anfora.ir import Program, clone_program
+from anfora.ir.arguments import conform_arguments
+from anfora.support.pickling import Wrapper
+
+if TYPE_CHECKING:
+    from anfora.optimizer.patterns import Rule
+
+MOST_VARIANTS = 1000
+_WRONG_GUESS = "its first code had made a guess that proved wrong"
+_OVERLAPPING = "an array that it writes overlaps another input"
+
+
+class Compiled(Transformed, Wrapper):
+    _compile: ClassVar[Callable[[Request], Callable[..., Any]]] = compile_variant
+    """`anfora explain` puts a compiler here that also keeps a report."""
+
+    def __init__(
+        self, target: Any, function: Any, rules: Iterable[Rule], backend: str | None = None
+    ) -> None:
+        self._backend: str | None = backend or backend_of(function)
+        self._own_rules = tuple(rules)
+        inherited = inner._rules if (inner := _compiled_in(function)) else ()
+        self._rules: tuple[Rule, ...] = (*self._own_rules, *inherited)
+        if self._rules:
+            _require_rules(self._rules)
+        functools.update_wrapper(self, function, updated=())
+        self._target = target
+        self._positional: list[Callable[..., Any]] = []
+        self._variants: dict[tuple[str, ...], list[Callable[..., Any]]] = {(): self._positional}
+        """By the names of the keyword arguments."""
+        self._shapes: dict[Any, Any] = {}
+        self._speculates = True
+        self._history = History()
+        self._warned: set[Position] = set()
+        is_transform = isinstance(function, FunctionType) and is_library(function)
+        self._has_plain_form = target is function and not is_transform
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        # This frame is half the cost of a small call, so the common way through it is kept short.
+        if config._disable_jit and self._has_plain_form:
+            return self.__wrapped__(*args, **kwargs)
+        if kwargs:
+            variants, values = self._variants.get(tuple(kwargs), []), (*args, *kwargs.values())
+        else:
+            variants, values = self._positional, args
+        inputs_overlap, cause = False, ""
+        for variant in variants:
+            try:
+                result = variant(*values)
+            except WrongGuessError:
+                self._stop_speculating()
+                cause = _WRONG_GUESS
+                break
+            if result is OVERLAP:
+                inputs_overlap, cause = True, _OVERLAPPING
+            elif result is not MISMATCH:
+                return result
+        return self._compile_and_call(
+            replace(self._request(args, kwargs), inputs_overlap=inputs_overlap), cause
+        )
+
+    def _stop_speculating(self) -> None:
+        self._speculates, self._positional = False, []
+        self._variants = {(): self._positional}
+
+    def _request(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Request:
+        is_first = not self._variants.get(tuple(kwargs))
+        options = is_first, self._shapes, self._speculates, self._backend or config.backend
+        return Request(self._target, args, kwargs, self._rules, False, *options)
+
+    def _compile_and_call(self, request: Request, cause: str) -> Any:
+        if sum(map(len, [*self._variants.values()])) >= MOST_VARIANTS:
+            raise CompileError(
+                f"{request.title} has been compiled for {MOST_VARIANTS:,} kinds of arguments",
+                position_of(self._target),
+                "Pass what changes as a number or an array, not a string, a tuple or a function.",
+            )
+        names = argument_names(self.__wrapped__, len(request.args), list(request.kwargs))
+        record = functools.partial(self._history.record, request.title, names, cause)
+        try:
+            variant = Compiled._compile(replace(request, when_done=record, warned=self._warned))
+        except CompileError as error:
+            raise error.with_traceback(None) from error.__cause__
+        self._variants.setdefault(tuple(request.kwargs), []).append(variant)
+        try:
+            result = variant(*request.args, *request.kwargs.values())
+        except WrongGuessError:
+            self._stop_speculating()
+            result = WrongGuessError
+        if result is WrongGuessError:  # Outside the handler, to stay out of the user's traceback.
+            return self._compile_and_call(replace(request, speculates=False), _WRONG_GUESS)
+        if result is OVERLAP:
+            return self._compile_and_call(replace(request, inputs_overlap=True), _OVERLAPPING)
+        if result is MISMATCH:
+            cause = "an argument or a global changed while the function was being compiled"
+            raise CompileError(cause, position_of(self._target), "Call it again.")
+        return result
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        """A bound method is pickled by its name, so `slope = grad(energy)` needs its own."""
+        if getattr(owner, getattr(self, "__name__", name), self) is not self:
+            self.__name__, self.__qualname__ = name, f"{owner.__qualname__}.{name}"
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self._target, self.__wrapped__, self._own_rules, self._backend
+
+    def __repr__(self) -> str:
+        return f"<compiled {title_of(self._target)}>"
+
+
+def backend_of(function: Any) -> str | None:
+    return inner._backend if (inner := _compiled_in(function)) else None
+
+
+def _compiled_in(function: Any) -> Compiled | None:
+    """A transform takes over the options of a compiled function, or method, that it is given."""
+    inner = function.__func__ if isinstance(function, MethodType) else function
+    return inner if isinstance(inner, Compiled) else None
+
+
+def _require_rules(rules: Iterable[object]) -> None:
+    from anfora.optimizer.patterns import (
+        Rule,  # The optimizer is imported only by those who need it.
+    )
+
+    if not all(isinstance(rule, Rule) for rule in rules):
+        raise TypeError("`rules` must be made with anfora.opt.rule")
+
+
+class CompiledProgram(Compiled):
+    """Takes and returns what `anfora.ir.interpret` does."""
+
+    def __init__(self, program: Program, rules: Iterable[Rule], backend: str | None) -> None:
+        super().__init__(clone_program(program), None, rules, backend)
+        self.__qualname__ = program.entry.name
+
+    def _request(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Request:
+        return super()._request(conform_arguments(self._target, args), kwargs)
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self._target, self._own_rules, self._backend
+
+    def __repr__(self) -> str:
+        return f"<compiled {self.__qualname__}>"
+
+    def __call__(self, /, *args: Any) -> Any:
+        return super().__call__(*conform_arguments(self._target, args))

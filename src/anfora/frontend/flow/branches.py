@@ -1,0 +1,139 @@
+"""Interprets both sides of a condition, and merges what they leave."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from anfora.analysis.nesting import splice
+from anfora.frontend.state.facts import consequences, narrowed
+from anfora.frontend.state.forms import Form, Unifier, instantiate, nodes_on
+from anfora.frontend.state.refusals import DeadEndError, RefusalError, origins, usable
+from anfora.frontend.state.trace import Region, commit, current
+from anfora.frontend.state.values import UNUSED, Cell, Conflict, Number, Value, describe
+from anfora.ir import Node, active_builder
+from anfora.ir.types import BOOL, is_scalar
+from anfora.ops import control
+from anfora.ops.containers import items_of
+from anfora.ops.elementwise.logic import where
+
+Liveness = Callable[[Cell], bool]
+
+
+def always_live(_: Cell) -> bool:
+    return True
+
+
+def nothing() -> None:
+    """An empty arm."""
+
+
+def subject_of(cell: Cell | None) -> str:
+    if cell is not None and cell.cls is not None:
+        return f"this {cell.cls.__name__}"
+    return f"`{cell.name}`" if cell is not None and cell.name else "the result"
+
+
+def branch(
+    condition: bool | Number,
+    if_true: Callable[[], Value],
+    if_false: Callable[[], Value],
+    liveness: Callable[[], Liveness] = lambda: always_live,
+    *,
+    chooses_dtypes: bool = False,
+) -> Value:
+    """The merged value of the arms. `liveness` is asked at the end of each arm.
+
+    Arrays of unlike dtypes conflict, unless it `chooses_dtypes`.
+    """
+    if isinstance(condition, bool):
+        return if_true() if condition else if_false()
+    arms: list[Region] = []
+    values, is_live, finals = [], [], []
+    trace = current()
+    for name, run in {"then": if_true, "else": if_false}.items():
+        try:
+            with Region(name) as arm:
+                arm.facts.update(consequences(condition.node, name == "then"))
+                values.append(narrowed(run()))
+                is_live.append(liveness())
+                finals.append(trace.facts)
+        except RefusalError as refusal:
+            refusal.blame |= origins(condition)  # With a constant, the arm may be unreachable.
+            for earlier in arms:
+                earlier.graph.discard()
+            raise
+        arms.append(arm)
+    if any(arm.is_dead for arm in arms):
+        _leave_early(condition.node, arms)
+        return values[0]
+
+    cells = list({**arms[0].changes, **arms[1].changes})
+    paths = []
+    outside = trace.facts
+    for arm, live, trace.facts in zip(arms, is_live, finals, strict=True):
+        paths.append(
+            {c: narrowed(arm.changes.get(c, c.value)) if live(c) else UNUSED for c in cells}
+        )
+    trace.facts = outside
+    subject: Cell | None = None
+
+    def conflict(unlike: Sequence[Value]) -> Conflict:
+        first, second = map(describe, unlike)
+        if subject is not None and subject.cls and all(type(x) is tuple for x in unlike):
+            first, second = (f"of length {len(items)}" for items in unlike)
+        if first == second:
+            second = "a different one"
+        return Conflict(
+            f"{subject_of(subject)} is {first} on one path and {second} on the other",
+            "Give it one type on both paths, or use two names.",
+            active_builder().position,
+            frozenset(origins(condition)),
+        )
+
+    unifier = Unifier(paths, [arm.graph for arm in arms], arms[0].began, conflict)
+    unifier.chooses_dtypes = chooses_dtypes
+    forms = [unifier.form(values)]
+    for subject in cells:
+        forms.append(unifier.of_cell(subject))
+    unifier.freeze_copies()
+    result, *merged = instantiate(forms, _results(condition.node, arms, forms))
+    commit(zip(cells, merged, strict=True))
+    _note_implications(result, values, arms)
+    return usable(result)
+
+
+def _note_implications(result: Value, values: list[Value], arms: list[Region]) -> None:
+    """Where `a and b` is true, the arm that tested `b` was taken. Likewise for `or`."""
+    if isinstance(result, Number) and result.node.dtype == BOOL:
+        for own, other, arm in zip(values, values[::-1], arms, strict=True):
+            if isinstance(other, bool) and isinstance(own, Number):
+                implied = arm.facts | consequences(own.node, not other)
+                current().implications[result.node, not other] = implied
+
+
+def _results(condition: Node, arms: list[Region], forms: list[Form]) -> list[Node]:
+    for n, arm in enumerate(arms):
+        with arm.builder:
+            arm.graph.set_results(nodes_on(n, forms))
+    first, second = (arm.graph for arm in arms)
+    if first.body() or second.body() or not all(map(is_scalar, first.type.results)):
+        return items_of(control.branch(condition, first, second))
+    chosen = list(map(partial(where, condition), first.results, second.results))
+    first.discard()
+    second.discard()
+    return chosen
+
+
+def _leave_early(condition: Node, arms: list[Region]) -> None:
+    """An arm that always raises needs no merging: the other arm simply comes after it."""
+    builder = active_builder()
+    graphs = [arm.graph if arm.is_dead else builder.nested("pass").graph for arm in arms]
+    control.branch(condition, *graphs)
+    for arm in arms:
+        if not arm.is_dead:
+            splice(arm.graph, [], builder.anchor)
+            commit(arm.changes.items())
+            current().facts.update(arm.facts)
+            return
+    raise DeadEndError

@@ -1,0 +1,111 @@
+"""Keeps a callback and the compiled code that calls it agreed on the caller's objects.
+
+Compiled code works on copies. So before a callback, what was assigned is written back to the
+objects that the callback can reach. One that changes what compiled code uses is an error.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+import zlib
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from anfora.boundary.signature import MISSING, Lookup
+from anfora.frontend.inputs.input_kinds import Variable, content_of
+from anfora.frontend.inputs.reach import Reach, memory_key
+from anfora.frontend.state.values import LENGTH, WHOLE
+
+
+class Written(NamedTuple):
+    """The containers of one input that the program writes, and how to bring them up to date."""
+
+    containers: Sequence[Any]
+    write_back: Callable[[], None]
+
+
+class Used(NamedTuple):
+    """An input that the program uses. `state` gives objects that stay the same while it does."""
+
+    name: str
+    key: Hashable
+    """As `Reach` knows it, or None if any callback may reach it."""
+    state: Callable[[], Sequence[Any]]
+    compare: Callable[[Any, Any], Any] = operator.is_
+
+
+def key_of(container: Any) -> Hashable:
+    """As `Reach` knows it."""
+    return container.key if isinstance(container, Variable) else id(container)
+
+
+def used_container(container: Any, keys: Collection[Any]) -> Used:
+    lengths: dict[int, object] = {}  # Equal ints need not be one object.
+
+    def state() -> list[Any]:
+        content = content_of(container) or ()
+        if WHOLE in keys:
+            return [*content, *(content.values() if isinstance(content, dict) else ())]
+        named = [content.get(key, MISSING) for key in keys] if isinstance(content, dict) else []
+        return [*named, lengths.setdefault(len(content), object()) if LENGTH in keys else None]
+
+    name = "a variable" if isinstance(container, Variable) else f"a {type(container).__name__}"
+    return Used(name, key_of(container), state)
+
+
+def used_variable(lookup: Lookup) -> Used:
+    return Used(f"`{lookup.key}`", None, lambda: [lookup.get()])
+
+
+def used_array(array: Any) -> Used:
+    def state() -> list[int]:
+        return [zlib.crc32(np.ascontiguousarray(array).data)]
+
+    return Used("an array", memory_key(array), state, operator.eq)
+
+
+class Copies:
+    """What one running call has copied."""
+
+    def __init__(self, written: Sequence[Written], used: Callable[[], Iterable[Used]]) -> None:
+        self._written, self.used = written, functools.cache(lambda: list(used()))
+        self._reached: dict[int, list[Written]] = {}
+
+    def write_back_for(self, function: Any) -> None:
+        if self._written and id(function) not in self._reached:
+            has = Reach(function).has
+            reached = (x for x in self._written if any(map(has, map(key_of, x.containers))))
+            self._reached[id(function)] = list(reached)
+        for written in self._reached.get(id(function), ()):
+            written.write_back()
+
+
+COPIES: ContextVar[Copies | None] = ContextVar("anfora.copies", default=None)
+"""Those of the running call."""
+
+
+@contextmanager
+def in_python(function: Any) -> Iterator[None]:
+    """Encloses a call of a callback."""
+    if (copies := COPIES.get()) is None:
+        yield
+        return
+    copies.write_back_for(function)
+    states, token = [each.state() for each in copies.used()], COPIES.set(None)
+    try:
+        yield
+    finally:
+        COPIES.reset(token)
+    for (name, key, state, compare), old in zip(copies.used(), states, strict=True):
+        has_changed = len(new := state()) != len(old) or not all(map(compare, old, new))
+        # What the callback cannot reach was changed by another thread.
+        if has_changed and (key is None or Reach(function).names(key)):
+            raise RuntimeError(
+                f"a callback has changed {name} that the compiled function uses, and may have a "
+                "copy of. Return the new value from the callback, and assign it in compiled code."
+            )

@@ -1,0 +1,295 @@
+"""The caller's containers as tables, for one call."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, MutableMapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from anfora.frontend.flow.storage import rows_of
+from anfora.frontend.inputs.input_kinds import content_of
+from anfora.frontend.numpy.native_copies import (
+    NativeCopies,
+    is_array,
+    is_writable,
+    memory_of,
+    native,
+)
+from anfora.frontend.numpy.unusual_arrays import oddities_of
+from anfora.frontend.state import kinds
+from anfora.frontend.state.forms import (
+    IN_WIDE,
+    Form,
+    Group,
+    Pointer,
+    Same,
+    Slot,
+    Tagged,
+    identity,
+    slots,
+)
+from anfora.frontend.state.kinds import Kind, holds_real_numbers
+from anfora.frontend.state.refusals import usable
+from anfora.frontend.state.values import (
+    CONTAINERS,
+    KEYED,
+    MAPPINGS,
+    TAG,
+    TAGS,
+    UNBOUND,
+    UNUSED,
+    Choice,
+    Conflict,
+    MaybeBound,
+    is_huge,
+    number_type,
+)
+from anfora.ir.types import POINTERS, DType, Ref, Table
+from anfora.ops.tables import FIRST_COLUMN
+
+
+class MismatchError(Exception):
+    """An input is not one that the variant was made for."""
+
+
+def _table(type_: Table, columns: Sequence[Any], count: int) -> list[Any]:
+    try:
+        pairs: Any = zip(type_.fields, columns, strict=True)
+        arrays = [list(x) if isinstance(t, POINTERS) else np.array(x, t.dtype) for t, x in pairs]
+    except OverflowError:
+        raise MismatchError from None
+    return [count, None, *arrays]
+
+
+def _wrapped(numbers: Any, dtype: DType) -> Any:
+    with np.errstate(all="ignore"):
+        return np.asarray(numbers).astype(dtype)
+
+
+def _number_columns(form: Form, rows: list[Any]) -> list[Any]:
+    """The same as flattening each row, for many numbers at once."""
+    wide = slots([form])[0]
+    dtype: Any = wide.type.dtype  # type: ignore[attr-defined]
+    types = form.types if isinstance(form, Tagged) else ((dtype, wide.facts[0]),)
+    classes = list(map(type, rows))
+    found = {cls: number_type(rows[classes.index(cls)]) for cls in set(classes)}
+    if not set(found.values()) <= set(types):
+        raise MismatchError
+    if not isinstance(form, Tagged):
+        return [rows]
+    codes = {cls: TAGS[kind] for cls, kind in found.items() if kind}
+    tags = np.array(list(map(codes.__getitem__, classes)), TAG)
+    columns = [np.zeros(len(rows), dtype), tags]
+    for kind, option in zip(types, form.parts[2:], strict=True):
+        is_chosen = tags == TAGS[kind]
+        try:
+            numbers = np.array(list(itertools.compress(rows, is_chosen.tolist())), kind[0])
+        except OverflowError:
+            raise MismatchError from None
+        columns[0][is_chosen] = _wrapped(numbers, dtype)
+        if option is not IN_WIDE:
+            columns.append(np.zeros(len(rows), kind[0]))
+            columns[-1][is_chosen] = numbers
+    return columns
+
+
+def _blank(type_: Any) -> Any:
+    """Fills the fields of an option that is not taken."""
+    if isinstance(type_, Table):
+        return _table(type_, [()] * len(type_.fields), 0)
+    return np.zeros([n or 0 for n in type_.shape], type_.dtype) if isinstance(type_, Ref) else 0
+
+
+@dataclass
+class Original:
+    """A caller's container, and what compiled code has been told that it holds."""
+
+    container: Any
+    kind: Kind
+    rows: Any
+    """As `rows_in` gives them."""
+
+
+def rows_in(container: Any) -> Any:
+    """A copy of a container's rows, or of an object's attributes."""
+    content = content_of(container)
+    if content is None:
+        raise MismatchError
+    return rows_of(content, type(container)) if type(container) in CONTAINERS else dict(content)
+
+
+class Encoder:
+    """Only for the call that `is_compiling` may two kinds turn out to be one."""
+
+    def __init__(self, oddities: Collection[Any], *, is_compiling: bool = False) -> None:
+        self._oddities, self._is_compiling = oddities, is_compiling
+        self.copies = NativeCopies()
+        self.originals: list[Original | None] = [None]
+        """The caller's containers, by their `IDENTITY`."""
+        self.arrays: list[Any] = []
+        self._tables: dict[int, tuple[Kind, list[Any]]] = {}
+        """By the id of a caller's container."""
+        self._listed: dict[Kind, list[Any]] = {}
+
+    def encode(self, container: Any, within: Sequence[Kind], type_: Table) -> list[Any]:
+        """One record, which lists the containers of each kind. The first kind is the input's."""
+        self._listed = defaultdict(list)
+        first = self._container(within[0].root, container)
+        lists = [[first], *(self._listed.pop(kind.root, []) for kind in within[1:])]
+        pairs: Any = zip(type_.fields, lists, strict=True)
+        return _table(type_, [[_table(field, [items], len(items))] for field, items in pairs], 1)
+
+    @cached_property
+    def arrays_by_memory(self) -> MutableMapping[object, Any]:
+        """The caller's arrays, and those that it has been given since and still holds."""
+        return WeakValueDictionary({memory_of(array): array for array in reversed(self.arrays)})
+
+    def flattened(self, form: Form, value: Any) -> list[Any]:
+        self._flatten(form, value, fields := list[Any]())
+        return fields
+
+    def has_encoded(self, container: Any) -> bool:
+        return id(container) in self._tables
+
+    def _container(self, kind: Kind, container: Any) -> list[Any]:
+        factory = container.default_factory if isinstance(container, defaultdict) else None
+        if type(container) is not kind.cls or factory is not kind.factory:
+            raise MismatchError
+        if id(container) not in self._tables:
+            original = Original(container, kind, rows_in(container))
+            table = (self._header if kind.is_resizable else self._record)(original)
+            table[FIRST_COLUMN + kinds.IDENTITY][0] = len(self.originals)
+            self.originals.append(original)
+            self._tables[id(container)] = kind, table
+            self._listed[kind].append(table)
+        known, table = self._tables[id(container)]
+        if known.root is not kind:
+            if not self._is_compiling:
+                raise MismatchError
+            usable(kind.meet(known.root))
+        return table
+
+    def _record(self, original: Original) -> list[Any]:
+        kind, rows = original.kind, original.rows
+        form, fields = kind.layout.form, [0]
+        content: Any
+        if kind.cls in KEYED:
+            content = dict(rows) if kind.cls in MAPPINGS else dict.fromkeys(key for (key,) in rows)
+        elif kind.cls in CONTAINERS:
+            content = tuple(rows)
+        else:
+            names = [name for _, name in form.tag[1]]  # type: ignore[union-attr]
+            if not rows.keys() <= set(names):
+                raise MismatchError
+            content = {name: rows.get(name, UNBOUND) for name in names}
+        self._flatten(form, content, fields)
+        return _table(kind.layout.type, [[x] for x in fields], 1)
+
+    def _header(self, original: Original) -> list[Any]:
+        container, kind, rows = original.container, original.kind, original.rows
+        layout, count = kind.layout, len(rows)
+        if holds_real_numbers(form := layout.form):
+            columns = _number_columns(form, rows)
+        else:
+            flat: list[Any] = []
+            for row in rows:
+                self._flatten(form, row, flat)
+            width = len(layout.records.fields)
+            columns = [flat[n::width] for n in range(width)]
+        limit = getattr(container, "maxlen", None)
+        fields = [0, _table(layout.records, columns, count), 0, count, count, 0]
+        fields += [-1 if limit is None else limit, *[np.zeros(0, int)] * (kind.cls in KEYED)]
+        return _table(layout.type, [[x] for x in fields], 1)
+
+    def _flatten(self, form: Form, value: Any, fields: list[Any]) -> None:
+        if isinstance(form, Same):
+            is_opaque = isinstance(form.value, Conflict) and value is not UNBOUND
+            fits = is_opaque or (
+                form.value is not UNUSED and identity(form.value) == identity(value)
+            )
+        elif isinstance(form, Pointer):
+            fits = True
+            fields.append(self._container(form.kind.root, value))
+        elif isinstance(form, Tagged):
+            fits = self._flatten_mixed(form, value, fields)
+        elif isinstance(form, Slot):
+            fits = self._flatten_slot(form, value, fields)
+        else:
+            assert isinstance(form, Group)
+            fits = self._flatten_group(form, value, fields)
+        if not fits:
+            raise MismatchError
+
+    def _flatten_mixed(self, form: Tagged, value: Any, fields: list[Any]) -> bool:
+        if (kind := number_type(value)) not in form.types or is_huge(value):
+            return False
+        wide: Any = form.parts[0]
+        number = value if kind[0] == wide.type.dtype else _wrapped(value, wide.type.dtype)[()]
+        fields += (number.real, number.imag) if kinds.is_complex(wide) else (number,)
+        fields.append(TAGS[kind])
+        pairs = zip(form.types, form.parts[2:], strict=True)
+        fitting = [own for own, x in pairs if x is IN_WIDE or self._option(x, value, fields)]
+        return kind in fitting
+
+    def _flatten_slot(self, slot: Slot, value: Any, fields: list[Any]) -> bool:
+        type_ = slot.type
+        if not isinstance(type_, Ref):
+            if number_type(value) != (type_.dtype, slot.facts[0]) or is_huge(value):  # type: ignore[attr-defined]
+                return False
+            fields += (value.real, value.imag) if kinds.is_complex(slot) else (value,)
+            return True
+        if not is_array(value) or not oddities_of(value).issubset(self._oddities):
+            return False
+        if (native(value.dtype), value.ndim) != (type_.dtype, len(type_.shape)):
+            return False
+        may_write, is_c_ordered, _ = slot.facts
+        needs_order = type_.contiguous or (is_c_ordered and value.ndim > 1)
+        if may_write not in (None, is_writable(value)) or needs_order > value.flags.c_contiguous:
+            return False
+        if any(n not in (None, size) for n, size in zip(type_.shape, value.shape, strict=True)):
+            return False
+        fields.append(self.copies.usable(value))
+        self.arrays.append(value)
+        return True
+
+    def _flatten_group(self, form: Group, value: Any, fields: list[Any]) -> bool:
+        cls, parts = form.tag[0], form.parts
+        if cls is MaybeBound:
+            self._flatten(parts[0], value is not UNBOUND, fields)
+            return self._option(parts[1], value, fields) or value is UNBOUND
+        if cls is Choice:
+            is_found = False
+            for flag, option in zip(parts[::2], parts[1::2], strict=True):
+                taken: list[Any] = []
+                is_taken = self._option(option, UNUSED if is_found else value, taken)
+                self._flatten(flag, is_taken, fields)
+                fields += taken
+                is_found |= is_taken
+            return is_found
+        if (
+            type(value) is not cls
+            or not isinstance(value, (tuple, dict))
+            or len(value) != len(parts)
+        ):
+            return False
+        if isinstance(value, dict) and tuple((type(key), key) for key in value) != form.tag[1]:
+            return False
+        for pair in zip(parts, value.values() if isinstance(value, dict) else value, strict=True):
+            self._flatten(*pair, fields)
+        return True
+
+    def _option(self, form: Form, value: Any, fields: list[Any]) -> bool:
+        start = len(fields)
+        try:
+            self._flatten(form, value, fields)
+        except MismatchError:
+            blanks = ([_blank(x.type)] * (1 + kinds.is_complex(x)) for x in slots([form]))
+            fields[start:] = [blank for group in blanks for blank in group]
+            return False
+        return True

@@ -1,0 +1,174 @@
+"""The kinds of the caller's containers, where those have to live in memory."""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict, deque
+from typing import Any
+
+import numpy as np
+
+from anfora.boundary.signature import MISSING, Lookup, jax_layout
+from anfora.frontend.flow.storage import MOST_FIXED_ITEMS, kind_at, rows_of
+from anfora.frontend.numpy.native_copies import is_array, is_writable, native
+from anfora.frontend.numpy.unusual_arrays import note_oddities
+from anfora.frontend.state.classes import (
+    attributes_of,
+    is_immutable,
+    is_labelled_array,
+    is_tuple_class,
+)
+from anfora.frontend.state.kinds import Kind
+from anfora.frontend.state.refusals import refuse
+from anfora.frontend.state.trace import current
+from anfora.frontend.state.values import (
+    CONTAINERS,
+    KEYED,
+    Array,
+    Conflict,
+    Site,
+    Value,
+    number_type,
+)
+from anfora.ir import Node
+from anfora.ir.types import DTYPES, UNIT, Ref
+
+FLAT_ADVICE = "Pass NumPy arrays, and link items by their positions."
+_MOST_DEPTH = 12
+
+
+class Variable:
+    """A global or a closure's variable that compiled code assigns, as an object with one field."""
+
+    def __init__(self, lookup: Lookup) -> None:
+        self._lookup, self.key = lookup, (id(lookup.holder), lookup.key)
+
+    @property
+    def value(self) -> Any:
+        return self._lookup.get()
+
+    @value.setter
+    def value(self, value: Any) -> None:
+        holder = self._lookup.holder
+        (operator.setitem if isinstance(holder, dict) else setattr)(holder, self._lookup.key, value)
+
+
+def opaque(value: Any, name: str) -> Conflict:
+    """Stands for an input that is refused only if the code uses it."""
+    what, advice = _why_unsupported(value)
+    return Conflict(f"`{name}` is or holds {what}", advice, None, is_opaque=True)
+
+
+def _why_unsupported(value: Any) -> tuple[str, str]:
+    cls = type(value)
+    if "random" in cls.__module__:
+        return "a source of random numbers", "Draw them beforehand, and pass them in."
+    if cls in (np.ndarray, np.memmap, np.recarray) or isinstance(value, np.generic):
+        what = f"of the dtype {value.dtype}, which is not supported"
+        if value.dtype.names:
+            return what, f"Pass its fields one by one, such as array[{value.dtype.names[0]!r}]."
+        if value.dtype.kind == "O":
+            return what, "Pass array.astype(float), or array.tolist()."
+        if value.dtype not in DTYPES:
+            return what, "Use astype."
+    advice = "Use numbers, NumPy arrays, and containers or plain objects of those."
+    if isinstance(value, np.ndarray) and hasattr(cls, "filled"):
+        advice = "Pass array.filled(value), and np.ma.getmaskarray(array) if the mask is needed."
+    elif isinstance(value, np.matrix):
+        advice = "Pass np.asarray(matrix), and write its products with @."
+    elif is_labelled_array(cls):
+        advice = "Pass its .to_numpy()."
+    elif jax_layout(value):
+        advice = 'Pass np.asarray() of it, or use backend="xla".'
+    elif any(hasattr(cls, hook) for hook in ("__array__", "__array_interface__")):
+        advice = "Pass np.asarray() of it."
+    return f"a {cls.__module__}.{cls.__name__}, which is not supported", advice
+
+
+def content_of(container: Any) -> Any:
+    """As a cell would hold it. None if this is no container."""
+    cls = type(container)
+    if cls is Variable:
+        return {} if container.value is MISSING else {"value": container.value}
+    if cls in KEYED:
+        return container if isinstance(container, dict) else dict.fromkeys(container)
+    return container if cls in CONTAINERS else attributes_of(container)
+
+
+def kind_of(container: Any, site: Site, name: str, depth: int = 0) -> Kind:
+    cls, plan, content = type(container), current().plan, content_of(container)
+    if cls is deque or (cls in CONTAINERS and depth and len(content) > MOST_FIXED_ITEMS):
+        plan.make_resizable(site)
+    kind = kind_at(site, cls)
+    kind.factory = container.default_factory if cls is defaultdict else None
+    if depth > _MOST_DEPTH or content is None or (cls is deque and not kind.is_resizable):
+        refuse(f"`{name}` is nested too deeply, or holds itself", FLAT_ADVICE, [kind.token()])
+
+    def model(value: Any, key: object, *, may_be_opaque: bool = False) -> Value:
+        if is_array(value):
+            note_oddities(value)
+            type_ = Ref(native(value.dtype), value.shape, value.flags.c_contiguous)
+            return Array(Node(type_, None), is_writable(value), type_.contiguous or value.ndim < 2)
+        if is_tuple_class(type(value)):
+            return tuple.__new__(type(value), [model(x, (key, n)) for n, x in enumerate(value)])
+        if is_immutable(value) or _is_plain_number(value):
+            return value
+        if content_of(value) is not None:
+            inner = kind_of(value, (site, key, type(value)), name, depth + 1)
+            return inner.cell_at(Node(UNIT, None))
+        unusable = opaque(value, name)
+        return (
+            unusable if may_be_opaque else refuse(unusable.cause, unusable.advice, [kind.token()])
+        )
+
+    if kind.is_resizable:
+        distinct = {_outline(row): row for row in rows_of(content, cls)}
+        if distinct:
+            kind.admit(*(model(row, "item") for row in distinct.values()))
+    elif cls is list:
+        kind.admit(tuple(model(item, n) for n, item in enumerate(content)))
+    else:
+        is_object = cls not in KEYED
+        kind.admit({k: model(item, k, may_be_opaque=is_object) for k, item in content.items()})
+    return kind.root
+
+
+def _is_plain_number(value: Any) -> bool:
+    kind = number_type(value)
+    return bool(
+        kind and kind[0] in DTYPES and (type(value) is not int or -(2**63) <= value < 2**63)
+    )
+
+
+def have_one_model(items: list[Any]) -> bool:
+    """Whether the items could share a table without any of them changing its type or shape."""
+    return len(set(map(_outline, items))) < 2
+
+
+class _TooDeepError(Exception):
+    """Ends a walk at once, as one that has met a cycle would take exponential time."""
+
+
+def _outline(value: Any) -> object:
+    """Equal for values that have the same model."""
+    try:
+        return _outline_at(value, 0)
+    except _TooDeepError:
+        return id(value)
+
+
+def _outline_at(value: Any, depth: int) -> object:
+    cls = type(value)
+    if isinstance(value, np.ndarray):
+        return cls, value.dtype, value.shape, value.flags.num
+    if is_immutable(value):
+        return value if cls is str else id(value)
+    content = value if isinstance(value, tuple) else content_of(value)
+    if content is None:
+        return cls, _is_plain_number(value)
+    if depth > _MOST_DEPTH:
+        raise _TooDeepError
+    items = content.items() if isinstance(content, dict) else enumerate(content)
+    if len(content) > MOST_FIXED_ITEMS and cls in CONTAINERS:
+        return cls, frozenset(_outline_at(row, depth + 1) for row in rows_of(content, cls))
+    return cls, tuple((key, _outline_at(item, depth + 1)) for key, item in items)

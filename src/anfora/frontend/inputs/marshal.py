@@ -1,0 +1,277 @@
+"""Converts between the caller's containers and tables, around each call of a variant.
+
+Tables cross as the lists in which the interpreter holds them. Doing the rest in Python keeps all
+knowledge of containers, choices and identity out of the back end.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from anfora.boundary.signature import MISMATCH, OVERLAP, Lookup
+from anfora.errors import CompileError, Position
+from anfora.frontend.inputs.coherence import (
+    COPIES,
+    Copies,
+    Used,
+    Written,
+    used_array,
+    used_container,
+    used_variable,
+)
+from anfora.frontend.inputs.decoding import Decoder
+from anfora.frontend.inputs.encoding import Encoder, MismatchError
+from anfora.frontend.numpy.native_copies import (
+    is_array,
+    is_writable,
+    native,
+    needs_copy,
+    would_hide_a_write,
+)
+from anfora.frontend.numpy.unusual_arrays import NATIVE_ADVICE
+from anfora.frontend.state.forms import Box, Form, Group, Pointer, Same, Slot, slots, walk
+from anfora.frontend.state.kinds import Kind
+from anfora.frontend.state.refusals import Storage, refuse, usable
+from anfora.frontend.state.values import (
+    Choice,
+    Conflict,
+    MaybeBound,
+    Mixed,
+    Site,
+    Text,
+    Unordered,
+    describe,
+    is_static,
+)
+from anfora.ir.types import DType, Table, part_dtype
+from anfora.library.core.by_name import real_class
+from anfora.native.runtime.live_tables import LiveTables
+from anfora.ops.tables import FIRST_COLUMN, SCRATCH
+from anfora.support.frozen import frozen
+
+
+@frozen
+class Route:
+    """The way to an input: from an argument's position or a lookup, through containers."""
+
+    start: int | Lookup
+    steps: tuple[tuple[type, Any], ...] = ()
+
+    def then(self, cls: type, key: Any) -> Route:
+        return Route(self.start, (*self.steps, (cls, key)))
+
+    def follow(self, arguments: Sequence[Any]) -> Any:
+        try:
+            found: Any = (
+                self.start.get() if isinstance(self.start, Lookup) else arguments[self.start]
+            )
+            for cls, key in self.steps:
+                if found.__class__ is not cls:
+                    raise MismatchError
+                read: Any = operator.getitem if issubclass(cls, (tuple, list, dict)) else getattr
+                found = read(found, key)
+        except (LookupError, AttributeError, ValueError):
+            raise MismatchError from None
+        return found
+
+
+@frozen
+class ArrayInput:
+    """An array outside the tables, with what the entry cannot see of it in a copy."""
+
+    route: Route
+    dtype: DType
+    is_copied: bool
+    is_contiguous: bool
+    is_writable: bool
+
+    @classmethod
+    def of(cls, array: Any, route: Route) -> ArrayInput:
+        flags = needs_copy(array), array.flags.c_contiguous, is_writable(array)
+        return cls(route, array.dtype, *flags)
+
+    def find(self, arguments: Sequence[Any]) -> Any:
+        array = self.route.follow(arguments)
+        if not is_array(array) or ArrayInput.of(array, self.route) != self:
+            raise MismatchError
+        return array
+
+
+@dataclass
+class Copying:
+    """What a variant that takes native copies must know of all its arrays."""
+
+    arrays: list[ArrayInput] = field(default_factory=list)
+    written: list[int] = field(default_factory=list)
+    """The positions of those that the program names in a write."""
+    written_dtypes: set[DType] = field(default_factory=set)
+    """Any array of these real dtypes, or of pairs of them, may be written too."""
+    position: Position | None = None
+
+    def to_write_back(self, arrays: list[Any]) -> list[Any]:
+        """`arrays` are those of a call: first the ones that are listed here, then the tables'."""
+        if not self.written_dtypes and not self.written:
+            return []
+        written = [arrays[n] for n in self.written]
+        written += (x for x in arrays if part_dtype(native(x.dtype)) in self.written_dtypes)
+        written = list({id(x): x for x in written if is_writable(x)}.values())
+        if would_hide_a_write(arrays, written):
+            cause = "an array that is unaligned or byte-swapped shares memory that is written"
+            raise CompileError(cause, self.position, NATIVE_ADVICE)
+        return written
+
+
+def kinds_within(forms: Sequence[Form]) -> list[Kind]:
+    found = {x.kind.root: None for x in slots(forms) if isinstance(x, Pointer)}
+    return list({k: None for kind in found for k in (kind, *kinds_within([kind.layout.form]))})
+
+
+class Root:
+    """An input that lives in memory.
+
+    Its table lists every container within it, by kind, so that each can be written back even if
+    the program has taken it out of its holder. The input itself comes first.
+    """
+
+    def __init__(self, route: Route, kind: Kind, *, may_be_empty: bool) -> None:
+        self.route, self.kind, self._may_be_empty = route, kind, may_be_empty
+        self.kinds = [kind, *kinds_within([kind.layout.form])]
+        self.type = Table(tuple(Table((inner.layout.type,)) for inner in self.kinds))
+
+    def encode(self, encoder: Encoder, arguments: Sequence[Any]) -> list[Any]:
+        container = self.route.follow(arguments)
+        # An empty list has no type of item: as an array, it is not one of the other lists' type.
+        if type(container) is list and not (container or self._may_be_empty):
+            raise MismatchError
+        return encoder.encode(container, self.kinds, self.type)
+
+
+def require_returnable(forms: Sequence[Form]) -> None:
+    for form in walk([*forms, *(kind.layout.form for kind in kinds_within(forms))]):
+        what = None
+        if isinstance(form, Same) and not is_static(form.value):
+            is_kept = isinstance(form.value, Conflict) and form.value.is_opaque
+            what = None if is_kept else describe(usable(form.value))
+        elif isinstance(form, Group) and form.tag[0] is Unordered:
+            what = "a dict whose order depends on the path taken"
+        elif isinstance(form, Group) and form.tag[0] is Text:
+            what = form.tag[2] and f"a string that shows {form.tag[2]}"
+        elif isinstance(form, Group):
+            is_data = issubclass(form.tag[0], (tuple, dict, Choice, MaybeBound, Mixed))
+            what = None if is_data else f"this {form.tag[0].__name__.lower()}"
+        elif isinstance(form, (Box, Pointer)):
+            model = form.model if isinstance(form, Box) else form.kind.root
+            if real := real_class(model.cls):
+                what = f"a {real.__module__}.{real.__name__}"
+            elif not is_static(model.factory):
+                what = "a defaultdict with a local function"
+        elif isinstance(form, Slot) and form.facts[0] is None:
+            what = "an array that is read-only on some paths only"
+        if what:
+            refuse(f"{what} cannot be handed to Python", "Return numbers, arrays and containers.")
+
+
+@frozen
+class Exposure:
+    """What a callback could change that the program has a copy of."""
+
+    used_keys: Mapping[Site, Collection[Any]]
+    lookups: Sequence[Lookup]
+    arrays: Sequence[Route]
+    """Only those that a callback can reach, since they are costly to watch."""
+
+
+@dataclass
+class Adapter:
+    """`result` is None if the entry gives the result as it is, rather than the slots of a form."""
+
+    roots: list[Root]
+    containers: Mapping[Any, Route]
+    result: Form | None
+    oddities: set[Any]
+    copying: Copying
+    exposure: Exposure | None
+    """None unless the program has callbacks."""
+
+    def learn(self, arguments: Sequence[Any]) -> Encoder:
+        """Go through the inputs of the call that is being compiled."""
+        encoder = Encoder(self.oddities, is_compiling=True)
+        for root in self.roots:
+            root.encode(encoder, arguments)
+        if sites := self._passed_twice(encoder, arguments):
+            refuse("a container is passed twice", blame=[Storage(site, False) for site in sites])
+        written = (root for root in self.roots if any(kind.root.writes for kind in root.kinds))
+        require_returnable([Pointer(root.kind, ()) for root in written])
+        return encoder
+
+    def _passed_twice(self, encoder: Encoder, arguments: Sequence[Any]) -> list[Site]:
+        """The inputs that were copied into the entry's parameters, and are in a table as well."""
+        routes = self.containers.items() if self.roots else ()
+        return [site for site, route in routes if encoder.has_encoded(route.follow(arguments))]
+
+    def _copies(
+        self, encoder: Encoder, tables: list[Any], arguments: Sequence[Any]
+    ) -> Copies | None:
+        if (exposure := self.exposure) is None:
+            return None
+        live, reads = LiveTables(), exposure.used_keys
+
+        def write_back(root: Root, table: list[Any]) -> None:
+            now = live.read(table[SCRATCH], root.type)
+            Decoder(encoder, live).write_back(root.kinds, now)
+
+        def written() -> Iterator[Written]:
+            for root, table in zip(self.roots, tables, strict=True):
+                kinds = {kind.root for kind in root.kinds if kind.root.writes}
+                containers = [x.container for x in encoder.originals if x and x.kind.root in kinds]
+                yield from [Written(containers, partial(write_back, root, table))] * bool(kinds)
+
+        def used() -> Iterator[Used]:
+            for site, route in self.containers.items():
+                if keys := reads.get(site):
+                    yield used_container(route.follow(arguments), keys)
+            for original in filter(None, encoder.originals):
+                if keys := {
+                    key for site in original.kind.root.sites for key in reads.get(site, ())
+                }:
+                    yield used_container(original.container, keys)
+            yield from map(used_variable, exposure.lookups)
+            yield from (used_array(route.follow(arguments)) for route in exposure.arrays)
+
+        return Copies(list(written()), used)
+
+    def __call__(self, entry: Callable[..., Any]) -> Callable[..., Any]:
+        if not self.roots and self.result is None and self.exposure is None:
+            return entry
+
+        def variant(*arguments: Any) -> Any:
+            encoder = Encoder(self.oddities)
+            try:
+                tables = [root.encode(encoder, arguments) for root in self.roots]
+                arrays = [given.find(arguments) for given in self.copying.arrays]
+                if self._passed_twice(encoder, arguments):
+                    return MISMATCH
+            except MismatchError:
+                return MISMATCH
+            copies = [encoder.copies.usable(array) for array in arrays if needs_copy(array)]
+            written = self.copying.to_write_back([*arrays, *encoder.arrays])
+            token = COPIES.set(self._copies(encoder, tables, arguments))
+            try:
+                result = entry(*arguments, *tables, *copies)
+            finally:
+                COPIES.reset(token)
+                decoder = Decoder(encoder)
+                encoder.copies.write_back(written)
+                for root, table in zip(self.roots, tables, strict=True):
+                    # An entry that has run appends each table's final state to it.
+                    if len(table) > FIRST_COLUMN + len(root.kinds):
+                        decoder.write_back(root.kinds, table[-1])
+            if result is MISMATCH or result is OVERLAP or self.result is None:
+                return result
+            return decoder.decode(self.result, iter(result))
+
+        return variant

@@ -1,0 +1,105 @@
+"""Which of the caller's objects a Python function can get at, without being passed them."""
+
+from __future__ import annotations
+
+import gc
+from collections import deque
+from collections.abc import Hashable, Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from anfora.boundary.signature import Lookup
+from anfora.frontend.state.classes import attributes_of, is_of_opaque_package
+
+_MOST_OBJECTS = 10_000
+_LEAVES = (int, float, str, np.generic)
+_REFLECTION = {"getattr", "vars", "__dict__", "attrgetter", "asdict", "astuple"}
+
+
+class Reach:
+    """An object is known by its id, and a variable by its holder's id and its key."""
+
+    def __init__(self, function: Any) -> None:
+        self._found: set[Hashable] = set()
+        self._names: set[str] = set()
+        """Of the globals and attributes in the code that has been reached."""
+        self._attributes: list[tuple[str, Any]] = []
+        """Those that have not been followed yet."""
+        self._follow([function], only_named=True)
+        self._named = set(self._found)
+        self._follow([], only_named=False)
+
+    def has(self, key: Hashable) -> bool:
+        """Whether it may get there in any way, as by printing an object that holds it."""
+        return key in self._found or len(self._found) > _MOST_OBJECTS
+
+    def names(self, key: Hashable) -> bool:
+        """Whether it is seen to get there, through attributes that its code names."""
+        return key in self._named
+
+    def _take_attributes(self, *, only_named: bool) -> list[Any]:
+        takes_all = not only_named or bool(self._names & _REFLECTION)
+        attributes, self._attributes, taken = self._attributes, [], []
+        for name, value in attributes:
+            if takes_all or name in self._names or name.startswith("__"):
+                taken.append(value)
+            else:
+                self._attributes.append((name, value))
+        return taken
+
+    def _follow(self, nearest: list[Any], *, only_named: bool) -> None:
+        pending = deque(nearest)
+        while len(self._found) <= _MOST_OBJECTS:
+            if not pending:
+                pending += self._take_attributes(only_named=only_named)
+            if not pending:
+                return
+            if id(value := pending.popleft()) not in self._found and not isinstance(value, _LEAVES):
+                self._found.add(id(value))
+                pending += self._references(value)
+
+    def _references(self, value: Any) -> list[Any]:
+        if isinstance(value, FunctionType):
+            return [
+                *(x.get() for x in self._variables(value)),
+                value.__defaults__,
+                value.__kwdefaults__,
+            ]
+        if isinstance(value, np.ndarray):
+            return [value.base]
+        if isinstance(value, type):
+            self._attributes += (
+                () if is_of_opaque_package(value.__module__) else vars(value).items()
+            )
+            return list(value.__bases__)
+        if isinstance(value, ModuleType):
+            members = {} if is_of_opaque_package(value.__name__) else vars(value)
+            self._attributes += (item for item in members.items() if not item[0].startswith("__"))
+            self._found.update((id(members), name) for name in members)
+            return []
+        if (attributes := attributes_of(value)) is None:
+            return gc.get_referents(value)
+        self._attributes += attributes.items()
+        return [type(value)]
+
+    def _variables(self, function: FunctionType) -> list[Lookup]:
+        lookups = [Lookup(cell, "cell_contents") for cell in function.__closure__ or ()]
+        module = function.__globals__.get("__name__", "")
+        if not (is_of_opaque_package(module) or module.startswith("anfora.")):
+            self._names |= (names := set(_names_in(function.__code__)))
+            lookups += [Lookup(function.__globals__, name) for name in names]
+        self._found.update((id(lookup.holder), lookup.key) for lookup in lookups)
+        return lookups
+
+
+def memory_key(array: Any) -> Hashable:
+    """What an array and all its views are known by."""
+    return id(array if array.base is None else array.base)
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        yield from _names_in(constant) if isinstance(constant, CodeType) else ()

@@ -1,0 +1,102 @@
+"""The result of the entry graph, and how it becomes Python objects."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+from anfora.boundary.signature import Collection, Fixed, Layout, NDArray, OneOf, Rows
+from anfora.boundary.signature import Number as NumberLayout
+from anfora.frontend.inputs.marshal import require_returnable
+from anfora.frontend.state.forms import Form, Pointer, Slot, Unifier, nodes_on, slots
+from anfora.frontend.state.mixed_numbers import flags_of
+from anfora.frontend.state.numbers import node_of, type_of
+from anfora.frontend.state.refusals import refuse, storage_for, usable
+from anfora.frontend.state.trace import contents
+from anfora.frontend.state.values import (
+    CONTAINERS,
+    PYTHON_CLASSES,
+    Array,
+    Cell,
+    Conflict,
+    Mixed,
+    Number,
+    Value,
+    class_of,
+    is_static,
+    is_stored,
+)
+from anfora.ir import Node
+from anfora.ir.types import Ref
+from anfora.library.core.by_name import real_class
+from anfora.ops.containers import make_dict, make_list, make_record, make_tuple
+from anfora.ops.elementwise.logic import where
+
+
+def returned(value: Value, *, needs_form: bool) -> tuple[Node, Layout, Form | None]:
+    """With a form, the entry gives that form's slots, and the adapter does the rest."""
+    if _is_plain(usable(value), set()) and not needs_form:
+        return *_plain(value), None
+    unifier = Unifier([{}], None, 0, _cannot_conflict)
+    unifier.keeps_integers = True
+    forms = [unifier.form([value])]
+    require_returnable(forms)
+    if callers := [cell for cell in unifier.sources if cell.born < 0 or cell.is_stand_in]:
+        cause = f"the result holds a {class_of(callers[0]).__name__} that it cannot give back"
+        refuse(cause, "Return a copy of it.", storage_for(*callers, is_resizable=False))
+    layouts = tuple(map(_layout_of, slots(forms)))
+    return make_tuple(*nodes_on(0, forms)), Collection(tuple, layouts), forms[0]
+
+
+def _cannot_conflict(values: Sequence[Value]) -> Conflict:
+    return Conflict("the result chooses between too many values", "", None)
+
+
+def _layout_of(slot: Slot) -> Layout:
+    type_: Any = slot.type
+    if isinstance(slot, Pointer):
+        return Rows(type_)
+    if isinstance(type_, Ref):
+        return NDArray(type_, slot.facts[0])
+    cls = PYTHON_CLASSES[type_.dtype] if slot.facts[0] else type_.dtype.type
+    return NumberLayout(cls, type_.dtype)
+
+
+def _items(value: Value) -> Any:
+    return contents(value) if isinstance(value, Cell) else value
+
+
+def _is_plain(value: Value, seen: set[Cell]) -> bool:
+    """Whether this is a tree of new containers, which the entry can make by itself."""
+    if isinstance(value, Cell):
+        is_special = value.cls in (*CONTAINERS, SimpleNamespace) and value.cls not in (list, dict)
+        is_special |= real_class(value.cls) is not None
+        if is_special or value in seen or value.born < 0 or value.is_stand_in or is_stored(value):
+            return False
+        seen.add(value)
+    elif not isinstance(value, tuple):
+        is_array = isinstance(value, Array) and value.is_writable is not None
+        return is_array or isinstance(value, Number) or is_static(value)
+    items = _items(value)
+    return all(_is_plain(x, seen) for x in (items.values() if isinstance(items, dict) else items))
+
+
+def _plain(value: Value) -> tuple[Node, Layout]:
+    if is_static(value):
+        return make_tuple(), Fixed(value)
+    if isinstance(value, Mixed):
+        which = sum(where(flag, n, 0) for n, flag in enumerate(flags_of(value)))
+        layouts = tuple(NumberLayout(class_of(x), type_of(x)[0]) for x in value.options)
+        return make_tuple(which, *map(node_of, value.options)), OneOf(layouts)
+    if isinstance(value, Number):
+        return value.node, NumberLayout(class_of(value), value.node.dtype)
+    if isinstance(value, Array):
+        return value.node, NDArray(value.node.type, bool(value.is_writable))
+    cls, items = class_of(value), _items(value)
+    keys = tuple(items) if isinstance(items, dict) else None
+    pairs = [_plain(item) for item in (items if keys is None else items.values())]
+    nodes, layout = [node for node, _ in pairs], Collection(cls, tuple(x for _, x in pairs), keys)
+    if keys is None:
+        return (make_list if cls is list else make_tuple)(*nodes), layout
+    return (make_dict if cls is dict else make_record)(*nodes, keys=keys), layout

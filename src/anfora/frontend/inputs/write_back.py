@@ -1,0 +1,102 @@
+"""Makes in a caller's container the changes that compiled code made in its copy, and no others.
+
+What another thread wrote meanwhile stays, and so does an iterator that Python would not disturb.
+"""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections import deque
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from anfora.frontend.numpy.native_copies import memory_of
+from anfora.frontend.state.values import UNBOUND, Conflict
+
+_NUMBERS = (int, float, complex, np.generic)
+
+
+def is_unchanged(old: Any, new: Any) -> bool:
+    """Whether `new` is what reading `old` out of a table gives."""
+    if old is new or type(old) is not type(new):
+        return old is new
+    if isinstance(old, _NUMBERS):
+        return bool(old == new and old) or repr(old) == repr(new)  # For NaNs and signed zeros.
+    if isinstance(old, tuple):
+        return len(old) == len(new) and all(map(is_unchanged, old, new))
+    if isinstance(old, np.ndarray):
+        return memory_of(old) == memory_of(new)
+    return isinstance(old, (str, range)) and old == new
+
+
+def _common(old: Iterable[Any], new: Iterable[Any]) -> int:
+    """The length of the start that is unchanged."""
+    return sum(itertools.takewhile(bool, map(is_unchanged, old, new)))
+
+
+def _assign_changed(items: Any, old: Sequence[Any], new: Sequence[Any]) -> None:
+    for n in itertools.compress(itertools.count(), map(operator.not_, map(is_unchanged, old, new))):
+        items[n] = new[n]
+
+
+def update_list(items: list[Any], old: Sequence[Any], new: Sequence[Any]) -> None:
+    shorter = min(len(old), len(new))
+    if len(old) != len(new) and (start := _common(old, new)) < shorter:
+        if _common(reversed(old), reversed(new)) >= (end := shorter - start):
+            items[start : len(old) - end] = new[start : len(new) - end]  # In one place only.
+            return
+    _assign_changed(items, old, new)
+    del items[len(new) : len(old)]
+    items.extend(new[len(old) :])
+
+
+def update_deque(
+    items: deque[Any], old: Sequence[Any], new: Sequence[Any], *, has_moved: bool
+) -> None:
+    """It `has_moved` if items were added or removed."""
+    if not has_moved:
+        _assign_changed(items, old, new)
+    elif _common(old, new) < len(old) == _common(reversed(old), reversed(new)):
+        items.extendleft(reversed(new[: len(new) - len(old)]))
+    elif _common(old, new) == len(new):
+        for _ in range(min(len(old) - len(new), len(items))):
+            items.pop()
+    else:
+        kept = _overlap(old, new)
+        for _ in range(min(len(old) - kept, len(items))):
+            items.popleft()
+        items.extend(new[kept:])
+
+
+def _overlap(old: Sequence[Any], new: Sequence[Any]) -> int:
+    """The length of an end of `old` that `new` starts with. Only the likeliest one is tried."""
+    lengths = range(min(len(old), len(new)), 0, -1)
+    likely = (n for n in lengths if is_unchanged((old[-n], old[-1]), (new[0], new[n - 1])))
+    length = next(likely, 0)
+    return length if _common(old[len(old) - length :], new) >= length else 0
+
+
+def update_keyed(keyed: Any, old: Sequence[Any], new: Sequence[Any]) -> None:
+    """Of a dict or a set, given its rows. Keys that stayed are in their old order, and first."""
+    is_set, kept = isinstance(keyed, set), 0
+    for key, *value in old:
+        if kept < len(new) and is_unchanged(key, new[kept][0]):
+            if not is_set and not is_unchanged(value[0], new[kept][1]):
+                keyed[key] = new[kept][1]
+            kept += 1
+        elif is_set:
+            keyed.discard(key)
+        else:
+            keyed.pop(key, None)
+    for row in new[kept:]:
+        (keyed.add if is_set else keyed.__setitem__)(*row)
+
+
+def update_object(instance: Any, old: dict[str, Any], new: dict[str, Any]) -> None:
+    for name, value in new.items():
+        is_usable = value is not UNBOUND and not isinstance(value, Conflict)
+        if is_usable and not is_unchanged(old.get(name, UNBOUND), value):
+            object.__setattr__(instance, name, value)

@@ -1,0 +1,1 @@
+"""NumPy's core on abstract values: arrays, indexing and ufuncs. Its functions are in `library`."""

@@ -1,0 +1,1 @@
+"""What Python's operators, objects, containers and builtins do to abstract values."""

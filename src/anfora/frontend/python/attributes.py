@@ -1,0 +1,204 @@
+"""Reading attributes."""
+
+from __future__ import annotations
+
+import enum
+from collections import defaultdict, deque
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from anfora.frontend.flow.branches import branch, nothing
+from anfora.frontend.flow.choices import on_classes
+from anfora.frontend.numpy.unusual_arrays import refuse_if_memmap, stored_dtype
+from anfora.frontend.python import containers
+from anfora.frontend.python.objects import (
+    bound,
+    class_attribute,
+    get_field,
+    get_inherited,
+    is_instance,
+    no_attribute,
+    set_field,
+)
+from anfora.frontend.state.classes import is_immutable, is_plain_class, is_tuple_class
+from anfora.frontend.state.intrinsic_table import intrinsic
+from anfora.frontend.state.numbers import node_of, type_of
+from anfora.frontend.state.refusals import constant, refuse
+from anfora.frontend.state.trace import call, current, entries
+from anfora.frontend.state.values import (
+    UNBOUND,
+    Array,
+    Caught,
+    Cell,
+    Closure,
+    MaybeBound,
+    Method,
+    Range,
+    Super,
+    Text,
+    Value,
+    class_of,
+    is_a,
+    is_static,
+    number_type,
+    python_number,
+)
+from anfora.library.core import table_intrinsics
+from anfora.library.core.registry import ARRAY_ATTRIBUTES, ARRAY_METHODS, UFUNC_METHODS
+from anfora.library.python import records
+from anfora.ops.arrays.sizes import sizes_of
+from anfora.ranks import is_handle
+
+_OF_ANY_NUMBER = ("real", "imag", "conjugate")
+_OF_MEMMAPS = ("filename", "flush", "mode", "offset")
+_LIBRARY_PACKAGES = ("numpy", "scipy", "math", "operator", "builtins", "anfora", "cmath", "mpi4py")
+"""Their members are constants of the code. Those of other modules are read at each call."""
+
+
+@on_classes
+def get_attribute(value: Value, name: str) -> Value:
+    if (found := _find(value, name)) is not UNBOUND:
+        return found
+    if not has_attribute(value, name):
+        no_attribute(value, name)
+    return refuse(f"{getattr(value, '__name__', class_of(value).__name__)}.{name} is not supported")
+
+
+@on_classes
+def has_attribute(value: Value, name: str) -> Value:
+    if name in _OF_MEMMAPS:
+        refuse_if_memmap(value)
+    if isinstance(value, Cell) and is_instance(value):
+        if class_attribute(class_of(value), "__getattr__") is not UNBOUND:
+            refuse("hasattr() of an object that has __getattr__ is not supported")
+        field = entries(value, [name]).get(name, UNBOUND)
+        is_inherited = class_attribute(class_of(value), name) is not UNBOUND
+        is_inherited |= name in vars(object)
+        if name == "__dict__":
+            return bool(class_of(value).__dictoffset__)
+        if not is_inherited:
+            return field.is_bound if isinstance(field, MaybeBound) else field is not UNBOUND
+        return True
+    _guard_presence(value, name)
+    if is_static(value):
+        return hasattr(value, name)
+    return isinstance(value, Super) or any(name in vars(cls) for cls in class_of(value).__mro__)
+
+
+def _guard_presence(value: Value, name: str) -> None:
+    """Each call checks that the attribute is still there, or still absent."""
+    cls = value if isinstance(value, type) else class_of(value)
+    if isinstance(value, ModuleType) and _is_library_package(value):
+        _guard_member(value, name)
+    elif isinstance(value, (ModuleType, FunctionType)):
+        current().inputs.look_up(vars(value), name)
+    elif is_plain_class(cls) or is_tuple_class(cls):
+        class_attribute(cls, name)
+    elif isinstance(value, (enum.Enum, enum.EnumType)):
+        _guard_member(value, name)
+
+
+def _is_library_package(module: ModuleType) -> bool:
+    return module.__name__.split(".")[0] in _LIBRARY_PACKAGES
+
+
+def _guard_member(owner: Any, name: str) -> None:
+    """It is a constant of the code, which is compiled again if the user patches it."""
+    if not current().is_in_library:
+        for holder in (owner, type(owner)) if isinstance(owner, enum.Enum) else (owner,):
+            current().inputs.guard(vars(holder), name, owner=holder)
+
+
+intrinsic(hasattr)(lambda value, name, /: has_attribute(value, constant(name, "the name")))
+intrinsic(setattr)(lambda x, name, value, /: set_field(x, constant(name, "the name"), value))
+
+
+@intrinsic(getattr)
+def _getattr(value: Value, name: Value, default: Value = UNBOUND, /) -> Value:
+    has_it = default is UNBOUND or has_attribute(value, constant(name, "the name"))
+    return branch(has_it, lambda: get_attribute(value, constant(name, "the name")), lambda: default)
+
+
+def _find(value: Value, name: str) -> Value:
+    kind = number_type(value)
+    if isinstance(value, Caught) and name != "__class__":
+        refuse("only the class of a caught exception is known in compiled code")
+    if name == "__class__":
+        return call(type, value)
+    if isinstance(value, Array) or (kind and (not kind[1] or name in _OF_ANY_NUMBER)):
+        return _of_array(value, name)
+    if isinstance(value, Super):
+        return get_inherited(value, name)
+    if is_instance(value):
+        found = call(vars, value) if name == "__dict__" else get_field(value, name)
+        if found is not UNBOUND:
+            return found
+    if isinstance(value, ModuleType) and not _is_library_package(value):
+        if isinstance(found := current().inputs.look_up(vars(value), name), MaybeBound):
+            refuse(f"{value.__name__}.{name} may not be assigned yet", "Give it a first value.")
+        return found
+    if isinstance(value, FunctionType) and name in vars(value):
+        return current().inputs.look_up(vars(value), name)
+    if isinstance(value, type) and (is_plain_class(value) or is_tuple_class(value)):
+        if (member := class_attribute(value, name)) is not UNBOUND:
+            return bound(member, None, value)
+        if name == "_make" and is_tuple_class(value):
+            return Method(records.make_namedtuple, value)
+    if method := containers.method_of(value, name):
+        return Method(method, value)
+    if isinstance(value, np.ufunc) and name in UFUNC_METHODS:
+        return Method(UFUNC_METHODS[name], value)
+    if isinstance(value, str) and name in ("format", "join"):
+        return Method(getattr(str, name), value)
+    return _of_constant(value, name) if is_static(value) else _of_builtin(value, name)
+
+
+def _of_builtin(value: Value, name: str) -> Value:
+    if isinstance(value, (slice, Range)) and name in ("start", "stop", "step"):
+        return getattr(value, name, UNBOUND)
+    if isinstance(value, Closure) and name in ("__name__", "__qualname__"):
+        # `functools.wraps` may have changed it, so it will only do for a message.
+        return Text(value.definition.name, "the name of a local function", ())
+    if is_a(value, defaultdict) and name == "default_factory":
+        return value.factory
+    if is_a(value, deque) and name == "maxlen":
+        limit = call(table_intrinsics.limit_of, value)
+        return branch(python_number(node_of(limit) >= 0), lambda: limit, nothing)
+    return UNBOUND
+
+
+def _of_constant(value: Any, name: str) -> Value:
+    current().inputs.uses_mpi |= is_handle(value)
+    found = getattr(value, name, UNBOUND)
+    if isinstance(value, (ModuleType, enum.Enum, enum.EnumType)):
+        _guard_member(value, name)
+    if (
+        isinstance(found, MethodType)
+        and isinstance(found.__func__, FunctionType)
+        and isinstance(value, enum.Enum)
+    ):
+        return Method(found.__func__, value)
+    return found if _is_constant(found) else UNBOUND
+
+
+def _is_constant(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    return bool(is_immutable(value) or number_type(value) or callable(value))
+
+
+def _of_array(value: Value, name: str) -> Value:
+    if name == "dtype":
+        shows_order = isinstance(value, Array) and not current().is_in_library
+        return stored_dtype(value) if shows_order else type_of(value)[0]
+    if name == "shape":
+        return tuple(map(python_number, sizes_of(value.node))) if isinstance(value, Array) else ()
+    if name == "ndim":
+        return value.node.ndim if isinstance(value, Array) else 0
+    if name in ARRAY_ATTRIBUTES:
+        return call(ARRAY_ATTRIBUTES[name], value)
+    if name in ARRAY_METHODS and hasattr(class_of(value), name):
+        return Method(ARRAY_METHODS[name], value)
+    return UNBOUND

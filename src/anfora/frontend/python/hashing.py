@@ -1,0 +1,81 @@
+"""The hashes of the keys of dicts and sets that live in memory."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import zlib
+from typing import Any
+
+from anfora.frontend.python.objects import is_dataclass_operator
+from anfora.frontend.state.intrinsic_table import intrinsic
+from anfora.frontend.state.mixed_numbers import by_class
+from anfora.frontend.state.numbers import node_of
+from anfora.frontend.state.refusals import (
+    constant,
+    refuse,
+    throw,
+)
+from anfora.frontend.state.trace import call
+from anfora.frontend.state.values import (
+    Cell,
+    Choice,
+    Mixed,
+    Text,
+    Value,
+    class_of,
+    describe,
+    is_static,
+    number_type,
+    python_number,
+)
+from anfora.ir import Node, integer
+from anfora.ir.types import FLOAT, INT
+from anfora.library.core import table_intrinsics
+from anfora.library.python import records
+from anfora.ops.elementwise.arithmetic import cast, trunc
+from anfora.ops.elementwise.logic import bitwise_xor, right_shift, where
+
+_MIXER = 0x2545F4914F6CDD1D
+
+
+def is_hashed_by_fields(cls: Any) -> bool:
+    is_frozen = dataclasses.is_dataclass(cls) and cls.__dataclass_params__.frozen  # type: ignore[union-attr]
+    return is_frozen and all(is_dataclass_operator(cls, name) for name in ("eq", "hash"))
+
+
+def hash_node(key: Value) -> Node:
+    if isinstance(key, Mixed):
+        return node_of(by_class(lambda option: python_number(hash_node(option)), key))
+    if isinstance(key, Choice):
+        pairs = zip(key.flags, key.options, strict=True)
+        return sum((where(node_of(flag), hash_node(x), 0) for flag, x in pairs), integer(0))
+    if isinstance(key, tuple):
+        total: Node = integer(len(key))
+        for part in key:
+            total = (total + hash_node(part)) * _MIXER
+            total = bitwise_xor(total, right_shift(total, 29))
+        return total
+    if isinstance(key, Cell) and is_hashed_by_fields(class_of(key)):
+        return hash_node(call(records.compared_fields, key))
+    if isinstance(key, enum.Enum) and isinstance(key, (int, float, str)):
+        return hash_node(key.value)
+    if (kind := number_type(key)) and kind[0].kind == "f":
+        x = node_of(key, FLOAT)
+        return cast(x, dtype=INT) + cast((x - trunc(x)) * 2.0**52, dtype=INT)
+    if kind and kind[0].kind != "c":
+        return cast(node_of(key), dtype=INT)
+    if isinstance(key, Text):
+        constant(key, "a string that is a key")
+    if class_of(key).__hash__ is None:
+        throw(TypeError, f"unhashable type: '{class_of(key).__name__}'")
+    if kind or not is_static(key):
+        refuse(f"{describe(key)} is not supported as a key", "Use numbers, strings and tuples.")
+    # Python's own hashes of strings differ from one process to the next.
+    name = key if isinstance(key, str) else getattr(key, "name", "")
+    return integer(zlib.crc32(str(name).encode(errors="replace")))
+
+
+intrinsic(table_intrinsics.hash_of, takes_choices=True)(
+    lambda key: python_number(hash_node(((key,),)))
+)

@@ -1,0 +1,324 @@
+"""Iteration. An iterable pushes its items into the body of the loop that consumes it."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import itertools
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from anfora.frontend.flow.branches import always_live, branch, nothing
+from anfora.frontend.flow.choices import on_options, with_options
+from anfora.frontend.flow.loops import (
+    MOST_UNROLLED_TRIPS,
+    LoopControl,
+    is_heavy,
+    is_short,
+    repeat,
+    run_unless_stopped,
+    unrolling,
+)
+from anfora.frontend.flow.storage import MOST_FIXED_ITEMS, header, length_of, row_at
+from anfora.frontend.python.conditions import either
+from anfora.frontend.python.containers import (
+    character_at,
+    define_method,
+    get_item,
+    in_rows,
+    request_for_rows,
+)
+from anfora.frontend.python.objects import special_method
+from anfora.frontend.state import kinds
+from anfora.frontend.state.intrinsic_table import intrinsic
+from anfora.frontend.state.numbers import fresh, node_of
+from anfora.frontend.state.refusals import Concession, constant, refuse, require, throw
+from anfora.frontend.state.trace import call, contents, current, entries, new_cell, write
+from anfora.frontend.state.values import (
+    KEYED,
+    MAPPINGS,
+    SEQUENCES,
+    SETS,
+    Array,
+    Cell,
+    Indexed,
+    Iterator,
+    Number,
+    Range,
+    Value,
+    class_of,
+    describe,
+    is_one_of,
+    is_resizable,
+    python_number,
+)
+from anfora.library.core import table_intrinsics
+from anfora.ops.arrays.memory import load
+from anfora.ops.arrays.sizes import dim
+from anfora.ops.arrays.views import element_at
+from anfora.ops.control import UNBOUNDED
+from anfora.ops.elementwise.extrema import maximum
+from anfora.ops.elementwise.logic import equal
+
+Body = Callable[[Value], None]
+Source = Indexed | Callable[[Body, LoopControl], None]
+
+
+def new_iterator(source: Source, *, is_long: bool = False) -> Iterator:
+    return Iterator(source, new_cell(False), new_cell(0), is_long)
+
+
+def is_long(iterable: Value) -> bool:
+    """Whether it is plain from the start that a list of its items will be resizable."""
+    if isinstance(iterable, Iterator):
+        return iterable.is_long or is_long(iterable.source)
+    if isinstance(iterable, (Array, Range, range)):
+        return not is_short(call(len, iterable))
+    if isinstance(iterable, Indexed):
+        return iterable.is_uniform and (iterable.may_change or not is_short(iterable.length()))
+    return is_resizable(iterable)
+
+
+def item_at(source: Indexed, position: Value) -> Value:
+    if not source.is_uniform:
+        position = constant(position, "a position among unlike items")
+    return source.item(position)
+
+
+def remainder(iterator: Iterator) -> Source:
+    """What an iterator has left."""
+    if iterator.is_used.value is not False:
+        refuse("this iterator may have been consumed already", "Make a list of it first.")
+    source, taken = iterator.source, iterator.taken.value
+    if taken == 0:
+        return source  # type: ignore[no-any-return]
+    return Indexed(
+        lambda: python_number(maximum(node_of(source.length()) - node_of(taken), 0)),
+        lambda i: item_at(source, python_number(node_of(i) + node_of(taken))),
+        source.is_uniform,
+        source.may_change,
+        source.most,
+    )
+
+
+def _source(iterable: Value, *, may_roll: bool = True) -> Source:
+    if isinstance(iterable, Iterator):
+        source = remainder(iterable)
+        write(iterable.is_used, True)
+        return source
+    if isinstance(iterable, Indexed):
+        return iterable
+    if isinstance(iterable, Array):
+        return _rows(iterable)
+    if isinstance(iterable, (range, Range)):
+        count = iterable.count if isinstance(iterable, Range) else len(iterable)
+        start, step = node_of(iterable.start), node_of(iterable.step)
+        return Indexed(lambda: count, lambda i: python_number(start + node_of(i) * step), True)
+    if method := special_method(iterable, "__iter__"):
+        if special_method(iterator := call(method), "__next__"):
+            refuse("a class with `__next__` is not supported", "Make `__iter__` a generator.")
+        return _source(iterator)
+    if class_of(iterable) in SETS:
+        refuse(
+            "the order of a set's items is not known in compiled code", "Iterate over sorted(it)."
+        )
+    if is_one_of(iterable, KEYED):
+        return _entries(iterable, lambda row: row[0])
+    if is_resizable(iterable):
+        return _stored_rows(iterable, lambda row: row)
+    if may_roll and (copy := in_rows(iterable)):
+        return _stored_rows(copy, lambda row: row)
+    to_roll = functools.partial(request_for_rows, iterable, current().site)
+    if is_one_of(iterable, (list, deque)):
+        item = functools.partial(get_item, iterable)
+        return Indexed(lambda: len(contents(iterable)), item, False, to_roll=to_roll)
+    if isinstance(iterable, str):
+        is_uniform = len(iterable) > MOST_FIXED_ITEMS
+        return Indexed(lambda: len(iterable), functools.partial(character_at, iterable), is_uniform)
+    if isinstance(iterable, (tuple, bytes, enum.EnumType)):
+        items = tuple(iterable)
+        return Indexed(lambda: len(items), items.__getitem__, False, to_roll=to_roll)
+    cls = class_of(iterable)
+    if not (hasattr(cls, "__iter__") or hasattr(cls, "__getitem__")):
+        throw(TypeError, f"'{cls.__name__}' object is not iterable")
+    return refuse(f"iterating over {describe(iterable)} is not supported", "Index it in a loop.")
+
+
+def _rows(array: Array) -> Indexed:
+    if not array.node.shape:
+        throw(TypeError, "iteration over a 0-d array")
+
+    def row(i: Value) -> Value:
+        view = element_at(array.node, [node_of(i)])
+        return array.view(view) if view.shape else fresh(load(view))
+
+    return Indexed(lambda: python_number(dim(array.node, axis=0)), row, True)
+
+
+def _stored_rows(
+    container: Cell, pick: Callable[[Value], Value], *, is_view: bool = False
+) -> Indexed:
+    """A view follows its dict, so only the loop over it knows when iteration began."""
+
+    def start() -> Indexed:
+        version = header(container, kinds.VERSION)
+
+        def length() -> Value:
+            if container.cls is not list:
+                message = f"{class_of(container).__name__} changed size during iteration"
+                require(equal(header(container, kinds.VERSION), version), RuntimeError, message)
+            return length_of(container)
+
+        return Indexed(length, lambda i: pick(row_at(container, i)), True, may_change=True)
+
+    return (
+        replace(start(), length=lambda: length_of(container), start=start) if is_view else start()
+    )
+
+
+def _entries(table: Cell, pick: Callable[[Value], Value], *, is_view: bool = False) -> Indexed:
+    if is_resizable(table):
+        return _stored_rows(table, pick, is_view=is_view)
+    read = entries if table.cls in SETS else contents
+    keys = list(read(table))
+
+    def length() -> int:
+        if list(read(table)) != keys:
+            refuse("a dict gains or loses keys while a view of it is in use")
+        return len(keys)
+
+    return Indexed(length, lambda i: pick((keys[i], read(table)[keys[i]])), False)
+
+
+def _keys(self: Cell) -> Indexed:
+    return replace(_entries(self, lambda row: row[0], is_view=True), is_keys=True)
+
+
+define_method(MAPPINGS, "keys", _keys)
+define_method(MAPPINGS, "values", lambda self: _entries(self, lambda row: row[1], is_view=True))
+define_method(MAPPINGS, "items", lambda self: _entries(self, lambda row: row, is_view=True))
+
+
+@intrinsic(table_intrinsics.members)
+def members(iterable: Value) -> Value:
+    if isinstance(iterable, frozenset):
+        return tuple(sorted(iterable, key=repr))
+    return _entries(iterable, lambda row: row[0]) if is_one_of(iterable, SETS) else iterable
+
+
+def started(iterable: Value, *, may_roll: bool = True) -> Source:
+    """Begin an iteration. An iterator is then used up."""
+    source = _source(iterable, may_roll=may_roll)
+    return source.start() if isinstance(source, Indexed) and source.start else source
+
+
+def for_each(iterable: Value, body: Body, control: LoopControl) -> None:
+    with_options([iterable], lambda option: _for_each(option, body, control))
+
+
+def _for_each(iterable: Value, body: Body, control: LoopControl) -> None:
+    rolling = Concession(current().site)
+    source = started(iterable, may_roll=not control.must_unroll)
+    if not isinstance(source, Indexed):
+        run_unless_stopped(control, lambda: source(body, control))
+    elif control.must_unroll:
+        _unroll(source, body, control, set)
+    elif not source.is_uniform:
+        _unroll(source, body, control, source.to_roll)
+    elif source.may_change:
+        _until_the_end(source, body, control)
+    elif control.unrolls_if_short and _is_open({rolling}) and is_short(count := source.length()):
+        with unrolling(count):
+            _unroll(source, body, control, lambda: {rolling})
+    else:
+        repeat(source.length(), lambda i: body(source.item(i)), control)
+
+
+def _is_open(blame: set[Any]) -> bool:
+    return bool(current().plan.open_storage(blame) or current().plan.open_concessions(blame))
+
+
+def _until_the_end(source: Indexed, body: Body, control: LoopControl) -> None:
+    """The length is read again after each trip, as the body may change it."""
+    is_done = new_cell(python_number(node_of(source.length()) <= 0))
+
+    def trip(i: Value) -> None:
+        def test() -> None:
+            write(is_done, python_number(node_of(i) + 1 >= node_of(source.length())))
+
+        write(is_done, False)
+        body(source.item(i))
+        branch(control.has_stopped(), nothing, test, lambda: control.is_live)
+
+    def has_stopped() -> Value:
+        return either(control.has_stopped(), is_done.value)
+
+    repeat(UNBOUNDED, trip, replace(control, has_stopped=has_stopped))
+
+
+def _unroll(
+    source: Indexed, body: Body, control: LoopControl, to_roll: Callable[[], set[Any]]
+) -> None:
+    """`to_roll` gives what to ask of the plan, should the copies of the body be too large."""
+    for done in itertools.count():
+        length, steps = source.length(), current().steps
+        if isinstance(length, Number) and source.most and not control.must_unroll:
+            has_more = done < source.most() and python_number(length.node > done)
+        else:
+            length = constant(length, "the length of a tuple")
+            has_more = done < length
+            is_too_long = source.is_uniform and length > MOST_UNROLLED_TRIPS
+            if is_too_long or done > 20 * MOST_UNROLLED_TRIPS:
+                cause = f"a list or tuple of {length} unlike items is too long"
+                refuse(cause, "Use a NumPy array.")
+
+        def trip(i: int = done, has_more: Value = has_more) -> None:
+            branch(has_more, lambda: body(source.item(i)), nothing, lambda: control.is_live)
+
+        if has_more is False or not run_unless_stopped(control, trip):
+            return
+        if isinstance(length, Number) or current().is_in_library:
+            continue
+        if is_heavy(current().steps - steps, length - done) and _is_open(blame := to_roll()):
+            refuse("this loop is better not unrolled", blame=blame)
+
+
+@intrinsic(tuple)
+@on_options
+def collect(iterable: Value = (), /) -> tuple[Value, ...]:
+    if isinstance(iterable, tuple) or (isinstance(iterable, range) and len(iterable) < 5000):
+        return tuple(iterable)
+    items = new_cell((), tuple, sites=())
+    control = LoopControl(lambda: False, always_live, must_unroll=True)
+    for_each(iterable, lambda item: write(items, (*contents(items), item)), control)
+    return contents(items)  # type: ignore[no-any-return]
+
+
+@on_options
+def unpack(iterable: Value, count: int, star: int | None = None) -> tuple[Value, ...]:
+    """With `star`, the target at that position takes a list of whatever the others leave."""
+    needed = count - (star is not None)
+    message = f"cannot unpack {{}} values into {count}"
+    if isinstance(iterable, Array) or (is_resizable(iterable) and iterable.cls in SEQUENCES):
+        source: Any = _source(iterable)
+        length, item = node_of(source.length()), source.item
+        fits = equal(length, count) if star is None else length >= needed
+        require(fits, ValueError, message, length)
+        if star is None:
+            return tuple(map(item, range(count)))
+        rest = Indexed(
+            lambda: python_number(length - needed),
+            lambda i: item(python_number(node_of(i) + star)),
+            True,
+        )
+        last = (item(python_number(length - n)) for n in range(needed - star, 0, -1))
+        return (*map(item, range(star)), call(list, rest), *last)
+    items = collect(iterable)
+    if len(items) != count if star is None else len(items) < needed:
+        throw(ValueError, message.format(len(items)))
+    if star is None:
+        return items
+    end = len(items) - (needed - star)
+    return (*items[:star], call(list, items[star:end]), *items[end:])

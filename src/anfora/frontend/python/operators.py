@@ -1,0 +1,297 @@
+"""Python's arithmetic and comparison operators, dispatched on what the operands are."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections import Counter, deque
+from collections.abc import MappingView, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from anfora.frontend.flow.branches import branch
+from anfora.frontend.flow.choices import with_classes, with_options
+from anfora.frontend.flow.storage import MOST_FIXED_ITEMS, new_resizable
+from anfora.frontend.numpy.ufuncs import apply_ufunc
+from anfora.frontend.python.conditions import negated, truth
+from anfora.frontend.python.containers import method_of
+from anfora.frontend.python.identity import is_identical, same_option
+from anfora.frontend.python.objects import is_dataclass_operator, is_instance, special_method
+from anfora.frontend.python.text import formatted, joined, percent_formatted, simplest_text
+from anfora.frontend.state.intrinsic_table import intrinsic
+from anfora.frontend.state.mixed_numbers import by_class, by_type
+from anfora.frontend.state.numbers import node_of
+from anfora.frontend.state.python_numbers import python_arithmetic
+from anfora.frontend.state.refusals import (
+    beyond_64_bits,
+    constant,
+    evaluate_now,
+    origins,
+    refuse,
+    require_supported,
+    throw,
+)
+from anfora.frontend.state.trace import call, current, new_list
+from anfora.frontend.state.values import (
+    CONTAINERS,
+    MAPPINGS,
+    SETS,
+    Array,
+    Choice,
+    Indexed,
+    Mixed,
+    Range,
+    Text,
+    Value,
+    class_of,
+    describe,
+    is_a,
+    is_huge,
+    is_integer,
+    is_one_of,
+    is_resizable,
+    is_static,
+    number_type,
+    unwrapped,
+)
+from anfora.library.python import dicts_and_sets, records, sequences
+from anfora.support.frozen import frozen
+
+
+@frozen
+class Operator:
+    name: str
+    """As in the special method's name."""
+    ufunc: np.ufunc
+
+    def __call__(self, *operands: Any) -> Any:
+        return getattr(operator, f"__{self.name}__")(*operands)
+
+
+OPERATORS: dict[type[ast.AST], Operator] = {
+    ast.Add: Operator("add", np.add),
+    ast.Sub: Operator("sub", np.subtract),
+    ast.Mult: Operator("mul", np.multiply),
+    ast.Div: Operator("truediv", np.divide),
+    ast.FloorDiv: Operator("floordiv", np.floor_divide),
+    ast.Mod: Operator("mod", np.remainder),
+    ast.Pow: Operator("pow", np.power),
+    ast.MatMult: Operator("matmul", np.matmul),
+    ast.BitAnd: Operator("and", np.bitwise_and),
+    ast.BitOr: Operator("or", np.bitwise_or),
+    ast.BitXor: Operator("xor", np.bitwise_xor),
+    ast.LShift: Operator("lshift", np.left_shift),
+    ast.RShift: Operator("rshift", np.right_shift),
+    ast.USub: Operator("neg", np.negative),
+    ast.UAdd: Operator("pos", np.positive),
+    ast.Invert: Operator("invert", np.invert),
+    ast.Eq: Operator("eq", np.equal),
+    ast.NotEq: Operator("ne", np.not_equal),
+    ast.Lt: Operator("lt", np.less),
+    ast.LtE: Operator("le", np.less_equal),
+    ast.Gt: Operator("gt", np.greater),
+    ast.GtE: Operator("ge", np.greater_equal),
+}
+ADD, MULTIPLY, EQUAL = OPERATORS[ast.Add], OPERATORS[ast.Mult], OPERATORS[ast.Eq]
+ABSOLUTE = Operator("abs", np.absolute)
+
+_PARTLY_SUPPORTED = (np.ndarray, str, bytes, deque, Counter, MappingView)
+"""These have operators that compiled code lacks, so a missing one is no TypeError."""
+_REFLECTED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+
+
+def apply_operator(op: Operator, *operands: Value) -> Value:
+    if op.name in ("eq", "ne") and (same := same_option(operator.eq, *operands)) is not None:
+        return same if op is EQUAL else negated(same)
+    if not any(isinstance(operand, Choice) for operand in operands):
+        return with_options(operands, partial(_apply, op))
+
+    def on_options(*options: Value) -> Value:
+        """A huge int is an option of its own, and a loop must not make ever more of them."""
+        return beyond_64_bits() if is_huge(result := _apply(op, *options)) else result
+
+    return with_options(operands, on_options)
+
+
+def _apply(op: Operator, *operands: Value) -> Value:
+    if (result := _by_methods(op, *operands)) is not NotImplemented:
+        return result
+    if is_static(operands):
+        return evaluate_now(op, *operands)
+    operands = tuple(map(unwrapped, operands))
+    kinds = [number_type(value) for value in operands]
+    if any(isinstance(value, Mixed) for value in operands):
+        if all(kinds):
+            return by_class(partial(_apply, op), *operands)
+        is_repeat = op is MULTIPLY and any(map(is_integer, operands))
+        if not (is_repeat or any(isinstance(value, Array) for value in operands)):
+            return with_classes(operands, partial(_apply, op))
+    if all(kind and kind[1] for kind in kinds):
+        return python_arithmetic(op.ufunc, *operands)
+    if not any(isinstance(value, Array) for value in operands) and not all(kinds):
+        is_numpy = any(kind and not kind[1] for kind in kinds) and op is not MULTIPLY
+        if not (is_numpy and any(class_of(value) in (list, tuple) for value in operands)):
+            return _on_objects(op, *operands) if len(operands) == 2 else _unsupported(op, operands)
+    if any(value is None or isinstance(value, str) for value in operands):
+        _unsupported(op, operands)
+    return apply_ufunc(op.ufunc, operands)
+
+
+def _by_methods(op: Operator, left: Value, *others: Value) -> Value:
+    """What the operands' own classes make of the operator, or NotImplemented."""
+    if not any(map(is_instance, (left, *others))):
+        return NotImplemented
+    turns = [(left, op.name, others)]
+    if others and not isinstance(left, Array):
+        (right,), name = others, _REFLECTED.get(op.name, f"r{op.name}")
+        first, second = class_of(left), class_of(right)
+        if op.name in _REFLECTED or first is not second:
+            inherited, own = (getattr(cls, f"__{name}__", None) for cls in (first, second))
+            goes_first = first is not second and issubclass(second, first) and own is not inherited
+            turns.insert(not goes_first, (right, name, (left,)))
+    for receiver, name, args in turns:
+        if method := special_method(receiver, f"__{name}__"):
+            result = call(method, *args)
+        elif name == "ne" and (method := special_method(receiver, "__eq__")):
+            result = call(method, *args)
+            result = result if result is NotImplemented else negated(truth(result))
+        else:
+            continue
+        if isinstance(result, Choice) and any(x is NotImplemented for x in result.options):
+            refuse("whether an operator returns NotImplemented must follow from the types")
+        if result is not NotImplemented:
+            return result
+    return NotImplemented
+
+
+def _unsupported(op: Operator, operands: Sequence[Value]) -> Value:
+    classes = [class_of(value) for value in operands]
+    is_open = any(issubclass(cls, _PARTLY_SUPPORTED) for cls in classes)
+    if not is_open or (op.name not in ("eq", "ne") and any(x is None for x in operands)):
+        names = " and ".join(f"'{cls.__name__}'" for cls in classes)
+        throw(TypeError, f"unsupported operand type(s) for __{op.name}__: {names}")
+    described = " and ".join(map(describe, operands))
+    cause = f"the operator __{op.name}__ is not supported for {described}"
+    refuse(cause, blame=origins(tuple(operands)))
+
+
+def _family(value: Value) -> object:
+    cls = class_of(value)
+    return next((x for x in (tuple, dict, SETS) if issubclass(cls, x)), cls)
+
+
+def _on_objects(op: Operator, left: Value, right: Value) -> Value:
+    if all(_family(x) is SETS or (isinstance(x, Indexed) and x.is_keys) for x in (left, right)):
+        left, right = (call(set, x) if isinstance(x, Indexed) else x for x in (left, right))
+    family = _family(left) if _family(left) == _family(right) else None
+    if family is not None and is_dataclass_operator(class_of(left), op.name):
+        return apply_operator(op, *(call(records.compared_fields, x) for x in (left, right)))
+    if op.name in ("eq", "ne"):
+        same = _are_equal(family, left, right)
+        return same if op is EQUAL else negated(same)
+    if family in (tuple, list, deque) and op.name in _REFLECTED:
+        return call(sequences.compare, getattr(operator, op.name), left, right)
+    if family in (tuple, list) and op is ADD:
+        if is_resizable(left) or is_resizable(right):
+            return call(sequences.joined, left, right)
+        return _sequence_like(left, [*call(tuple, left), *call(tuple, right)])
+    if op is MULTIPLY:
+        for sequence, times in ((left, right), (right, left)):
+            if _family(sequence) in (tuple, list) and is_integer(times):
+                return _repeated(sequence, times)
+    if family is SETS and op.name in dicts_and_sets.SET_OPERATORS:
+        return call(dicts_and_sets.SET_OPERATORS[op.name], left, right)
+    if is_a(left, Counter) and is_a(right, Counter) and op.name in dicts_and_sets.COUNTER_OPERATORS:
+        return call(
+            dicts_and_sets.combined_counts, dicts_and_sets.COUNTER_OPERATORS[op.name], left, right
+        )
+    if family is dict and op.name == "or":
+        return call(dicts_and_sets.merged, left, right)
+    if family is str and op is ADD:
+        return simplest_text(joined(map(formatted, (left, right))))
+    if isinstance(left, str) and op.name == "mod":
+        return percent_formatted(left, right)
+    return _unsupported(op, (left, right))
+
+
+def _repeated(sequence: Value, times: Value) -> Value:
+    if is_a(sequence, list):
+        is_long = is_resizable(sequence) or not is_static(times) or times > MOST_FIXED_ITEMS
+        if is_long and (current().site, list, "") not in current().plan.fixed:
+            result = new_resizable((), list, sequence)
+            call(sequences.repeat_into, result, sequence, times)
+            return result
+    return _sequence_like(
+        sequence, call(tuple, sequence) * constant(times, "the number of repeats")
+    )
+
+
+def _sequence_like(model: Value, items: Sequence[Value]) -> Value:
+    return new_list(items) if is_a(model, list) else tuple(items)
+
+
+def _are_equal(family: object, left: Value, right: Value) -> Value:
+    if family in (dict, SETS):
+        return truth(call(dicts_and_sets.are_equal, left, right))
+    if is_resizable(left) or is_resizable(right):
+        return family is not None and truth(call(sequences.are_equal, left, right))
+    if family not in (tuple, list):
+        if any(isinstance(value, (Text, Range, Indexed)) for value in (left, right)):
+            cause = f"`==` is not supported for {describe(left)} and {describe(right)}"
+            refuse(cause, blame=origins((left, right)))
+        return is_identical(left, right)
+    first, second = call(tuple, left), call(tuple, right)
+    same: Value = len(first) == len(second)
+    for pair in zip(first, second, strict=False):
+        same = branch(same, lambda p=pair: is_same_or_equal(*p), lambda: False)  # type: ignore[misc]
+    return same
+
+
+def is_same_or_equal(left: Value, right: Value) -> Value:
+    """How containers compare their items. Only for a NaN is that not the same as `==`."""
+    if left is right:
+        return True
+    if not is_static((left, right)):
+        with_options([left, right], _require_no_two_nans)
+    return truth(apply_operator(EQUAL, left, right))
+
+
+def _require_no_two_nans(left: Value, right: Value) -> None:
+    if any(dtype.kind in "fc" for dtype, _ in by_type(left).keys() & by_type(right).keys()):
+        is_number = [node_of(truth(apply_operator(EQUAL, x, x))) for x in (left, right)]
+        message = (
+            "Python finds a NaN in a container only if it is the very same object, which "
+            "compiled code cannot tell: test with math.isnan"
+        )
+        require_supported(is_number[0] | is_number[1], ValueError, message)
+
+
+def apply_in_place(op: Operator, target: Value, value: Value) -> Value:
+    return with_options([target, value], partial(_in_place, op))
+
+
+def _in_place(op: Operator, target: Value, value: Value) -> Value:
+    if isinstance(target, Array):
+        return apply_ufunc(op.ufunc, (target, value), out=target)
+    if method := special_method(target, f"__i{op.name}__"):
+        if (result := call(method, value)) is not NotImplemented:
+            return result
+    if not is_one_of(target, CONTAINERS) or target.cls is tuple:
+        return apply_operator(op, target, value)
+    if op is ADD and target.cls in (list, deque):
+        call(method_of(target, "extend"), target, value)
+    elif op.name == "or" and target.cls in MAPPINGS and target.cls is not Counter:
+        call(method_of(target, "update"), target, value)
+    else:
+        result = apply_operator(op, target, value)
+        call(method_of(target, "clear"), target)
+        call(method_of(target, "extend" if target.cls is list else "update"), target, result)
+    return target
+
+
+for _op in (*OPERATORS.values(), ABSOLUTE):
+    intrinsic(getattr(operator, f"__{_op.name}__"))(partial(apply_operator, _op))
+    if _augmented := getattr(operator, f"__i{_op.name}__", None):
+        intrinsic(_augmented)(partial(apply_in_place, _op))

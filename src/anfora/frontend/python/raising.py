@@ -1,0 +1,59 @@
+"""Raising an exception object."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from anfora.frontend.flow.choices import with_options
+from anfora.frontend.python.text import nodes_of, with_message
+from anfora.frontend.state.refusals import fail, refuse, throw
+from anfora.frontend.state.values import (
+    Caught,
+    Number,
+    Raisable,
+    Text,
+    Value,
+    class_of,
+    describe,
+    is_static,
+)
+from anfora.ir import Failure, Node
+from anfora.ir.failure import Operand, Template
+from anfora.llvm.runtime import MOST_REPORTED_VALUES
+
+
+def raise_(error: Value) -> None:
+    if isinstance(error, Caught):
+        error.raise_again()
+    if not isinstance(error, Raisable):
+        throw(TypeError, "exceptions must derive from BaseException")
+
+    def from_argument(*done: Value) -> None:
+        if len(done) == len(error.args):
+            _raise_with(error.cls, *done)
+        with_options(
+            error.args[len(done) :][:1], partial(with_message, use=partial(from_argument, *done))
+        )
+
+    from_argument()
+
+
+def _raise_with(cls: type[BaseException], *args: Value) -> None:
+    values: list[Node] = []
+    arguments: list[object] = []
+    for arg in args:
+        if isinstance(arg, Text) and not values:
+            values += nodes_of(arg)
+            arguments.append(Template(arg.template))
+        elif isinstance(arg, Number) and arg.node.dtype.kind != "c":
+            values.append(arg.node)
+            arguments.append(Operand(len(values) - 1))
+        elif is_static(arg):
+            arguments.append(arg)
+        elif cls.__module__ == "builtins":  # Its arguments are only ever shown.
+            arguments.append(f"<{class_of(arg).__name__}>")
+        else:
+            refuse(f"an exception cannot carry {describe(arg)}", "Give it numbers and a message.")
+    if len(values) > MOST_REPORTED_VALUES:
+        refuse(f"an exception can carry at most {MOST_REPORTED_VALUES} run-time numbers")
+    fail(Failure(cls, tuple(arguments)), values)

@@ -1,0 +1,269 @@
+"""The types of containers that live in memory, and reading and writing their contents.
+
+All the containers that may meet share one `Kind`, whose model describes whatever is put in them.
+A container of fixed outline is one record. A resizable one is a header that points to its rows.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from anfora.frontend.state.forms import (
+    Form,
+    Slot,
+    Tagged,
+    Unifier,
+    aligned,
+    instantiate,
+    nodes_on,
+    signature,
+    slots,
+    stand_in,
+)
+from anfora.frontend.state.plan import ReplanError
+from anfora.frontend.state.refusals import refuse, storage_for, usable
+from anfora.frontend.state.trace import current
+from anfora.frontend.state.values import (
+    CONTAINERS,
+    KEYED,
+    UNUSED,
+    Cell,
+    Conflict,
+    Site,
+    Stored,
+    Value,
+    describe,
+)
+from anfora.ir import Node, active_builder, integer
+from anfora.ir.types import INT, UNIT, Ref, Table, Tensor, Type, is_real_scalar, part_dtype, scalar
+from anfora.ops.elementwise.complex_numbers import make_complex, parts_of_complex
+from anfora.ops.tables import read_field, write_field
+from anfora.support.frozen import frozen
+
+IDENTITY, ROWS, START, LENGTH, CAPACITY, VERSION, LIMIT, INDEX = range(8)
+"""The fields of a header. `IDENTITY` numbers the caller's containers, and starts a record too.
+
+`VERSION` counts changes of length, `LIMIT` is a deque's `maxlen` or -1, and `INDEX` is the hash
+table of a dict or set, which is empty until it is needed.
+"""
+
+
+def is_complex(slot: Slot) -> bool:
+    return isinstance(slot.type, Tensor) and slot.type.dtype.kind == "c"
+
+
+def holds_real_numbers(form: Form) -> bool:
+    """Whether rows of this form are numbers, all of whose fields are columns."""
+    wide = form.parts[0] if isinstance(form, Tagged) else form
+    return type(wide) is Slot and is_real_scalar(wide.type)
+
+
+@frozen
+class Layout:
+    """How a kind lies in memory, for the rest of this attempt."""
+
+    model: Value
+    form: Form
+    type: Table
+    records: Table
+    """What holds the contents. For a container of fixed outline, that is `type`."""
+
+    @property
+    def first_field(self) -> int:
+        return int(self.records is self.type)
+
+    def places(self) -> Iterator[tuple[Slot, range]]:
+        """The fields of each slot. A complex number has two."""
+        start = self.first_field
+        for slot in slots([self.form]):
+            yield slot, range(start, start := start + 1 + is_complex(slot))
+
+
+@dataclass(eq=False)
+class Kind:
+    cls: type | None
+    is_resizable: bool
+    sites: set[Site]
+    model: Value = UNUSED
+    """Like the contents, or one row of them, but with stand-ins for nodes."""
+    factory: Value = None
+    writes: int = 0
+    """How many writes have been interpreted."""
+    _born: int = field(default_factory=itertools.count().__next__)
+    _parent: Kind | None = None
+    _layout: Layout | None = None
+    _is_being_laid_out: bool = field(default=False, repr=False)
+
+    @property
+    def root(self) -> Kind:
+        """Kinds that have met are one. The other methods are for the root."""
+        return self if self._parent is None else self._parent.root
+
+    @property
+    def _name(self) -> str:
+        return "variable" if self.cls is None else self.cls.__name__
+
+    def cell_at(self, node: Node) -> Cell:
+        trace = current()
+        trace.plan.tables[node] = self
+        born, sites = next(trace.clock), tuple(self.sites)
+        return Cell(Stored(node, self), born, self.cls, "", None, sites, self.factory)
+
+    def token(self) -> Node:
+        """Blaming a table asks for its containers to be fixed."""
+        return self.cell_at(Node(UNIT, None)).value.node  # type: ignore[no-any-return]
+
+    # The type
+
+    def _unify(self, *values: Value) -> tuple[Form, Conflict | None]:
+        def unlike(met: Sequence[Value]) -> Conflict:
+            kinds = " and ".join(dict.fromkeys(describe(x) for x in met if x is not UNUSED))
+            return Conflict(
+                f"a {self._name} that changes at run time would have to hold {kinds}",
+                "Give its items one type and rank.",
+                active_builder().position,
+            )
+
+        unifier = Unifier([{}] * len(values), None, 0, unlike)
+        unifier.keeps_integers = not self.is_resizable and self.sites <= current().plan.fixed.keys()
+        if self.is_resizable or self.cls is None:
+            form = unifier.form(values)
+        elif self.cls in CONTAINERS:
+            form = unifier.of_contents([self.cell_at(self.token())], values)
+        else:
+            form = unifier.form(aligned(values))
+        faults = list(unifier.conflicts)
+        blame = {x for fault in faults for x in fault.blame}
+        if unifier.sources:  # What lies in memory can only point to memory.
+            blame |= storage_for(*unifier.sources, is_resizable=False)
+            cause = f"a {self._name} holds a container that cannot be kept at run time"
+            faults.append(Conflict(cause, "", active_builder().position))
+        return form, replace(faults[0], blame=frozenset({*blame, self.token()})) if faults else None
+
+    def _adopt(self, form: Form) -> bool:
+        """Make the model this wide. Gives whether the code built so far is still right."""
+        self.model = stand_in(form)
+        fits = self._layout is None or signature([self._layout.form]) == signature([form])
+        current().plan.is_stale |= not fits
+        return fits
+
+    def admit(self, *values: Value) -> None:
+        """Widen the model until it describes these contents, or these rows."""
+        form, conflict = self._unify(self.model, *values)
+        usable(conflict)
+        self._adopt(form)
+
+    def meet(self, other: Kind) -> Conflict | None:
+        """For one object that was taken to be of two kinds."""
+        if self.is_resizable == other.is_resizable:
+            return self.unite(other)
+        lagging = other if self.is_resizable else self
+        blame = storage_for(lagging.cell_at(lagging.token()), is_resizable=True)
+        return Conflict("a container is passed twice", "Pass a copy.", None, frozenset(blame))
+
+    def unite(self, other: Kind) -> Conflict | None:
+        if other is self:
+            return None
+        self._refuse_cycles(self._is_being_laid_out)
+        self._is_being_laid_out = True
+        try:
+            form, conflict = self._unify(self.model, other.model)
+        finally:
+            self._is_being_laid_out = False
+        if conflict:
+            tables = storage_for(other.cell_at(other.token()), is_resizable=True)
+            is_outline = self.cls in CONTAINERS and not self.is_resizable
+            return replace(conflict, blame=conflict.blame.union(tables if is_outline else ()))
+        fit = self._adopt(form), other._adopt(form)
+        # The older one stays the root, or a recursion would get a new signature at each depth.
+        root, child = sorted((self, other), key=lambda kind: kind._born)
+        child._parent, root._layout = root, root._layout or child._layout
+        root.sites |= child.sites
+        root.writes += child.writes
+        if not all(fit):
+            raise ReplanError
+        return None
+
+    def _refuse_cycles(self, is_cyclic: bool) -> None:
+        if is_cyclic:
+            refuse(
+                f"a {self._name} that changes at run time cannot hold others like itself",
+                "Keep the nodes of a tree or graph in one list, and refer to them by position.",
+                [self.token()],
+            )
+
+    def forget_layout(self) -> None:
+        self._layout = self.root._layout = None
+
+    @property
+    def layout(self) -> Layout:
+        if self._layout is None:
+            self._refuse_cycles(self._is_being_laid_out)
+            self._is_being_laid_out = True
+            try:
+                self._layout = self._lay_out()
+            finally:
+                self._is_being_laid_out = False
+        return self._layout
+
+    def _lay_out(self) -> Layout:
+        form, _ = self._unify(self.model)
+        fields: list[Type] = []
+        for slot in slots([form]):
+            type_: Any = slot.type
+            fields += [scalar(part_dtype(type_.dtype))] * 2 if is_complex(slot) else [type_]
+        count = scalar(INT)
+        if not self.is_resizable:
+            record = Table((count, *fields))
+            return Layout(self.model, form, record, record)
+        rows, index = Table(tuple(fields)), [Ref(INT, (None,))] * (self.cls in KEYED)
+        return Layout(self.model, form, Table((count, rows, *[count] * 5, *index)), rows)
+
+    # Contents
+
+    def require_current(self) -> None:
+        """What is read by an outdated layout would put wrong types into other models."""
+        if current().plan.is_stale:
+            if signature([self._unify(self.model)[0]]) != signature([self.layout.form]):
+                raise ReplanError
+
+    def read(self, records: Node, position: Node) -> Value:
+        """Gives UNUSED for a row, if no row is ever written."""
+        layout = self.layout
+        self.require_current()
+        current().plan.tables[records] = self
+        nodes = []
+        for _, fields in layout.places():
+            parts = [read_field(records, position, n) for n in fields]
+            nodes.append(make_complex(*parts) if len(parts) == 2 else parts[0])
+        return instantiate([layout.form], nodes)[0]
+
+    def write(self, records: Node, position: Node, value: Value, before: Value = UNUSED) -> None:
+        layout = self.layout
+        form, conflict = self._unify(layout.model, value, before)
+        usable(conflict)
+        if signature([form]) != signature([layout.form]):
+            self.admit(value)  # This attempt goes on, to find the other containers' types too.
+            return
+        triples = zip(slots([form]), nodes_on(1, [form]), layout.places(), strict=True)
+        for slot, node, (_, fields) in triples:
+            if slot.values[1] is UNUSED or slot.values[1] is not slot.values[2]:
+                parts = parts_of_complex(node) if len(fields) == 2 else (node,)
+                for n, part in zip(fields, parts, strict=True):
+                    write_field(records, position, n, part)
+
+    def load(self, node: Node) -> Value:
+        if self.is_resizable:
+            refuse(
+                f"this needs the length of a {self._name} that only the running program knows",
+                "Index it, or loop over it.",
+                [self.token()],
+            )
+        return self.read(node, integer(0))
+
+    def save(self, node: Node, contents: Value, before: Value) -> None:
+        self.writes += 1
+        self.write(node, integer(0), contents, UNUSED if before is None else before)

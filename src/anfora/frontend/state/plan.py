@@ -1,0 +1,130 @@
+"""What earlier attempts at a translation have found out.
+
+The front end first assumes the best: integers are run-time values, and containers can be followed
+at compile time. A refusal names what it blames, the plan changes, and the translation starts over.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from anfora.frontend.state.refusals import Concession, RefusalError, Storage
+from anfora.frontend.state.values import Site, Value
+from anfora.ir import Node
+
+if TYPE_CHECKING:
+    from anfora.frontend.state.kinds import Kind
+
+
+class ReplanError(Exception):
+    """A container's type, or where a variable lives, has changed after code was built for it."""
+
+
+class Dtypes(enum.Enum):
+    """What to do about an array whose dtype depends on data. See `flow/usual_dtypes.py`."""
+
+    GUESS = "assume the usual one, and have the function compiled again if it is another"
+    CHOOSE = "make a choice between arrays"
+    REQUIRE = "assume the usual one, and raise if it is another"
+
+
+@dataclass
+class Plan:
+    dtypes: Dtypes = Dtypes.CHOOSE
+    constants: set[Site] = field(default_factory=set)
+    """The integer inputs that the variant is specialised on."""
+    shared: set[Site] = field(default_factory=set)
+    """The containers that live in memory, since they are changed through several names."""
+    resizable: set[Site] = field(default_factory=set)
+    """The containers whose length or keys only the running program knows."""
+    fixed: dict[Site, RefusalError] = field(default_factory=dict)
+    """The containers whose length and integers must be constants, and why."""
+    conceded: set[Site] = field(default_factory=set)
+    """Where a run-time choice is made after all, although a constant would have been better."""
+    assigned: set[tuple[int, str]] = field(default_factory=set)
+    """The globals and closure variables that are assigned, by their holder's id and their key."""
+    fills_caches: bool = False
+    """Whether cached calls with constant arguments are made beforehand, even under a branch."""
+    oddities: set[Any] = field(default_factory=set)
+    """Those of the arrays among the inputs, as `frontend/numpy/unusual_arrays.py` names them."""
+    kinds: dict[Site, Kind] = field(default_factory=dict)
+    seeds: dict[Site, Sequence[Value]] = field(default_factory=dict)
+    """Rows that a resizable container is known to hold."""
+    _ranks: dict[object, int] = field(default_factory=dict)
+
+    # These hold for one attempt.
+    tables: dict[Node, Kind] = field(default_factory=dict)
+    is_stale: bool = False
+    has_varying_dtypes: bool = False
+    has_waiting_calls: bool = False
+    """Whether a cached call with constant arguments is left until the program gets to it."""
+
+    def begin_attempt(self) -> None:
+        self.tables, self.is_stale = {}, False
+        self.has_varying_dtypes = self.has_waiting_calls = False
+        for kind in self.kinds.values():
+            kind.forget_layout()
+
+    def rank(self, variety: object) -> int:
+        """Orders the options of choices."""
+        return self._ranks.setdefault(variety, len(self._ranks))
+
+    def make_resizable(self, site: Site) -> None:
+        if site not in self.fixed and site not in self.resizable:
+            self.resizable.add(site)
+            if site in self.kinds:
+                self.kinds.clear()
+                raise ReplanError
+
+    def open_storage(self, blame: Iterable[object]) -> list[Storage]:
+        """The requests to put containers in memory that can be granted, and have not been."""
+
+        def is_open(request: Storage) -> bool:
+            if request.is_resizable:
+                return request.site not in self.resizable and request.site not in self.fixed
+            return request.site not in self.resizable and request.site not in self.shared
+
+        return [item for item in blame if isinstance(item, Storage) and is_open(item)]
+
+    def open_concessions(self, blame: Iterable[object]) -> set[Site]:
+        return {item.site for item in blame if isinstance(item, Concession)} - self.conceded
+
+    def revise(self, refusal: RefusalError, integers: Mapping[Node, Site]) -> bool:
+        """Gives False if nothing that the refusal blames can be changed."""
+        blame = refusal.blame
+        if requests := self.open_storage(blame):
+            for request in requests:
+                (self.resizable if request.is_resizable else self.shared).add(request.site)
+                self.seeds[request.site] = request.rows
+            if any(request.site in self.kinds for request in requests):
+                self.kinds.clear()
+            return True
+        if places := {integers[node] for node in blame if node in integers}:
+            self.constants |= places
+        elif sites := self.open_concessions(blame):
+            self.conceded |= sites
+            return True
+        elif sites := self._sites_of(blame) - self.fixed.keys():
+            self.fixed.update(dict.fromkeys(sites, refusal))
+            self.resizable -= sites
+        elif self.has_waiting_calls:
+            self.fills_caches = True
+        elif self.has_varying_dtypes and self.dtypes is Dtypes.CHOOSE:
+            self.dtypes = Dtypes.REQUIRE
+        else:
+            return False
+        self.kinds.clear()
+        self.seeds.clear()
+        return True
+
+    def _sites_of(self, blame: Collection[object]) -> set[Site]:
+        kinds = (kind for node, kind in self.tables.items() if node in blame)
+        return {site for kind in kinds for site in kind.root.sites}
+
+    def root_cause(self, refusal: RefusalError) -> RefusalError:
+        """If a container is refused for being fixed, the fault lies with what fixed it."""
+        sites = (item.site for item in refusal.blame if isinstance(item, Storage))
+        return next((self.fixed[site] for site in sites if site in self.fixed), refusal)

@@ -1,0 +1,194 @@
+"""The state of one translation: its cells, and the journal that lets a region be undone."""
+
+from __future__ import annotations
+
+import itertools
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, Self
+
+from anfora.errors import Position
+from anfora.frontend.state import size_limits
+from anfora.frontend.state.refusals import DeadEndError, refuse, storage_for, usable
+from anfora.frontend.state.values import WHOLE, Array, Cell, Site, Stored, Unordered, Value
+from anfora.ir import Apply, Builder, Graph, Node, active_builder
+
+if TYPE_CHECKING:
+    from anfora.frontend.inputs.arguments import Inputs
+
+_CURRENT: ContextVar[Trace] = ContextVar("anfora.trace")
+current = _CURRENT.get
+
+
+class Trace:
+    """`call` and `settle` are given here so that low modules need not import them."""
+
+    def __init__(
+        self, inputs: Inputs, call: Callable[..., Value], settle: Callable[[Cell], Cell]
+    ) -> None:
+        self.inputs, self.plan, self.call, self.settle = inputs, inputs.plan, call, settle
+        self.clock = itertools.count()
+        self.site: Site = None
+        """The expression being interpreted, with the calls that led to it."""
+        self.position: Position | None = inputs.entry.output.position
+        """The user's line that was reached last. Unlike a builder's, it outlasts a fault."""
+        self.depth = 0
+        """How many expressions the present one lies within."""
+        self.journals: list[dict[Cell, Value]] = [{}]
+        self.facts: ChainMap[Node, bool] = ChainMap()
+        """The conditions that the enclosing branches have decided."""
+        self.implications: dict[tuple[Node, bool], dict[Node, bool]] = {}
+        """What else is known where a condition has a value."""
+        self.activations: list[Any] = []
+        self.specialisations: dict[object, Any] = {}
+        self.loop_memories: list[Any] = []
+        self.derivatives: int = 0
+        """How many derivatives the present code lies within."""
+        self.steps = 0
+        """How many expressions have been interpreted, as a measure of the code's size."""
+        self.unrolled_trips = 1
+        """How many copies of the present code unrolling makes by choice."""
+        self.first_writes: dict[Graph, dict[Cell, Apply]] = {}
+        self.may_be_same: set[Array] = set()
+        """Arrays of which it is not known if another is the same object, or a view."""
+        self.is_in_cached_body = False
+
+    @contextmanager
+    def in_cached_body(self) -> Iterator[None]:
+        self.is_in_cached_body = True
+        try:
+            yield
+        finally:
+            self.is_in_cached_body = False
+
+    @contextmanager
+    def noting_writes(self, graph: Graph) -> Iterator[dict[Cell, Apply]]:
+        """Gives, for each cell that is written, the statement that the graph ended with before."""
+        try:
+            yield self.first_writes.setdefault(graph, {})
+        finally:
+            del self.first_writes[graph]
+
+    @property
+    def is_in_library(self) -> bool:
+        return bool(self.activations and self.activations[-1].is_library)
+
+    def __enter__(self) -> Self:
+        self._token = _CURRENT.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _CURRENT.reset(self._token)
+
+
+def call(callee: Value, /, *args: Value, **kwargs: Value) -> Value:
+    return current().call(callee, args, kwargs)
+
+
+def new_cell(value: Value, cls: type | None = None, name: str = "", **facts: Any) -> Cell:
+    """A cell that is followed at compile time, whatever the plan says."""
+    trace = current()
+    facts.setdefault("sites", ((trace.site, cls, name),))
+    return Cell(value, next(trace.clock), cls, name, **facts)
+
+
+def new_container(content: Value, cls: type) -> Cell:
+    return current().settle(new_cell(content, cls))
+
+
+def new_list(items: Sequence[Value]) -> Cell:
+    return new_container(tuple(items), list)
+
+
+def held(cell: Cell) -> Any:
+    stored = cell.value
+    return stored.kind.root.load(stored.node) if isinstance(stored, Stored) else stored
+
+
+def note_use(cell: Cell, *keys: Any) -> None:
+    """A callback must not change what is read or assigned, if the container is the caller's."""
+    if cell.born < 0 or cell.is_stand_in or isinstance(cell.value, Stored):
+        for site in cell.sites:
+            current().inputs.used_keys[site].update(keys)
+
+
+def entries(cell: Cell, keys: Iterable[Any] = (WHOLE,)) -> Any:
+    """A cell's contents, for a use that does not depend on the order of keys."""
+    note_use(cell, *keys)
+    return usable(held(cell))
+
+
+def contents(cell: Cell) -> Any:
+    if isinstance(cell.value, Unordered):
+        refuse(
+            "the order of these keys depends on the path taken, and this would reveal it",
+            "Write the keys in the same order on every path.",
+        )
+    return entries(cell)
+
+
+def refuse_if_frozen(cell: Cell) -> None:
+    if cell.frozen:
+        what = f"this {cell.cls.__name__}" if cell.cls else "this variable"
+        cause, advice = f"{what} cannot be changed: {cell.frozen}", "Build a new one, and use that."
+        refuse(cause, advice, storage_for(cell, is_resizable=False))
+
+
+def write(cell: Cell, value: Value, before: Value = None) -> None:
+    """`before` are contents just read, of which a cell in memory need not write any again."""
+    refuse_if_frozen(cell)
+    if isinstance(cell.value, Stored):
+        cell.value.kind.root.save(cell.value.node, value, before)
+    else:
+        commit([(cell, value)])
+
+
+def commit(changes: Iterable[tuple[Cell, Value]]) -> None:
+    """Carry over writes that were already allowed."""
+    trace = current()
+    for cell, value in changes:
+        trace.journals[-1].setdefault(cell, cell.value)
+        for graph, noted in trace.first_writes.items():
+            noted.setdefault(cell, graph.output.previous)
+        cell.value = value
+
+
+class Region:
+    """Interprets code into a nested graph, then undoes its writes to older cells.
+
+    Afterwards `changes` has what it left in those cells, and `is_dead` says if it always raises.
+    """
+
+    def __init__(self, builder: Builder | str) -> None:
+        self.builder = active_builder().nested(builder) if isinstance(builder, str) else builder
+        self.began = next(current().clock)
+        self.changes: dict[Cell, Value] = {}
+        self.is_dead = False
+        self.facts: dict[Node, bool] = {}
+
+    @property
+    def graph(self) -> Graph:
+        return self.builder.graph
+
+    def __enter__(self) -> Self:
+        trace = current()
+        size_limits.NESTED_BLOCKS.enforce(len(trace.journals))
+        trace.journals.append({})
+        trace.facts = trace.facts.new_child(self.facts)
+        self.builder.__enter__()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: Any, _: object) -> bool:
+        self.builder.__exit__()
+        current().facts = current().facts.parents
+        for cell, before in current().journals.pop().items():
+            if cell.born < self.began:
+                self.changes[cell], cell.value = cell.value, before
+        self.is_dead = kind is DeadEndError
+        if self.is_dead:
+            error.require_ending_in(self.graph)
+        elif kind is not None:
+            self.graph.discard()
+        return self.is_dead

@@ -1,0 +1,1 @@
+"""The interpreter of syntax trees: statements, expressions and calls of Python functions."""

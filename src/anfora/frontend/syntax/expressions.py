@@ -1,0 +1,358 @@
+"""Interprets expressions, and assignments to their targets."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from anfora.frontend.flow.branches import branch, nothing
+from anfora.frontend.flow.choices import with_options
+from anfora.frontend.flow.loops import LoopControl
+from anfora.frontend.numpy.indexing import get_subscript, set_subscript
+from anfora.frontend.python import containers
+from anfora.frontend.python.attributes import get_attribute
+from anfora.frontend.python.conditions import negated, truth
+from anfora.frontend.python.identity import is_identical
+from anfora.frontend.python.iteration import Body, collect, for_each, is_long, new_iterator, unpack
+from anfora.frontend.python.membership import contains
+from anfora.frontend.python.objects import set_field, special_method
+from anfora.frontend.python.operators import OPERATORS, apply_operator
+from anfora.frontend.python.text import formatted, joined, simplest_text
+from anfora.frontend.source.scopes import FunctionNode, assigned, names_in_closures
+from anfora.frontend.state import size_limits
+from anfora.frontend.state.refusals import constant, refuse, throw, usable
+from anfora.frontend.state.trace import call, contents, current, new_list
+from anfora.frontend.state.values import (
+    MAPPINGS,
+    UNBOUND,
+    UNUSED,
+    Array,
+    Cell,
+    Choice,
+    Closure,
+    Number,
+    Value,
+    describe,
+    is_one_of,
+    is_resizable,
+)
+from anfora.frontend.syntax.frames import Frame
+from anfora.ir import active_builder
+from anfora.library.core.registry import SUBSCRIPTS
+from anfora.library.python import sequences
+
+_CONSTRUCTS = {
+    "TryStar": "`except*`",
+    "ClassDef": "a class definition",
+    "Delete": "`del` of an attribute",
+    "Yield": "the value of a `yield`",
+}
+
+
+def refuse_syntax(node: ast.AST) -> Value:
+    name = type(node).__name__
+    refuse(
+        f"{_CONSTRUCTS.get(name, name)} is not supported in compiled code",
+        "Move it out of the compiled function.",
+    )
+
+
+def get_item(value: Value, key: Value) -> Value:
+    if isinstance(value, Choice) or (isinstance(key, Choice) and not is_resizable(value)):
+        return with_options([value, key], get_item)
+    if isinstance(value, Array):
+        return get_subscript(value, key)
+    if method := special_method(value, "__getitem__"):
+        return call(method, key)
+    if function := SUBSCRIPTS.get(type(value)):
+        return call(function, value, key)
+    return containers.get_item(value, key)
+
+
+def set_item(target: Value, key: Value, value: Value) -> None:
+    if isinstance(target, Choice) or (isinstance(key, Choice) and isinstance(target, Array)):
+        with_options([target, key], lambda container, at: set_item(container, at, value))
+    elif isinstance(target, Array):
+        with_options([value], partial(set_subscript, target, key))
+    elif method := special_method(target, "__setitem__"):
+        call(method, key, value)
+    else:
+        containers.set_item(target, key, value)
+
+
+def set_attribute(target: Value, name: str, value: Value) -> None:
+    with_options([target], lambda option: set_field(option, name, value))
+
+
+class Evaluator:
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+
+    def __call__(self, node: ast.expr | None) -> Value:
+        if node is None:
+            return None
+        self.frame.locate(node)
+        trace = current()
+        size_limits.NESTED_EXPRESSIONS.enforce(trace.depth)
+        trace.depth += 1
+        try:
+            return usable(getattr(self, f"_{type(node).__name__}", refuse_syntax)(node))
+        finally:
+            trace.depth -= 1
+
+    def condition(self, node: ast.expr) -> bool | Number:
+        """The truth of an expression. The operands of `and` and `or` may then be unlike."""
+        if isinstance(node, ast.BoolOp):
+            return self._short_circuit(node, node.values, self.condition)  # type: ignore[no-any-return]
+        value = self(node)
+        self.frame.locate(node)
+        return truth(value)
+
+    def _operands(self, node: ast.expr, *operands: ast.expr | None) -> list[Value]:
+        # `self(...)` would go through C, whose depth of recursion Python 3.12 limits by itself.
+        values = [self.__call__(operand) for operand in operands]
+        self.frame.locate(node)
+        return values
+
+    # Assignment
+
+    def assign(self, target: ast.expr, value: Value) -> None:
+        self.frame.locate(target)
+        if isinstance(target, ast.Name):
+            self.frame.write(target.id, value)
+        elif isinstance(target, ast.Subscript):
+            container, key = self._operands(target, target.value, target.slice)
+            set_item(container, key, value)
+        elif isinstance(target, ast.Attribute):
+            set_attribute(
+                self._operands(target, target.value)[0], self.frame.mangled(target.attr), value
+            )
+        elif isinstance(target, (ast.Tuple, ast.List)):
+            stars = (n for n, part in enumerate(target.elts) if isinstance(part, ast.Starred))
+            items = unpack(value, len(target.elts), next(stars, None))
+            for part, item in zip(target.elts, items, strict=True):
+                self.assign(part.value if isinstance(part, ast.Starred) else part, item)
+
+    # Names, constants and displays
+
+    def _Constant(self, node: ast.Constant) -> Value:
+        return node.value
+
+    def _Name(self, node: ast.Name) -> Value:
+        return self.frame.read(node.id)
+
+    def _NamedExpr(self, node: ast.NamedExpr) -> Value:
+        self.assign(node.target, value := self(node.value))
+        return value
+
+    def _Tuple(self, node: ast.Tuple | ast.List) -> Value:
+        return tuple(self._spread(node.elts))
+
+    def _List(self, node: ast.List) -> Value:
+        parts = [(isinstance(x, ast.Starred), self._spread_lazily(x)) for x in node.elts]
+        self.frame.locate(node)
+        if not any(is_starred and is_long(part) for is_starred, part in parts):
+            return new_list(
+                [x for is_starred, part in parts for x in (part if is_starred else [part])]
+            )
+        groups = tuple(part if is_starred else (part,) for is_starred, part in parts)
+        return call(list, call(itertools.chain.from_iterable, groups))
+
+    def _spread_lazily(self, node: ast.expr) -> Value:
+        """An item, or what a star unpacks: a tuple, or a list if that is long."""
+        if not isinstance(node, ast.Starred):
+            return self(node)
+        (iterable,) = self._operands(node, node.value)
+        return call(list, iterable) if is_long(iterable) else collect(iterable)
+
+    def _Set(self, node: ast.Set) -> Value:
+        items = tuple(self._spread(node.elts))
+        self.frame.locate(node)
+        return call(set, items)
+
+    def _spread(self, nodes: Sequence[ast.expr]) -> list[Value]:
+        items: list[Value] = []
+        for node in nodes:
+            items += collect(self(node.value)) if isinstance(node, ast.Starred) else [self(node)]
+        return items
+
+    def _Dict(self, node: ast.Dict) -> Value:
+        parts: list[Value] = []
+        for key, value in zip(node.keys, node.values, strict=True):
+            if key is not None:
+                parts.append(((self(key), self(value)),))
+            elif is_resizable(table := self(value)) and table.cls in MAPPINGS:
+                parts.append(call(list, call(get_attribute(table, "items"))))
+            else:
+                parts.append(tuple(_mapping(table).items()))
+        self.frame.locate(node)
+        if any(map(is_resizable, parts)):
+            return call(dict, call(itertools.chain.from_iterable, tuple(parts)))
+        return call(dict, tuple(pair for part in parts for pair in collect(part)))
+
+    def _Slice(self, node: ast.Slice) -> Value:
+        return slice(self(node.lower), self(node.upper), self(node.step))
+
+    def _JoinedStr(self, node: ast.JoinedStr) -> Value:
+        return simplest_text(joined([formatted(*self._formatted(part)) for part in node.values]))
+
+    def _formatted(self, node: ast.expr) -> tuple[Value, str, str]:
+        if not isinstance(node, ast.FormattedValue):
+            return self(node), "", ""
+        conversion = f"!{chr(node.conversion)}" if node.conversion > 0 else ""
+        return self(node.value), conversion, constant(self(node.format_spec), "a format") or ""
+
+    # Operators
+
+    def _BinOp(self, node: ast.BinOp) -> Value:
+        return apply_operator(
+            OPERATORS[type(node.op)], *self._operands(node, node.left, node.right)
+        )
+
+    def _UnaryOp(self, node: ast.UnaryOp) -> Value:
+        if isinstance(node.op, ast.Not):
+            return negated(self.condition(node.operand))
+        return apply_operator(OPERATORS[type(node.op)], *self._operands(node, node.operand))
+
+    def _BoolOp(self, node: ast.BoolOp) -> Value:
+        return self._short_circuit(node, node.values, self)
+
+    def _short_circuit(
+        self, node: ast.BoolOp, operands: list[ast.expr], evaluate: Callable[[ast.expr], Value]
+    ) -> Value:
+        first = evaluate(operands[0])
+        if len(operands) == 1:
+            return first
+        self.frame.locate(node)
+        arms = [lambda: first, lambda: self._short_circuit(node, operands[1:], evaluate)]
+        return branch(truth(first), *(arms if isinstance(node.op, ast.Or) else arms[::-1]))
+
+    def _Compare(self, node: ast.Compare) -> Value:
+        def rest(left: Value, n: int) -> Value:
+            (right,) = self._operands(node, node.comparators[n])
+            if not self.frame.definition.is_library and (position := active_builder().position):
+                current().inputs.comparisons.add(position)
+            result = _compare(node.ops[n], left, right)
+            if n + 1 == len(node.ops):
+                return result
+            return branch(truth(result), lambda: rest(right, n + 1), lambda: result)
+
+        return rest(self(node.left), 0)
+
+    def _IfExp(self, node: ast.IfExp) -> Value:
+        condition = self.condition(node.test)
+        self.frame.locate(node)
+        return branch(condition, lambda: self(node.body), lambda: self(node.orelse))
+
+    # Attributes, subscripts and calls
+
+    def _Attribute(self, node: ast.Attribute) -> Value:
+        return get_attribute(self._operands(node, node.value)[0], self.frame.mangled(node.attr))
+
+    def _Subscript(self, node: ast.Subscript) -> Value:
+        return get_item(*self._operands(node, node.value, node.slice))
+
+    def _Call(self, node: ast.Call) -> Value:
+        callee = self(node.func)
+        if callee is zip and len(node.args) == 1 and isinstance(star := node.args[0], ast.Starred):
+            rows = self._spread_lazily(star)
+            if is_resizable(rows):
+                self._operands(node, *(keyword.value for keyword in node.keywords))
+                return call(sequences.columns, rows)
+            args = list(collect(rows))
+        else:
+            args = self._spread(node.args)
+        kwargs: dict[str, Value] = {}
+        for keyword in node.keywords:
+            value = self(keyword.value)
+            more = _mapping(value) if keyword.arg is None else {keyword.arg: value}
+            if repeated := kwargs.keys() & more.keys():
+                throw(TypeError, f"got multiple values for keyword argument {repeated.pop()!r}")
+            kwargs.update(more)
+        self.frame.locate(node)
+        if callee is super and not args:
+            args = list(self.frame.class_and_receiver())
+        return current().call(callee, args, kwargs)
+
+    def _Lambda(self, node: FunctionNode) -> Value:
+        frame = self.frame
+        definition = frame.definition.nested[node]
+        cells = tuple(frame.cells.get(name, UNUSED) for name in definition.free)
+        given = {name: self(default) for name, default in definition.defaults.items()}
+        defaults = tuple(given.get(name, UNBOUND) for name in definition.named)
+        return Closure(definition, frame.namespace, cells, defaults)
+
+    closure = _Lambda
+
+    # Comprehensions
+
+    def _GeneratorExp(self, node: ast.GeneratorExp | ast.ListComp | ast.SetComp) -> Value:
+        return self._generator(node, lambda inner: inner(node.elt))
+
+    def _ListComp(self, node: ast.ListComp) -> Value:
+        return call(list, self._GeneratorExp(node))
+
+    def _SetComp(self, node: ast.SetComp) -> Value:
+        return call(set, self._GeneratorExp(node))
+
+    def _DictComp(self, node: ast.DictComp) -> Value:
+        pairs = self._generator(node, lambda inner: (inner(node.key), inner(node.value)))
+        return call(dict, pairs)
+
+    def _generator(self, node: Any, element: Callable[[Evaluator], Value]) -> Value:
+        clauses: list[ast.comprehension] = node.generators
+        (outermost,) = self._operands(node, clauses[0].iter)
+        captured = names_in_closures(node)
+        names = {name for clause in clauses for name in assigned(clause.target)}
+
+        def run(body: Body, outer: LoopControl) -> None:
+            inner, consumer = Evaluator(self.frame.with_variables(names)), active_builder().position
+            private, site = set(inner.frame.own.values()), current().site
+
+            def is_live(cell: Cell) -> bool:
+                return outer.is_live(cell) and (cell not in private or cell.name in captured)
+
+            def clause(n: int) -> None:
+                if n == len(clauses):
+                    item = element(inner)
+                    active_builder().position, current().site = consumer, site
+                    body(item)
+                    return
+
+                def trip(item: Value) -> None:
+                    inner.assign(clauses[n].target, item)
+                    filtered(n, clauses[n].ifs)
+
+                iterable = inner(clauses[n].iter) if n else outermost
+                for_each(iterable, trip, replace(outer, is_live=is_live))
+
+            def filtered(n: int, tests: list[ast.expr]) -> None:
+                if tests:
+                    rest = partial(filtered, n, tests[1:])
+                    branch(inner.condition(tests[0]), rest, nothing, lambda: is_live)
+                else:
+                    clause(n + 1)
+
+            clause(0)
+
+        return new_iterator(run, is_long=is_long(outermost))
+
+
+def _compare(op: ast.cmpop, left: Value, right: Value) -> Value:
+    if isinstance(op, (ast.Is, ast.IsNot)):
+        result = is_identical(left, right)
+    elif isinstance(op, (ast.In, ast.NotIn)):
+        result = contains(right, left)
+    else:
+        return apply_operator(OPERATORS[type(op)], left, right)
+    return negated(result) if isinstance(op, (ast.IsNot, ast.NotIn)) else result
+
+
+def _mapping(value: Value) -> dict[str, Value]:
+    if not is_one_of(value, MAPPINGS):
+        refuse(f"`**` needs a dict, not {describe(value)}")
+    return contents(value)  # type: ignore[no-any-return]

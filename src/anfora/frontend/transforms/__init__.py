@@ -1,0 +1,1 @@
+"""Calls of `grad`, `vmap`, custom rules and the like, from within compiled code."""

@@ -1,0 +1,328 @@
+"""The leaves of nested containers, and one vector of all those that are real floating point."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, NoReturn
+
+import numpy as np
+
+from anfora.frontend.flow.branches import always_live
+from anfora.frontend.flow.choices import with_options
+from anfora.frontend.flow.loops import LoopControl
+from anfora.frontend.numpy.arrays import as_array
+from anfora.frontend.python.construction import filled
+from anfora.frontend.python.containers import method_of
+from anfora.frontend.python.iteration import for_each
+from anfora.frontend.state.forms import assemble, split
+from anfora.frontend.state.intrinsic_table import intrinsic
+from anfora.frontend.state.mixed_numbers import by_type, converted, dtypes_of
+from anfora.frontend.state.numbers import node_of, type_of
+from anfora.frontend.state.refusals import refuse, require
+from anfora.frontend.state.trace import call, contents, current, new_cell, write
+from anfora.frontend.state.values import (
+    MAPPINGS,
+    SETS,
+    Array,
+    Cell,
+    Choice,
+    Mixed,
+    Number,
+    Site,
+    Value,
+    describe,
+    is_choice_of_arrays,
+    is_one_of,
+    is_resizable,
+    is_static,
+    number,
+    number_type,
+    python_number,
+)
+from anfora.ir import Constant, Node, constant_of, integer
+from anfora.ir.types import FLOAT, DType, Ref, Tensor
+from anfora.library.core import derivative_intrinsics as library
+from anfora.library.core import table_intrinsics
+from anfora.ops.arrays.creation import empty
+from anfora.ops.arrays.memory import load, ref, store
+from anfora.ops.arrays.sizes import dim, sizes_of
+from anfora.ops.arrays.views import element_at, element_count, reshaped, sliced, with_type
+from anfora.ops.elementwise.arithmetic import cast
+from anfora.ops.elementwise.complex_numbers import make_complex, parts_of_complex
+from anfora.ops.elementwise.logic import equal
+
+Change = Callable[[Value, Site], Value]
+"""Takes a leaf, and a name for its place."""
+
+
+def kind_of(leaf: Value) -> str:
+    """The kind of its dtype, or nothing."""
+    return type_of(leaf)[0].kind if isinstance(leaf, Array) or number_type(leaf) else ""
+
+
+def is_varying(value: Value) -> bool:
+    """Whether only the running program knows which leaves this has."""
+    return isinstance(value, Choice) or (is_resizable(value) and not is_one_of(value, SETS))
+
+
+def as_leaf(value: Value) -> Value:
+    """A transform needs one dtype for each leaf, so an int that may be a float counts as one."""
+    if is_choice_of_arrays(value):
+        dtype = np.result_type(*(option.node.dtype for option in value.options))
+        return with_options([value], partial(as_array, dtype=dtype))
+    if isinstance(value, Mixed) and len(dtypes := dtypes_of(value)) > 1:
+        dtype = value.node.dtype
+        if not all(_holds(dtype, option) for option in value.options):
+            dtype = np.result_type(*dtypes)
+        return number(converted(value, dtype), is_python=value.is_python)
+    return value
+
+
+def _holds(dtype: DType, option: Value) -> bool:
+    own = type_of(option)[0]
+    if own.kind in "biu" and dtype.kind in "fc":
+        return True
+    return np.can_cast(own, dtype) or (
+        is_static(option) and constant_of(converted(option, dtype)) == option
+    )
+
+
+def _number_like(leaf: Value, node: Node) -> Value:
+    """A leaf that is mixed has one dtype, and keeps its tag."""
+    if not isinstance(leaf, Mixed) or isinstance(node, Constant):
+        return number(node, is_python=type_of(leaf)[1])
+    return replace(leaf, node=node, options=tuple(Number(node, weak) for _, weak in by_type(leaf)))
+
+
+def map_fixed(change: Change, tree: Value, site: Site, frozen: str | None = None) -> Value:
+    """A copy with changed leaves, in which whatever `is_varying` counts as one leaf."""
+    if isinstance(tree, Cell) and not (is_varying(tree) or tree.cls in SETS):
+        content = map_fixed(change, contents(tree), site, frozen)
+        facts = {"frozen": frozen, "sites": ((site, tree.cls),), "factory": tree.factory}
+        return current().settle(new_cell(content, tree.cls, **facts))
+    if isinstance(tree, (tuple, dict)) and (pieces := split(tree)):
+        parts = [map_fixed(change, x, (site, n), frozen) for n, x in enumerate(pieces[1])]
+        return assemble(pieces[0], parts)
+    return change(tree, site)
+
+
+def map_leaves(change: Change, tree: Value, site: Site, *, as_leaves: bool = False) -> Value:
+    """With `as_leaves`, each goes through `as_leaf` first."""
+    again = partial(map_leaves, change, as_leaves=as_leaves)
+
+    def deeper(value: Value, place: Site) -> Value:
+        value = as_leaf(value) if as_leaves else value
+        if isinstance(value, Choice):
+            return with_options([value], lambda option: again(option, place))
+        if not is_varying(value):
+            return change(value, place)
+        is_mapping = value.cls in MAPPINGS
+
+        def row(old: Value) -> Value:
+            new = again(old[1] if is_mapping else old, (place, "item"))
+            return (old[0], new) if is_mapping else new
+
+        facts = {"sites": ((place, value.cls),), "factory": value.factory}
+        copy = filled(new_cell({} if is_mapping else (), value.cls, **facts), _rows(value), row)
+        call(table_intrinsics.set_limit, copy, call(table_intrinsics.limit_of, value))
+        return copy
+
+    return map_fixed(deeper, tree, site)
+
+
+def _rows(container: Cell) -> Value:
+    return (
+        call(method_of(container, "items"), container) if container.cls in MAPPINGS else container
+    )
+
+
+def _visit(use: Callable[[Value], object], tree: Value) -> None:
+    if isinstance(tree := as_leaf(tree), Choice):
+        with_options([tree], lambda option: _visit(use, option))
+    elif is_varying(tree):
+        items = call(method_of(tree, "values"), tree) if tree.cls in MAPPINGS else tree
+        for_each(items, lambda item: _visit(use, item), LoopControl(lambda: False, always_live))
+    elif isinstance(tree, Cell) and tree.cls not in SETS:
+        _visit(use, contents(tree))
+    elif isinstance(tree, (tuple, dict)):
+        for part in tree.values() if isinstance(tree, dict) else tree:
+            _visit(use, part)
+    elif kind_of(tree) == "f":
+        use(tree)
+    elif kind_of(tree) == "c":
+        refuse("complex numbers are not supported here", "Pass their real and imaginary parts.")
+
+
+class _Cursor:
+    """Hands out the parts of a vector, leaf by leaf."""
+
+    def __init__(self) -> None:
+        self._end = new_cell(0)
+
+    @property
+    def end(self) -> Node:
+        return node_of(self._end.value)
+
+    def advance(self, leaf: Value) -> tuple[Node, Node]:
+        start = self.end
+        count = element_count(leaf.node) if isinstance(leaf, Array) else integer(1)
+        write(self._end, python_number(start + count))
+        return start, count
+
+    def part(self, vector: Node, leaf: Value) -> Node:
+        start, count = self.advance(leaf)
+        if not isinstance(leaf, Array):
+            return element_at(vector, [start])
+        return reshaped(sliced(vector, 0, start, count), sizes_of(leaf.node))
+
+
+def flattened(tree: Value) -> Node:
+    """A new float64 vector."""
+    measure, cursor = _Cursor(), _Cursor()
+    _visit(measure.advance, tree)
+    vector = ref(empty([measure.end], FLOAT))
+    _visit(lambda leaf: store(cursor.part(vector, leaf), node_of(leaf, FLOAT)), tree)
+    return vector
+
+
+def unflattened(
+    vector: Node, model: Value, site: Site, other: Change, writable: bool | None
+) -> Value:
+    """Like `model`, with copies of the vector's parts. `other` gives the other leaves."""
+    cursor = _Cursor()
+
+    def leaf_like(leaf: Value, place: Site) -> Value:
+        if kind_of(leaf) != "f":
+            return other(leaf, place)
+        dtype = type_of(leaf)[0]
+        value = cast(load(cursor.part(vector, leaf)), dtype=dtype)
+        if isinstance(leaf, Array):
+            return Array(ref(with_type(value, Tensor(dtype, leaf.node.shape))), writable)
+        return _number_like(leaf, value)
+
+    return map_leaves(leaf_like, model, site, as_leaves=True)
+
+
+# One node for each real leaf, two for a complex one, and a vector for whatever is varying
+
+
+def leaf_nodes(tree: Value, *, loads: bool = True) -> list[Node]:
+    """Unless it `loads`, a real array gives its reference."""
+    nodes: list[Node] = []
+
+    for leaf in fixed_leaves(tree):
+        if is_varying(leaf):
+            vector = flattened(leaf)
+            nodes.append(load(vector) if loads else vector)
+        elif kind_of(leaf) == "c":
+            nodes.extend(parts_of_complex(node_of(leaf)))
+        elif kind_of(leaf) == "f":
+            nodes.append(leaf.node if isinstance(leaf, Array) and not loads else node_of(leaf))
+
+    return nodes
+
+
+def _children(tree: Value) -> dict[Any, Value] | None:
+    if isinstance(tree, Cell) and not (is_varying(tree) or tree.cls in SETS):
+        tree = contents(tree)
+    return (
+        dict(enumerate(tree))
+        if isinstance(tree, tuple)
+        else tree
+        if isinstance(tree, dict)
+        else None
+    )
+
+
+def fixed_leaves(tree: Value) -> list[Value]:
+    children = _children(tree)
+    return (
+        [as_leaf(tree)]
+        if children is None
+        else [x for child in children.values() for x in fixed_leaves(child)]
+    )
+
+
+def rebuilt(
+    model: Value,
+    nodes: Iterator[Node],
+    site: Site,
+    *,
+    other: Change = lambda *_: None,
+    writable: bool | None = True,
+    frozen: str | None = None,
+    conjugates: bool = False,
+) -> Value:
+    """The inverse of `leaf_nodes`. `other` gives the leaves that have no nodes."""
+
+    def leaf_like(leaf: Value, place: Site) -> Value:
+        given, leaf = leaf, as_leaf(leaf)
+        if not (is_varying(leaf) or kind_of(leaf) in ("f", "c")):
+            return other(given, place)
+        node = next(nodes)
+        if is_varying(leaf):
+            vector = node if isinstance(node.type, Ref) else ref(node)
+            return unflattened(vector, leaf, place, other, writable)
+        if isinstance(node.type, Ref):
+            return leaf.view(node)
+        if kind_of(leaf) == "c":
+            node = make_complex(node, -next(nodes) if conjugates else next(nodes))
+        if isinstance(leaf, Array):
+            return Array(ref(node), writable)
+        return _number_like(leaf, node)
+
+    return map_fixed(leaf_like, model, site, frozen)
+
+
+def nodes_like(model: Value, tree: Value, role: str) -> list[Node]:
+    """The nodes of a tangent or cotangent, with the types of its model's."""
+
+    def mismatch() -> NoReturn:
+        refuse(
+            f"{role} has {describe(tree)} where {describe(model)} is needed",
+            "It must have the same containers and shapes. Only leaves that are not floating "
+            "point may be None.",
+        )
+
+    model, tree = as_leaf(model), as_leaf(tree)
+    if is_varying(model) or is_varying(tree):
+        found, expected = flattened(tree), flattened(model)
+        sizes = dim(found, axis=0), dim(expected, axis=0)
+        require(equal(*sizes), ValueError, f"{role} has {{}} floats, where {{}} are needed", *sizes)
+        if is_varying(model):
+            return [with_type(load(found), Tensor(FLOAT, expected.shape))]
+        return leaf_nodes(unflattened(found, model, current().site, lambda *_: None, True))
+    if (wanted := _children(model)) is not None:
+        given = _children(tree)
+        if given is None or given.keys() != wanted.keys():
+            mismatch()
+        return [node for key in wanted for node in nodes_like(wanted[key], given[key], role)]
+    if kind_of(model) not in ("f", "c"):
+        return []
+    if not kind_of(tree) or (kind_of(tree), kind_of(model)) == ("c", "f"):
+        mismatch()
+    node, like = node_of(tree, type_of(model)[0]), node_of(model)
+    if node.ndim != like.ndim:
+        mismatch()
+    for size, own in zip(sizes_of(like), sizes_of(node), strict=True):
+        message = f"{role} has an axis of size {{}}, where {{}} is needed"
+        if constant_of(equal(size, own)) is False:
+            refuse(message.format(constant_of(own), constant_of(size)))
+        require(equal(size, own), ValueError, message, own, size)
+    node = with_type(node, like.type)
+    return list(parts_of_complex(node)) if kind_of(model) == "c" else [node]
+
+
+intrinsic(library.vector_of, takes_choices=True)(lambda tree: Array(flattened(tree)))
+
+
+@intrinsic(library.tree_of, takes_choices=True)
+def _tree_of(vector: Array, model: Value) -> Value:
+    return unflattened(ref(node_of(vector, FLOAT)), model, current().site, lambda x, _: x, True)
+
+
+@intrinsic(library.conformed, takes_choices=True)
+def _conformed(model: Value, tree: Value, role: str) -> Value:
+    return rebuilt(model, iter(nodes_like(model, tree, role)), current().site)

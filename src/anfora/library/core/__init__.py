@@ -1,0 +1,1 @@
+"""How library functions are registered, what they may ask of the front end, and shared helpers."""

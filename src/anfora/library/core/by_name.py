@@ -1,0 +1,71 @@
+"""Implementations of SciPy's functions, held by name so that only its users pay to import it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from types import MethodType
+from typing import Any
+
+from anfora.library.core.registry import IMPLEMENTATIONS, Function
+
+BY_NAME: dict[str, dict[str, Callable[..., Any]]] = {}
+"""For each module, the library functions that stand for its members.
+
+A key such as "scipy.stats:norm" names an object in a module, whose members are its methods.
+"""
+_REAL_CLASSES: dict[type | None, str] = {}
+
+
+def implements_in(module: str, name: str | None = None) -> Callable[[Function], Function]:
+    """The member has the decorated function's own name, unless `name` is given."""
+
+    def register(function: Function) -> Function:
+        BY_NAME.setdefault(module, {})[name or function.__name__] = function
+        return function
+
+    return register
+
+
+def stands_for(path: str) -> Callable[[Function], Function]:
+    """Marks a class whose instances take the place of a real one's, within compiled code only."""
+
+    def register(cls: Any) -> Any:
+        _REAL_CLASSES[cls] = path
+        return cls
+
+    return register
+
+
+def real_class(cls: type | None) -> Any:
+    """The class that a library class stands for, or None for any other."""
+    return _owner(_REAL_CLASSES[cls]) if cls in _REAL_CLASSES else None
+
+
+def _owner(path: str) -> Any:
+    """A value cannot come from a module that nobody has imported, so that gives None."""
+    module, _, name = path.partition(":")
+    return getattr(sys.modules.get(module), name, None) if name else sys.modules.get(module)
+
+
+def is_member(value: Any, path: str) -> bool:
+    if (owner := _owner(path)) is None:
+        return False
+    if isinstance(value, MethodType):
+        return value.__self__ is owner and _name(value) in BY_NAME[path]
+    return vars(owner).get(_name(value)) is value
+
+
+def is_stood_in_for(value: Any) -> bool:
+    """Whether the library implements this member, or the methods of this object."""
+    return any(value is _owner(path) or is_member(value, path) for path in BY_NAME)
+
+
+def _name(value: Any) -> str:
+    return str(getattr(value, "__name__", ""))
+
+
+def implementation_of(callee: Any) -> Callable[..., Any] | None:
+    name = _name(callee)
+    named = (table[name] for m, table in BY_NAME.items() if name in table and is_member(callee, m))
+    return IMPLEMENTATIONS.get(callee) or next(named, None)

@@ -1,0 +1,74 @@
+"""What the library's lists, deques, dicts and sets ask of the front end.
+
+A resizable container is a run of rows in memory. A dict's row is (key, value), a set's (key,).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from anfora.library.core.registry import Function
+
+METHODS: dict[tuple[type, str], Callable[..., Any]] = {}
+"""By class and name. They serve containers of fixed outline too, where the front end has none."""
+
+
+def method_of(*classes: type, name: str = "") -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        METHODS.update({(cls, name or function.__name__.rstrip("_")): function for cls in classes})
+        return function
+
+    return register
+
+
+def is_resizable(value: Any) -> Any:
+    """Whether only the running program knows the container's length."""
+
+
+def empty_like(model: Any, cls: type) -> Any:
+    """A new resizable container, for rows like those of `model`, which may be None."""
+
+
+def row_at(container: Any, position: int) -> Any:
+    """The position is in range."""
+
+
+def set_row(container: Any, position: int, row: Any) -> None:
+    """The position is in range."""
+
+
+def resize(container: Any, front: int = 0, back: int = 0) -> None:
+    """Add this many rows at each end, to be written next. A negative count removes rows."""
+
+
+def reallocate(container: Any, first: int, room: int) -> None:
+    """Move the rows to a new table with this much room, from position `first` on."""
+
+
+def limit_of(queue: Any) -> Any:
+    """A deque's `maxlen`, or -1."""
+
+
+def set_limit(queue: Any, limit: int) -> None:
+    """Sets a deque's `maxlen`."""
+
+
+def index_of(keyed: Any) -> Any:
+    """The hash table of a dict or set."""
+
+
+def set_index(keyed: Any, index: Any) -> None:
+    """Replaces the hash table."""
+
+
+def hash_of(key: Any) -> Any:
+    """An int that is equal for equal keys, with all its bits mixed."""
+
+
+def members(value: Any) -> Any:
+    """The iterable, for a use that does not depend on its order. Only so can a set be iterated."""
+
+
+def is_constant(value: Any) -> Any:
+    """Whether the value, or every item of a list, is known when compiling."""

@@ -1,0 +1,1 @@
+"""mpi4py's communicators, and the transforms of `anfora.parallel`."""

@@ -1,0 +1,207 @@
+"""`np.einsum`, as diagonals, sums and matrix products. An axis is named by an integer label."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from anfora.library.core.axes import is_unit, packed
+from anfora.library.core.intrinsics import as_array, constant, is_known, require, stretched
+from anfora.library.core.outputs import with_out
+from anfora.library.core.registry import Array, folded, implements
+from anfora.library.numpy.diagonals import writable_diagonal
+
+Labels: TypeAlias = tuple[int, ...]
+Term: TypeAlias = tuple[Array, Labels]
+
+_ASSUMED_SIZE = 100
+
+
+def assumed_size(size: int) -> int:
+    """For choosing the order of products, where only the running program may know the size."""
+    return size if is_known(size) else _ASSUMED_SIZE
+
+
+def _labels(text: str, spare: int) -> Labels:
+    """The axes under an ellipsis have negative labels, aligned at the right."""
+    before, _, after = text.partition("...")
+    return (*map(ord, before), *range(-spare if "..." in text else 0, 0), *map(ord, after))
+
+
+@folded
+def _parsed(subscripts: str, ranks: tuple[int, ...]) -> tuple[tuple[Labels, ...], Labels]:
+    np.einsum(subscripts, *[np.ones((1,) * rank) for rank in ranks])  # Raises for a bad form.
+    given, arrow, result = subscripts.replace(" ", "").partition("->")
+    texts = given.split(",")
+    spare = [rank - len(text.replace("...", "")) for text, rank in zip(texts, ranks, strict=True)]
+    if not arrow:
+        result = "..." + "".join(sorted(c for c in given if c.isalpha() and given.count(c) == 1))
+    return tuple(map(_labels, texts, spare)), _labels(result, max(spare))
+
+
+@folded
+def _spelled(*sublists: Any) -> str:
+    """The subscripts that lists of numbers stand for. The last list is the result's, or None."""
+
+    def word(sublist: Any) -> str:
+        return "".join("..." if n is ... else chr(65 + n if n < 26 else 71 + n) for n in sublist)
+
+    *given, result = sublists
+    return ",".join(map(word, given)) + ("" if result is None else f"->{word(result)}")
+
+
+@folded
+def _among(labels: Labels, others: Labels, wanted: bool = True) -> Labels:
+    return tuple(label for label in labels if (label in others) == wanted)
+
+
+@folded
+def _axes_of(labels: Labels, chosen: Labels) -> tuple[int, ...]:
+    return tuple(map(labels.index, chosen))
+
+
+@folded
+def _first_repeat(labels: Labels) -> tuple[int, ...]:
+    pairs = itertools.combinations(range(len(labels)), 2)
+    return next((pair for pair in pairs if labels[pair[0]] == labels[pair[1]]), ())
+
+
+@folded
+def _path(subscripts: str, shapes: Any, optimize: Any) -> tuple[tuple[int, ...], ...]:
+    """The positions of the terms that each step of NumPy's takes. Its result is the last term."""
+    models = [np.broadcast_to(0.0, shape) for shape in shapes]
+    if isinstance(optimize, tuple) and optimize[0] == "einsum_path":
+        optimize = list(optimize)
+    return tuple(map(tuple, np.einsum_path(subscripts, *models, optimize=optimize)[0][1:]))
+
+
+@folded
+def _cheapest_pair(terms: tuple[Labels, ...], result: Labels, sizes: Any) -> tuple[int, int]:
+    """The two terms whose product takes the least work and memory. Outer products come last."""
+
+    def volume(labels: set[int]) -> int:
+        return math.prod(size for label, size in sizes if label in labels)
+
+    def cost(pair: tuple[int, int]) -> tuple[bool, int]:
+        left, right = (set(terms[n]) for n in pair)
+        needed = set(result).union(*(term for n, term in enumerate(terms) if n not in pair))
+        is_outer = bool(left and right and not left & right)
+        return is_outer, volume(left | right) + volume((left | right) & needed)
+
+    return min(itertools.combinations(range(len(terms)), 2), key=cost)
+
+
+def _without_repeats(a: Array, labels: Labels) -> Term:
+    if not (pair := _first_repeat(labels)):
+        return a, labels
+    first, second = pair
+    require(a.shape[first] == a.shape[second], ValueError, "the sizes of a repeated index differ")
+    others = tuple([labels[n] for n in range(len(labels)) if n not in pair])
+    return _without_repeats(writable_diagonal(a, 0, first, second), (*others, labels[first]))
+
+
+def _arranged(term: Term, order: Labels) -> Array:
+    return np.transpose(term[0], _axes_of(term[1], order))
+
+
+def _summed(term: Term, needed: Labels) -> Term:
+    a, labels = term
+    if not (spent := _among(labels, needed, False)):
+        return term
+    return as_array(np.sum(a, _axes_of(labels, spent), a.dtype)), _among(labels, needed)
+
+
+def _spread(term: Term, labels: Labels) -> Array:
+    """The array, ready to broadcast against one that has all these labels."""
+    missing = _axes_of(labels, _among(labels, term[1], False))
+    return np.expand_dims(_arranged(term, _among(labels, term[1])), missing)
+
+
+def _product(left: Term, right: Term, needed: Labels, sizes: dict[int, int]) -> Term:
+    left, right = _summed(left, needed + right[1]), _summed(right, needed + left[1])
+    shared = _among(left[1], right[1])
+    batch, inner = _among(shared, needed), _among(shared, needed, False)
+    rows, columns = _among(left[1], shared, False), _among(right[1], shared, False)
+    if not inner or not (rows and columns if batch else rows or columns):
+        labels = left[1] + columns if len(left[1]) >= len(right[1]) else right[1] + rows
+        return _summed((as_array(_spread(left, labels) * _spread(right, labels)), labels), needed)
+
+    def matrices(term: Term, *groups: Labels) -> Array:
+        shape = tuple([math.prod([sizes[label] for label in group]) for group in groups if group])
+        arranged = _arranged(term, groups[0] + groups[1] + groups[2])
+        return arranged if len(shape) == arranged.ndim else packed(arranged, shape)
+
+    product = matrices(left, batch, rows, inner) @ matrices(right, batch, inner, columns)
+    labels = batch + rows + columns
+    return packed(product, tuple([sizes[label] for label in labels])), labels
+
+
+def _joint_sizes(terms: list[Term]) -> dict[int, int]:
+    sizes: dict[int, int] = {}
+    for a, labels in terms:
+        for label, size in zip(labels, a.shape, strict=True):
+            (sizes[label],) = np.broadcast_shapes(sizes[label], size) if label in sizes else (size,)
+    return sizes
+
+
+def _with_sizes(term: Term, sizes: dict[int, int], dtype: Any) -> Term:
+    """An axis of size 1 that broadcasts is dropped, as another term has its label."""
+    a, labels = term
+    kept = [n for n in range(a.ndim) if is_unit(sizes[labels[n]]) or not is_unit(a.shape[n])]
+    a = as_array(a, dtype)[(*[slice(None) if n in kept else 0 for n in range(a.ndim)], ...)]
+    labels = tuple([labels[n] for n in kept])
+    return stretched(a, tuple([sizes[label] for label in labels])), labels
+
+
+def _joined(terms: list[Term], result: Labels, sizes: dict[int, int]) -> Term:
+    """The product of all the terms, taken two at a time."""
+    guesses = tuple([(label, assumed_size(size)) for label, size in sizes.items()])
+    for _ in terms[1:]:
+        first, second = _cheapest_pair(tuple([labels for _, labels in terms]), result, guesses)
+        right, left = terms.pop(second), terms.pop(first)
+        terms.append(_product(left, right, result + _labels_in(terms), sizes))
+    return terms[0]
+
+
+def _labels_in(terms: list[Term]) -> Labels:
+    return tuple([label for _, labels in terms for label in labels])
+
+
+def contracted(operands: list[Term], result: Labels, dtype: Any, path: Any = ()) -> Array:
+    terms = [_without_repeats(a, labels) for a, labels in operands]
+    if len(terms) == 1 and len(terms[0][1]) == len(result):
+        return _arranged(terms[0], result)[()]  # NumPy too gives a view, whatever the dtype.
+    sizes = _joint_sizes(terms)
+    terms = [_with_sizes(term, sizes, dtype) for term in terms]
+    for step in path:
+        chosen = [terms[n] for n in step]
+        terms = [term for n, term in enumerate(terms) if n not in step]
+        terms.append(_joined(chosen, result + _labels_in(terms), sizes))
+    return np.array(_arranged(_summed(_joined(terms, result, sizes), result), result))[()]
+
+
+@implements(np.einsum)
+@with_out()
+def einsum(*operands: Any, dtype: Any = None, optimize: Any = False) -> Array:
+    require(len(operands) > 1, ValueError, "einsum needs subscripts and at least one operand")
+    if isinstance(operands[0], str):
+        subscripts, given = operands[0], operands[1:]
+    else:
+        result = operands[-1] if len(operands) % 2 else None
+        sublists = [constant(item, "an einsum's subscripts") for item in (*operands[1::2], result)]
+        subscripts, given = _spelled(*sublists), operands[:-1:2]
+    arrays = [as_array(operand) for operand in given]
+    labels, result = _parsed(subscripts, tuple([a.ndim for a in arrays]))
+    natural = np.result_type(*arrays)
+    dtype = natural if dtype is None else np.dtype(dtype)
+    require(np.can_cast(natural, dtype), TypeError, "einsum cannot cast an operand safely")
+    terms = list(zip(arrays, labels, strict=True))
+    if len(terms) < 3 or optimize is False:
+        return contracted(terms, result, dtype)
+    sizes = _joint_sizes(terms)
+    shapes = tuple([tuple([assumed_size(sizes[label]) for label in own]) for own in labels])
+    path = _path(subscripts, shapes, constant(optimize, "`optimize`"))
+    return contracted(terms, result, dtype, path)

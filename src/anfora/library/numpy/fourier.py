@@ -1,0 +1,199 @@
+"""`np.fft`, and the same transforms in `scipy.fft`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from anfora.library.core.axes import listed, positions, some_axes
+from anfora.library.core.by_name import implements_in
+from anfora.library.core.intrinsics import as_array, as_size, constant, require
+from anfora.library.core.matrices import from_pairs, is_complex, real_dtype, to_pairs
+from anfora.library.core.outputs import with_out
+from anfora.library.core.registry import Array, implements, staged
+from anfora.ops.arrays import fourier
+
+_to_spectrum, _to_signal = staged(fourier.to_spectrum), staged(fourier.to_signal)
+
+
+def _fitted(a: Array, size: int) -> Array:
+    """Cut short, or padded with zeros, along the last axis."""
+    result, kept = np.zeros((*a.shape[:-1], size), a.dtype), min(size, a.shape[-1])
+    result[..., :kept] = a[..., :kept]
+    return result
+
+
+def _checked(size: int) -> int:
+    require(size > 0, ValueError, "Invalid number of FFT data points ({}) specified.", size)
+    return size
+
+
+def _signal(a: Array, n: int | None) -> tuple[Array, int]:
+    size = _checked(a.shape[-1] if n is None else as_size(n))
+    return a if n is None else _fitted(a, size), size
+
+
+def _as_complex(a: Array) -> Array:
+    return as_array(a, np.result_type(real_dtype(a.dtype), 1j))
+
+
+def _conjugated(z: Array, is_wanted: bool) -> Array:
+    return np.conjugate(z) if is_wanted else z
+
+
+# Along the last axis, not normalised. Each gives its result, and the length of the signal.
+
+
+def _complex_to_complex(a: Array, n: int | None, inverse: bool) -> tuple[Array, int]:
+    z, size = _signal(_as_complex(a), n)
+    return from_pairs(fourier.fft(to_pairs(z), inverse=inverse), rank=a.ndim), size
+
+
+def _real_to_complex(a: Array, n: int | None, inverse: bool) -> tuple[Array, int]:
+    require(not is_complex(a), TypeError, "this transform takes real numbers")
+    x, size = _signal(as_array(a, real_dtype(a.dtype)), n)
+    return _conjugated(from_pairs(_to_spectrum(x), rank=a.ndim), inverse), size
+
+
+def _complex_to_real(a: Array, n: int | None, inverse: bool) -> tuple[Array, int]:
+    z = _conjugated(_as_complex(a), not inverse)
+    size = _checked(2 * (a.shape[-1] - 1) if n is None else as_size(n))
+    return _to_signal(to_pairs(z if n is None else _fitted(z, size // 2 + 1)), size), size
+
+
+def _along(kind: Any, a: Array, n: int | None, axis: int, norm: str | None, inverse: bool) -> Array:
+    a, norm = as_array(a), constant(norm, "the normalisation")
+    is_known = norm in (None, "backward", "ortho", "forward")
+    require(is_known, ValueError, 'norm should be "backward", "ortho" or "forward".')
+    has_axis = -a.ndim <= constant(axis, "an axis") < a.ndim
+    require(has_axis or n is not None, IndexError, "there is no such axis")
+    result, size = kind(np.swapaxes(a, axis, -1), n, inverse)
+    if norm == "ortho":
+        result = _scaled(result, size**-0.5)
+    elif (norm == "forward") != inverse:
+        result = _scaled(result, 1 / size)
+    return np.swapaxes(result, axis, -1)
+
+
+def _scaled(a: Array, factor: float) -> Array:
+    return from_pairs(to_pairs(a) * factor, rank=a.ndim)
+
+
+def _chosen_axes(rank: int, s: Any, axes: Any) -> Any:
+    if axes is None:
+        return tuple(range(-(rank if s is None else len(listed(s))), 0))
+    return constant(listed(axes), "the axes")
+
+
+def _over(kind: Any, a: Array, s: Any, axes: Any, norm: str | None, inverse: bool) -> Array:
+    """`kind` applies to the last of the axes, and the others are complex to complex."""
+    a = as_array(a)
+    axes = _chosen_axes(a.ndim, s, axes)
+    sizes = (None,) * len(axes) if s is None else listed(s)
+    require(len(sizes) == len(axes), ValueError, "Shape and axes have different lengths.")
+    if not axes:
+        require(kind is _complex_to_complex, IndexError, "at least one axis must be transformed")
+        return a
+    steps = [
+        (_complex_to_complex, size if size is None or size != -1 else a.shape[axis], axis)
+        for size, axis in zip(sizes, axes, strict=True)
+    ]
+    steps[-1] = (kind, *steps[-1][1:])
+    for step, size, axis in steps if kind is _complex_to_real else steps[::-1]:
+        a = _along(step, a, size, axis, norm, inverse)
+    return a
+
+
+def _define(name: str, kind: Any, inverse: bool) -> None:
+    """A transform along one axis, two and any number, under NumPy's and SciPy's signatures.
+
+    SciPy's `overwrite_x` and `workers` only permit things, so they need not be acted on.
+    """
+
+    def one(a: Array, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
+        return _along(kind, a, n, axis, norm, inverse)
+
+    def two(a: Array, s: Any = None, axes: Any = (-2, -1), norm: str | None = None) -> Array:
+        return _over(kind, a, s, axes, norm, inverse)
+
+    def many(a: Array, s: Any = None, axes: Any = None, norm: str | None = None) -> Array:
+        return _over(kind, a, s, axes, norm, inverse)
+
+    def scipy_one(
+        x: Array,
+        n: int | None = None,
+        axis: int = -1,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+        workers: int | None = None,
+    ) -> Array:
+        return _along(kind, x, n, axis, norm, inverse)
+
+    def define_scipy(suffix: str, usual_axes: Any) -> None:
+        @implements_in("scipy.fft", name + suffix)
+        def transform(
+            x: Array,
+            s: Any = None,
+            axes: Any = usual_axes,
+            norm: str | None = None,
+            overwrite_x: bool = False,
+            workers: int | None = None,
+        ) -> Array:
+            # Unlike NumPy, SciPy checks these first, and never transforms an axis twice.
+            some_axes(_chosen_axes(np.ndim(x), s, axes), np.ndim(x))
+            return _over(kind, x, s, axes, norm, inverse)
+
+    for suffix, function in (("", one), ("2", two), ("n", many)):
+        if hasattr(np.fft, name + suffix):
+            implements(getattr(np.fft, name + suffix))(with_out(4)(function))
+    implements_in("scipy.fft", name)(scipy_one)
+    define_scipy("2", (-2, -1))
+    define_scipy("n", None)
+
+
+_define("fft", _complex_to_complex, inverse=False)
+_define("ifft", _complex_to_complex, inverse=True)
+_define("rfft", _real_to_complex, inverse=False)
+_define("irfft", _complex_to_real, inverse=True)
+_define("hfft", _complex_to_real, inverse=False)
+_define("ihfft", _real_to_complex, inverse=True)
+
+
+def _resolution(n: int, d: Any) -> Any:
+    require(isinstance(n, (int, np.integer)), ValueError, "n should be an integer")
+    return 1.0 / (n * d)
+
+
+@implements(np.fft.fftfreq)
+@implements_in("scipy.fft")
+def fftfreq(n: int, d: Any = 1.0) -> Array:
+    step = _resolution(n, d)
+    require(n >= 0, ValueError, "negative dimensions are not allowed")
+    k = positions(as_size(n))
+    return np.where(2 * k < n, k, k - n) * step
+
+
+@implements(np.fft.rfftfreq)
+@implements_in("scipy.fft")
+def rfftfreq(n: int, d: Any = 1.0) -> Array:
+    step = _resolution(n, d)
+    return np.arange(n // 2 + 1) * step
+
+
+def _shifted(x: Array, axes: Any, direction: int) -> Array:
+    x = as_array(x)
+    axes = tuple(range(x.ndim)) if axes is None else constant(listed(axes), "the axes")
+    return np.roll(x, tuple([direction * (x.shape[axis] // 2) for axis in axes]), axes)
+
+
+@implements(np.fft.fftshift)
+@implements_in("scipy.fft")
+def fftshift(x: Array, axes: Any = None) -> Array:
+    return _shifted(x, axes, 1)
+
+
+@implements(np.fft.ifftshift)
+@implements_in("scipy.fft")
+def ifftshift(x: Array, axes: Any = None) -> Array:
+    return _shifted(x, axes, -1)

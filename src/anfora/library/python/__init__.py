@@ -1,0 +1,1 @@
+"""Python's builtins, its containers' methods and its standard library."""

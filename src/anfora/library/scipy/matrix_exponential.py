@@ -1,0 +1,48 @@
+"""`scipy.linalg.expm`, by scaling, a Padé approximant of degree 13, and squaring."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from anfora.library.core.by_name import implements_in
+from anfora.library.core.matrices import as_squares, for_each, in_double, inexact_dtype
+from anfora.library.core.registry import Array, outlined
+from anfora.library.linalg.linear_systems import try_to_solve
+
+_PADE = tuple(math.comb(13, k) / math.perm(26, k) for k in range(14))
+_ACCURATE_UP_TO = 4.25
+"""The size of a matrix up to which the approximant is as accurate as a double."""
+
+
+def _halvings(fourth: Array, sixth: Array) -> int:
+    """Judged by powers, as the norm of a matrix that is far from normal overstates its effect."""
+    size = max(np.linalg.norm(fourth, 1) ** (1 / 4), np.linalg.norm(sixth, 1) ** (1 / 6))
+    return math.ceil(math.log2(size / _ACCURATE_UP_TO)) if _ACCURATE_UP_TO < size < np.inf else 0
+
+
+@outlined
+def _exponential(a: Array) -> tuple[Array]:
+    second = a @ a
+    fourth = second @ second
+    sixth = fourth @ second
+    count = _halvings(fourth, sixth)
+    step = 0.5**count
+    a, second, fourth, sixth = a * step, second * step**2, fourth * step**4, sixth * step**6
+
+    def series(c: tuple[float, ...]) -> Array:
+        high = sixth @ (c[4] * second + c[5] * fourth + c[6] * sixth)
+        return high + c[3] * sixth + c[2] * fourth + c[1] * second + c[0] * np.eye(len(a))
+
+    even, odd = series(_PADE[::2]), a @ series(_PADE[1::2])
+    result = try_to_solve(even - odd, even + odd)[0]
+    for _ in range(count):
+        result = result @ result
+    return (result,)
+
+
+@implements_in("scipy.linalg")
+def expm(A: Array) -> Array:
+    a = as_squares(np.atleast_2d(A))
+    return for_each(_exponential, (in_double(a),), (inexact_dtype(a.dtype), *a.shape[-2:]))[0]

@@ -1,0 +1,267 @@
+"""The transforms as compiled code has them. `api/transforms.py` documents each."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from anfora.library.core import derivative_intrinsics as core
+from anfora.library.core.intrinsics import as_array, constant, is_known, refuse, require
+from anfora.ops.arrays import views
+from anfora.ops.elementwise import arithmetic
+
+_MOST_DIRECTIONS = 4
+"""That share one pass. Each is a copy of the derivative's code."""
+
+
+def _require_sequence(items: Any, name: str) -> None:
+    if not isinstance(items, (tuple, list)):
+        refuse(f"the {name} of jvp must be a tuple, with one item for each argument")
+
+
+def jvp(
+    fun: Any, primals: Any, tangents: Any, has_aux: bool = False, *, backend: Any = None
+) -> Any:
+    _require_sequence(primals, "primals")
+    _require_sequence(tangents, "tangents")
+    value, (tangent,) = core.push_forward(fun, primals, (tangents,), has_aux)
+    return (value[0], tangent, value[1]) if constant(has_aux, "has_aux") else (value, tangent)
+
+
+def _weights(value: Any, cotangent: Any) -> Any:
+    return core.vector_of(core.conformed(value, cotangent, "the cotangent"))
+
+
+def vjp(fun: Any, *primals: Any, has_aux: bool = False, backend: Any = None) -> Any:
+    point = core.copied(primals)
+    result, recording = core.recorded(fun, primals, has_aux)
+    value = result[0] if constant(has_aux, "has_aux") else result
+    model = core.copied(value)
+
+    def pullback(cotangent: Any) -> Any:
+        weights = _weights(model, cotangent)
+        return core.gradient_of(lambda at: np.sum(core.replayed(recording, at) * weights))(point)
+
+    return (value, pullback, result[1]) if has_aux else (value, pullback)
+
+
+def linearize(fun: Any, primals: Any, has_aux: bool, takes_complex: bool) -> Any:
+    """For Python's `vjp`: the result, and the places of its cotangents and of the gradients."""
+    core.chosen_positions(tuple(range(len(primals))), primals)
+    inputs, with_aux = core.places_of(primals), constant(has_aux, "has_aux")
+    result = core.linearized(fun, primals, with_aux)
+    value = result[0] if with_aux else result
+    if not constant(takes_complex, "takes_complex"):
+        core.vector_of(value)  # It refuses them.
+    return result, core.places_of(value), inputs
+
+
+def value_for_vjp(fun: Any, primals: Any) -> Any:
+    core.chosen_positions(tuple(range(len(primals))), primals)
+    return fun(*primals)
+
+
+def pull_back(fun: Any, primals: Any, cotangent: Any, has_aux: bool) -> Any:
+    def weighted(at: Any) -> Any:
+        value = fun(*at)[0] if constant(has_aux, "has_aux") else fun(*at)
+        terms: Any = arithmetic.scale(_weights(value, cotangent), core.vector_of(value))
+        return np.sum(terms)
+
+    return core.gradient_of(weighted)(primals)
+
+
+def hvp(fun: Any, *, backend: Any = None) -> Any:
+    def product(x: Any, v: Any, /, *rest: Any, **kwargs: Any) -> Any:
+        return jvp(lambda at: core.gradient_of(fun)(at, *rest, **kwargs), (x,), (v,))[1]
+
+    return product
+
+
+def flatten(tree: Any) -> Any:
+    vector, model = core.vector_of(tree), core.copied(tree)
+
+    def unflatten(values: Any) -> Any:
+        fits = np.shape(values) == vector.shape
+        require(fits, ValueError, "this needs a vector of {} numbers", len(vector))
+        return core.tree_of(as_array(values), model)
+
+    return vector, unflatten
+
+
+def in_chosen(
+    fun: Any, args: tuple[Any, ...], chosen: tuple[int, ...], kwargs: dict[str, Any]
+) -> tuple[Any, Any]:
+    """A function of the arguments at these positions, and their values."""
+
+    def of_chosen(*varied: Any) -> Any:
+        changed = dict(zip(chosen, varied))  # noqa: B905
+        return fun(*[changed.get(n, arg) for n, arg in enumerate(args)], **kwargs)
+
+    return of_chosen, tuple([args[n] for n in chosen])
+
+
+# Jacobians
+
+
+def _basis(size: int, position: int) -> Any:
+    return np.where(np.arange(size) == position, 1.0, 0.0)
+
+
+def _in_passes(count: int, size: int, vectors_at: Any) -> Any:
+    """A matrix of `count` vectors of this size. Each pass gives those at several positions."""
+    passes = (count + _MOST_DIRECTIONS - 1) // _MOST_DIRECTIONS
+    width = max(-(-count // max(passes, 1)), 1) if is_known(count) else _MOST_DIRECTIONS
+    matrix = np.empty((count, size))
+    for first in range(0, count, width):
+        positions = tuple([min(first + k, count - 1) for k in tuple(range(width))])
+        for position, vector in zip(positions, vectors_at(positions)):  # noqa: B905
+            matrix[position] = vector
+    return matrix
+
+
+def _by_columns(function: Any, x: Any, height: int) -> Any:
+    def columns(positions: tuple[int, ...]) -> Any:
+        directions = tuple([(_basis(len(x), position),) for position in positions])
+        return core.push_forward(function, (x,), directions, False)[1]
+
+    return _in_passes(len(x), height, columns).T
+
+
+def _by_rows(function: Any, x: Any, height: int) -> Any:
+    return _in_passes(height, len(x), lambda rows: core.pull_rows(function, x, rows))
+
+
+def _split_along(matrix: Any, tree: Any, use: Any) -> Any:
+    """A tree with `use(rows, leaf)` at each real leaf, for the rows that belong to it."""
+    start = 0
+
+    def part(leaf: Any) -> Any:
+        nonlocal start
+        start += np.size(leaf)
+        return use(matrix[start - np.size(leaf) : start], as_array(leaf))
+
+    return core.map_floats(part, tree)
+
+
+def _blocks(matrix: Any, value: Any, inputs: Any) -> Any:
+    def of_output(rows: Any, output: Any) -> Any:
+        def block(columns: Any, leaf: Any) -> Any:
+            shaped = np.array(columns.T, leaf.dtype, order="C").reshape(output.shape + leaf.shape)
+            return shaped if shaped.ndim else shaped[()]
+
+        return _split_along(rows.T, inputs, block)
+
+    return _split_along(matrix, value, of_output)
+
+
+def jacobian(
+    fun: Any,
+    argnums: Any = 0,
+    has_aux: bool = False,
+    mode: str | None = None,
+    *,
+    backend: Any = None,
+) -> Any:
+    require(mode in (None, "forward", "reverse"), ValueError, "mode is 'forward' or 'reverse'")
+
+    def matrix(*args: Any, **kwargs: Any) -> Any:
+        chosen = core.chosen_positions(argnums, args)
+        of_chosen, primals = in_chosen(fun, args, chosen, kwargs)
+        x = core.vector_of(primals)
+        result, recording = core.recorded(of_chosen, primals, has_aux)
+        value = result[0] if constant(has_aux, "has_aux") else result
+        height = len(core.vector_of(value))
+        is_forward = len(x) <= height if mode is None else mode == "forward"
+        build = _by_columns if is_forward else _by_rows
+        whole = build(lambda at: core.replayed(recording, core.tree_of(at, primals)), x, height)
+        blocks = _blocks(whole, value, primals[0] if isinstance(argnums, int) else primals)
+        return (blocks, result[1]) if has_aux else blocks
+
+    return matrix
+
+
+def hessian(fun: Any, argnums: Any = 0, has_aux: bool = False, *, backend: Any = None) -> Any:
+    return jacobian(core.gradient_of(fun, argnums, has_aux), argnums, has_aux, "forward")
+
+
+# Mapping
+
+
+def along_axes(use: Any, tree: Any, axes: Any) -> Any:
+    """`use(leaf, axis)` at each leaf. One axis, or None, may stand for a whole subtree."""
+    if axes is None and use is not _placed:
+        return tree
+    if axes is None or isinstance(axes, (int, np.integer)):
+        return core.map_numbers(lambda leaf: use(leaf, constant(axes, "an axis")), tree)
+    if isinstance(axes, dict) and isinstance(tree, dict) and set(axes) == set(tree):
+        return {key: along_axes(use, item, axes[key]) for key, item in tree.items()}
+    are_sequences = isinstance(axes, (tuple, list)) and isinstance(tree, (tuple, list))
+    if not (are_sequences and len(axes) == len(tree)):
+        refuse("the in_axes or out_axes do not have the structure of the values")
+    items = [along_axes(use, item, axis) for item, axis in zip(tree, axes)]  # noqa: B905
+    return type(tree)(*items) if hasattr(tree, "_fields") else type(tree)(items)
+
+
+def _item(leaf: Any, axis: int, position: int) -> Any:
+    item: Any = views.index(leaf, position, axes=(axis % leaf.ndim,))
+    return item if item.ndim else item[()]
+
+
+def _count(inputs: Any, axes: Any) -> int:
+    sizes = []
+
+    def measure(leaf: Any, axis: int) -> None:
+        if not (isinstance(leaf, np.ndarray) and -leaf.ndim <= axis < leaf.ndim):
+            refuse(f"an argument of vmap has no axis {axis}", "Give it None in in_axes.")
+        sizes.append(leaf.shape[axis])
+
+    along_axes(measure, inputs, axes)
+    if not sizes:
+        refuse("vmap has no array to map over")
+    for size in sizes:
+        require(size == sizes[0], ValueError, "vmap has axes of size {} and {}", sizes[0], size)
+    return int(sizes[0])
+
+
+def _placed(stack: Any, axis: int | None) -> Any:
+    if axis is None:
+        is_shared = np.all((stack == stack[:1]) | (stack != stack))
+        require(is_shared, ValueError, "a result with None in out_axes differs between items")
+        return stack[0]
+    return np.moveaxis(stack, 0, axis)
+
+
+def vmap(fun: Any, in_axes: Any = 0, out_axes: Any = 0, *, backend: Any = None) -> Any:
+    def mapped(*args: Any, **kwargs: Any) -> Any:
+        inputs, axes = (args, kwargs), (in_axes, 0)
+
+        def one(position: int) -> Any:
+            given, named = along_axes(lambda x, axis: _item(x, axis, position), inputs, axes)
+            return fun(*given, **named)
+
+        return along_axes(_placed, core.stacked(_count(inputs, axes), one), out_axes)
+
+    return mapped
+
+
+def checkpoint(fun: Any, memory: int | None = None, *, backend: Any = None) -> Any:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if memory is not None:
+            return core.checkpointed(lambda: fun(*args, **kwargs), memory)
+        # A second run could not give results that share memory with what came before.
+        return core.checkpointed(lambda: core.copied(fun(*args, **kwargs)), None)
+
+    return call
+
+
+def stop_gradient(x: Any) -> Any:
+    return core.stop_gradient(x)
+
+
+def pure_callback(callback: Any, like: Any, /, *args: Any) -> Any:
+    return core.call_back(callback, like, args)
+
+
+def call_with(fun: Any, argument: Any) -> Any:
+    return fun(argument)

@@ -1,0 +1,92 @@
+"""`lower_arrays`: replaces the array work of each graph by the loops that `fusion` plans."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import partial
+
+from anfora.analysis.aliases import Aliases
+from anfora.analysis.effects import Effects
+from anfora.ir import Apply, Builder, Graph, Node, Program
+from anfora.ir.remarks import remark
+from anfora.ir.types import has_axes
+from anfora.lower.elements import Buffer, Reader
+from anfora.lower.fusion import Band, Kernel, Plan
+from anfora.lower.kernels import Nest
+from anfora.lower.tensor_inlining import domain_of, is_array_write
+from anfora.lower.tiling import Tiling
+from anfora.ops.arrays.memory import allocate_like, load, share
+from anfora.ops.arrays.sizes import dim
+from anfora.ops.control import arms_of
+
+
+def lower_arrays(program: Program) -> int:
+    """Fuse array work into loops over scalars, so that arrays exist only as references."""
+    aliases, effects = Aliases(program), Effects(program)
+    graphs = [g for g in program.graphs() if any(map(_involves_arrays, g.body()))]
+    plans = [Plan(graph, aliases, effects) for graph in graphs]
+    for graph, plan in zip(graphs, plans, strict=True):
+        _lower(graph, plan)
+    return sum(len(step) for plan in plans for step in plan.steps if isinstance(step, list))
+
+
+def _involves_arrays(node: Apply) -> bool:
+    return is_array_write(node) or any(has_axes(x.type) for x in (node, *node.args))
+
+
+def _lower(graph: Graph, plan: Plan) -> None:
+    replaced = [node for node in graph.body() if _involves_arrays(node)]
+    buffers: dict[Node, Buffer] = {}
+    with Builder.at_end(graph) as builder:
+        for step in plan.steps:
+            if isinstance(step, list):
+                builder.position = step[0][0].node.position
+                _lower_band(step, plan, buffers)
+            elif not _involves_arrays(step):
+                if arms_of(step) and isinstance(choice := step.args[0], Apply):
+                    choice.move_before(graph.output)  # After all that its arms capture.
+                step.move_before(graph.output)
+            else:
+                builder.position = step.position
+                step.replace(_evaluate(step, buffers))
+    for node in reversed(replaced):
+        node.remove()
+
+
+def _evaluate(node: Apply, buffers: dict[Node, Buffer]) -> Node:
+    if node.op is share:
+        return buffers[node.args[0]].memory
+    if node.op is dim:
+        return dim(node.args[0], **node.attrs)
+    return Reader(buffers).compute(node, ())
+
+
+def _lower_band(band: Band, plan: Plan, buffers: dict[Node, Buffer]) -> None:
+    if band[0][0].is_large and (tiling := Tiling(band, plan, buffers)).pays:
+        for n, kernel in enumerate(band):
+            _remark(kernel, plan, plan.leaves_band, " in those tiles" if n else " in tiles")
+        tiling.build()
+        return
+    for kernel in band:
+        _remark(kernel, plan, plan.leaves_kernel, "")
+        kept = [task.node for task in kernel if task.node in plan.leaves_kernel]
+        outputs: dict[Node, Buffer] = {node: Buffer(allocate_like(node)) for node in kept}
+        Nest(kernel, plan.inlining, buffers, outputs).build()
+        buffers.update(outputs)
+
+
+def _remark(kernel: Kernel, plan: Plan, kept: set[Node], manner: str) -> None:
+    sweeps = [task.node for task in kernel]
+
+    def summary() -> str:
+        counts = Counter(node.op.name for node in plan.work_of(kernel))
+        work = ", ".join(f"{n} {name}" if n > 1 else name for name, n in counts.items())
+        sizes = " by ".join(str(size or "?") for size in domain_of(sweeps[0]).shape)
+        results = ", ".join(str(node.type) for node in sweeps if node in kept)
+        moves = "a copy" if any(x.inputs or x.node.op is load for x in kernel) else "a fill"
+        return f"over {sizes}{manner}: {work or moves}" + (f"; keeps {results}" if results else "")
+
+    remark("loop", sweeps[0].position, summary)
+    for node in sweeps:
+        if why := plan.inlining.reason_to_copy(node):
+            remark("copy", node.position, partial("{}: {}".format, domain_of(node).type, why))

@@ -1,0 +1,247 @@
+"""Writes a kernel as one nest of loops over scalars."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from anfora.ir import Apply, Node, constant_of, integer
+from anfora.ir.op import COSTLY, Index
+from anfora.lower.elements import Buffer, Reader, inside_of
+from anfora.lower.fusion import Kernel
+from anfora.lower.tensor_inlining import Inlining, domain_of, is_array_write, is_long_reduction
+from anfora.ops.arrays.gather import indirect_position, scatter_add
+from anfora.ops.arrays.memory import accumulate, load, store
+from anfora.ops.arrays.padding import SHIFTS
+from anfora.ops.arrays.reductions import MONOIDS
+from anfora.ops.arrays.sizes import sizes_of
+from anfora.ops.arrays.views import element_at
+from anfora.ops.control import counted_loop
+from anfora.ops.elementwise.common import read_broadcast
+from anfora.ops.elementwise.extrema import maximum, minimum
+from anfora.ops.elementwise.logic import where
+
+_MOST_UNROLLED, _MOST_UNROLLED_IF_CHEAP = 4, 7
+"""Trailing axes with up to this many elements are unrolled, so that a long one is vectorised."""
+
+Point = dict[int, Node]
+Totals = dict[tuple[Apply, Index], Node]
+"""Running results of reductions, by reduction and by position on its unrolled kept axes."""
+Span = tuple[Node, Node]
+"""The first position along an axis, and the number of them."""
+
+
+@dataclass(frozen=True)
+class Window:
+    """The rows that a kernel is to cover."""
+
+    span: Span
+    is_innermost: bool
+    """Whether the loop over rows is the one to vectorise."""
+
+
+def unrolled_axes(sizes: Sequence[Node], most: int = _MOST_UNROLLED) -> list[int]:
+    axes, volume = [], 1
+    for axis in reversed(range(len(sizes))):
+        size = constant_of(sizes[axis])
+        if size == 1 or (size is not None and 0 < size * volume <= most):
+            axes.append(axis)
+            volume *= size
+        else:
+            volume = most + 1
+    return axes[::-1]
+
+
+def whole(array: Node) -> list[Span]:
+    return [(integer(0), size) for size in sizes_of(array)]
+
+
+def for_each(spans: Sequence[Span], visit: Callable[[Index], object], last: int = -1) -> None:
+    """Independent work at each point of an index space. The axis `last` changes fastest."""
+    order = sorted(range(len(spans)), key=lambda axis: axis == last)
+
+    def nest(at: Point) -> list[Node]:
+        if len(at) == len(spans):
+            visit(_as_index(at))
+        else:
+            axis = order[len(at)]
+            first, count = spans[axis]
+            hints = {"independent": True} if axis == order[-1] else {}
+            counted_loop(count, [], lambda i: nest({**at, axis: first + i}), **hints)
+        return []
+
+    nest({})
+
+
+def _scattered_axes(sweep: Apply) -> int:
+    """How many leading axes have points that may write to the same place."""
+    return max(index.ndim for index in sweep.args[2:]) if sweep.op is scatter_add else 0
+
+
+def _as_index(at: Point) -> Index:
+    return tuple(at[axis] for axis in sorted(at))
+
+
+class Nest:
+    """A reduction keeps its totals in registers through the innermost loops that it reduces over.
+
+    If it also reduces over a loop further out, or over other windows, those are combined in memory.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        inlining: Inlining,
+        buffers: Mapping[Node, Buffer],
+        outputs: Mapping[Node, Buffer],
+        window: Window | None = None,
+    ) -> None:
+        """`outputs` are where results go. A scatter's, if it has one, stands in for its target."""
+        self._sweeps = [task.node for task in kernel]
+        self._buffers, self._outputs = buffers, outputs
+        self._spans = whole(domain_of(self._sweeps[0]))
+        reads = [read for node in self._sweeps for read in inlining.expression(node)]
+        reads = [read for read in reads if read.node in inlining.inlined]
+        is_cheap = sum(x.op.cost for x in {*self._sweeps, *(x for x, _ in reads)}) < COSTLY
+        most = _MOST_UNROLLED_IF_CHEAP if is_cheap else _MOST_UNROLLED
+        self._row_axis = kernel[0].row_axis if window else None
+        short = unrolled_axes([size for _, size in self._spans], most)
+        self._unrolled = [axis for axis in short if axis != self._row_axis]
+        self._looped = [axis for axis in range(len(self._spans)) if axis not in self._unrolled]
+        if window and self._row_axis is not None:
+            self._spans[self._row_axis] = window.span
+            self._looped.sort(key=lambda axis: window.is_innermost and axis == self._row_axis)
+        self._reductions = {
+            node: self._first_level(node) for node in self._sweeps if is_long_reduction(node)
+        }
+        own = [(node, range(node.ndim)) for node in self._sweeps if node.op in SHIFTS]
+        pads = ((x, axes[x.attrs["axis"]]) for x, axes in [*reads, *own] if x.op in SHIFTS)
+        self._pads = [(x, axis) for x, axis in pads if axis is not None and axis in self._looped]
+
+    def _first_level(self, reduction: Apply) -> int:
+        level = len(self._looped)
+        while level and self._looped[level - 1] in reduction.attrs["axes"]:
+            level -= 1
+        return level
+
+    def _spans_windows(self, reduction: Apply) -> bool:
+        return self._row_axis in reduction.attrs["axes"]
+
+    def _combines_in_memory(self, reduction: Apply) -> bool:
+        outer = self._looped[: self._reductions[reduction]]
+        return self._spans_windows(reduction) or not set(outer).isdisjoint(reduction.attrs["axes"])
+
+    def build(self) -> None:
+        for reduction in filter(self._combines_in_memory, self._reductions):
+            if not self._spans_windows(reduction):
+                self._clear(reduction)
+        self._nest({}, {})
+
+    def _clear(self, reduction: Apply) -> None:
+        kept = [axis for axis in range(len(self._spans)) if axis not in reduction.attrs["axes"]]
+        output, start = self._outputs[reduction], MONOIDS[reduction.op].start(reduction.dtype)
+        spans = [self._spans[axis] for axis in kept]
+        last = kept.index(self._looped[-1]) if self._looped[-1] in kept else -1
+        for_each(spans, lambda i: store(output.cell(i), start), last)
+
+    def _points(self, axes: Sequence[int]) -> list[Point]:
+        ranges = (map(integer, range(constant_of(self._spans[axis][1]))) for axis in axes)
+        return [dict(zip(axes, point, strict=True)) for point in itertools.product(*ranges)]
+
+    def _kept(self, reduction: Apply) -> list[int]:
+        return [axis for axis in self._unrolled if axis not in reduction.attrs["axes"]]
+
+    def _nest(self, at: Point, totals: Totals, *, is_interior: bool = False) -> Totals:
+        level = len(at)
+        starting = [
+            (reduction, point)
+            for reduction, first_level in self._reductions.items()
+            if first_level == level
+            for point in self._points(self._kept(reduction))
+        ]
+        totals = dict(totals)
+        for reduction, point in starting:
+            totals[reduction, tuple(point.values())] = MONOIDS[reduction.op].start(reduction.dtype)
+
+        if level == len(self._looped):
+            interior = {(node, at[axis]) for node, axis in self._pads if is_interior}
+            self._visit(at, totals, interior)
+        elif level == len(self._looped) - 1:
+            totals = self._innermost_loops(at, totals)
+        else:
+            first, count = self._spans[self._looped[level]]
+            totals = self._loop(at, totals, count, lambda i: first + i)
+
+        for reduction, point in starting:
+            self._finish(reduction, {**at, **point}, totals.pop((reduction, tuple(point.values()))))
+        return totals
+
+    def _loop(
+        self,
+        at: Point,
+        totals: Totals,
+        count: Node,
+        position: Callable[[Node], Node],
+        *,
+        is_interior: bool = False,
+    ) -> Totals:
+        def trip(i: Node, *carried: Node) -> list[Node]:
+            point = {**at, self._looped[len(at)]: position(i)}
+            running = dict(zip(totals, carried, strict=True))
+            return list(self._nest(point, running, is_interior=is_interior).values())
+
+        is_vectorisable = is_interior and self._looped[-1] >= _scattered_axes(self._sweeps[0])
+        hints = {"independent": True} if is_vectorisable else {}
+        finals = counted_loop(count, list(totals.values()), trip, **hints)
+        return dict(zip(totals, finals, strict=True))
+
+    def _innermost_loops(self, at: Point, totals: Totals) -> Totals:
+        """The margins of pads and rolls get a loop of their own, so that the rest has no tests."""
+        first, count = self._spans[self._looped[-1]]
+        if not self._pads:
+            return self._loop(at, totals, count, lambda i: first + i, is_interior=True)
+        low, high = first, first + count
+        for node, axis in self._pads:
+            start, end = inside_of(node)
+            if axis in at:
+                high = where((start <= at[axis]) & (at[axis] < end), high, first)
+            else:
+                low, high = maximum(low, start), minimum(high, end)
+        inner = maximum(high - low, 0)
+        totals = self._loop(at, totals, inner, lambda i: low + i, is_interior=True)
+        return self._loop(
+            at, totals, count - inner, lambda i: first + i + where(first + i < low, 0, inner)
+        )
+
+    def _finish(self, reduction: Apply, at: Point, total: Node) -> None:
+        if reduction not in self._outputs:
+            reduction.replace(total)
+            return
+        kept = {axis: i for axis, i in at.items() if axis not in reduction.attrs["axes"]}
+        cell = self._outputs[reduction].cell(_as_index(kept))
+        if self._combines_in_memory(reduction):
+            total = MONOIDS[reduction.op].combine(load(cell), total)
+        store(cell, total)
+
+    def _visit(self, at: Point, totals: Totals, interior: Collection[tuple[Apply, Node]]) -> None:
+        reader = Reader(self._buffers, interior)
+        for point in self._points(self._unrolled):
+            index = _as_index({**at, **point})
+            for node in self._sweeps:
+                if node in self._reductions:
+                    key = node, tuple(point[axis] for axis in self._kept(node))
+                    term = reader.read(node.args[0], index)
+                    totals[key] = MONOIDS[node.op].combine(totals[key], term)
+                elif node.op is scatter_add:
+                    target, value, *indices = node.args
+                    output = self._outputs.get(node) or Buffer(target)
+                    cell = output.cell(indirect_position(reader, indices, index))
+                    accumulate(cell, reader.read(value, index))
+                elif is_array_write(node):
+                    value = read_broadcast(reader, node.args[1], index)
+                    node.op(element_at(node.args[0], index), value)
+                else:
+                    value = reader.define(node, index)
+                    if node in self._outputs:
+                        store(self._outputs[node].cell(index), value)

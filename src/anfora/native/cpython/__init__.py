@@ -1,0 +1,1 @@
+"""The generated code that stands between CPython and a compiled variant."""

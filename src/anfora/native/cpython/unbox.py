@@ -1,0 +1,202 @@
+"""Generates the code that checks arguments against their layouts and reads their values."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from anfora.boundary.signature import (
+    MISSING,
+    Anything,
+    Collection,
+    Fixed,
+    Layout,
+    Lookup,
+    NDArray,
+    Number,
+    OneOf,
+    Rows,
+    is_compared_by_value,
+)
+from anfora.ir.types import BOOL, DType, Ref, part_dtype
+from anfora.llvm import runtime
+from anfora.llvm.code import I8, I32, I64, POINTER, VOID, Integer, Value, memory_type
+from anfora.llvm.values import View, dense_strides
+from anfora.native.cpython import offsets
+from anfora.native.cpython.objects import Objects
+
+_EQUAL = 2
+_FOREIGN_ORDER = ord(">" if sys.byteorder == "little" else "<")
+
+
+@dataclass
+class Input:
+    """An array that the caller passed."""
+
+    path: tuple[int, ...]
+    array: Value
+    dtype: DType
+    view: View
+
+
+class Unboxer:
+    """Any mismatch jumps to `miss`. Objects are borrowed, which holds as long as the GIL does."""
+
+    def __init__(self, objects: Objects, miss: str) -> None:
+        self._objects, self._code, self._miss = objects, objects.code, miss
+        self.inputs: list[Input] = []
+        self._symbols: dict[int, Value] = {}
+
+    def require(self, condition: Value) -> None:
+        with self._code.when(~condition, rarely=True):
+            self._code.jump(self._miss)
+
+    def look_up(self, lookup: Lookup) -> Value:
+        objects, code = self._objects, self._code
+        holder, key = objects[lookup.holder], objects[sys.intern(lookup.key)]
+        if type(lookup.holder) is dict:
+            found = objects.call("PyDict_GetItem", holder, key)
+            return code.select(found.equals(None), objects[MISSING], found)
+        getter = "PyObject_GetItem" if isinstance(lookup.holder, Mapping) else "PyObject_GetAttr"
+        return self._borrowed(objects.call(getter, holder, key))
+
+    def _borrowed(self, new: Value) -> Value:
+        """For a new reference to something that its holder keeps alive."""
+        with self._code.when(new.equals(None), rarely=True):
+            self._code.call(VOID, "PyErr_Clear")
+        self._objects.decref(new)
+        return self._code.select(new.equals(None), self._objects[MISSING], new)
+
+    def unbox(self, item: Value, layout: Layout, path: tuple[int, ...]) -> Any:
+        if isinstance(layout, Fixed):
+            self._fixed(item, layout.value)
+            return ()
+        if isinstance(layout, Rows):
+            return ()
+        assert not isinstance(layout, OneOf)
+        self._require_class(item, layout.cls)
+        if isinstance(layout, Anything):
+            return ()
+        if isinstance(layout, Number):
+            return self._number(item, layout)
+        if isinstance(layout, NDArray):
+            return self._array(item, layout, path)
+        pairs = enumerate(zip(self._items(item, layout), layout.items, strict=True))
+        return tuple(self.unbox(*pair, (*path, n)) for n, pair in pairs)
+
+    def _require_class(self, item: Value, cls: type) -> None:
+        self.require(self._code.load(POINTER, item, offsets.TYPE).equals(self._objects[cls]))
+
+    def _fixed(self, item: Value, value: Any) -> None:
+        code, expected = self._code, self._objects[value]
+        if not is_compared_by_value(value):
+            self.require(item.equals(expected))
+            return
+        with code.when(item.differs(expected)):
+            self._require_class(item, type(value))
+            how = code.constant(I32, _EQUAL)
+            answer = code.call(I32, "PyObject_RichCompareBool", item, expected, how)
+            with code.when(answer < 0, rarely=True):  # The items of a tuple may not compare.
+                code.call(VOID, "PyErr_Clear")
+            self.require(answer.equals(1))
+
+    def _number(self, item: Value, layout: Number) -> Any:
+        code = self._code
+        if layout.cls is bool:
+            return item.equals(self._objects[True])
+        if layout.cls is int:
+            overflow = code.slot(I32)
+            value = code.call(I64, "PyLong_AsLongLongAndOverflow", item, overflow)
+            self.require(code.load(I32, overflow).equals(0))
+            return value
+        if layout.dtype.kind == "c":
+            part = part_dtype(layout.dtype)
+            places = offsets.SCALAR_VALUE, offsets.SCALAR_VALUE + part.itemsize
+            return tuple(code.load(memory_type(part), item, place) for place in places)
+        value = code.load(memory_type(layout.dtype), item, offsets.SCALAR_VALUE)
+        return value.differs(0) if layout.dtype == BOOL else value
+
+    def _array(self, array: Value, layout: NDArray, path: tuple[int, ...]) -> View:
+        code, type_ = self._code, layout.type
+        self._require_dtype(code.load(POINTER, array, offsets.ARRAY_DTYPE), type_.dtype)
+        self.require(code.load(I32, array, offsets.ARRAY_RANK).equals(len(type_.shape)))
+        flags = offsets.ALIGNED | offsets.WRITEABLE * layout.writable
+        flags |= offsets.C_CONTIGUOUS * type_.contiguous
+        tested = offsets.ALIGNED | offsets.WRITEABLE | offsets.C_CONTIGUOUS
+        found = code.load(I32, array, offsets.ARRAY_FLAGS)
+        self.require((found & (tested if layout.is_exact else flags)).equals(flags))
+
+        sizes = code.load(POINTER, array, offsets.ARRAY_SHAPE)
+        for axis, (known, symbol) in enumerate(itertools.zip_longest(type_.shape, layout.symbols)):
+            size = code.load(I64, sizes, 8 * axis)
+            if symbol is not None:
+                self.require(size.equals(self._symbols.setdefault(symbol, size)) & (size > 1))
+            elif known is not None:
+                self.require(size.equals(known))
+        view = borrowed_view(array, type_, code.slot(f"[{runtime.HEADER_BYTES} x {I8}]"))
+        self.inputs.append(Input(path, array, type_.dtype, view))
+        return self.inputs[-1].view
+
+    def _require_dtype(self, found: Value, dtype: Any) -> None:
+        code = self._code
+        number = code.load(I32, found, offsets.DTYPE_NUMBER)
+        first, *synonyms = {np.dtype(c).num for c in np.typecodes["All"] if np.dtype(c) == dtype}
+        is_same = number.equals(first)
+        for synonym in synonyms:
+            is_same |= number.equals(synonym)
+        self.require(
+            is_same & code.load(I8, found, offsets.DTYPE_BYTE_ORDER).differs(_FOREIGN_ORDER)
+        )
+
+    def _items(self, item: Value, layout: Collection) -> list[Value]:
+        objects, code, count = self._objects, self._code, len(layout.items)
+        if layout.keys is None:
+            kind = "PyList" if layout.cls is list else "PyTuple"
+            self.require(code.call(I64, f"{kind}_Size", item).equals(count))
+            return [objects.call(f"{kind}_GetItem", item, n) for n in range(count)]
+        if layout.cls is dict:
+            return self._values(item, layout.keys)
+        if layout.cls.__dictoffset__ and not layout.by_attribute:
+            attributes = self._borrowed(objects.call("PyObject_GenericGetDict", item, code.null))
+            return self._values(attributes, layout.keys)
+        slots = (objects.call("PyObject_GenericGetAttr", item, objects[k]) for k in layout.keys)
+        return [self._borrowed(slot) for slot in slots]
+
+    def _values(self, table: Value, keys: tuple[Any, ...]) -> list[Value]:
+        code = self._code
+        self.require(code.call(I64, "PyDict_Size", table).equals(len(keys)))
+        cursor, key, value = code.spill(code.integer(0)), code.slot(POINTER), code.slot(POINTER)
+        values = []
+        for expected in keys:
+            code.call(I32, "PyDict_Next", table, cursor, key, value)
+            self._fixed(code.load(POINTER, key), expected)
+            values.append(code.load(POINTER, value))
+        return values
+
+
+def borrowed_view(array: Value, type_: Ref, header: Value) -> View:
+    """A header that is never counted down to zero stands for the caller's memory."""
+    code = array.code
+    code.store(header, runtime.ENDLESS_COUNT)
+    code.store(header, array, runtime.HEADER_OBJECT)
+
+    def row(offset: int) -> list[Value]:
+        start = code.load(POINTER, array, offset)
+        return [code.load(I64, start, 8 * axis) for axis in range(len(type_.shape))]
+
+    pairs = zip(row(offsets.ARRAY_SHAPE), type_.shape, strict=True)
+    shape: list[Integer] = [size if known is None else known for size, known in pairs]
+    dtype, is_complex = part_dtype(type_.dtype), type_.dtype.kind == "c"
+    shape += [2] * is_complex
+    strides = dense_strides(shape)
+    if not type_.contiguous:
+        strides = (
+            *(step / dtype.itemsize for step in row(offsets.ARRAY_STRIDES)),
+            *[1] * is_complex,
+        )
+    return View(dtype, header, code.load(POINTER, array, offsets.ARRAY_DATA), tuple(shape), strides)

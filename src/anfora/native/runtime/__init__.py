@@ -1,0 +1,1 @@
+"""What generated code calls while it runs: memory, failures, threads and the GIL."""

@@ -1,0 +1,1 @@
+"""Ops that make, view, read, write and reduce whole arrays."""

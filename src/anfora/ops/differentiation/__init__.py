@@ -1,0 +1,1 @@
+"""Ops that ask for a derivative, or that derivatives are built from."""

@@ -1,0 +1,125 @@
+"""Tapes: lists of records, pushed by a forward pass and read by index in the reverse pass."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from anfora.ir import Apply, Effect, Op
+from anfora.ir.types import INT, UNIT, Tape, Tuple, Type, expect, scalar
+from anfora.llvm import runtime
+from anfora.llvm.code import I64, POINTER, Code, Value
+from anfora.llvm.values import (
+    block_registers,
+    blocks_of,
+    from_registers,
+    register_types,
+    storage_order,
+    to_registers,
+)
+from anfora.ops.derivative_rules import STRUCTURAL
+
+# The layout is shared with `native/runtime/core.ll`. A record is a row of 8-byte words, and lies in
+# a chunk, so that growth never moves it.
+_LENGTH, _CHUNKS = runtime.HEADER_BYTES, runtime.HEADER_BYTES + 8
+_CHUNK_BYTES = 1 << 17
+
+
+class _Layout:
+    def __init__(self, tape: Tape) -> None:
+        self.record = Tuple(tape.fields)
+        self.registers = register_types(self.record)
+        self.size = 8 * max(len(self.registers), 1)
+        self.shift = max((_CHUNK_BYTES // self.size).bit_length() - 1, 0)
+        self.blocks = sum(block_registers(self.record))
+        self.offsets = {n: 8 * word for word, n in enumerate(storage_order(self.record))}
+
+    def within_chunk(self, position: Value) -> Value:
+        return position & ((1 << self.shift) - 1)
+
+    def address(self, tape: Value, position: Value) -> Value:
+        code = tape.code
+        entry = code.offset(code.load(POINTER, tape, _CHUNKS), position >> self.shift, POINTER)
+        return code.offset(code.load(POINTER, entry), self.within_chunk(position) * self.size)
+
+
+def _emit_new(code: Code, node: Apply) -> Value:
+    layout = _Layout(node.type)
+    facts = layout.size, layout.shift, layout.blocks
+    tape = code.call(POINTER, "anfora_new_tape", runtime.context(code), *facts)
+    return runtime.checked_block(tape, node.position)
+
+
+def _emit_push(code: Code, node: Apply, tape: Value, *fields: Any) -> None:
+    layout = _Layout(node.args[0].type)
+    length = code.load(I64, tape, _LENGTH)
+    with code.when(layout.within_chunk(length).equals(0), rarely=True):
+        chunk = code.call(POINTER, "anfora_grow_tape", runtime.context(code), tape)
+        runtime.checked_block(chunk, node.position)
+    record = layout.address(tape, length)
+    for n, register in enumerate(to_registers(code, layout.record, fields)):
+        code.store(record, register, layout.offsets[n])
+    for block in blocks_of(fields):
+        runtime.retain(block)
+    code.store(tape, length + 1, _LENGTH)
+
+
+def _emit_get(code: Code, node: Apply, tape: Value, position: Value) -> Any:
+    layout = _Layout(node.args[0].type)
+    record = layout.address(tape, position)
+    registers = [code.load(t, record, layout.offsets[n]) for n, t in enumerate(layout.registers)]
+    return from_registers(layout.record, iter(registers))
+
+
+def _infer_new(*, type: Type) -> Type:
+    expect(isinstance(type, Tape), "needs a tape type")
+    return type
+
+
+def _infer_push(tape: Any, *fields: Type) -> Type:
+    expect(isinstance(tape, Tape) and tape.fields == fields, "the record does not fit the tape")
+    return UNIT
+
+
+def _infer_length(tape: Type) -> Type:
+    expect(isinstance(tape, Tape), "needs a tape")
+    return scalar(INT)
+
+
+def _infer_get(tape: Any, position: Type) -> Type:
+    expect(isinstance(tape, Tape) and position == scalar(INT), "needs a tape and an i64")
+    return Tuple(tape.fields)
+
+
+new_tape = Op(
+    "new_tape",
+    _infer_new,
+    lambda type: [],
+    derivative=STRUCTURAL,
+    effects=Effect.ALLOCATE,
+    emit=_emit_new,
+)
+tape_push = Op(
+    "tape_push",
+    _infer_push,
+    lambda tape, *fields: tape.append(fields) or (),
+    derivative=STRUCTURAL,
+    effects=Effect.WRITE,
+    writes=(0,),
+    emit=_emit_push,
+)
+tape_length = Op(
+    "tape_length",
+    _infer_length,
+    len,
+    derivative=STRUCTURAL,
+    effects=Effect.READ,
+    emit=lambda code, node, tape: code.load(I64, tape, _LENGTH),
+)
+tape_get = Op(
+    "tape_get",
+    _infer_get,
+    lambda tape, position: tape[position],
+    derivative=STRUCTURAL,
+    effects=Effect.READ,
+    emit=_emit_get,
+)

@@ -1,0 +1,122 @@
+"""The ops behind forward mode, replays, checkpoints and custom rules. None reaches a back end."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from anfora.ir import Effect, Node, Op
+from anfora.ir.op import FREE
+from anfora.ir.types import BOOL, INT, Tensor, Tuple, Type, expect, scalar
+from anfora.ops.arrays.sizes import same_extent
+from anfora.ops.control import call, transform
+from anfora.ops.derivative_rules import STRUCTURAL, ZERO, Tangent
+
+
+def _results(function: Type, args: tuple[Type, ...]) -> tuple[Type, ...]:
+    return call.infer(function, *args).items  # type: ignore[attr-defined, no-any-return]
+
+
+def _infer_jvp(function: Type, *args: Type, outputs: int, directions: int) -> Type:
+    results = _results(function, args)
+    expect(len(args) % (1 + directions) == 0, "needs a tangent for each argument and direction")
+    expect(all(isinstance(x, Tensor) for x in results[:outputs]), "an output is not a tensor")
+    return Tuple((*results[:outputs] * directions, *results))
+
+
+jvp = transform(
+    "jvp",
+    _infer_jvp,
+    lambda node: (node.attrs["outputs"], node.attrs["outputs"] * (1 + node.attrs["directions"])),
+    "expand_gradients",
+)
+"""Calls a graph once. Gives the tangents of its first `outputs` results, then its results.
+
+The arguments are the point, and then its tangents in each direction, which the graph ignores.
+"""
+
+record = transform(
+    "record",
+    lambda function, *args: Tuple((scalar(INT), *_results(function, args))),
+    lambda node: (1, 2),
+    "expand_replays",
+)
+"""Calls a graph. Gives a token for `replay`, then the results."""
+
+
+def _no_reference(*_: Any, **__: Any) -> Any:
+    raise TypeError("`replay` means what expand_replays makes of it: run that pass first")
+
+
+replay = Op(
+    "replay",
+    lambda token, *args, type: type,
+    _no_reference,
+    derivative=STRUCTURAL,
+    effects=Effect.ALLOCATE,
+    lowered_by="expand_replays",
+)
+"""The first result of a recorded graph at other arguments.
+
+It sees the memory that the recorded call saw, and has no effect of its own but to fail.
+"""
+
+checkpoint = transform(
+    "checkpoint",
+    lambda function, memory=None: Tuple(_results(function, ())),
+    lambda node: (0, 0),
+    "erase_rules",
+)
+"""Calls a graph, which a reverse pass runs again rather than keep what it computed.
+
+With `memory`, a number of bytes, that is instead done to stretches of the graph's loops.
+"""
+
+# A custom rule is a branch on `is_differentiated`. Its first arm ties derivatives to values by the
+# three marks below, which take that condition so that they know which derivative they are for.
+
+
+def _mark(name: str, reference: Any, derivative: Any, **facts: Any) -> Op:
+    def infer(x: Type, *others: Type) -> Type:
+        expect(isinstance(x, Tensor) and x.dtype.kind == "f", "needs a real tensor")
+        return x
+
+    facts = {"infer": infer, "extent": same_extent, "cost": FREE, **facts}
+    return Op(name, reference=reference, derivative=derivative, lowered_by="erase_rules", **facts)
+
+
+is_differentiated = _mark(
+    "is_differentiated", lambda *_: False, STRUCTURAL, infer=lambda *_: scalar(BOOL), cost=1
+)
+"""Becomes true when a derivative is taken in which an operand is active."""
+detach = _mark("detach", lambda x, flag: x, STRUCTURAL)
+"""The same value, as a constant to the derivative that sets the flag."""
+perturbation = _mark("perturbation", lambda x, flag: np.zeros_like(x), Tangent(lambda _, t, f: t))
+"""Zero, but with the derivative of its operand. A rule takes this for a tangent."""
+attach = _mark("attach", lambda y, dy, flag: y, Tangent(lambda _, ty, tdy, flag: tdy))
+"""The first operand, but with the derivative of the second."""
+stop_gradient = _mark("stop_gradient", lambda x: x, ZERO)
+"""The same value, as a constant to every derivative."""
+
+
+def with_slopes_of(model: Node, value: Node) -> Node:
+    """The value, with the derivatives of a formula that is equal to it but for rounding."""
+    return attach(stop_gradient(value), model, False)
+
+
+def _infer_attach_pullback(function: Type, *args: Type, outputs: int) -> Type:
+    expect(_results(function, args) == args[outputs:-1], "needs a cotangent for each input")
+    return Tuple(args[:outputs])
+
+
+attach_pullback = transform(
+    "attach_pullback",
+    _infer_attach_pullback,
+    lambda node: (len(node.args) - 2 - node.attrs["outputs"], node.attrs["outputs"]),
+    "expand_gradients",
+)
+"""Takes a graph, some outputs, their inputs and a flag as the marks do. Gives the outputs.
+
+Only a reverse pass runs the graph, from the outputs' cotangents to those of the inputs.
+"""

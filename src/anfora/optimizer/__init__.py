@@ -1,0 +1,1 @@
+"""Rules, the rewriter that applies them, and passes. Users reach these through `anfora.opt`."""

@@ -1,0 +1,16 @@
+"""Rules for partial application."""
+
+from __future__ import annotations
+
+from anfora.ir import Apply, Node
+from anfora.ops.control import call
+from anfora.ops.functions import partial
+from anfora.optimizer.patterns import rule
+
+
+@rule(call[partial[...], ...], partial[partial[...], ...])
+def merge_partial(node: Apply) -> Node:
+    """partial(f, x)(y)  ->  f(x, y)"""
+    inner, *rest = node.args
+    assert isinstance(inner, Apply)
+    return node.op(*inner.args, *rest)

@@ -1,0 +1,45 @@
+"""Removes the tests on integers that their ranges decide, which is most checks of bounds."""
+
+from __future__ import annotations
+
+from anfora.analysis.ranges import fits, interval, unwrapped
+from anfora.ir import Apply, Constant, Node
+from anfora.ir.types import INT, scalar
+from anfora.ops.elementwise import arithmetic
+from anfora.ops.elementwise.extrema import maximum
+from anfora.ops.elementwise.logic import less, less_equal
+from anfora.optimizer.patterns import X, Y, rule
+
+_TESTED = {
+    arithmetic.add_overflows: arithmetic.add,
+    arithmetic.subtract_overflows: arithmetic.subtract,
+    arithmetic.multiply_overflows: arithmetic.multiply,
+}
+
+
+def _are_integers(x: Node, y: Node) -> bool:
+    return bool(x.type == y.type == scalar(INT))
+
+
+@rule(less[X, Y], less_equal[X, Y])
+def decided_comparison(node: Apply, x: Node, y: Node) -> Node | None:
+    """A comparison of integers whose ranges do not overlap is a constant."""
+    if not _are_integers(x, y):
+        return None
+    (x_low, x_high), (y_low, y_high), gap = interval(x), interval(y), int(node.op is less)
+    if x_high + gap <= y_low:
+        return Constant(True)
+    return Constant(False) if x_low + gap > y_high else None
+
+
+@rule(maximum[X, Y])
+def decided_maximum(node: Apply, x: Node, y: Node) -> Node | None:
+    """The maximum of integers whose ranges do not overlap is the larger."""
+    return x if _are_integers(x, y) and interval(x)[0] >= interval(y)[1] else None
+
+
+@rule(*(test[X, Y] for test in _TESTED))
+def no_overflow(node: Apply, x: Node, y: Node) -> Node | None:
+    """Arithmetic on integers of small enough ranges cannot overflow."""
+    is_safe = _are_integers(x, y) and fits(unwrapped(_TESTED[node.op], interval(x), interval(y)))
+    return Constant(False) if is_safe else None

@@ -1,0 +1,111 @@
+"""`skew_loops`: fills a table by anti-diagonals, whose cells do not wait for each other.
+
+In a dynamic program each cell needs its neighbour, so costly math runs at its full latency. Along
+an anti-diagonal it can be vectorised. Every cell gets the same operands as before, but a check
+might fail in another cell first, so this is speculation.
+"""
+
+from __future__ import annotations
+
+from anfora.analysis.aliases import Aliases
+from anfora.analysis.loops import cell_of, plain_loops
+from anfora.analysis.nesting import nested_nodes, regions_of, splice
+from anfora.ir import Apply, Builder, Graph, Node, Program, active_builder, integer
+from anfora.ir.op import COSTLY
+from anfora.ir.types import has_axes
+from anfora.ops.arrays.memory import accumulate, load, store
+from anfora.ops.control import arms_of, check, counted_loop
+from anfora.ops.elementwise.extrema import maximum, minimum
+from anfora.optimizer.speculation import WRONG_GUESS, can_run_again
+
+_STRIP = 64
+"""Rows are taken this many at a time, so that an anti-diagonal stays in the cache."""
+_LONGEST = 2**40
+
+
+def skew_loops(program: Program) -> int:
+    """Run a nest of two loops over a table along its anti-diagonals."""
+    loops = dict(plain_loops(program))
+    nests = [
+        (outer, inner)
+        for outer, body in loops.items()
+        for inner in body.body()
+        if inner in loops and _is_costly_nest(outer, inner)
+    ]
+    if not nests or not can_run_again(program, aliases := Aliases(program)):
+        return 0
+    chosen = [nest for nest in nests if _is_wavefront(*nest, aliases)]
+    for nest in chosen:
+        _skew(*nest)
+    return len(chosen)
+
+
+def _is_costly_nest(outer: Apply, inner: Apply) -> bool:
+    (body,), rows = regions_of(inner), inner.graph
+    if outer.args[2:] or inner.args[2:] or inner.args[0].graph is rows:
+        return False
+    around = [node for node in rows.body() if node is not inner]
+    if not all(x.op is check or not (x.op.effects or x.op.cost >= COSTLY) for x in around):
+        return False
+    nodes = [*around, *nested_nodes(body)]
+    is_simple = all(
+        x.op in (check, load, store, accumulate)
+        or not x.op.effects
+        or (arms_of(x) and regions_of(x))
+        for x in nodes
+    )
+    has_arrays = any(has_axes(x.type) and not x.op.is_view for x in nodes)
+    is_costly = any(x.op.cost >= COSTLY and x.op.is_elementwise for x in body.body())
+    return is_simple and is_costly and not has_arrays
+
+
+def _is_wavefront(outer: Apply, inner: Apply, aliases: Aliases) -> bool:
+    """Whether no trip shares a cell with one above and to its right, and rows are recurrences."""
+    bodies = [inner.graph, *regions_of(inner)]
+    accesses = [x for x in nested_nodes(bodies[1]) if x.op in (load, store, accumulate)]
+    offsets = []
+    for write in (x.args[0] for x in accesses if x.op is not load):
+        cell = cell_of(write, bodies)
+        if cell is None or cell.steps != ((1, 0), (0, 1)) or aliases.may_overlap_itself(write):
+            return False
+        for other in (x.args[0] for x in accesses if aliases.may_overlap(x.args[0], write)):
+            offsets.append((found := cell_of(other, bodies)) and found.offsets_from(cell))
+    known = [pair for pair in offsets if pair]
+    is_legal = len(known) == len(offsets) and all(down * across >= 0 for down, across in known)
+    return is_legal and any(across and not down for down, across in known)
+
+
+def _skew(outer: Apply, inner: Apply) -> None:
+    (height, rows), (width, cells) = outer.args, inner.args
+    assert isinstance(rows, Graph)
+    assert isinstance(cells, Graph)
+    for node in nested_nodes(rows):
+        if node.op is check:
+            node.attrs = {"error": WRONG_GUESS}
+            node.set_args(node.args[:1])
+
+    def run_strip(strip: Node) -> list[Node]:
+        top = strip * _STRIP
+        depth = minimum(height - top, _STRIP)
+
+        def run_diagonal(diagonal: Node) -> list[Node]:
+            first = maximum(diagonal - (width - 1), 0)
+
+            def run_cell(step: Node) -> list[Node]:
+                down, anchor = first + step, active_builder().anchor
+                row, column = top + down, diagonal - down
+                splice(rows, [row], anchor)
+                splice(cells, [column], inner)
+                inner.remove()
+                return []
+
+            return counted_loop(minimum(depth, diagonal + 1) - first, [], run_cell)
+
+        return counted_loop(depth + width - 1, [], run_diagonal)
+
+    with Builder(outer):
+        # Rows without cells would lose their checks.
+        is_usual = ((width > 0) | (height <= 0)) & (width < _LONGEST)
+        check(is_usual, error=WRONG_GUESS)
+        counted_loop((maximum(height, 0) - 1) // integer(_STRIP) + 1, [], run_strip)
+    outer.remove()
