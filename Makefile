@@ -12,14 +12,14 @@ test: .venv/.dev
 # What `test` leaves out. The second job has the cores to itself, and none of the suite's set-up.
 test-all: .venv/.dev
 	$(BIN)/python -m pytest -q -n auto --remainder $(OPTIONS)
-	$(BIN)/python -m pytest -q --noconftest tests/with_defaults.py
+	$(BIN)/python -m pytest -q --noconftest tests/corpus/workloads_with_defaults.py
 
 fuzz: .venv/.dev
-	PYTHONPATH=tests $(BIN)/python -m fuzz $(COUNT:%=--count %) $(SEED:%=--seed %) $(OPTIONS)
+	$(BIN)/python -m tests.fuzz $(COUNT:%=--count %) $(SEED:%=--seed %) $(OPTIONS)
 
 properties: .venv/.dev
 	SEARCH_SCALE=$(or $(SCALE),20) SEARCH_SEED=$(SEED) $(BIN)/python -m pytest -q -n auto \
-		tests/test_random_ir.py tests/test_text_form.py
+		tests/optimizer/test_random_ir.py tests/ir/test_text_form.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py benchmarks/workloads --json speed.json --chart docs/speed.svg
     python benchmarks/speed.py benchmarks/more_workloads --tools python,jit,jax,anfora
-    python benchmarks/speed.py tests/programs
+    python benchmarks/speed.py tests/corpus/programs
     python benchmarks/speed.py speed.json --chart speed.png
 
 Workloads run at size "large". A program whose `make_args` takes no size has no peers but NumPy.

@@ -18,14 +18,14 @@ from anfora.ir import verify
 from anfora.native import jit
 from anfora.native.runtime import audit
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("tests.support.harness")
 
 THOROUGH_ONE_IN = 16
 OPTIMISED_IN_REMAINDER = {
-    *("test_fields", "test_programs", "test_language", "test_mixed_numbers"),
-    *("test_library", "test_complex", "test_linear_algebra"),
+    *("test_programs", "test_combined_features", "test_language", "test_mixed_numbers"),
+    *("test_rows", "test_complex_numbers", "test_linear_algebra"),
     *("test_matrix_routines", "test_matrix_order"),
-    *("test_derivatives", "test_controls", "test_pullbacks"),
+    *("test_jacobians_and_vmap", "test_custom_rules_and_checkpoints", "test_pullbacks"),
     *("test_special_points", "test_kinks", "test_repeated_eigenvalues"),
 }
 """The realistic programs, the library and the derivatives."""

@@ -6,14 +6,14 @@ import sys
 from contextlib import closing, suppress
 from pathlib import Path
 
-from fuzz.campaign import Campaign, Worker
-from fuzz.faults import FAULTS
-from fuzz.oracle import CHECKS
-from fuzz.programs import FAMILIES, cases, takes_any
+from tests.fuzz.campaign import Campaign, Worker
+from tests.fuzz.oracle import CHECKS
+from tests.fuzz.planted_faults import FAULTS
+from tests.fuzz.programs import FAMILIES, cases, takes_any
 
 
 def parse_options():
-    parser = argparse.ArgumentParser("python -m fuzz", description=__doc__)
+    parser = argparse.ArgumentParser("python -m tests.fuzz", description=__doc__)
     add = parser.add_argument
     add("--count", type=int, default=2000, help="how many programs to try")
     add("--seed", type=int, default=random.randrange(10**6))

@@ -1,6 +1,6 @@
 """Statements on whole arrays, for fusion, copy elision, tiles and the merging of writes."""
 
-from fuzz.expressions import (
+from tests.fuzz.expressions import (
     any_shape,
     array,
     condition,
@@ -12,7 +12,7 @@ from fuzz.expressions import (
     reduction,
     view,
 )
-from fuzz.writer import Array, M, N, Size
+from tests.fuzz.writer import Array, M, N, Size
 
 
 def define(w):

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 from anfora.driver.pipeline import optional_names
 from anfora.ir import OPS
-from fuzz.search import search
-from fuzz.trial import Verdict, try_case
+from tests.fuzz.search import search
+from tests.fuzz.trial import Verdict, try_case
 
 
 class Worker:

@@ -1,8 +1,8 @@
 """Python's own statements. Those with a body call `body(w)` to write it."""
 
-from fuzz.array_statements import define, store, store_overlapping
-from fuzz.expressions import array, condition, element, integer, number
-from fuzz.writer import Array
+from tests.fuzz.array_statements import define, store, store_overlapping
+from tests.fuzz.expressions import array, condition, element, integer, number
+from tests.fuzz.writer import Array
 
 _ERRORS = ("IndexError", "ValueError", "(KeyError, ZeroDivisionError)", "LookupError", "Exception")
 

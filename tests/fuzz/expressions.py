@@ -5,7 +5,7 @@ They avoid what docs/limits.md lets differ: float32 meets only exact arithmetic.
 
 import itertools
 
-from fuzz.writer import M, N, Size
+from tests.fuzz.writer import M, N, Size
 
 LITERALS = ("0.5", "2.0", "1.0", "0.0", "-0.75", "1.25", "4.0", "0", "1")
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from anfora import ir
 from anfora.ir import types
 from anfora.ir.failure import Failure, Template
-from fuzz.search import Chooser
+from tests.fuzz.search import Chooser
 
 BOOL, INT, FLOAT, SINGLE = map(ir.parse_type, ("bool", "i64", "f64", "f32"))
 VECTOR, MEMORY, ENV = map(ir.parse_type, ("f64[3]", "ref<f64[3]>", "env(0: f64, 1: f64)"))

@@ -1,7 +1,7 @@
 """Loops over elements, for versioning, splitting, threads, wavefronts and summing loops."""
 
-from fuzz.expressions import array, condition, element, number, reduction
-from fuzz.writer import Array, M, N
+from tests.fuzz.expressions import array, condition, element, number, reduction
+from tests.fuzz.writer import Array, M, N
 
 _WITHIN_CUTOFF = """\
 gap = {element} - {element}

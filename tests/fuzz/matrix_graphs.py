@@ -12,7 +12,7 @@ from anfora.ir import ops
 from anfora.ops.arrays.creation import zeros_like
 from anfora.ops.containers import items_of
 from anfora.ops.linalg.products import diagonal, flipped, grid
-from fuzz.search import Chooser
+from tests.fuzz.search import Chooser
 
 SIZE = 20
 

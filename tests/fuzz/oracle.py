@@ -3,10 +3,10 @@
 from functools import partial
 
 import numpy as np
-from compare import difference, dot, is_real, leaves, map_leaves
-from harness import interpreted, outcome
 
 import anfora
+from tests.support.compare import difference, dot, is_real, leaves, map_leaves
+from tests.support.harness import interpreted, outcome
 
 _VARIED = (0, 1, 2, 3)
 _FACTORS = np.linspace(0.6, 1.1, 9)

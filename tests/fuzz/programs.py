@@ -6,15 +6,15 @@ import re
 from hypothesis import strategies as st
 
 from anfora.driver.pipeline import optional_names
-from fuzz.array_statements import ARRAY_STATEMENTS
-from fuzz.control_statements import COMPOUND_STATEMENTS, SIMPLE_STATEMENTS, assign
-from fuzz.loop_statements import LOOP_STATEMENTS
-from fuzz.number_programs import number_program
-from fuzz.oracle import CHECKS, COMPOSITIONS
-from fuzz.smooth_oracle import DERIVATIVES
-from fuzz.smooth_programs import smooth_program
-from fuzz.state_programs import state_program
-from fuzz.writer import Array, M, N, Writer
+from tests.fuzz.array_statements import ARRAY_STATEMENTS
+from tests.fuzz.control_statements import COMPOUND_STATEMENTS, SIMPLE_STATEMENTS, assign
+from tests.fuzz.loop_statements import LOOP_STATEMENTS
+from tests.fuzz.number_programs import number_program
+from tests.fuzz.oracle import CHECKS, COMPOSITIONS
+from tests.fuzz.smooth_oracle import DERIVATIVES
+from tests.fuzz.smooth_programs import smooth_program
+from tests.fuzz.state_programs import state_program
+from tests.fuzz.writer import Array, M, N, Writer
 
 
 def _numbers(w):

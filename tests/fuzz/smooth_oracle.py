@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 import anfora
-from fuzz.smooth_programs import POINTS
+from tests.fuzz.smooth_programs import POINTS
 
 _DIRECTION = np.array([0.7, -0.4, 1.1])
 _OFFSETS = np.arange(-4, 5)

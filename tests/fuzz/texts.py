@@ -8,7 +8,7 @@ from pathlib import Path
 from hypothesis import strategies as st
 
 from anfora import ir
-from fuzz.search import Chooser
+from tests.fuzz.search import Chooser
 
 _TYPES = (
     *("f64", "i64", "bool", "f32", "u8", "c128", "f64[3]", "f64[?]", "f64[2,2]", "f64[?,?,2]"),

@@ -14,10 +14,10 @@ from anfora.ir import verify
 from anfora.ir.remarks import collecting
 from anfora.native import jit
 from anfora.native.runtime import audit
-from fuzz.exact_oracle import call_faults
-from fuzz.faults import FAULTS
-from fuzz.oracle import CHECKS
-from fuzz.smooth_oracle import smoothness_faults
+from tests.fuzz.exact_oracle import call_faults
+from tests.fuzz.oracle import CHECKS
+from tests.fuzz.planted_faults import FAULTS
+from tests.fuzz.smooth_oracle import smoothness_faults
 
 _ORACLES = {**CHECKS, "calls": call_faults, "smoothness": smoothness_faults}
 _MOST_SECONDS = 60

@@ -4,7 +4,7 @@ import itertools
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from fuzz.search import Chooser
+from tests.fuzz.search import Chooser
 
 
 class Size(NamedTuple):

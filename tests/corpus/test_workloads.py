@@ -1,0 +1,47 @@
+"""Whole programs, as values and as gradients, natively and in the interpreter."""
+
+from functools import partial
+
+import more_workloads
+import pytest
+import workloads
+
+import anfora
+from tests.support.harness import assert_gradient, assert_same_outcome, interpreted, modules_in
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+@pytest.fixture(params=modules_in(workloads))
+def workload(request):
+    return request.param.objective, partial(request.param.make_args, "small")
+
+
+@pytest.mark.thorough
+def test_native_value(workload):
+    assert_same_outcome(*workload)
+
+
+@pytest.mark.thorough
+def test_native_gradient(workload):
+    assert_gradient(*workload)
+
+
+@pytest.mark.slow
+@pytest.mark.thorough
+@pytest.mark.parametrize("workload", modules_in(more_workloads), indirect=True)
+def test_second_set(workload):
+    assert_same_outcome(*workload)
+    assert_gradient(*workload)
+
+
+@pytest.mark.parametrize("stage", ["source", "optimised", "lowered"])
+def test_interpreted_value(workload, stage):
+    objective, make_args = workload
+    assert_same_outcome(objective, make_args, interpreted(objective, stage))
+
+
+@pytest.mark.parametrize("stage", ["optimised", "lowered"])
+def test_interpreted_gradient(workload, stage):
+    objective, make_args = workload
+    assert_gradient(objective, make_args, compiled=interpreted(anfora.grad(objective), stage))

@@ -1,0 +1,1 @@
+"""What tests share: the oracles, and ways to run a function against them."""
