@@ -87,7 +87,7 @@ def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]
             not isinstance(callee, (Abstract, Op, type, enum.Enum))
             and implementation_of(callee) is None
         ):
-            return call_value(usable(current().inputs.adopt(callee, "function")), args, kwargs)
+            return call_value(usable(current().outside.adopt(callee, "function")), args, kwargs)
     if isinstance(callee, MEMOISED):
         return call_memoised(callee, args, kwargs)
     if not (callable(callee) and isinstance(callee, Hashable)):
@@ -211,7 +211,7 @@ def _call_folded(callee: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
 
 def _as_value(result: Any) -> Value:
     if isinstance(result, np.ndarray):
-        return fresh(node_of(current().inputs.constant_array(result)))
+        return fresh(node_of(current().outside.constant_array(result)))
     if type(result) is dict:
         return new_container({key: _as_value(item) for key, item in result.items()}, dict)
     if type(result) is list:

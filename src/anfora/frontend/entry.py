@@ -12,20 +12,24 @@ from anfora.boundary.targets import Derived, Gradient, Transformed
 from anfora.errors import CompileError, Position
 from anfora.frontend.calls import call_value
 from anfora.frontend.flow.storage import settle
-from anfora.frontend.inputs.arguments import Inputs, Sizes
+from anfora.frontend.inputs.describing import Describer
 from anfora.frontend.inputs.exposure import exposure_of, trace_writes_into_python
+from anfora.frontend.inputs.lookups import Lookups
 from anfora.frontend.inputs.marshal import Adapter, Copying
+from anfora.frontend.inputs.parameters import Parameters
 from anfora.frontend.inputs.results import returned
+from anfora.frontend.inputs.sizes import Sizes
 from anfora.frontend.numpy.unusual_arrays import copied_dtypes, written_bases
 from anfora.frontend.source.locate import is_library
+from anfora.frontend.state.entry_graph import EntryGraph
 from anfora.frontend.state.forms import slots
 from anfora.frontend.state.plan import Dtypes, Plan, ReplanError
 from anfora.frontend.state.refusals import DeadEndError, RefusalError, origins, refuse
-from anfora.frontend.state.trace import Trace
+from anfora.frontend.state.trace import Trace, current
 from anfora.frontend.state.values import python_number
 from anfora.frontend.syntax.functions import adopt_recursive_graphs
 from anfora.internal_errors import faults_reported
-from anfora.ir import Builder, Graph, Node, Program
+from anfora.ir import Builder, Node, Program
 from anfora.ir.types import INT, Array, Ref, part_dtype, scalar
 from anfora.ops.callback import calls_back
 from anfora.ops.control import loop, talks
@@ -53,18 +57,19 @@ def translate(
     """
     dtypes = Dtypes.GUESS if speculates else Dtypes.CHOOSE
     plan, sizes = Plan(dtypes), Sizes({} if shapes is None else shapes)
+    position = position_of(args[0] if _is_transform(target) else target)
     for _ in range(_MOST_ATTEMPTS):
         plan.begin_attempt()
-        entry = Graph("main")
-        entry.output.position = position_of(args[0] if _is_transform(target) else target)
-        inputs = Inputs(entry, plan, sizes, fixes_sizes=fixes_sizes, for_xla=for_xla)
+        entry = EntryGraph(position, fixes_sizes=fixes_sizes)
+        inputs = Parameters(entry, Describer(plan, sizes, for_xla=for_xla))
+        trace = Trace(plan, entry, Lookups(inputs, plan), call_value, settle)
         try:
-            with Trace(inputs, call_value, settle) as trace, Builder.at_end(entry):
-                with faults_reported(lambda: "the front end", lambda: trace.position):
+            with trace, Builder.at_end(entry.graph):
+                with faults_reported(lambda: "the front end", lambda: current().position):
                     with suppress(ReplanError):
                         return _attempt(target, args, kwargs, inputs)
         except RefusalError as refusal:
-            if plan.is_stale or plan.revise(refusal, inputs.integers):
+            if plan.is_stale or plan.revise(refusal, entry.integers):
                 continue
             if not sizes.has_left_any:
                 raise CompileError(*plan.root_cause(refusal).args) from None
@@ -91,20 +96,20 @@ def position_of(target: Any) -> Position | None:
     return Position(code.co_filename, code.co_firstlineno, code.co_name)
 
 
-def _copying(inputs: Inputs) -> Copying:
-    bases = set(written_bases(Program(inputs.entry)))
+def _copying(inputs: Parameters) -> Copying:
+    bases = set(written_bases(Program(inputs.entry.graph)))
     return Copying(
         list(inputs.arrays.values()),
         [n for n, node in enumerate(inputs.arrays) if node in bases],
         {part_dtype(base.dtype) for base in bases - inputs.arrays.keys()},
-        inputs.entry.output.position,
+        inputs.entry.graph.output.position,
     )
 
 
-def _is_seen_running(inputs: Inputs) -> bool:
+def _is_seen_running(inputs: Parameters) -> bool:
     """Whether the caller might notice if the program were stopped, and run again."""
-    program = Program(inputs.entry)
-    if inputs.count_writes():
+    program = Program(inputs.entry.graph)
+    if current().outside.count_writes():
         return True
     # An array that has come through a branch, a loop or a container may be the caller's.
     dtypes = {part_dtype(node.dtype) for node in inputs.arrays}
@@ -112,46 +117,48 @@ def _is_seen_running(inputs: Inputs) -> bool:
     return any(bases) or any(map(talks, program.nodes()))
 
 
-def _fix_extents(inputs: Inputs) -> None:
+def _fix_extents(entry: EntryGraph) -> None:
     extents: dict[Node, None] = {}
-    for node in Program(inputs.entry).nodes():
+    for node in Program(entry.graph).nodes():
         if node.op is loop or (isinstance(node.type, Array) and None in node.shape):
             operands = node.args[:1] if node.op is loop else node.args
             extents |= dict.fromkeys(x for x in operands if x.type == scalar(INT))
-    if blame := origins(tuple(map(python_number, extents))) & inputs.integers.keys():
+    if blame := origins(tuple(map(python_number, extents))) & entry.integers.keys():
         refuse("XLA needs this integer when compiling", blame=blame)
 
 
 def _attempt(
-    target: Any, args: Sequence[Any], kwargs: Mapping[str, Any], inputs: Inputs
+    target: Any, args: Sequence[Any], kwargs: Mapping[str, Any], inputs: Parameters
 ) -> Translation:
+    plan, usage, graph = current().plan, current().usage, inputs.entry.graph
     code = getattr(_innermost(target), "__code__", None)
     names = dict(enumerate(code.co_varnames[: code.co_argcount] if code else ()))
-    values = [inputs.argument(arg, names.get(n, f"argument{n}")) for n, arg in enumerate(args)]
-    keywords = {name: inputs.argument(arg, name) for name, arg in kwargs.items()}
+    values = [inputs.add_argument(arg, names.get(n, f"argument{n}")) for n, arg in enumerate(args)]
+    keywords = {name: inputs.add_argument(arg, name) for name, arg in kwargs.items()}
     try:
         result = call_value(target, values, keywords)
     except DeadEndError as end:
-        end.require_ending_in(inputs.entry)
+        end.require_ending_in(graph)
         result = None
-    if inputs.plan.is_stale:
+    if plan.is_stale:
         raise ReplanError
-    takes_copies = bool(copied_dtypes(inputs.plan))
+    takes_copies = bool(copied_dtypes(plan))
     node, layout, form = returned(result, needs_form=takes_copies)
-    inputs.entry.set_results([node])
-    adopt_recursive_graphs(inputs.entry)
-    plan = inputs.plan
+    graph.set_results([node])
+    adopt_recursive_graphs(graph)
     if plan.has_varying_dtypes and plan.dtypes is Dtypes.GUESS and _is_seen_running(inputs):
         plan.dtypes = Dtypes.CHOOSE
         raise ReplanError
-    if inputs.for_xla:
-        _fix_extents(inputs)
-    inputs.finish()
+    if inputs.describer.for_xla:
+        _fix_extents(inputs.entry)
+    inputs.entry.close_prologue()
+    inputs.put_in_order()
     copying = _copying(inputs) if takes_copies else Copying()
     exposure = exposure_of(inputs, given := [*args, *kwargs.values()])
-    adapter = Adapter(inputs.roots, inputs.containers, form, plan.oddities, copying, exposure)
+    containers = inputs.describer.containers
+    adapter = Adapter(inputs.roots, containers, form, plan.oddities, copying, exposure)
     encoder = adapter.learn(given)
-    if inputs.cached_calls or calls_back(inputs.entry):
+    if usage.cached_calls or calls_back(graph):
         trace_writes_into_python(inputs, encoder, given)
     tables = [root.type for root in inputs.roots]
     # The entry does not compare the arrays in tables with the others.
@@ -161,6 +168,6 @@ def _attempt(
         for slot in slots([kind.root.layout.form for kind in root.kinds])
     )
     arguments = [*inputs.arguments, *map(Rows, tables), *inputs.copies]
-    program = Program(inputs.entry, overlap)
-    facts = inputs.uses_mpi, frozenset(inputs.comparisons)
+    program = Program(graph, overlap)
+    facts = usage.uses_mpi, frozenset(usage.comparisons)
     return Translation(program, arguments, inputs.lookups, layout, adapter, *facts)

@@ -107,18 +107,18 @@ def _looked_up(function: Any, given: Value) -> Value:
     trace.plan.has_waiting_calls |= may_wait
     if may_wait and _has_plain_result(function, given):
         return UNBOUND
-    trace.inputs.cached_calls.setdefault(function, active_builder().position)
+    trace.usage.cached_calls.setdefault(function, active_builder().position)
     entry, key = CacheEntry(function, given, fills=not may_wait), (id(function), given, repr(given))
-    return trace.inputs.look_up_call(entry, (key, may_wait), function.__name__)
+    return trace.outside.look_up_call(entry, (key, may_wait), function.__name__)
 
 
 def _memo(function: Any, purpose: str) -> Value:
     """A dict that starts empty in each call of the compiled function."""
     trace, site = current(), (id(function), purpose)
-    if site not in trace.inputs.memos:
-        with trace.inputs.at_start():
-            trace.inputs.memos[site] = trace.settle(Cell({}, -1, dict, sites=(site,)))
-    return trace.inputs.memos[site]
+    if site not in trace.memos:
+        with trace.entry.at_start():
+            trace.memos[site] = trace.settle(Cell({}, -1, dict, sites=(site,)))
+    return trace.memos[site]
 
 
 def _is_under_branch() -> bool:
@@ -168,9 +168,9 @@ def _fetch(function: Any, /, *args: Value, **kwargs: Value) -> Value:
     argument = _form_of(_as_values(given))
     if not all(type(slot) is Slot and is_real_scalar(slot.type) for slot in slots([argument])):
         _refuse("takes more than real numbers, strings and records of those", given)
-    writes = trace.inputs.count_writes()
+    writes = trace.outside.count_writes()
     body, value = _compiled_body(function, args, kwargs)
-    has_written = trace.inputs.count_writes() != writes
+    has_written = trace.outside.count_writes() != writes
     is_quiet = not (has_written or any(map(talks, nested_nodes(body.graph))))
     result, is_in_try = _form_of(value, *_twins(value)), bool(trace.first_writes)
     if _can_cross(result) and not _has_derivative(given):

@@ -25,7 +25,7 @@ from anfora.ops.arrays.views import slice_
 intrinsic(intrinsics.is_known)(lambda value: is_static(value))
 intrinsic(intrinsics.bounds_of)(lambda key: (key.start, key.stop, key.step))
 intrinsic(intrinsics.is_c_ordered)(lambda array: array.is_c_ordered)
-intrinsic(intrinsics.has_gaps)(lambda array: array.node in current().inputs.strided)
+intrinsic(intrinsics.has_gaps)(lambda array: array.node in current().entry.strided)
 intrinsic(intrinsics.is_writable)(lambda array: bool(array.is_writable))
 intrinsic(intrinsics.read_only)(lambda array: replace(array, is_writable=False))
 
@@ -73,4 +73,4 @@ def _is_dense_in_numpy(base: Node, views: list[Apply], array: Array) -> bool:
 def _is_input(node: Node) -> bool:
     while isinstance(node, Apply) and node.args and isinstance(node.args[0].type, Aggregate):
         node = node.args[0]
-    return isinstance(node, Parameter) and node.graph is current().inputs.entry
+    return isinstance(node, Parameter) and node.graph is current().entry.graph

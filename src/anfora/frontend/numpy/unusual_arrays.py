@@ -57,8 +57,8 @@ def _is_swapped(array: Array) -> bool | None:
     swapped = [part_dtype(native(x)) for x in copied_dtypes(trace.plan) if not x.isnative]
     if part_dtype(base.dtype) not in swapped or _is_new(base):
         return False
-    given = trace.inputs.arrays.get(base)
-    return None if given is None else not given.dtype.isnative
+    stored = trace.entry.stored_dtypes.get(base)
+    return None if stored is None else not stored.isnative
 
 
 @intrinsic(intrinsics.stored_dtype)

@@ -93,7 +93,7 @@ def _guard_presence(value: Value, name: str) -> None:
     if isinstance(value, ModuleType) and _is_library_package(value):
         _guard_member(value, name)
     elif isinstance(value, (ModuleType, FunctionType)):
-        current().inputs.look_up(vars(value), name)
+        current().outside.look_up(vars(value), name)
     elif is_plain_class(cls) or is_tuple_class(cls):
         class_attribute(cls, name)
     elif isinstance(value, (enum.Enum, enum.EnumType)):
@@ -108,7 +108,7 @@ def _guard_member(owner: Any, name: str) -> None:
     """It is a constant of the code, which is compiled again if the user patches it."""
     if not current().is_in_library:
         for holder in (owner, type(owner)) if isinstance(owner, enum.Enum) else (owner,):
-            current().inputs.guard(vars(holder), name, owner=holder)
+            current().outside.guard(vars(holder), name, owner=holder)
 
 
 intrinsic(hasattr)(lambda value, name, /: has_attribute(value, constant(name, "the name")))
@@ -136,11 +136,11 @@ def _find(value: Value, name: str) -> Value:
         if found is not UNBOUND:
             return found
     if isinstance(value, ModuleType) and not _is_library_package(value):
-        if isinstance(found := current().inputs.look_up(vars(value), name), MaybeBound):
+        if isinstance(found := current().outside.look_up(vars(value), name), MaybeBound):
             refuse(f"{value.__name__}.{name} may not be assigned yet", "Give it a first value.")
         return found
     if isinstance(value, FunctionType) and name in vars(value):
-        return current().inputs.look_up(vars(value), name)
+        return current().outside.look_up(vars(value), name)
     if isinstance(value, type) and (is_plain_class(value) or is_tuple_class(value)):
         if (member := class_attribute(value, name)) is not UNBOUND:
             return bound(member, None, value)
@@ -170,7 +170,7 @@ def _of_builtin(value: Value, name: str) -> Value:
 
 
 def _of_constant(value: Any, name: str) -> Value:
-    current().inputs.uses_mpi |= is_handle(value)
+    current().usage.uses_mpi |= is_handle(value)
     found = getattr(value, name, UNBOUND)
     if isinstance(value, (ModuleType, enum.Enum, enum.EnumType)):
         _guard_member(value, name)

@@ -278,8 +278,8 @@ def _as_array(value: Value, dtype: Value = None) -> Value:
 
 @intrinsic(intrinsics.as_size)
 def _as_size(value: Value) -> Value:
-    size, inputs = python_number(index_node(value)), current().inputs
-    if inputs.fixes_sizes and (blame := origins(size)) and blame <= inputs.integers.keys():
+    size, entry = python_number(index_node(value)), current().entry
+    if entry.fixes_sizes and (blame := origins(size)) and blame <= entry.integers.keys():
         refuse("this size is better known when compiling", blame=blame)
     return size
 

@@ -158,7 +158,7 @@ def character_at(text: str, position: Value) -> Value:
     letters = sorted(set(text))
     if len(letters) < 2 or not isinstance(position, Number):
         return text[0 if isinstance(position, Number) else position]
-    codes = current().inputs.constant_array(np.array([letters.index(letter) for letter in text]))
+    codes = current().outside.constant_array(np.array([letters.index(letter) for letter in text]))
     code = load(element_at(codes.node, [position.node]))
     return Choice(tuple(python_number(equal(code, n)) for n in range(len(letters))), tuple(letters))
 

@@ -93,5 +93,5 @@ def _are_apart(first: Node, second: Node) -> bool:
         return True
     bases = {base_of(first), base_of(second)}
     new = {base for base in bases if isinstance(base, Apply) and base.op is ref}
-    inputs = bases.intersection(current().inputs.entry.parameters)
+    inputs = bases.intersection(current().entry.graph.parameters)
     return bool(new) and len(new | inputs) == 2

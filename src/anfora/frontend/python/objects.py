@@ -65,16 +65,16 @@ def is_dataclass_operator(cls: type, name: str) -> bool:
 
 def class_attribute(cls: type, name: str, after: type | None = None) -> Value:
     """What the class or a base defines under `name`, unbound; or UNBOUND."""
-    current().inputs.guard(cls, "__mro__", owner=cls)
+    current().outside.guard(cls, "__mro__", owner=cls)
     for base in cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]:
         if base in (object, tuple, SimpleNamespace):
             break
         if _is_generated(vars(base).get(name)):
-            current().inputs.guard(vars(base), name, owner=base)
+            current().outside.guard(vars(base), name, owner=base)
             break
         if is_tuple_class(base) and name in ("__repr__", "_make", *records.NAMEDTUPLE_METHODS):
             break
-        value = current().inputs.look_up(vars(base), name, owner=base)
+        value = current().outside.look_up(vars(base), name, owner=base)
         if value is not UNBOUND:
             return value
     return UNBOUND
@@ -199,7 +199,7 @@ def construct(cls: type, args: Sequence[Value], kwargs: Mapping[str, Value]) -> 
         return Raisable(cls, _by_position(cls, args, kwargs) if kwargs else tuple(args))
     if is_tuple_class(cls) and "namedtuple" in cls.__new__.__globals__["__name__"]:
         for base in cls.__mro__[:-2]:
-            current().inputs.guard(vars(base), "__new__", owner=base)
+            current().outside.guard(vars(base), "__new__", owner=base)
         return cls._make(_arguments_of(cls.__new__, args, kwargs).values())  # type: ignore[attr-defined]
     if not is_plain_class(cls) or type(cls).__call__ is not type.__call__:
         refuse(f"{cls.__module__}.{cls.__name__} is not supported")
@@ -264,7 +264,7 @@ def _arguments_of(
     function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
 ) -> dict[str, Value]:
     """Those of a generated `__init__` or `__new__`, but the first. Each call reads the defaults."""
-    signature, look_up = inspect.signature(function), current().inputs.look_up
+    signature, look_up = inspect.signature(function), current().outside.look_up
     given = evaluate_now(signature.bind, None, *args, **kwargs).arguments
     names, code = list(signature.parameters)[1:], function.__code__
     defaults: dict[str, Value] = {}
@@ -289,7 +289,7 @@ def _initialise_dataclass(
         elif field.init:
             values[field.name] = given.pop(field.name)
         elif field.default is not dataclasses.MISSING and hasattr(cls, "__slots__"):
-            values[field.name] = current().inputs.adopt(field.default, field.name)
+            values[field.name] = current().outside.adopt(field.default, field.name)
     for name, value in values.items():
         (_store_field if cls.__dataclass_params__.frozen else set_field)(instance, name, value)
     if finish := special_method(instance, "__post_init__"):

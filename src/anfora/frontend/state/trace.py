@@ -1,42 +1,67 @@
-"""The state of one translation: its cells, and the journal that lets a region be undone."""
+"""The state of one translation: its cells, and the log by which a region's writes are undone."""
 
 from __future__ import annotations
 
 import itertools
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from anfora.errors import Position
 from anfora.frontend.state import size_limits
+from anfora.frontend.state.entry_graph import EntryGraph
+from anfora.frontend.state.outside import Outside
+from anfora.frontend.state.plan import Plan
 from anfora.frontend.state.refusals import DeadEndError, refuse, storage_for, usable
 from anfora.frontend.state.values import WHOLE, Array, Cell, Site, Stored, Unordered, Value
 from anfora.ir import Apply, Builder, Graph, Node, active_builder
-
-if TYPE_CHECKING:
-    from anfora.frontend.inputs.arguments import Inputs
 
 _CURRENT: ContextVar[Trace] = ContextVar("anfora.trace")
 current = _CURRENT.get
 
 
+@dataclass
+class Usage:
+    """What the code was seen to use, which the finished translation must allow for."""
+
+    uses_mpi: bool = False
+    comparisons: set[Position] = field(default_factory=set)
+    """Where the user's own code, and not the library, compares."""
+    cached_calls: dict[Any, Position | None] = field(default_factory=dict)
+    """The cached functions that are called before the code runs, and where they are used."""
+    used_keys: dict[Site, set[Any]] = field(default_factory=lambda: defaultdict(set))
+    """The keys that are read or assigned, in each of the caller's containers."""
+
+
 class Trace:
-    """`call` and `settle` are given here so that low modules need not import them."""
+    """One attempt at a translation. `current()` gives the one in progress.
+
+    `call` and `settle` are given here so that low modules need not import them.
+    """
 
     def __init__(
-        self, inputs: Inputs, call: Callable[..., Value], settle: Callable[[Cell], Cell]
+        self,
+        plan: Plan,
+        entry: EntryGraph,
+        outside: Outside,
+        call: Callable[..., Value],
+        settle: Callable[[Cell], Cell],
     ) -> None:
-        self.inputs, self.plan, self.call, self.settle = inputs, inputs.plan, call, settle
+        self.plan, self.entry, self.outside = plan, entry, outside
+        self.call, self.settle = call, settle
+        self.usage = Usage()
         self.clock = itertools.count()
         self.site: Site = None
         """The expression being interpreted, with the calls that led to it."""
-        self.position: Position | None = inputs.entry.output.position
+        self.position: Position | None = entry.graph.output.position
         """The user's line that was reached last. Unlike a builder's, it outlasts a fault."""
         self.depth = 0
         """How many expressions the present one lies within."""
-        self.journals: list[dict[Cell, Value]] = [{}]
+        self.undo_logs: list[dict[Cell, Value]] = [{}]
+        """For each enclosing region, what the cells that it has written held before."""
         self.facts: ChainMap[Node, bool] = ChainMap()
         """The conditions that the enclosing branches have decided."""
         self.implications: dict[tuple[Node, bool], dict[Node, bool]] = {}
@@ -53,6 +78,8 @@ class Trace:
         self.first_writes: dict[Graph, dict[Cell, Apply]] = {}
         self.may_be_same: set[Array] = set()
         """Arrays of which it is not known if another is the same object, or a view."""
+        self.memos: dict[Site, Value] = {}
+        """The dicts in which one call keeps the results of cached functions."""
         self.is_in_cached_body = False
 
     @contextmanager
@@ -111,7 +138,7 @@ def note_use(cell: Cell, *keys: Any) -> None:
     """A callback must not change what is read or assigned, if the container is the caller's."""
     if cell.born < 0 or cell.is_stand_in or isinstance(cell.value, Stored):
         for site in cell.sites:
-            current().inputs.used_keys[site].update(keys)
+            current().usage.used_keys[site].update(keys)
 
 
 def entries(cell: Cell, keys: Iterable[Any] = (WHOLE,)) -> Any:
@@ -149,7 +176,7 @@ def commit(changes: Iterable[tuple[Cell, Value]]) -> None:
     """Carry over writes that were already allowed."""
     trace = current()
     for cell, value in changes:
-        trace.journals[-1].setdefault(cell, cell.value)
+        trace.undo_logs[-1].setdefault(cell, cell.value)
         for graph, noted in trace.first_writes.items():
             noted.setdefault(cell, graph.output.previous)
         cell.value = value
@@ -174,8 +201,8 @@ class Region:
 
     def __enter__(self) -> Self:
         trace = current()
-        size_limits.NESTED_BLOCKS.enforce(len(trace.journals))
-        trace.journals.append({})
+        size_limits.NESTED_BLOCKS.enforce(len(trace.undo_logs))
+        trace.undo_logs.append({})
         trace.facts = trace.facts.new_child(self.facts)
         self.builder.__enter__()
         return self
@@ -183,7 +210,7 @@ class Region:
     def __exit__(self, kind: type[BaseException] | None, error: Any, _: object) -> bool:
         self.builder.__exit__()
         current().facts = current().facts.parents
-        for cell, before in current().journals.pop().items():
+        for cell, before in current().undo_logs.pop().items():
             if cell.born < self.began:
                 self.changes[cell], cell.value = cell.value, before
         self.is_dead = kind is DeadEndError

@@ -235,7 +235,7 @@ class Evaluator:
         def rest(left: Value, n: int) -> Value:
             (right,) = self._operands(node, node.comparators[n])
             if not self.frame.definition.is_library and (position := active_builder().position):
-                current().inputs.comparisons.add(position)
+                current().usage.comparisons.add(position)
             result = _compare(node.ops[n], left, right)
             if n + 1 == len(node.ops):
                 return result

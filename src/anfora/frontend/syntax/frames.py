@@ -35,15 +35,15 @@ class Namespace:
         if is_library(self.function):
             value = Lookup(holder, key).get()
             return vars(builtins).get(name, UNBOUND) if value is MISSING else value
-        inputs = current().inputs
-        value = inputs.look_up(holder, key, name)
+        outside = current().outside
+        value = outside.look_up(holder, key, name)
         is_builtin = value is UNBOUND and isinstance(holder, dict)
-        return inputs.look_up(vars(builtins), name) if is_builtin else value
+        return outside.look_up(vars(builtins), name) if is_builtin else value
 
     def assign(self, name: str, value: Value, *, is_global: bool) -> None:
         if value is UNBOUND:
             refuse(f"`{name}` belongs to code that is not compiled, so it cannot be deleted")
-        current().inputs.assign(*self._place_of(name, is_global), value)
+        current().outside.assign(*self._place_of(name, is_global), value)
 
     def _place_of(self, name: str, is_global: bool) -> tuple[Any, str]:
         function = self.function

@@ -94,7 +94,7 @@ def call_function(
 
 def _as_closure(function: FunctionType) -> Closure:
     if not is_library(function):
-        current().inputs.look_up(function, "__code__")
+        current().outside.look_up(function, "__code__")
     definition = definition_of(function)
     return Closure(definition, Namespace(function), (UNUSED,) * len(definition.free), ())
 
@@ -174,7 +174,7 @@ def _defaults(function: FunctionType | Closure, definition: Definition) -> dict[
     if definition.is_library:
         last, keywords = function.__defaults__, function.__kwdefaults__
     else:
-        look_up, name = current().inputs.look_up, f"a default of {definition.name}"
+        look_up, name = current().outside.look_up, f"a default of {definition.name}"
         last = look_up(function, "__defaults__", name)
         table = definition.keyword_only and look_up(function, "__kwdefaults__", name)
         keywords = contents(table) if table else None

@@ -1,0 +1,75 @@
+"""Globals, closure variables, defaults and attributes of classes, as hidden arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from anfora.boundary.signature import (
+    RECALL,
+    Fixed,
+    Lookup,
+    Recalled,
+)
+from anfora.frontend.inputs.input_kinds import (
+    Variable,
+)
+from anfora.frontend.inputs.parameters import Parameters
+from anfora.frontend.inputs.sizes import InputPath
+from anfora.frontend.state.plan import Plan, ReplanError
+from anfora.frontend.state.trace import entries, write
+from anfora.frontend.state.values import (
+    UNBOUND,
+    Value,
+)
+
+
+class Lookups:
+    """Implements `Outside`, which says what each method does."""
+
+    def __init__(self, parameters: Parameters, plan: Plan) -> None:
+        self._parameters, self._plan = parameters, plan
+        self._values: dict[InputPath, Value] = {}
+
+    def look_up(self, holder: Any, key: str, name: str = "", owner: Any = None) -> Value:
+        if (id(holder), key) in self._plan.assigned:
+            return entries(self._variable(holder, key)).get("value", UNBOUND)
+        return self._input(Lookup(holder, key), (id(holder if owner is None else owner), key), name)
+
+    def guard(self, holder: Any, key: str, owner: Any) -> None:
+        if (path := ((id(owner), key, Fixed),)) not in self._values:
+            self._values[path] = self._parameters.add_guard(Lookup(holder, key))
+
+    def look_up_call(self, entry: Any, identity: Hashable, name: str) -> Value:
+        return self._input(Lookup(entry, "value"), identity, name)
+
+    def adopt(self, value: Any, name: str) -> Value:
+        return self.look_up({name: value}, name, owner=value)
+
+    def constant_array(self, array: Any) -> Value:
+        frozen = np.array(array, order="C")
+        frozen.flags.writeable = False
+        return self.adopt(frozen, f"constant {frozen.shape}")
+
+    def assign(self, holder: Any, key: str, value: Value) -> None:
+        if (id(holder), key) not in self._plan.assigned:
+            self._plan.assigned.add((id(holder), key))
+            raise ReplanError
+        write(self._variable(holder, key), {"value": value})
+
+    def count_writes(self) -> int:
+        return sum(kind.root.writes for root in self._parameters.roots for kind in root.kinds)
+
+    def _variable(self, holder: Any, key: str) -> Value:
+        """A variable that is assigned enters as an object of one field, which lives in memory."""
+        identity = id(holder), key, Variable
+        self._plan.shared.add((identity,))
+        return self._input(Lookup({key: Variable(Lookup(holder, key))}, key), identity, key)
+
+    def _input(self, lookup: Lookup, identity: Hashable, name: str) -> Value:
+        if (path := (identity,)) not in self._values:
+            lookup = Lookup(Recalled(path, lookup), lookup.key) if RECALL.get() else lookup
+            self._values[path] = self._parameters.add_lookup(lookup, path, name or lookup.key)
+        return self._values[path]

@@ -1,0 +1,204 @@
+"""The entry graph's parameters, and the abstract values that the code sees in them."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import replace
+from types import CellType, MethodType
+from typing import Any
+
+import numpy as np
+
+from anfora.boundary.signature import (
+    MISSING,
+    Collection,
+    Fixed,
+    Layout,
+    Lookup,
+    NDArray,
+)
+from anfora.boundary.signature import Number as NumberLayout
+from anfora.frontend.inputs.describing import Describer
+from anfora.frontend.inputs.input_kinds import (
+    kind_of,
+    opaque,
+)
+from anfora.frontend.inputs.marshal import ArrayInput, Root, Route
+from anfora.frontend.inputs.sizes import InputPath
+from anfora.frontend.numpy.native_copies import is_array
+from anfora.frontend.source.locate import definition_of
+from anfora.frontend.state.classes import is_tuple_class
+from anfora.frontend.state.entry_graph import EntryGraph
+from anfora.frontend.state.trace import call
+from anfora.frontend.state.values import (
+    PYTHON_DTYPES,
+    UNBOUND,
+    UNUSED,
+    Array,
+    Cell,
+    Closure,
+    Method,
+    Number,
+    Value,
+)
+from anfora.frontend.syntax.frames import Namespace
+from anfora.ir import Node, Parameter, integer
+from anfora.ir import types as ir
+from anfora.ops import containers
+from anfora.ops.arrays.sizes import dim
+from anfora.ops.arrays.views import assume_size
+from anfora.ops.elementwise.extrema import maximum
+from anfora.ops.tables import fetch
+
+
+class Parameters:
+    def __init__(self, entry: EntryGraph, describer: Describer) -> None:
+        self.entry, self.describer = entry, describer
+        self.arguments: list[Layout] = []
+        self.lookups: list[tuple[Lookup, Layout]] = []
+        self.roots: list[Root] = []
+        """The containers that live in memory. Each has a table among the entry's parameters."""
+        self.arrays: dict[Node, ArrayInput] = {}
+        """The arrays that lie outside those containers."""
+        self.copies: list[Layout] = []
+        """The arrays that the adapter copies. Each has a parameter of its own."""
+        self._symbols: dict[int, Node] = {}
+        """The sizes that are left to the running program, by their present value."""
+        self._tables: list[Parameter] = []
+        self._copies: list[Parameter] = []
+
+    def add_argument(self, value: Any, name: str) -> Value:
+        n = len(self.arguments)
+        self.arguments.append(self.describer.layout(value, (n,), name, Route(n)))
+        return self._add(self.arguments[-1], (n,), name)
+
+    def add_lookup(self, lookup: Lookup, path: InputPath, name: str) -> Value:
+        layout = self.describer.layout(lookup.get(), path, name, Route(lookup))
+        self.lookups.append((lookup, layout))
+        return self._add(layout, path, name)
+
+    def add_guard(self, lookup: Lookup) -> Parameter:
+        """A lookup that must give the very same object at each call."""
+        self.lookups.append((lookup, layout := Fixed(lookup.get())))
+        return self.entry.graph.add_parameter(_type_of(layout), lookup.key)
+
+    def put_in_order(self) -> None:
+        """The arguments come first, then the tables and the copies, then the lookups."""
+        graph, added = self.entry.graph, [*self._tables, *self._copies]
+        others = [x for x in graph.parameters if x not in added]
+        count = len(self.arguments)
+        graph.parameters = [*others[:count], *added, *others[count:]]
+        graph.retype()
+
+    def _add(self, layout: Layout, path: InputPath, name: str) -> Value:
+        parameter = self.entry.graph.add_parameter(_type_of(layout), name)
+        with self.entry.at_start():
+            return self._value(parameter, layout, path)
+
+    def _value(self, node: Node, layout: Layout, path: InputPath) -> Value:
+        if isinstance(layout, Fixed):
+            if type(layout.value) is set:
+                return _callers(dict.fromkeys(layout.value), set, path)
+            return UNBOUND if layout.value is MISSING else layout.value
+        if isinstance(layout, NumberLayout):
+            if layout.dtype.kind in "biu" and not layout.is_jax:
+                self.entry.integers[node] = path
+            return Number(node, layout.cls in PYTHON_DTYPES)
+        if isinstance(layout, NDArray):
+            return self._array(node, layout, path)
+        real, name, _ = self.describer.objects[path]
+        if is_array(real):
+            return self._copied(path)
+        if not isinstance(layout, Collection):
+            return (
+                self._stored(path)
+                if self.describer.needs_memory(real, path)
+                else opaque(real, name)
+            )
+        items = [
+            self._value(_item(node, layout, n), item, (*path, n))
+            for n, item in enumerate(layout.items)
+        ]
+        if layout.by_attribute:
+            return _builtin_object(real, items)
+        if is_tuple_class(layout.cls):
+            return tuple.__new__(layout.cls, items)
+        keys = layout.keys
+        content = tuple(items) if keys is None else dict(zip(keys, items, strict=True))
+        return _callers(content, layout.cls, path)
+
+    def _copied(self, path: InputPath) -> Array:
+        """The copy is dense and writable, but the code takes it to be as the original is."""
+        real, name, _ = self.describer.objects[path]
+        layout = replace(self.describer.array_layout(real, path), is_exact=False, cls=np.ndarray)
+        self.copies.append(layout)
+        self._copies.append(self.entry.graph.add_parameter(layout.type, name))
+        return self._array(self._copies[-1], layout, path)
+
+    def _array(self, node: Node, layout: NDArray, path: InputPath) -> Array:
+        real, _, route = self.describer.objects[path]
+        if not layout.is_jax:
+            self.arrays[node] = ArrayInput.of(real, route)
+            self.entry.stored_dtypes[node] = real.dtype
+        for axis, symbol in enumerate(layout.symbols):
+            if symbol is not None:
+                if symbol not in self._symbols:  # The entry has checked that it is at least 2.
+                    self._symbols[symbol] = maximum(dim(node, axis=axis), 2)
+                node = assume_size(node, self._symbols[symbol], axis=axis)
+        if not layout.type.contiguous:
+            self.entry.strided.add(node)
+        return Array(node, layout.writable, layout.type.contiguous or node.ndim < 2)
+
+    def _stored(self, path: InputPath) -> Value:
+        real, name, route = self.describer.objects[path]
+        root = Root(route, kind_of(real, path, name), may_be_empty=type(real) is list and not real)
+        self.roots.append(root)
+        self._tables.append(self.entry.graph.add_parameter(root.type, name))
+        first = fetch(fetch(self._tables[-1], integer(0), field=0), integer(0), field=0)
+        return root.kind.root.cell_at(first)
+
+
+def _callers(content: Value, cls: type, path: InputPath) -> Cell:
+    return Cell(content, -1, cls, frozen="it belongs to the caller", sites=(path,))
+
+
+def _builtin_object(real: Any, parts: list[Value]) -> Value:
+    if isinstance(real, MethodType):
+        return Method(*parts)
+    if isinstance(real, functools.partial):
+        return call(functools.partial, parts[0], *parts[1], **parts[2].value)
+    if isinstance(real, CellType):
+        return Cell(parts[0], -1, frozen="it belongs to a function that is not compiled")
+    if isinstance(real, slice):
+        return slice(*parts)
+    definition, (_, _, closure, last, keywords) = definition_of(real), parts
+    cells = dict(zip(real.__code__.co_freevars, closure or (), strict=True))
+    defaults = dict(zip(reversed(definition.positional), reversed(last or ()), strict=False))
+    defaults |= keywords.value if keywords else {}
+    return Closure(
+        definition,
+        Namespace(real),
+        tuple(cells.get(name, UNUSED) for name in definition.free),
+        tuple(defaults.get(name, UNBOUND) for name in definition.named),
+    )
+
+
+def _type_of(layout: Layout) -> ir.Type:
+    if isinstance(layout, NumberLayout):
+        return ir.scalar(layout.dtype)
+    if isinstance(layout, NDArray):
+        return layout.type
+    if not isinstance(layout, Collection):
+        return ir.UNIT
+    items = tuple(map(_type_of, layout.items))
+    if layout.keys is None:
+        return ir.List(items) if layout.cls is list else ir.Tuple(items)
+    return (ir.Dict if layout.cls is dict else ir.Record)(items, layout.keys)
+
+
+def _item(node: Node, layout: Collection, n: int) -> Node:
+    if layout.keys is None:
+        read = containers.list_getitem if layout.cls is list else containers.tuple_getitem
+        return read(node, index=n)
+    read = containers.dict_getitem if layout.cls is dict else containers.record_getattr
+    return read(node, key=layout.keys[n])
