@@ -5,170 +5,88 @@ from __future__ import annotations
 import operator
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 from anfora.native.jit import limit_threads
 from anfora.native.runtime.platform import usable_cores
 from anfora.ranks.launch import share_of
 
 NATIVE, XLA = "native", "xla"
-_DEFAULT_CACHE_BYTES = 256 * 2**20
+T = TypeVar("T")
 
 
-class Config:
-    """Settings. A change applies to what is compiled after it."""
+class _Setting(Generic[T]):
+    """The value that was assigned, or else that of the variable `ANFORA_<NAME>`, or the default.
 
-    __slots__ = (
-        "_backend",
-        "_cache",
-        "_cache_dir",
-        "_cache_max_bytes",
-        "_debug_nans",
-        "_disable",
-        "_disable_jit",
-        "_num_threads",
-    )
+    `check` takes an assigned value and `parse` a variable's text, each with the name to put in an
+    error. Assigning None forgets the value.
+    """
 
-    def __init__(self) -> None:
-        self._backend: str | None = None
-        self._disable: frozenset[str] | None = None
-        self._debug_nans: bool | None = None
-        self._num_threads: int | None = None
-        self._cache: bool | None = None
-        self._cache_dir: Path | None = None
-        self._cache_max_bytes: int | None = None
-        self.disable_jit = None
+    def __init__(
+        self,
+        doc: str,
+        default: Callable[[], T],
+        check: Callable[[Any, str], T],
+        parse: Callable[[str, str], T | None] | None = None,
+    ) -> None:
+        self._doc, self._default, self._check, self._parse = doc, default, check, parse or check
 
-    @property
-    def backend(self) -> str:
-        """For functions that name none: "native" or "xla". None goes back to `ANFORA_BACKEND`."""
-        given = os.environ.get("ANFORA_BACKEND") or None
-        return self._backend or checked_backend(given, "ANFORA_BACKEND") or NATIVE
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name, self._variable = name, f"ANFORA_{name.upper()}"
+        self.__doc__ = f"{self._doc}\n\nNone goes back to `{self._variable}`."
 
-    @backend.setter
-    def backend(self, name: str | None) -> None:
-        self._backend = checked_backend(name)
+    def __get__(self, config: Config | None, owner: type | None = None) -> T:
+        if config is None:
+            return self  # type: ignore[return-value]
+        if self._name in config._assigned:
+            return config._assigned[self._name]  # type: ignore[no-any-return]
+        text = os.environ.get(self._variable)
+        value = self._parse(text, self._variable) if text else None
+        return self._default() if value is None else value
 
-    @property
-    def disable_jit(self) -> bool:
-        """Whether `jit` functions run as plain Python, for a debugger. A change applies at once.
-
-        Derivatives and `vmap` are still compiled. None goes back to `ANFORA_DISABLE_JIT`.
-        """
-        return self._disable_jit
-
-    @disable_jit.setter
-    def disable_jit(self, is_on: bool | None) -> None:
-        # Every call reads this, so the environment is not asked each time.
-        self._disable_jit = _flag("ANFORA_DISABLE_JIT", False) if is_on is None else bool(is_on)
-
-    @property
-    def num_threads(self) -> int:
-        """How many threads a large loop may use. A change applies at once, and alters no result.
-
-        None goes back to `ANFORA_NUM_THREADS`, or else to the cores that this process may use.
-        MPI ranks on one machine share those.
-        """
-        if self._num_threads is not None:
-            return self._num_threads
-        text = os.environ.get("ANFORA_NUM_THREADS", "").strip() or str(share_of(usable_cores()))
-        if not (text.isdecimal() and int(text)):
-            raise ValueError(f"ANFORA_NUM_THREADS must be a positive integer, not {text!r}")
-        return int(text)
-
-    @num_threads.setter
-    def num_threads(self, count: int | None) -> None:
-        if count is not None and operator.index(count) < 1:
-            raise ValueError(f"num_threads must be a positive integer, not {count!r}")
-        self._num_threads = None if count is None else operator.index(count)
-        limit_threads(self.num_threads)
-
-    @property
-    def debug_nans(self) -> bool:
-        """Whether to raise `FloatingPointError` where a value or slope first is not finite.
-
-        None goes back to `ANFORA_DEBUG_NANS`.
-        """
-        return _flag("ANFORA_DEBUG_NANS", False) if self._debug_nans is None else self._debug_nans
-
-    @debug_nans.setter
-    def debug_nans(self, is_on: bool | None) -> None:
-        self._debug_nans = None if is_on is None else bool(is_on)
-
-    @property
-    def disable(self) -> frozenset[str]:
-        """The optional passes and rules that are off. None goes back to `ANFORA_DISABLE`."""
-        if self._disable is not None:
-            return self._disable
-        return _optional(os.environ.get("ANFORA_DISABLE", ""), "ANFORA_DISABLE")
-
-    @disable.setter
-    def disable(self, names: str | Iterable[str] | None) -> None:
-        self._disable = None if names is None else _optional(names, "config.disable")
-
-    @property
-    def cache(self) -> bool:
-        """Whether compiled code is kept on disk. None goes back to `ANFORA_CACHE`."""
-        return _flag("ANFORA_CACHE", True) if self._cache is None else self._cache
-
-    @cache.setter
-    def cache(self, is_on: bool | None) -> None:
-        self._cache = None if is_on is None else bool(is_on)
-
-    @property
-    def cache_dir(self) -> Path | None:
-        """The cache's folder. None goes back to `ANFORA_CACHE_DIR`, or else to the user's own.
-
-        It is None only for a user who has no home folder.
-        """
-        if self._cache_dir is not None:
-            return self._cache_dir
-        text = os.environ.get("ANFORA_CACHE_DIR")
-        return _absolute(text) if text else _default_cache_dir()
-
-    @cache_dir.setter
-    def cache_dir(self, path: str | os.PathLike[str] | None) -> None:
-        if path is not None and (not os.fspath(path) or "\0" in os.fspath(path)):
-            raise ValueError(f"cache_dir must be a folder's path, not {path!r}")
-        self._cache_dir = None if path is None else _absolute(path)
-
-    @property
-    def cache_max_bytes(self) -> int:
-        """How large the cache may grow. None goes back to `ANFORA_CACHE_MAX_BYTES`."""
-        if self._cache_max_bytes is not None:
-            return self._cache_max_bytes
-        text = os.environ.get("ANFORA_CACHE_MAX_BYTES", "").strip() or str(_DEFAULT_CACHE_BYTES)
-        if not text.isdecimal():
-            raise ValueError(f"ANFORA_CACHE_MAX_BYTES must be a number of bytes, not {text!r}")
-        return int(text)
-
-    @cache_max_bytes.setter
-    def cache_max_bytes(self, size: int | None) -> None:
-        if size is not None and operator.index(size) < 0:
-            raise ValueError(f"cache_max_bytes must be a number of bytes, not {size!r}")
-        self._cache_max_bytes = None if size is None else operator.index(size)
-
-    def __repr__(self) -> str:
-        names = [slot[1:] for slot in self.__slots__ if slot != "_disable"]
-        values = {"disable": sorted(self.disable), **{name: getattr(self, name) for name in names}}
-        return f"Config({', '.join(f'{name}={value!r}' for name, value in values.items())})"
+    def __set__(self, config: Config, value: Any) -> None:
+        if value is None:
+            config._assigned.pop(self._name, None)
+        else:
+            config._assigned[self._name] = self._check(value, self._name)
+        config._apply(self._name)
 
 
-def checked_backend(name: str | None, setting: str = "backend") -> str | None:
+def _switch(doc: str, default: bool) -> _Setting[bool]:
+    def parse(text: str, variable: str) -> bool:
+        if text not in ("0", "1"):
+            raise ValueError(f"{variable} must be 0 or 1, not {text!r}")
+        return text == "1"
+
+    return _Setting(doc, lambda: default, lambda value, _: bool(value), parse)
+
+
+def _count(doc: str, default: Callable[[], int], least: int, wanted: str) -> _Setting[int]:
+    def check(value: Any, name: str) -> int:
+        if operator.index(value) < least:
+            raise ValueError(f"{name} must be {wanted}, not {value!r}")
+        return operator.index(value)
+
+    def parse(text: str, variable: str) -> int | None:
+        if (text := text.strip()) and not (text.isdecimal() and int(text) >= least):
+            raise ValueError(f"{variable} must be {wanted}, not {text!r}")
+        return int(text) if text else None
+
+    return _Setting(doc, default, check, parse)
+
+
+def checked_backend(name: Any, setting: str = "backend") -> Any:
+    """Gives its argument, which must be a back end's name or None."""
     if name not in (None, NATIVE, XLA):
         raise ValueError(f"{setting} must be {NATIVE!r} or {XLA!r}, not {name!r}")
     return name
 
 
-def _flag(variable: str, default: bool) -> bool:
-    text = os.environ.get(variable, "")
-    if text not in ("", "0", "1"):
-        raise ValueError(f"{variable} must be 0 or 1, not {text!r}")
-    return text == "1" if text else default
-
-
-def _absolute(path: str | os.PathLike[str]) -> Path:
+def _folder(path: str | os.PathLike[str], setting: str) -> Path | None:
+    if not os.fspath(path) or "\0" in os.fspath(path):
+        raise ValueError(f"{setting} must be a folder's path, not {path!r}")
     return Path(os.path.abspath(os.path.expanduser(path)))
 
 
@@ -185,18 +103,76 @@ def split_names(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
-def _optional(names: str | Iterable[str], setting: str) -> frozenset[str]:
+def _optional_rewrites(names: str | Iterable[str], setting: str) -> frozenset[str]:
     chosen = frozenset(split_names(names) if isinstance(names, str) else names)
     if not chosen:
         return chosen
-    from anfora.driver.pipeline import optional_names
-    from anfora.optimizer.registry import passes, unknown_name  # The passes are slow to import.
+    from anfora.driver import pipeline  # The passes are slow to import.
 
-    for name in sorted(chosen - optional_names()):
-        if name in passes():
+    for name in sorted(chosen - pipeline.optional_names()):
+        if name in pipeline.all_names():
             raise ValueError(f"{setting}: {name} is required, so it cannot be turned off")
-        raise ValueError(f"{setting}: {unknown_name(name, optional_names())}")
+        raise ValueError(f"{setting}: {pipeline.unknown_name(name, pipeline.optional_names())}")
     return chosen
+
+
+class Config:
+    """Settings. A change applies to what is compiled after it, unless the setting says more."""
+
+    __slots__ = ("_assigned", "_disable_jit")
+
+    disable = _Setting[frozenset[str]](
+        "The optional passes and rules that are off.",
+        frozenset,
+        lambda names, _: _optional_rewrites(names, "config.disable"),
+        _optional_rewrites,
+    )
+    backend = _Setting[str](
+        'The back end of functions that name none: "native" or "xla".',
+        lambda: NATIVE,
+        checked_backend,
+    )
+    cache = _switch("Whether compiled code is kept on disk.", True)
+    cache_dir = _Setting[Path | None](
+        "The cache's folder. It is None only for a user who has no home folder.",
+        _default_cache_dir,
+        _folder,
+    )
+    cache_max_bytes = _count(
+        "How large the cache may grow.", lambda: 256 * 2**20, 0, "a number of bytes"
+    )
+    debug_nans = _switch(
+        "Whether to raise `FloatingPointError` where a value or slope first is not finite.", False
+    )
+    disable_jit = _switch(
+        "Whether `jit` functions run as plain Python, for a debugger. A change applies at once. "
+        "Derivatives and `vmap` are still compiled.",
+        False,
+    )
+    num_threads = _count(
+        "How many threads a large loop may use. A change applies at once, and alters no result. "
+        "By default they are the cores that this process may use, shared among MPI's ranks.",
+        lambda: share_of(usable_cores()),
+        1,
+        "a positive integer",
+    )
+
+    def __init__(self) -> None:
+        self._assigned: dict[str, Any] = {}
+        self.disable_jit = None
+
+    def _apply(self, name: str) -> None:
+        """Hand on a change that applies at once."""
+        if name == "num_threads":
+            limit_threads(self.num_threads)
+        elif name == "disable_jit":
+            # Every call reads this, so the environment is not asked each time.
+            self._disable_jit = self._assigned[name] = self.disable_jit
+
+    def __repr__(self) -> str:
+        names = [name for name, member in vars(Config).items() if isinstance(member, _Setting)]
+        values = {name: getattr(self, name) for name in names} | {"disable": sorted(self.disable)}
+        return f"Config({', '.join(f'{name}={value!r}' for name, value in values.items())})"
 
 
 config = Config()
