@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import anfora
+from tests.support.paths import ROOT
 
 PINNED = Path(__file__).with_name("public_names.txt")
 MADE_BY_USERS = (
@@ -40,7 +41,7 @@ def test_names_and_signatures_are_as_pinned():
 
 
 def test_reference_page_has_each_function_and_setting():
-    page = (PINNED.parents[1] / "docs" / "api.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     for line in exported():
         if found := re.fullmatch(r"anfora\.(\w+\(.*)|anfora\.config\.(\w+)", line):
             assert f"| `{found[1] or found[2]}` |" in page

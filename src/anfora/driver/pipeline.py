@@ -1,10 +1,17 @@
-"""The order of the passes, from the front end's IR to what a back end takes."""
+"""The order of the passes, from the front end's IR to what a back end takes, and its reasons.
+
+To add a pass, put it in a stage below. Say with `needs` what form it takes a program in, and add to
+`ORDER` whatever else fixes its place. `tests/driver/test_pass_order.py` holds both against the
+stages.
+"""
 
 from __future__ import annotations
 
+import difflib
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from anfora.autodiff import derivatives_in, erase_rules, expand_gradients
 from anfora.autodiff.large_states import checkpoint_large_states
@@ -28,7 +35,6 @@ from anfora.optimizer.first_order import erase_depend, erase_functions, expand_s
 from anfora.optimizer.motion import common_subexpressions, hoist_invariants
 from anfora.optimizer.patterns import Rule
 from anfora.optimizer.promote import promote
-from anfora.optimizer.registry import FOLD, LATE_RULES, PASSES, SIMPLIFY, Pass
 from anfora.optimizer.replays import expand_replays, open_journals
 from anfora.optimizer.rewriter import RuleError, rewrite
 from anfora.optimizer.rules import RULES
@@ -38,6 +44,29 @@ from anfora.optimizer.speculation import assume_no_stretching
 from anfora.optimizer.tuples import erase_tuple
 from anfora.optimizer.view_or_copy import refuse_ambiguous_writes
 from anfora.optimizer.write_merging import merge_writes
+
+SIMPLIFY, FOLD = "simplify", "fold"
+"""The names of a rewrite with the usual rules, and of one with none, which only folds."""
+LATE_RULES = ("convert_switch", "read_in_arms")
+"""`simplify` leaves these out: a select would hide from a derivative which arm was taken."""
+
+
+@dataclass(frozen=True)
+class Pass:
+    """`run` changes the program in place, and says how much."""
+
+    run: Callable[[Program], int]
+    is_required: bool
+    """Whether the pipeline cannot do without it."""
+    needs: Mapping[str, str]
+    """The passes that bring a program into the form that this one takes, each with the reason.
+
+    `anfora.opt.run` runs them first.
+    """
+
+    @property
+    def name(self) -> str:
+        return self.run.__name__
 
 
 @dataclass(frozen=True)
@@ -51,65 +80,78 @@ class Rewrite:
 Stage = tuple[Pass | Rewrite, ...]
 
 
-def _required(run: Callable[[Program], int], *needs: str) -> Pass:
-    return PASSES.setdefault(run.__name__, Pass(run, True, needs))
+def _required(run: Callable[[Program], int], **needs: str) -> Pass:
+    return Pass(run, True, needs)
 
 
-def _optional(run: Callable[[Program], int], *needs: str) -> Pass:
-    return PASSES.setdefault(run.__name__, Pass(run, False, needs))
+def _optional(run: Callable[[Program], int], **needs: str) -> Pass:
+    return Pass(run, False, needs)
 
 
-_FIRST_ORDER = ("erase_complex", "erase_depend", "erase_env", "closure_conversion")
-_FLAT = (*_FIRST_ORDER, "erase_functions", "expand_switches", "erase_tuple", FOLD)
+_FIRST_ORDER = {
+    "erase_complex": "the pass knows only real numbers",
+    "erase_depend": "a `depend` would hide which value an operand is",
+    "erase_env": "an env would hide the values that it holds",
+    "closure_conversion": "the pass takes it that only regions capture values",
+}
+_FLAT = {
+    **_FIRST_ORDER,
+    "erase_functions": "the analyses must know the callee of every call",
+    "expand_switches": "the analyses follow arrays through a branch, but not through a `switch`",
+    "erase_tuple": "the analyses follow single values between graphs",
+    FOLD: "a read of a known tuple would hide which value it is",
+}
+"""The form that most passes take: graphs are called directly, and pass no tuples."""
+_ON_SCALAR_LOOPS = {"lower_arrays": "the pass reads loops over scalars, with arrays only in memory"}
 
 _SIMPLIFY = Rewrite(SIMPLIFY, without=LATE_RULES)
 _DEAD_RESULTS = _optional(const_output_eliminate)
 _TIDY: Stage = (_optional(common_subexpressions), _SIMPLIFY, _DEAD_RESULTS)
 _ERASE_TUPLES: Stage = (_required(erase_env), _required(erase_tuple))
 _TO_VALUES: Stage = (
-    _optional(promote, *_FLAT),
+    _optional(promote, **_FLAT),
     _SIMPLIFY,
     _optional(scalarise),
     *_TIDY,
     _optional(hoist_invariants),
-    _optional(batch_products, *_FLAT),
+    _optional(batch_products, **_FLAT),
 )
 
 OPTIMISE: Stage = (
     _required(simplify_data_structures),
-    _required(erase_complex, "simplify_data_structures"),
+    _required(erase_complex, simplify_data_structures="it looks for complex values only in tuples"),
     _required(erase_depend),
     _required(closure_conversion),
     _optional(specialise),
     _SIMPLIFY,
     _optional(inline),
     _required(erase_env),
-    _required(erase_functions, *_FIRST_ORDER),
+    _required(erase_functions, **_FIRST_ORDER),
     _required(expand_switches),
     _required(erase_tuple),
     *_TIDY,
-    _required(refuse_ambiguous_writes, *_FLAT),
-    _required(open_journals, *_FLAT),
-    _required(find_steps, *_FLAT),
-    _required(expand_replays, *_FLAT),
-    _required(check_values, *_FLAT),
-    _optional(assume_no_stretching, *_FLAT),
+    _required(refuse_ambiguous_writes, **_FLAT),
+    _required(open_journals, **_FLAT),
+    _required(find_steps, **_FLAT),
+    _required(expand_replays, **_FLAT),
+    _required(check_values, **_FLAT),
+    _optional(assume_no_stretching, **_FLAT),
     *_TO_VALUES,
-    _optional(skew_loops, *_FLAT),
-    _optional(checkpoint_large_states, *_FLAT),
+    _optional(skew_loops, **_FLAT),
+    _optional(checkpoint_large_states, **_FLAT),
 )
 DIFFERENTIATE: Stage = (  # Runs once for each derivative.
-    _required(expand_gradients, *_FLAT),
-    _required(check_slopes, *_FLAT),
+    _required(expand_gradients, **_FLAT),
+    _required(check_slopes, **_FLAT),
     _required(closure_conversion),
     _SIMPLIFY,
-    _required(defer_reverse_pass, *_FLAT),
+    _required(defer_reverse_pass, **_FLAT),
     _DEAD_RESULTS,
     *_TO_VALUES,
 )
 BETWEEN_DERIVATIVES: Stage = (*_ERASE_TUPLES, _SIMPLIFY)
-SELECT: Stage = (
-    _required(erase_rules, *_FLAT),
+SELECT: Stage = (  # Runs after the last derivative, if any, and turns cheap branches into selects.
+    _required(erase_rules, **_FLAT),
     Rewrite("select", without=("read_in_arms",)),
     Rewrite("split_reads", without=()),
     _DEAD_RESULTS,
@@ -117,43 +159,105 @@ SELECT: Stage = (
     *_TIDY,
 )
 LOWER: Stage = (
-    _optional(skip_zero_cotangents, *_FLAT),
-    _optional(drop_masking, *_FLAT),
-    _optional(merge_writes, *_FLAT),
-    _optional(promote, *_FLAT),
+    _optional(skip_zero_cotangents, **_FLAT),
+    _optional(drop_masking, **_FLAT),
+    _optional(merge_writes, **_FLAT),
+    _optional(promote, **_FLAT),
     _optional(hoist_invariants),
-    _required(expand_ops, *_FLAT),
+    _required(expand_ops, **_FLAT),
     _optional(common_subexpressions),
     _SIMPLIFY,
-    _required(place_tensors, "refuse_ambiguous_writes", "expand_ops"),
+    _required(
+        place_tensors,
+        refuse_ambiguous_writes="it removes the marks `view_or_copy`, which have no lowering",
+        expand_ops="the calls of BLAS that it makes decide what must be in memory",
+    ),
     _SIMPLIFY,
-    _required(lower_arrays, "place_tensors", FOLD),
+    _required(
+        lower_arrays,
+        place_tensors="fusion takes it that no tensor leaves its graph",
+        fold="an unused tensor would be computed all the same",
+    ),
     _SIMPLIFY,
-    _optional(version_loops, "lower_arrays"),
-    _optional(thread_loops, "lower_arrays"),
-    _optional(split_loops, "lower_arrays"),
-    _required(mark_kept_memory, "lower_arrays"),
+    _optional(version_loops, **_ON_SCALAR_LOOPS),
+    _optional(thread_loops, **_ON_SCALAR_LOOPS),
+    _optional(split_loops, **_ON_SCALAR_LOOPS),
+    _required(mark_kept_memory, lower_arrays="it makes the last of the buffers that a pull uses"),
 )
 LOWER_FOR_XLA: Stage = (
-    _required(inline_all, *_FLAT),
+    _required(inline_all, **_FLAT),
     _SIMPLIFY,
-    _optional(merge_writes, *_FLAT),
-    _optional(promote, *_FLAT),
+    _optional(merge_writes, **_FLAT),
+    _optional(promote, **_FLAT),
     _optional(hoist_invariants),
     *_TIDY,
 )
 
 
+class Order(NamedTuple):
+    """`earlier` first runs before `later` first does, though `later` could run without it."""
+
+    earlier: str
+    later: str
+    reason: str
+
+
+ORDER = (
+    Order("closure_conversion", "specialise", "only closed graphs are specialised"),
+    Order("specialise", "inline", "it turns calls of function values into direct calls"),
+    Order("inline", "erase_functions", "a function value that inlining resolves needs no tag"),
+    Order("refuse_ambiguous_writes", "promote", "it must see memory as the user wrote it"),
+    Order("open_journals", "expand_replays", "it looks for `record`, which that pass removes"),
+    Order("find_steps", "expand_replays", "it looks for `record`, which that pass removes"),
+    Order("find_steps", "expand_gradients", "it judges each derivative as the user wrote it"),
+    Order("check_values", "expand_gradients", "it checks the user's values, and not derivatives"),
+    Order("promote", "scalarise", "only tensors become scalars, and not references"),
+    Order("promote", "expand_gradients", "a tensor needs no shadow in memory"),
+    Order("hoist_invariants", "batch_products", "the shared matrix must lie outside the loop"),
+    Order("skew_loops", "expand_gradients", "the reverse loop is then skewed too"),
+    Order("checkpoint_large_states", "expand_gradients", "a checkpoint changes what is taped"),
+    Order("expand_gradients", "check_slopes", "it checks the products that autodiff makes"),
+    Order("expand_gradients", "defer_reverse_pass", "there is no reverse pass before"),
+    Order("expand_gradients", "erase_rules", "derivatives read the marks that it removes"),
+    Order("expand_gradients", "select", "a select would hide which arm was taken"),
+    Order("expand_gradients", "expand_ops", "a matrix product must still be one node"),
+    Order("select", "split_reads", "reads move into the arms of only the branches that remain"),
+    Order("skip_zero_cotangents", "drop_masking", "it looks for `scale`, which that pass removes"),
+    Order("merge_writes", "place_tensors", "an array that is written once may stay a tensor"),
+    Order("version_loops", "split_loops", "work that follows a check of bounds cannot run ahead"),
+    Order("thread_loops", "split_loops", "a split loop's trips share buffers"),
+    Order("split_loops", "mark_kept_memory", "it must see every buffer"),
+)
+
+PASSES = {
+    step.name: step
+    for stage in (OPTIMISE, DIFFERENTIATE, SELECT, LOWER, LOWER_FOR_XLA)
+    for step in stage
+    if isinstance(step, Pass)
+}
 _DEBUGGING = (check_values, check_slopes)
 _SPECULATIVE = (assume_no_stretching, skew_loops, drop_masking)
 
 
+def all_names() -> set[str]:
+    return {FOLD, SIMPLIFY, *RULES, *PASSES}
+
+
 def optional_names() -> set[str]:
+    """The rules and passes that `config.disable` may turn off."""
     return {*RULES, *(name for name, step in PASSES.items() if not step.is_required)}
+
+
+def unknown_name(name: str, known: Iterable[str]) -> str:
+    """The message for a name that is not among those `known`."""
+    close = "".join(f" Is it {match}?" for match in difflib.get_close_matches(name, list(known), 1))
+    return f"there is no pass or rule called {name!r}.{close} `anfora opt --list` shows them all."
 
 
 @dataclass
 class Pipeline:
+    """Runs stages with one compilation's options, and counts what fires."""
+
     disabled: Collection[str] = ()
     user_rules: Sequence[Rule] = ()
     """These join every rewrite before `LOWER`, and are tried first."""
