@@ -73,30 +73,27 @@ def prepare(tool, workload, args):
     return make and partial(make, *args, **({"compile": True} if tool == "inductor" else {}))
 
 
-def mark_after_compiling(memory):
+def marking_after_compiling(memory):
     """Anfora compiles within its first call, so the mark has to be set from there."""
-    from anfora.driver.dispatch import Compiled
+    from anfora.driver.compiler import observing
 
-    compile_variant = Compiled._compile
-
+    @contextlib.contextmanager
     def compile_and_mark(request):
-        variant = compile_variant(request)
+        yield None  # An observer would bypass the cache.
         memory.mark()
-        return variant
 
-    Compiled._compile = compile_and_mark
+    return observing(compile_and_mark)
 
 
 def first_calls(tool, workload, build):
     """The call to time, and the figures of its first runs."""
     memory = PeakMemory()
-    if tool == "anfora":
-        mark_after_compiling(memory)
-    start = time.perf_counter()
-    call = build()
-    if tool == "jax":
-        memory.mark()
-    value = float(call() if tool in VALUE_ONLY else call()[0])
+    with marking_after_compiling(memory) if tool == "anfora" else contextlib.nullcontext():
+        start = time.perf_counter()
+        call = build()
+        if tool == "jax":
+            memory.mark()
+        value = float(call() if tool in VALUE_ONLY else call()[0])
     figures = {"cold": time.perf_counter() - start - memory.seconds_spent}
     if tool in ("anfora", "jax"):
         for _ in range(CALLS_FOR_MEMORY - 1):

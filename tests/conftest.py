@@ -1,6 +1,7 @@
 import gc
 import os
 import zlib
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 # The tests run in parallel, on matrices too small to share.
@@ -13,7 +14,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 import numpy as np
 import pytest
 
-from anfora.driver.compiler import Observer
+from anfora.driver.compiler import Observer, observing
 from anfora.ir import verify
 from anfora.native import jit
 from anfora.native.runtime import audit
@@ -82,6 +83,14 @@ def _compile_with_checks(request, monkeypatch):
     monkeypatch.setattr(Observer, "after_stage", after_stage)
     if not thorough:
         monkeypatch.setattr(jit, "OPTIMISATION_LEVEL", 0)
+
+
+@pytest.fixture
+def compilations():
+    """The requests that the compiler gets during the test."""
+    requests = []
+    with observing(lambda request: nullcontext(requests.append(request))):
+        yield requests
 
 
 @pytest.fixture(autouse=True)

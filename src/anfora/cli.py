@@ -10,18 +10,17 @@ import runpy
 import sys
 import traceback
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from anfora import ir, opt
 from anfora.cache.folder import Folder
-from anfora.driver.compiler import Request
-from anfora.driver.dispatch import Compiled
-from anfora.driver.pipeline import optional_names
+from anfora.driver.compiler import Request, observing
+from anfora.driver.pipeline import optional_names, unknown_name
 from anfora.driver.settings import config, split_names
 from anfora.errors import CompileError
-from anfora.optimizer.registry import unknown_name
+from anfora.ir.remarks import collecting
 from anfora.report import Report
 from anfora.report.recorder import Recorder
 
@@ -150,17 +149,16 @@ def _explain(options: argparse.Namespace) -> int:
         return _fail(error)
     folder, reports = options.output.resolve(), list[tuple[str, Report]]()
 
-    def compile_and_record(request: Request) -> Callable[..., Any]:
-        recorder = Recorder()
-        variant = recorder.compile(request)
+    @contextmanager
+    def record(request: Request) -> Iterator[Recorder]:
+        with collecting((recorder := Recorder()).remarks):
+            yield recorder
         reports.append((request.title, Report(request.title, recorder)))
-        return variant
 
-    plain, Compiled._compile = Compiled._compile, compile_and_record
     try:
-        return _run_script(options.script, options.args)
+        with observing(record):
+            return _run_script(options.script, options.args)
     finally:
-        Compiled._compile = plain
         for n, (title, report) in enumerate(reports, 1):
             name = re.sub(r"\W+", "-", title).strip("-")[:80]
             path = folder / f"{n}-{name}.html"

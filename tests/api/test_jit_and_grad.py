@@ -13,18 +13,10 @@ import pytest
 import scipy.special
 
 import anfora
-from anfora.driver.dispatch import Compiled
 from tests.support.harness import assert_same
 
 SCALE, TABLE = 2.0, np.array([1.0, 2.0])
 Point = namedtuple("Point", "x count")
-
-
-@pytest.fixture
-def compiles(monkeypatch):
-    requests, compile_variant = [], Compiled._compile
-    monkeypatch.setattr(Compiled, "_compile", lambda r: requests.append(r) or compile_variant(r))
-    return requests
 
 
 def test_gradient_has_the_structure_of_its_argument():
@@ -57,15 +49,15 @@ def test_second_derivative_without_loops():
     assert anfora.grad(anfora.grad(lambda x: math.sin(x) if x > 0 else x))(0.5) == -math.sin(0.5)
 
 
-def test_numbers_do_not_recompile_but_shapes_do(compiles):
+def test_numbers_do_not_recompile_but_shapes_do(compilations):
     scaled = anfora.jit(lambda x, n: x * n)
     results = [scaled(np.ones(size), n).sum() for size, n in [(2, 1), (2, 5), (3, 5), (2, 7)]]
-    assert (results, len(compiles)) == ([2, 10, 15, 14], 2)
+    assert (results, len(compilations)) == ([2, 10, 15, 14], 2)
 
 
-def test_size_from_an_argument_compiles_twice_at_most(compiles):
+def test_size_from_an_argument_compiles_twice_at_most(compilations):
     ramp = anfora.jit(lambda n: np.arange(n).sum())
-    assert ([ramp(n) for n in range(6)], len(compiles)) == ([0, 0, 1, 3, 6, 10], 2)
+    assert ([ramp(n) for n in range(6)], len(compilations)) == ([0, 0, 1, 3, 6, 10], 2)
 
 
 def helper(x):

@@ -6,21 +6,8 @@ import numpy as np
 import pytest
 
 import anfora
-from anfora.driver.dispatch import Compiled
 from tests.support.compare import difference
 from tests.support.harness import assert_gradient, copies_of
-
-
-@pytest.fixture
-def compilations(monkeypatch):
-    requests, compile_variant = [], Compiled._compile
-
-    def counted(request):
-        requests.append(request)
-        return compile_variant(request)
-
-    monkeypatch.setattr(Compiled, "_compile", counted)
-    return requests
 
 
 def wave(*shape):

@@ -6,7 +6,7 @@ import gc
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -87,11 +87,27 @@ class Observer:
         """Machine code has been made from this text."""
 
 
+Observation = Callable[[Request], AbstractContextManager[Observer | None]]
+"""Is entered around a compilation, and gives its observer."""
+_OBSERVATIONS: list[Observation] = [lambda request: nullcontext()]
+
+
+@contextmanager
+def observing(observation: Observation) -> Iterator[None]:
+    """Meanwhile, observe each compilation, in any thread, that brings no observer of its own."""
+    _OBSERVATIONS.append(observation)
+    try:
+        yield
+    finally:
+        _OBSERVATIONS.remove(observation)
+
+
 def compile_variant(request: Request, observer: Observer | None = None) -> Callable[..., Any]:
     """A builtin for calls like this one, which takes the arguments' values by position."""
     if request.backend == XLA:
         require_extra("the XLA back end", "jax", "xla")
-    return on_large_stack(partial(_variant, request, observer))
+    with nullcontext(observer) if observer else _OBSERVATIONS[-1](request) as chosen:
+        return on_large_stack(partial(_variant, request, chosen))
 
 
 def _variant(request: Request, observer: Observer | None) -> Callable[..., Any]:

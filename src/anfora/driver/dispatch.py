@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from anfora.boundary.signature import MISMATCH, OVERLAP
 from anfora.boundary.targets import Transformed, title_of
@@ -29,8 +29,7 @@ _OVERLAPPING = "an array that it writes overlaps another input"
 
 
 class Compiled(Transformed, Wrapper):
-    _compile: ClassVar[Callable[[Request], Callable[..., Any]]] = compile_variant
-    """`anfora explain` puts a compiler here that also keeps a report."""
+    """What `jit`, `grad` and the other transforms return. It keeps its compiled variants."""
 
     def __init__(
         self, target: Any, function: Any, rules: Iterable[Rule], backend: str | None = None
@@ -96,7 +95,7 @@ class Compiled(Transformed, Wrapper):
         names = argument_names(self.__wrapped__, len(request.args), list(request.kwargs))
         record = functools.partial(self._history.record, request.title, names, cause)
         try:
-            variant = Compiled._compile(replace(request, when_done=record, warned=self._warned))
+            variant = compile_variant(replace(request, when_done=record, warned=self._warned))
         except CompileError as error:
             raise error.with_traceback(None) from error.__cause__
         self._variants.setdefault(tuple(request.kwargs), []).append(variant)
