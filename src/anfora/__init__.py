@@ -27,7 +27,7 @@ from anfora.api.trees import flatten
 from anfora.driver.settings import config
 from anfora.errors import CompileError
 from anfora.library.transforms.custom_rules import custom_jvp, custom_vjp
-from anfora.support.lazy_import import import_on_use
+from anfora.support.importing import import_on_use
 
 if TYPE_CHECKING:
     from anfora import opt, parallel

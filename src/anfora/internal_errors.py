@@ -11,7 +11,7 @@ from anfora.ir import Apply, InvalidIRError
 
 
 @contextmanager
-def faults_reported(
+def internal_errors_reported(
     part: Callable[[], str], position: Callable[[], Position | None]
 ) -> Iterator[None]:
     """Both are asked after the fault, and `position` only if no node was being worked on."""

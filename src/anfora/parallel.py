@@ -9,7 +9,7 @@ from typing import Any
 
 from anfora.api.transforms import derived, plain_axes
 from anfora.library.mpi import parallel as library
-from anfora.support.lazy_import import require_extra
+from anfora.support.importing import require_extra
 
 __all__ = ["data_parallel", "pipeline"]
 

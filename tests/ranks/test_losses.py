@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import anfora
-from anfora.ranks.losses import Ambiguity, Origin, Report, Result, count_holders
+from anfora.ranks.losses import Ambiguity, LossReport, Origin, Result, count_holders
 
 OWN, COPY, MIXED = Origin.OWN, Origin.RECEIVED, Origin.FROM_RECEIVED
 
@@ -14,7 +14,9 @@ def counts(values, origins=None, itemsize=8):
     ranks, reports = range(len(values)), []
     for rank, value, origin in zip(ranks, values, origins or [MIXED] * len(ranks), strict=True):
         result = Result(origin, int(np.float64(value).view(np.int64)), 0, itemsize, True, True)
-        reports.append(Report(rank, result, frozenset({rank - 1, rank + 1} & {*ranks}), rank, rank))
+        reports.append(
+            LossReport(rank, result, frozenset({rank - 1, rank + 1} & {*ranks}), rank, rank)
+        )
     return [count_holders(reports, rank) for rank in ranks]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import anfora
-from anfora.boundary.signature import Fixed, NDArray, Number, OneOf
+from anfora.boundary.signature import Fixed, NDArray, OneOf, Scalar
 from anfora.driver.pipeline import LOWER, OPTIMISE, Pipeline
 from anfora.frontend import translate
 from anfora.ir import interpret, verify
@@ -113,7 +113,7 @@ def interpreted(compiled, stage="optimised", steps=()):
 def _to_ir(value, layout, has_keys):
     if isinstance(layout, Fixed):
         return ()
-    if isinstance(layout, (Number, NDArray)):
+    if isinstance(layout, (Scalar, NDArray)):
         return value if isinstance(layout, NDArray) else layout.dtype.type(value)
     if layout.keys is not None:
         value = [value[key] if layout.cls is dict else getattr(value, key) for key in layout.keys]
@@ -127,7 +127,7 @@ def _from_ir(value, layout):
         return layout.value
     if isinstance(layout, OneOf):
         return _from_ir(value[1 + value[0]], layout.items[value[0]])
-    if isinstance(layout, (Number, NDArray)):
+    if isinstance(layout, (Scalar, NDArray)):
         return value if isinstance(layout, NDArray) else layout.cls(value)
     parts = value.values() if isinstance(value, dict) else value
     items = [_from_ir(*pair) for pair in zip(parts, layout.items, strict=True)]

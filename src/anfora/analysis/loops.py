@@ -40,7 +40,7 @@ def stepping_values(body: Graph) -> dict[Node, None]:
     return found
 
 
-class Cell(NamedTuple):
+class Access(NamedTuple):
     """An element of an array, at positions that step with some loops."""
 
     array: Node
@@ -49,7 +49,7 @@ class Cell(NamedTuple):
     starts: tuple[Counter[Node | None], ...]
     """By axis: multiples of values that the loops do not change, and under None a constant."""
 
-    def offsets_from(self, other: Cell) -> list[int] | None:
+    def offsets_from(self, other: Access) -> list[int] | None:
         """How far this lies from another cell in the same trip, if that is constant."""
         if self[:2] != other[:2]:
             return None
@@ -58,7 +58,7 @@ class Cell(NamedTuple):
         return [x[None] - y[None] for x, y in pairs] if is_constant else None
 
 
-def cell_of(reference: Node, bodies: Sequence[Graph]) -> Cell | None:
+def access_of(reference: Node, bodies: Sequence[Graph]) -> Access | None:
     """For a reference to one element, within the bodies of these nested loops."""
     array, positions = reference, list[Node]()
     while isinstance(array, Apply) and array.op in (index, recast, assume_size):
@@ -71,7 +71,7 @@ def cell_of(reference: Node, bodies: Sequence[Graph]) -> Cell | None:
     fixed = (x.graph for x in (array, *itertools.chain(*starts)) if x is not None)
     if reference.shape or any(graph and graph.is_within(bodies[0]) for graph in fixed):
         return None
-    return Cell(array, steps, tuple(starts))
+    return Access(array, steps, tuple(starts))
 
 
 def _multiples(position: Node) -> Counter[Node | None]:

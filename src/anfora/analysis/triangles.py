@@ -24,28 +24,28 @@ from anfora.ops.linalg.triangular import cholesky, cholesky_pull, cholesky_push,
 _MOST_DEPTH = 8
 
 
-class Band(NamedTuple):
+class Diagonals(NamedTuple):
     """The elements whose column less their row is from `first` to `last`."""
 
     first: float = -math.inf
     last: float = math.inf
 
     @property
-    def flipped(self) -> Band:
-        return Band(-self.last, -self.first)
+    def flipped(self) -> Diagonals:
+        return Diagonals(-self.last, -self.first)
 
-    def holds(self, other: Band) -> bool:
+    def holds(self, other: Diagonals) -> bool:
         return self.first <= other.first and other.last <= self.last
 
-    def meets(self, other: Band) -> bool:
+    def meets(self, other: Diagonals) -> bool:
         return max(self.first, other.first) <= min(self.last, other.last)
 
 
-EVERYWHERE, _DIAGONAL = Band(), Band(0, 0)
+EVERYWHERE, _DIAGONAL = Diagonals(), Diagonals(0, 0)
 
 
-def half(lower: bool) -> Band:
-    return Band(last=0) if lower else Band(first=0)
+def half(lower: bool) -> Diagonals:
+    return Diagonals(last=0) if lower else Diagonals(first=0)
 
 
 def _without_recasts(node: Node) -> Node:
@@ -72,7 +72,7 @@ def _difference(left: Node, right: Node) -> tuple[int, int, int] | None:
     return x[0] - y[0], x[1] - y[1], x[2] - y[2]
 
 
-def selected_by(mask: Node) -> Band | None:
+def selected_by(mask: Node) -> Diagonals | None:
     """Just where a matrix of booleans is true, if that is a band."""
     mask = _without_recasts(mask)
     if not (isinstance(mask, Apply) and mask.op in (equal, less, less_equal)):
@@ -82,7 +82,7 @@ def selected_by(mask: Node) -> Band | None:
     rows, columns, constant = difference
     if (rows, columns) not in ((-1, 1), (1, -1)):
         return None
-    band = Band(-constant if mask.op is equal else -math.inf, -constant - (mask.op is less))
+    band = Diagonals(-constant if mask.op is equal else -math.inf, -constant - (mask.op is less))
     return band if columns > 0 else band.flipped
 
 
@@ -91,7 +91,7 @@ def _keeps_zeros(factor: Node) -> bool:
     return 0 < abs(constant_of(factor) or 0) < math.inf
 
 
-def support(matrix: Node, depth: int = _MOST_DEPTH) -> Band:
+def support(matrix: Node, depth: int = _MOST_DEPTH) -> Diagonals:
     """A band outside which the matrix is zero."""
     matrix = _without_recasts(matrix)
     if not (depth and isinstance(matrix, Apply) and matrix.ndim == 2) or 1 in matrix.shape:
@@ -109,7 +109,7 @@ def support(matrix: Node, depth: int = _MOST_DEPTH) -> Band:
         return selected_by(args[0]) or support(args[1], depth - 1)
     if op in (add, subtract, accumulate_n):
         bands = [support(arg, depth - 1) for arg in args]
-        return Band(min(band.first for band in bands), max(band.last for band in bands))
+        return Diagonals(min(band.first for band in bands), max(band.last for band in bands))
     return selected_by(matrix) or EVERYWHERE
 
 

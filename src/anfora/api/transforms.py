@@ -24,7 +24,7 @@ from anfora.ir import Program
 from anfora.library.core import derivative_intrinsics
 from anfora.library.core.registry import implements
 from anfora.library.transforms import derivatives
-from anfora.support.lazy_import import require_extra
+from anfora.support.importing import require_extra
 
 if TYPE_CHECKING:
     from anfora.optimizer.patterns import Rule

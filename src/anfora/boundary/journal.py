@@ -19,7 +19,7 @@ JOURNAL: ContextVar[Journal | None] = ContextVar("anfora.boundary.journal", defa
 """That of the running call."""
 
 
-class Request(NamedTuple):
+class PythonCall(NamedTuple):
     """One call into Python. `function` leaves its results in the first `outputs` of its arrays."""
 
     function: Callable[..., object]
@@ -31,11 +31,11 @@ class Request(NamedTuple):
 
 
 class _Entry(NamedTuple):
-    request: Request
+    request: PythonCall
     digest: int
     results: list[Any]
 
-    def answers(self, request: Request, arrays: Sequence[Any]) -> bool:
+    def answers(self, request: PythonCall, arrays: Sequence[Any]) -> bool:
         """At one site the operands may differ, as two runs need not round alike."""
         shapes = zip(self.results, arrays, strict=False)
         return (
@@ -65,7 +65,7 @@ class Journal:
         twin._is_noting, twin._depth = self._is_noting, self._depth
         return twin
 
-    def call(self, position: int, request: Request, arrays: Sequence[Any]) -> int:
+    def call(self, position: int, request: PythonCall, arrays: Sequence[Any]) -> int:
         """Puts the results into the arrays, and gives the next position."""
         is_noted = position != LIVE and position < len(self._entries)
         if is_noted and (entry := self._entries[position]).answers(request, arrays):

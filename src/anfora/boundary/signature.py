@@ -36,7 +36,7 @@ class Fixed:
 
 
 @frozen
-class Number:
+class Scalar:
     """A Python or NumPy scalar of exactly this class."""
 
     cls: type
@@ -74,7 +74,7 @@ class Collection:
 class OneOf:
     """A result that is one of these. Its value is a tuple: which one it is, then each of them."""
 
-    items: tuple[Number, ...]
+    items: tuple[Scalar, ...]
 
 
 @frozen
@@ -94,10 +94,10 @@ class Anything:
     cls: type
 
 
-Layout: TypeAlias = Fixed | Number | NDArray | Collection | OneOf | Rows | Anything
+Layout: TypeAlias = Fixed | Scalar | NDArray | Collection | OneOf | Rows | Anything
 
 
-def jax_layout(value: Any) -> Number | NDArray | None:
+def jax_layout(value: Any) -> Scalar | NDArray | None:
     """Of a JAX array, or of the shape and dtype that stand for one."""
     jax = sys.modules.get("jax")
     if not (jax and isinstance(value, (jax.Array, jax.ShapeDtypeStruct)) and value.dtype in DTYPES):
@@ -105,7 +105,7 @@ def jax_layout(value: Any) -> Number | NDArray | None:
     if value.shape:
         return NDArray(Ref(value.dtype, tuple(value.shape), True), is_jax=True)
     is_python_int = value.weak_type and value.dtype == np.int64
-    return Number(int if is_python_int else value.dtype.type, value.dtype, is_jax=True)
+    return Scalar(int if is_python_int else value.dtype.type, value.dtype, is_jax=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,14 +22,14 @@ from anfora.driver.step_warning import warn_of_steps
 from anfora.errors import CompileError, Position
 from anfora.frontend import translate
 from anfora.frontend.entry import position_of
-from anfora.internal_errors import faults_reported
+from anfora.internal_errors import internal_errors_reported
 from anfora.ir import Apply, Program, clone_program
-from anfora.ir.nodes import Steps
+from anfora.ir.nodes import StepFunctions
 from anfora.native.cpython.builtin import Binary, load
 from anfora.native.jit import limit_threads
 from anfora.ops.callback import calls_back
 from anfora.ranks import launch
-from anfora.support.lazy_import import require_extra
+from anfora.support.importing import require_extra
 from anfora.support.locks import fork_safe_lock
 from anfora.support.stack import EXTRA_FRAMES, on_large_stack
 
@@ -117,9 +117,11 @@ def _variant(request: Request, observer: Observer | None) -> Callable[..., Any]:
     launch.prepare(threads)
     with _LOCK, _room_to_work():
         began = time.perf_counter()
-        with faults_reported(lambda: "the front end", partial(position_of, request.target)):
+        with internal_errors_reported(
+            lambda: "the front end", partial(position_of, request.target)
+        ):
             translation = _translation(request)
-        with faults_reported(lambda: "loading the code", lambda: translation.start):
+        with internal_errors_reported(lambda: "loading the code", lambda: translation.start):
             entry, steps = (_native if is_native else _xla)(translation, request, options, observer)
             limit_threads(threads)
     warn_of_steps(steps, translation.comparisons, request.warned)
@@ -156,12 +158,12 @@ def _cache_folder() -> Folder | None:
 
 def _native(
     translation: Translation, request: Request, options: Options, observer: Observer | None
-) -> tuple[Callable[..., Any], Steps]:
+) -> tuple[Callable[..., Any], StepFunctions]:
     def make(observer: Observer) -> Binary:
         from anfora.native.cpython.entry import build_entry
 
         lowered = _lowered(translation, request, options, observer)
-        with faults_reported(lambda: "code generation", lambda: translation.start):
+        with internal_errors_reported(lambda: "code generation", lambda: translation.start):
             binary, llvm = build_entry(*lowered)
         observer.finished(llvm)
         return binary
@@ -175,11 +177,11 @@ def _native(
 
 def _xla(
     translation: Translation, request: Request, options: Options, observer: Observer | None
-) -> tuple[Callable[..., Any], Steps]:
+) -> tuple[Callable[..., Any], StepFunctions]:
     from anfora.xla.variant import Variant, preparer
 
     lowered, written = _lowered(translation, request, options, observer or Observer())
-    with faults_reported(lambda: "the XLA back end", lambda: translation.start):
+    with internal_errors_reported(lambda: "the XLA back end", lambda: translation.start):
         if request.backend == XLA:
             return Variant(lowered, written), lowered.program.steps
         is_again = request.backend == DERIVATIVE_FOR_JAX
@@ -207,10 +209,10 @@ def _lowered(
     def start() -> Position | None:
         return translation.start
 
-    with faults_reported(lambda: "the front end", start):
+    with internal_errors_reported(lambda: "the front end", start):
         pipeline.after_each("frontend", program)
     observer.after_stage("source")
-    with faults_reported(lambda: f"the pass {pipeline.running}", start):
+    with internal_errors_reported(lambda: f"the pass {pipeline.running}", start):
         try:
             pipeline.run(program, OPTIMISE)
             observer.after_stage("simplified")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from anfora.boundary.signature import Collection, Layout, NDArray, Number, Translation
+from anfora.boundary.signature import Collection, Layout, NDArray, Scalar, Translation
 from anfora.errors import CompileError
 from anfora.ir import Builder, Graph, Node, Program, clone_program, verify
 from anfora.ir.types import Dict, Keyed, List, Record, Ref, Tensor, Tuple, Type, is_scalar
@@ -35,7 +35,7 @@ def translation_of(program: Program) -> Translation:
 
 def _layout(type_: Type) -> Layout:
     if isinstance(type_, Tensor) and is_scalar(type_):
-        return Number(type_.dtype.type, type_.dtype)
+        return Scalar(type_.dtype.type, type_.dtype)
     if isinstance(type_, (Tensor, Ref)):
         return NDArray(type_ if isinstance(type_, Ref) else _outer(type_), is_exact=False)
     if not isinstance(type_, (Tuple, List, Dict, Record)):

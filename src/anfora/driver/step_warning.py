@@ -7,13 +7,15 @@ from collections.abc import Collection
 from typing import Any
 
 from anfora.errors import Position
-from anfora.ir.nodes import Steps
+from anfora.ir.nodes import StepFunctions
 
 _SHOWN: dict[Any, Any] = {}
 """The registry in which Python's default filter notes what it has shown."""
 
 
-def warn_of_steps(steps: Steps, written: Collection[Position], warned: set[Position]) -> None:
+def warn_of_steps(
+    steps: StepFunctions, written: Collection[Position], warned: set[Position]
+) -> None:
     """Only of comparisons that the user has `written`, and that are not yet among the `warned`."""
     for comparisons in steps:
         position = next((x for x in comparisons if x in written), None)

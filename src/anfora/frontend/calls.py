@@ -22,11 +22,12 @@ from anfora.frontend.python import (
 )
 from anfora.frontend.python.builtins import convert_to_scalar_type
 from anfora.frontend.python.objects import construct, special_method
+from anfora.frontend.state.checks import evaluate_now, throw
 from anfora.frontend.state.classes import MEMOISED, attributes_of, is_plain_class, is_tuple_class
 from anfora.frontend.state.intrinsic_table import INTRINSICS, TAKING_CHOICES
 from anfora.frontend.state.mixed_numbers import dtypes_of
 from anfora.frontend.state.numbers import all_c_ordered, fresh, node_of
-from anfora.frontend.state.refusals import constant, evaluate_now, refuse, throw, usable
+from anfora.frontend.state.refusals import constant, refuse, usable
 from anfora.frontend.state.trace import contents, current, new_container, new_list
 from anfora.frontend.state.values import (
     Abstract,

@@ -21,14 +21,15 @@ from anfora.frontend.inputs.results import returned
 from anfora.frontend.inputs.sizes import Sizes
 from anfora.frontend.numpy.unusual_arrays import copied_dtypes, written_bases
 from anfora.frontend.source.locate import is_library
+from anfora.frontend.state.checks import DeadEndError
 from anfora.frontend.state.entry_graph import EntryGraph
 from anfora.frontend.state.forms import slots
 from anfora.frontend.state.plan import Dtypes, Plan, ReplanError
-from anfora.frontend.state.refusals import DeadEndError, RefusalError, origins, refuse
+from anfora.frontend.state.refusals import RefusalError, integer_sources, refuse
 from anfora.frontend.state.trace import Trace, current
 from anfora.frontend.state.values import python_number
 from anfora.frontend.syntax.functions import adopt_recursive_graphs
-from anfora.internal_errors import faults_reported
+from anfora.internal_errors import internal_errors_reported
 from anfora.ir import Builder, Node, Program
 from anfora.ir.types import INT, Array, Ref, part_dtype, scalar
 from anfora.ops.callback import calls_back
@@ -65,7 +66,7 @@ def translate(
         trace = Trace(plan, entry, Lookups(inputs, plan), call_value, settle)
         try:
             with trace, Builder.at_end(entry.graph):
-                with faults_reported(lambda: "the front end", lambda: current().position):
+                with internal_errors_reported(lambda: "the front end", lambda: current().position):
                     with suppress(ReplanError):
                         return _attempt(target, args, kwargs, inputs)
         except RefusalError as refusal:
@@ -123,7 +124,7 @@ def _fix_extents(entry: EntryGraph) -> None:
         if node.op is loop or (isinstance(node.type, Array) and None in node.shape):
             operands = node.args[:1] if node.op is loop else node.args
             extents |= dict.fromkeys(x for x in operands if x.type == scalar(INT))
-    if blame := origins(tuple(map(python_number, extents))) & entry.integers.keys():
+    if blame := integer_sources(tuple(map(python_number, extents))) & entry.integers.keys():
         refuse("XLA needs this integer when compiling", blame=blame)
 
 

@@ -19,7 +19,7 @@ from anfora.ir.op import ops
 from anfora.ir.printer import to_text
 from anfora.ir.types import InvalidIRError
 from anfora.ir.verifier import verify
-from anfora.support.lazy_import import import_on_use
+from anfora.support.importing import import_on_use
 
 if TYPE_CHECKING:
     from anfora.ir.parser import load, parse, parse_type

@@ -254,7 +254,7 @@ class Graph(Node):
         return f"<graph {self.name}>"
 
 
-Steps: TypeAlias = tuple[tuple[Position, ...], ...]
+StepFunctions: TypeAlias = tuple[tuple[Position, ...], ...]
 """For each differentiated argument that only comparisons take to its result, where those are."""
 
 
@@ -265,7 +265,7 @@ class Program:
     entry: Graph
     inputs_overlap: bool = False
     """Whether the references given to the entry may share memory."""
-    steps: Steps = field(default=(), init=False, repr=False)
+    steps: StepFunctions = field(default=(), init=False, repr=False)
     """What `find_steps` has found."""
 
     def graphs(self) -> list[Graph]:

@@ -6,8 +6,6 @@ fuse and have derivatives for free. They reach the IR by calling ops and `intrin
 Importing this package imports each of its modules, which fills the tables of `registry`.
 """
 
-import importlib
-import pkgutil
+from anfora.support.importing import import_all
 
-for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
-    importlib.import_module(_module.name)
+import_all(__name__)

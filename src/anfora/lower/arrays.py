@@ -11,7 +11,7 @@ from anfora.ir import Apply, Builder, Graph, Node, Program
 from anfora.ir.remarks import remark
 from anfora.ir.types import has_axes
 from anfora.lower.elements import Buffer, Reader
-from anfora.lower.fusion import Band, Kernel, Plan
+from anfora.lower.fusion import Band, Kernel, Schedule
 from anfora.lower.kernels import Nest
 from anfora.lower.tensor_inlining import domain_of, is_array_write
 from anfora.lower.tiling import Tiling
@@ -24,7 +24,7 @@ def lower_arrays(program: Program) -> int:
     """Fuse array work into loops over scalars, so that arrays exist only as references."""
     aliases, effects = Aliases(program), Effects(program)
     graphs = [g for g in program.graphs() if any(map(_involves_arrays, g.body()))]
-    plans = [Plan(graph, aliases, effects) for graph in graphs]
+    plans = [Schedule(graph, aliases, effects) for graph in graphs]
     for graph, plan in zip(graphs, plans, strict=True):
         _lower(graph, plan)
     return sum(len(step) for plan in plans for step in plan.steps if isinstance(step, list))
@@ -34,7 +34,7 @@ def _involves_arrays(node: Apply) -> bool:
     return is_array_write(node) or any(has_axes(x.type) for x in (node, *node.args))
 
 
-def _lower(graph: Graph, plan: Plan) -> None:
+def _lower(graph: Graph, plan: Schedule) -> None:
     replaced = [node for node in graph.body() if _involves_arrays(node)]
     buffers: dict[Node, Buffer] = {}
     with Builder.at_end(graph) as builder:
@@ -61,7 +61,7 @@ def _evaluate(node: Apply, buffers: dict[Node, Buffer]) -> Node:
     return Reader(buffers).compute(node, ())
 
 
-def _lower_band(band: Band, plan: Plan, buffers: dict[Node, Buffer]) -> None:
+def _lower_band(band: Band, plan: Schedule, buffers: dict[Node, Buffer]) -> None:
     if band[0][0].is_large and (tiling := Tiling(band, plan, buffers)).pays:
         for n, kernel in enumerate(band):
             _remark(kernel, plan, plan.leaves_band, " in those tiles" if n else " in tiles")
@@ -75,7 +75,7 @@ def _lower_band(band: Band, plan: Plan, buffers: dict[Node, Buffer]) -> None:
         buffers.update(outputs)
 
 
-def _remark(kernel: Kernel, plan: Plan, kept: set[Node], manner: str) -> None:
+def _remark(kernel: Kernel, plan: Schedule, kept: set[Node], manner: str) -> None:
     sweeps = [task.node for task in kernel]
 
     def summary() -> str:

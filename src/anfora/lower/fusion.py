@@ -97,7 +97,7 @@ Kernel = list[Task]
 Band = list[Kernel]
 
 
-class Plan:
+class Schedule:
     """`steps` are, in order, the statements and bands of one graph."""
 
     def __init__(self, graph: Graph, aliases: Aliases, effects: Effects) -> None:

@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 
 from anfora.analysis.aliases import Aliases, Group
 from anfora.analysis.effects import Effects
-from anfora.analysis.loops import cell_of, plain_loops
+from anfora.analysis.loops import access_of, plain_loops
 from anfora.analysis.nesting import nested_nodes, regions_of, splice
 from anfora.ir import Apply, Builder, Effect, Graph, Node, Program, active_builder, integer
 from anfora.ir.types import Ref, Tape, is_scalar
@@ -93,7 +93,7 @@ def _movable(body: Graph, aliases: Aliases, effects: Effects) -> set[Node]:
 def _may_feed(target: Node, source: Node, body: Graph) -> bool:
     """Whether a write may reach a read in the same trip or a later one."""
     write, read = (
-        cell_of(x, [body]) if isinstance(x.type, Ref) else None for x in (target, source)
+        access_of(x, [body]) if isinstance(x.type, Ref) else None for x in (target, source)
     )
     offsets = write and read and write.offsets_from(read)
     if write is None or offsets is None:

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 from anfora.ir import Apply, Constant, Node, Op, constant_of, integer
 from anfora.ir.types import DType
 from anfora.lower.elements import Buffer, Reader
-from anfora.lower.fusion import Band, Kernel, Plan, Task
+from anfora.lower.fusion import Band, Kernel, Schedule, Task
 from anfora.lower.kernels import Nest, Span, Window, for_each, unrolled_axes, whole
 from anfora.lower.tensor_inlining import domain_of, is_array_write, is_long_reduction
 from anfora.ops.arrays.gather import gather, scatter_add
@@ -75,7 +75,7 @@ def _monoid(sweep: Apply) -> tuple[Op, Node]:
 
 
 class Tiling:
-    def __init__(self, band: Band, plan: Plan, buffers: dict[Node, Buffer]) -> None:
+    def __init__(self, band: Band, plan: Schedule, buffers: dict[Node, Buffer]) -> None:
         self._band, self._plan, self._buffers = band, plan, buffers
         self._tasks = [task for kernel in band for task in kernel]
         first = self._tasks[0]

@@ -64,7 +64,7 @@ def emit_program(module: Module, program: Program) -> None:
         _Emitter(code, functions, 0 if graph in recursive else _MOST_STACK_BYTES).function(graph)
 
 
-class Variable:
+class StackSlot:
     """Stack space for a value of any type, which LLVM turns back into registers."""
 
     def __init__(self, code: Code, type_: Type, memory: Value | None = None) -> None:
@@ -99,7 +99,7 @@ class _Emitter:
         code = self._code
         _, out, *registers = code.parameters
         arguments = from_registers(Tuple(graph.type.parameters), iter(registers))
-        Variable(code, Tuple(graph.type.results), out).set(self._run(graph, arguments))
+        StackSlot(code, Tuple(graph.type.results), out).set(self._run(graph, arguments))
         code.finish(code.constant(I32, 0))
 
     def _value(self, node: Node) -> Any:
@@ -182,7 +182,7 @@ class _Emitter:
         )
 
     def _branch(self, node: Apply, condition: Node, if_true: Graph, if_false: Graph) -> Any:
-        code, results = self._code, Variable(self._code, node.type)
+        code, results = self._code, StackSlot(self._code, node.type)
         done = code.label()
         with code.when(self._value(condition)):
             results.set(self._run(if_true, ()))
@@ -193,7 +193,7 @@ class _Emitter:
 
     def _loop(self, node: Apply) -> Any:
         code, (body,) = self._code, regions_of(node)
-        carries = Variable(code, node.type)
+        carries = StackSlot(code, node.type)
         carries.set(self._retained(node.args[2:]))
         group = code.module.metadata("") if node.attrs.get("independent") else None
         with self._paced_loop(node, body, loop_hints(node, body, group)) as (
@@ -282,7 +282,7 @@ class _Emitter:
     def _call(self, node: Apply) -> Any:
         code, (callee, *args) = self._code, node.args
         assert isinstance(callee, Graph)
-        results = Variable(code, node.type)
+        results = StackSlot(code, node.type)
         values = tuple(map(self._value, args))
         registers = to_registers(code, Tuple(callee.type.parameters), values)
         operands = (runtime.context(code), results.memory, *registers)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from anfora.boundary.journal import JOURNAL, Journal, Request
+from anfora.boundary.journal import JOURNAL, Journal, PythonCall
 from anfora.ir import Apply, Effect, Graph, Node, Op, Program, active_builder
 from anfora.ir.types import INT, UNIT, DType, Ref, Tensor, Tuple, Type, expect, scalar
 from anfora.llvm import runtime
@@ -28,8 +28,8 @@ def _infer(*operands: Type, function: Callable[..., Any], outputs: int, **_: Any
 
 def request_of(
     site: Any, function: Callable[..., Any], outputs: int, key: Any = None, **_: Any
-) -> Request:
-    return Request(function, outputs, function if key is None else key, site)
+) -> PythonCall:
+    return PythonCall(function, outputs, function if key is None else key, site)
 
 
 def _reference(*values: Any, **attrs: Any) -> tuple[Any, ...]:

@@ -8,7 +8,7 @@ might fail in another cell first, so this is speculation.
 from __future__ import annotations
 
 from anfora.analysis.aliases import Aliases
-from anfora.analysis.loops import cell_of, plain_loops
+from anfora.analysis.loops import access_of, plain_loops
 from anfora.analysis.nesting import nested_nodes, regions_of, splice
 from anfora.ir import Apply, Builder, Graph, Node, Program, active_builder, integer
 from anfora.ir.op import COSTLY
@@ -65,11 +65,11 @@ def _is_wavefront(outer: Apply, inner: Apply, aliases: Aliases) -> bool:
     accesses = [x for x in nested_nodes(bodies[1]) if x.op in (load, store, accumulate)]
     offsets = []
     for write in (x.args[0] for x in accesses if x.op is not load):
-        cell = cell_of(write, bodies)
+        cell = access_of(write, bodies)
         if cell is None or cell.steps != ((1, 0), (0, 1)) or aliases.may_overlap_itself(write):
             return False
         for other in (x.args[0] for x in accesses if aliases.may_overlap(x.args[0], write)):
-            offsets.append((found := cell_of(other, bodies)) and found.offsets_from(cell))
+            offsets.append((found := access_of(other, bodies)) and found.offsets_from(cell))
     known = [pair for pair in offsets if pair]
     is_legal = len(known) == len(offsets) and all(down * across >= 0 for down, across in known)
     return is_legal and any(across and not down for down, across in known)

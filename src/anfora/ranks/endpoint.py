@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from anfora.ranks import loaded_mpi
-from anfora.ranks.losses import SEVERAL_TEAMS, Report, Result, count_holders
+from anfora.ranks.losses import SEVERAL_TEAMS, LossReport, Result, count_holders
 from anfora.ranks.reports import collect_reports
 
 NEW_REQUEST, DETACHED = 0, -1
@@ -145,7 +145,7 @@ class Endpoint:
         partners = frozenset(x.members[n] for x, n in routes) - {rank}
         widest, members = (self._comm, self.members) if gathers else (self._mpi.COMM_SELF, [rank])
         team, *others = {frozenset(x.members) for x in teams} or [frozenset([rank])]
-        own = Report(
+        own = LossReport(
             rank,
             Result(*result.tolist()),
             partners,

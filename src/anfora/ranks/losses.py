@@ -66,7 +66,7 @@ class Result(NamedTuple):
         return float(np.int64(self.value_bits).view(np.float64))
 
 
-class Report(NamedTuple):
+class LossReport(NamedTuple):
     """Ranks are those of `COMM_WORLD`, and the lowest of a communicator stands for it."""
 
     rank: int
@@ -79,15 +79,15 @@ class Report(NamedTuple):
     """Or `SEVERAL_TEAMS`."""
 
 
-Holders = list[Report]
+Holders = list[LossReport]
 """Of one loss."""
 
 
-def count_holders(reports: Sequence[Report], rank: int) -> int:
+def count_holders(reports: Sequence[LossReport], rank: int) -> int:
     """For `rank`'s loss. An `Ambiguity` anywhere is given to all ranks."""
     varying = [x for x in reports if x.result.origin != Origin.CONSTANT]
     linked = _components({x.rank: x.partners for x in reports})
-    originals: dict[int, list[Report]] = {}
+    originals: dict[int, list[LossReport]] = {}
     for same in _grouped(varying, lambda x: (linked[x.rank], x.result.value_bits)):
         if senders := [x for x in same if x.result.is_sent and not _is_copy(x)]:
             originals |= {x.rank: senders for x in same if _is_copy(x)}
@@ -107,15 +107,15 @@ def count_holders(reports: Sequence[Report], rank: int) -> int:
     return len(loss_of.get(rank, ())) or 1
 
 
-def _is_copy(report: Report) -> bool:
+def _is_copy(report: LossReport) -> bool:
     return report.result.origin == Origin.RECEIVED
 
 
-def _is_shared(report: Report) -> bool:
+def _is_shared(report: LossReport) -> bool:
     return report.result.origin >= Origin.BROADCAST_IN_TEAM
 
 
-def _shared_by_collectives(varying: list[Report]) -> list[Holders] | None:
+def _shared_by_collectives(varying: list[LossReport]) -> list[Holders] | None:
     """The losses within one widest communicator, or None if they are ambiguous."""
     if len(varying) == 1 or not any(map(_is_shared, varying)):
         return [[x] for x in varying]
@@ -145,7 +145,7 @@ def _hold_one_loss(holders: Holders) -> bool:
     )
 
 
-def _may_be_fewer(losses: list[Holders], reports: Sequence[Report]) -> bool:
+def _may_be_fewer(losses: list[Holders], reports: Sequence[LossReport]) -> bool:
     """Whether losses that point-to-point messages connect could be one, by their values.
 
     A total that each rank adds up for itself looks just like parts that happen to be equal.
@@ -159,7 +159,7 @@ def _may_be_fewer(losses: list[Holders], reports: Sequence[Report]) -> bool:
     return any(map(_look_alike, _grouped(finite, lambda x: linked[x.rank])))
 
 
-def _look_alike(holders: list[Report]) -> bool:
+def _look_alike(holders: list[LossReport]) -> bool:
     """Each holds another loss. Among many parts, two may well be close, or both be zero.
 
     So either all that messages reach must have a close one, or two must be plainly the same.
@@ -193,8 +193,8 @@ def _tolerance(itemsize: int) -> float:
 
 
 def _grouped(
-    reports: Iterable[Report], key: Callable[[Report], Hashable]
-) -> Iterable[list[Report]]:
+    reports: Iterable[LossReport], key: Callable[[LossReport], Hashable]
+) -> Iterable[list[LossReport]]:
     groups = defaultdict(list)
     for report in reports:
         groups[key(report)].append(report)

@@ -11,14 +11,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from anfora.ranks import loaded_mpi
-from anfora.ranks.losses import Report
+from anfora.ranks.losses import LossReport
 
-Reports = dict[int, Report]
+Reports = dict[int, LossReport]
 
 
 def collect_reports(
-    own: Report, widest: Any, routes: Sequence[tuple[Any, int]], tag: int
-) -> list[Report]:
+    own: LossReport, widest: Any, routes: Sequence[tuple[Any, int]], tag: int
+) -> list[LossReport]:
     """`routes` has a communicator and a rank in it for each partner that is outside `widest`."""
     known, gathered = {own.rank: own}, Reports()
     crossed = [(comm, rank, Reports()) for comm, rank in routes]

@@ -15,15 +15,15 @@ from anfora.boundary.signature import (
     Fixed,
     Layout,
     NDArray,
-    Number,
     OneOf,
+    Scalar,
     Translation,
     is_compared_by_value,
     jax_layout,
 )
 
 Path = tuple[int, ...]
-Leaf = Number | NDArray
+Leaf = Scalar | NDArray
 
 
 def leaves_in(layouts: Sequence[Layout], path: Path = ()) -> Iterator[tuple[Path, Leaf]]:
@@ -101,7 +101,7 @@ def _fits(value: Any, layout: Any, found: list[Any]) -> bool:
         return jax_layout(value) == layout
     if type(value) is not layout.cls:
         return False
-    if isinstance(layout, Number):
+    if isinstance(layout, Scalar):
         fits = layout.cls is not int or -(2**63) <= value < 2**63
         found.append(fits and layout.dtype.type(value))
         return fits

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import jax
 
-from anfora.boundary.signature import NDArray, Number, Translation
+from anfora.boundary.signature import NDArray, Scalar, Translation
 from anfora.ir import Node
 from anfora.xla.arguments import Leaf, Path, Signature, as_tuples
 from anfora.xla.arrays import as_pairs
@@ -103,7 +103,7 @@ def _is_numpys(layout: Leaf) -> bool:
 
 
 def _type_of(layout: Leaf) -> Any:
-    if isinstance(layout, Number):
+    if isinstance(layout, Scalar):
         return jax.ShapeDtypeStruct((), layout.dtype)
     if None in layout.type.shape:
         raise UnknownSizeError
@@ -111,6 +111,6 @@ def _type_of(layout: Leaf) -> Any:
 
 
 def _value(leaf: Any, layout: Leaf, heap: Heap, *, is_written: bool) -> Any:
-    if isinstance(layout, Number):
+    if isinstance(layout, Scalar):
         return (leaf.real, leaf.imag) if layout.dtype.kind == "c" else leaf
     return allocated(heap, as_pairs(leaf), 0, is_callers=is_written)

@@ -11,7 +11,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any
 
-from anfora.boundary.journal import Request, digest_of, run_with
+from anfora.boundary.journal import PythonCall, digest_of, run_with
 from anfora.errors import CompileError
 
 _MOST_ANSWERS = 2**14
@@ -20,7 +20,7 @@ _ANSWERS: OrderedDict[int, int] = OrderedDict()
 _LOCK = threading.Lock()
 
 
-def call_checked(request: Request, arrays: Sequence[Any], *, is_again: bool) -> None:
+def call_checked(request: PythonCall, arrays: Sequence[Any], *, is_again: bool) -> None:
     question = hash((repr(request.key), digest_of(arrays)))
     run_with(None, request.function, *arrays)
     answer = digest_of(arrays[: request.outputs])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from jax import lax
 
-from anfora.boundary.signature import Collection, Layout, NDArray, Number, OneOf
+from anfora.boundary.signature import Collection, Layout, NDArray, OneOf, Scalar
 from anfora.ir import Apply
 from anfora.ir.types import INT
 from anfora.xla.arguments import Leaf, as_objects
@@ -22,13 +22,13 @@ def _leaves(value: Any, layout: Layout) -> Iterator[tuple[Any, Leaf]]:
         for pair in zip(value, layout.items, strict=True):
             yield from _leaves(*pair)
     elif isinstance(layout, OneOf):
-        yield from zip(value, (Number(int, INT), *layout.items), strict=True)
+        yield from zip(value, (Scalar(int, INT), *layout.items), strict=True)
     elif isinstance(layout, Leaf):
         yield value, layout
 
 
 def contents(value: Any, layout: Leaf, heap: Heap) -> Any:
-    if isinstance(layout, Number):
+    if isinstance(layout, Scalar):
         return lax.complex(*value) if layout.dtype.kind == "c" else value
     return as_complex(value.load(heap)) if layout.type.dtype.kind == "c" else value.load(heap)
 
@@ -73,7 +73,7 @@ class Results:
         memory |= zip(self._fresh, map(np.array, fresh), strict=True)
 
         def made(n: int, layout: Leaf) -> Any:
-            if isinstance(layout, Number):
+            if isinstance(layout, Scalar):
                 return layout.cls(np.asarray(items[n])[()])
             if n not in self._views:
                 return _with_flags(np.array(items[n], order="C"), layout)

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from anfora.analysis.nesting import splice
+from anfora.frontend.state.checks import DeadEndError
 from anfora.frontend.state.facts import consequences, narrowed
 from anfora.frontend.state.forms import Form, Unifier, instantiate, nodes_on
-from anfora.frontend.state.refusals import DeadEndError, RefusalError, origins, usable
+from anfora.frontend.state.refusals import RefusalError, integer_sources, usable
 from anfora.frontend.state.trace import Region, commit, current
 from anfora.frontend.state.values import UNUSED, Cell, Conflict, Number, Value, describe
 from anfora.ir import Node, active_builder
@@ -17,7 +18,7 @@ from anfora.ops import control
 from anfora.ops.containers import items_of
 from anfora.ops.elementwise.logic import where
 
-Liveness = Callable[[Cell], bool]
+IsLive = Callable[[Cell], bool]
 
 
 def always_live(_: Cell) -> bool:
@@ -38,7 +39,7 @@ def branch(
     condition: bool | Number,
     if_true: Callable[[], Value],
     if_false: Callable[[], Value],
-    liveness: Callable[[], Liveness] = lambda: always_live,
+    liveness: Callable[[], IsLive] = lambda: always_live,
     *,
     chooses_dtypes: bool = False,
 ) -> Value:
@@ -59,7 +60,9 @@ def branch(
                 is_live.append(liveness())
                 finals.append(trace.facts)
         except RefusalError as refusal:
-            refusal.blame |= origins(condition)  # With a constant, the arm may be unreachable.
+            refusal.blame |= integer_sources(
+                condition
+            )  # With a constant, the arm may be unreachable.
             for earlier in arms:
                 earlier.graph.discard()
             raise
@@ -88,7 +91,7 @@ def branch(
             f"{subject_of(subject)} is {first} on one path and {second} on the other",
             "Give it one type on both paths, or use two names.",
             active_builder().position,
-            frozenset(origins(condition)),
+            frozenset(integer_sources(condition)),
         )
 
     unifier = Unifier(paths, [arm.graph for arm in arms], arms[0].began, conflict)

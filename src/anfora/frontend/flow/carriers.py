@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from anfora.analysis.affine import lower_bound
 from anfora.frontend.state.forms import (
     Box,
+    Compound,
     Form,
-    Group,
     Slot,
     Tagged,
     instantiate,
@@ -69,7 +69,7 @@ def _leaves(nodes: Sequence[Node]) -> list[Node]:
 def _type_of(form: Form, seen: set[Box]) -> Type | None:
     if isinstance(form, Slot):
         return form.type
-    if isinstance(form, Group):
+    if isinstance(form, Compound):
         items = tuple(filter(None, [_type_of(part, seen) for part in form.parts]))
         return Tuple(items) if items else None
     if isinstance(form, Box) and form not in seen:

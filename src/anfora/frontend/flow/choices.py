@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 
 from anfora.frontend.flow.branches import branch
 from anfora.frontend.flow.usual_dtypes import widest_array
+from anfora.frontend.state.checks import Limit, fail
 from anfora.frontend.state.facts import narrowed
 from anfora.frontend.state.mixed_numbers import as_choice
-from anfora.frontend.state.refusals import Limit, RefusalError, fail
+from anfora.frontend.state.refusals import RefusalError
 from anfora.frontend.state.trace import current
 from anfora.frontend.state.values import Array, Choice, Mixed, Value
 

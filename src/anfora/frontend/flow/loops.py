@@ -13,11 +13,11 @@ from dataclasses import dataclass, field, replace
 
 from anfora.analysis.affine import lower_bound
 from anfora.analysis.ranges import counting
-from anfora.frontend.flow.branches import Liveness, branch, nothing, subject_of
+from anfora.frontend.flow.branches import IsLive, branch, nothing, subject_of
 from anfora.frontend.flow.carriers import Carriers
 from anfora.frontend.state.forms import Form, Slot, Tagged, Unifier, signature, slots, stand_in
 from anfora.frontend.state.numbers import node_of
-from anfora.frontend.state.refusals import Concession, RefusalError, origins, refuse, usable
+from anfora.frontend.state.refusals import Concession, RefusalError, integer_sources, refuse, usable
 from anfora.frontend.state.trace import Region, commit, current, refuse_if_frozen
 from anfora.frontend.state.values import (
     UNUSED,
@@ -46,7 +46,7 @@ _MOST_ATTEMPTS = 40
 class LoopControl:
     has_stopped: Callable[[], bool | Number]
     """Asked before the first trip and after each."""
-    is_live: Liveness
+    is_live: IsLive
     variables: Sequence[Cell] = ()
     """The cells that have the same place each time that this loop is interpreted."""
     must_unroll: bool = False
@@ -138,7 +138,7 @@ def _is_worth_peeling(refusal: RefusalError, rolled: _Rolled, count: Value, done
         return is_short(count)
     if isinstance(count, Number) and not done and lower_bound(count.node) > 0:
         return True
-    refusal.blame |= origins(count) | origins(stopped)
+    refusal.blame |= integer_sources(count) | integer_sources(stopped)
     if isinstance(count, Number):
         return False
     if count == UNBOUNDED:

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 from anfora.frontend.flow.branches import branch, nothing
 from anfora.frontend.state import kinds
+from anfora.frontend.state.checks import throw
 from anfora.frontend.state.forms import Tagged
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.kinds import Kind, holds_real_numbers
 from anfora.frontend.state.mixed_numbers import by_type
 from anfora.frontend.state.numbers import node_of
-from anfora.frontend.state.refusals import constant, refuse, storage_for, throw
+from anfora.frontend.state.refusals import constant, refuse, storage_for
 from anfora.frontend.state.trace import (
     call,
     contents,

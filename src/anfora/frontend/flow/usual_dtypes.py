@@ -9,9 +9,9 @@ from __future__ import annotations
 import numpy as np
 
 from anfora.errors import WrongGuessError
+from anfora.frontend.state.checks import require_supported
 from anfora.frontend.state.numbers import node_of
 from anfora.frontend.state.plan import Dtypes
-from anfora.frontend.state.refusals import require_supported
 from anfora.frontend.state.trace import current
 from anfora.frontend.state.values import Value, is_choice_of_arrays
 from anfora.ir import Node

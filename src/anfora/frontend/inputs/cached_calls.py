@@ -24,6 +24,7 @@ from anfora.frontend.inputs.coherence import in_python
 from anfora.frontend.inputs.decoding import Decoder
 from anfora.frontend.inputs.encoding import Encoder, MismatchError
 from anfora.frontend.python.hashing import is_hashed_by_fields
+from anfora.frontend.state.checks import DeadEndError
 from anfora.frontend.state.forms import (
     Box,
     Form,
@@ -38,7 +39,7 @@ from anfora.frontend.state.forms import (
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.mixed_numbers import by_type
 from anfora.frontend.state.numbers import node_of
-from anfora.frontend.state.refusals import DeadEndError, RefusalError, origins, refuse
+from anfora.frontend.state.refusals import RefusalError, integer_sources, refuse
 from anfora.frontend.state.trace import Region, call, commit, contents, current, new_cell
 from anfora.frontend.state.values import (
     PYTHON_CLASSES,
@@ -193,7 +194,7 @@ def _fetch(function: Any, /, *args: Value, **kwargs: Value) -> Value:
 
 def _refuse(why: str, given: Value) -> NoReturn:
     cause = f"a cached function that {why} cannot be called here with computed arguments"
-    refuse(cause, _ADVICE, origins(given))
+    refuse(cause, _ADVICE, integer_sources(given))
 
 
 def _form_of(*values: Value) -> Form:

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anfora.boundary.signature import MISSING, Lookup
-from anfora.frontend.inputs.input_kinds import Variable, content_of
+from anfora.frontend.inputs.input_kinds import OuterVariable, content_of
 from anfora.frontend.inputs.reach import Reach, memory_key
 from anfora.frontend.state.values import LENGTH, WHOLE
 
@@ -41,7 +41,7 @@ class Used(NamedTuple):
 
 def key_of(container: Any) -> Hashable:
     """As `Reach` knows it."""
-    return container.key if isinstance(container, Variable) else id(container)
+    return container.key if isinstance(container, OuterVariable) else id(container)
 
 
 def used_container(container: Any, keys: Collection[Any]) -> Used:
@@ -54,7 +54,7 @@ def used_container(container: Any, keys: Collection[Any]) -> Used:
         named = [content.get(key, MISSING) for key in keys] if isinstance(content, dict) else []
         return [*named, lengths.setdefault(len(content), object()) if LENGTH in keys else None]
 
-    name = "a variable" if isinstance(container, Variable) else f"a {type(container).__name__}"
+    name = "a variable" if isinstance(container, OuterVariable) else f"a {type(container).__name__}"
     return Used(name, key_of(container), state)
 
 

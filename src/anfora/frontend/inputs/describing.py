@@ -17,9 +17,9 @@ from anfora.boundary.signature import (
     Layout,
     Lookup,
     NDArray,
+    Scalar,
     jax_layout,
 )
-from anfora.boundary.signature import Number as NumberLayout
 from anfora.frontend.flow.storage import MOST_FIXED_ITEMS
 from anfora.frontend.inputs.input_kinds import (
     FLAT_ADVICE,
@@ -69,7 +69,7 @@ class Describer:
             is_too_wide = cls is int and not -(2**63) <= value < 2**63
             if is_too_wide or path in self.plan.constants:
                 return Fixed(value)
-            return NumberLayout(cls, kind[0]) if kind[0] in ir.DTYPES else Anything(cls)
+            return Scalar(cls, kind[0]) if kind[0] in ir.DTYPES else Anything(cls)
         if self.for_xla and (layout := jax_layout(value)):
             return layout
         if is_array(value):

@@ -25,8 +25,8 @@ from anfora.frontend.numpy.unusual_arrays import oddities_of
 from anfora.frontend.state import kinds
 from anfora.frontend.state.forms import (
     IN_WIDE,
+    Compound,
     Form,
-    Group,
     Pointer,
     Same,
     Slot,
@@ -221,7 +221,7 @@ class Encoder:
         elif isinstance(form, Slot):
             fits = self._flatten_slot(form, value, fields)
         else:
-            assert isinstance(form, Group)
+            assert isinstance(form, Compound)
             fits = self._flatten_group(form, value, fields)
         if not fits:
             raise MismatchError
@@ -258,7 +258,7 @@ class Encoder:
         self.arrays.append(value)
         return True
 
-    def _flatten_group(self, form: Group, value: Any, fields: list[Any]) -> bool:
+    def _flatten_group(self, form: Compound, value: Any, fields: list[Any]) -> bool:
         cls, parts = form.tag[0], form.parts
         if cls is MaybeBound:
             self._flatten(parts[0], value is not UNBOUND, fields)

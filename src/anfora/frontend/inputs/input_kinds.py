@@ -37,7 +37,7 @@ FLAT_ADVICE = "Pass NumPy arrays, and link items by their positions."
 _MOST_DEPTH = 12
 
 
-class Variable:
+class OuterVariable:
     """A global or a closure's variable that compiled code assigns, as an object with one field."""
 
     def __init__(self, lookup: Lookup) -> None:
@@ -88,7 +88,7 @@ def _why_unsupported(value: Any) -> tuple[str, str]:
 def content_of(container: Any) -> Any:
     """As a cell would hold it. None if this is no container."""
     cls = type(container)
-    if cls is Variable:
+    if cls is OuterVariable:
         return {} if container.value is MISSING else {"value": container.value}
     if cls in KEYED:
         return container if isinstance(container, dict) else dict.fromkeys(container)

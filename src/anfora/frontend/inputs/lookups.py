@@ -14,7 +14,7 @@ from anfora.boundary.signature import (
     Recalled,
 )
 from anfora.frontend.inputs.input_kinds import (
-    Variable,
+    OuterVariable,
 )
 from anfora.frontend.inputs.parameters import Parameters
 from anfora.frontend.inputs.sizes import InputPath
@@ -64,9 +64,9 @@ class Lookups:
 
     def _variable(self, holder: Any, key: str) -> Value:
         """A variable that is assigned enters as an object of one field, which lives in memory."""
-        identity = id(holder), key, Variable
+        identity = id(holder), key, OuterVariable
         self._plan.shared.add((identity,))
-        return self._input(Lookup({key: Variable(Lookup(holder, key))}, key), identity, key)
+        return self._input(Lookup({key: OuterVariable(Lookup(holder, key))}, key), identity, key)
 
     def _input(self, lookup: Lookup, identity: Hashable, name: str) -> Value:
         if (path := (identity,)) not in self._values:

@@ -33,7 +33,7 @@ from anfora.frontend.numpy.native_copies import (
     would_hide_a_write,
 )
 from anfora.frontend.numpy.unusual_arrays import NATIVE_ADVICE
-from anfora.frontend.state.forms import Box, Form, Group, Pointer, Same, Slot, slots, walk
+from anfora.frontend.state.forms import Box, Compound, Form, Pointer, Same, Slot, slots, walk
 from anfora.frontend.state.kinds import Kind
 from anfora.frontend.state.refusals import Storage, refuse, usable
 from anfora.frontend.state.values import (
@@ -156,11 +156,11 @@ def require_returnable(forms: Sequence[Form]) -> None:
         if isinstance(form, Same) and not is_static(form.value):
             is_kept = isinstance(form.value, Conflict) and form.value.is_opaque
             what = None if is_kept else describe(usable(form.value))
-        elif isinstance(form, Group) and form.tag[0] is Unordered:
+        elif isinstance(form, Compound) and form.tag[0] is Unordered:
             what = "a dict whose order depends on the path taken"
-        elif isinstance(form, Group) and form.tag[0] is Text:
+        elif isinstance(form, Compound) and form.tag[0] is Text:
             what = form.tag[2] and f"a string that shows {form.tag[2]}"
-        elif isinstance(form, Group):
+        elif isinstance(form, Compound):
             is_data = issubclass(form.tag[0], (tuple, dict, Choice, MaybeBound, Mixed))
             what = None if is_data else f"this {form.tag[0].__name__.lower()}"
         elif isinstance(form, (Box, Pointer)):

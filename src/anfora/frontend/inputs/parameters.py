@@ -16,8 +16,8 @@ from anfora.boundary.signature import (
     Layout,
     Lookup,
     NDArray,
+    Scalar,
 )
-from anfora.boundary.signature import Number as NumberLayout
 from anfora.frontend.inputs.describing import Describer
 from anfora.frontend.inputs.input_kinds import (
     kind_of,
@@ -100,7 +100,7 @@ class Parameters:
             if type(layout.value) is set:
                 return _callers(dict.fromkeys(layout.value), set, path)
             return UNBOUND if layout.value is MISSING else layout.value
-        if isinstance(layout, NumberLayout):
+        if isinstance(layout, Scalar):
             if layout.dtype.kind in "biu" and not layout.is_jax:
                 self.entry.integers[node] = path
             return Number(node, layout.cls in PYTHON_DTYPES)
@@ -184,7 +184,7 @@ def _builtin_object(real: Any, parts: list[Value]) -> Value:
 
 
 def _type_of(layout: Layout) -> ir.Type:
-    if isinstance(layout, NumberLayout):
+    if isinstance(layout, Scalar):
         return ir.scalar(layout.dtype)
     if isinstance(layout, NDArray):
         return layout.type

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from anfora.boundary.signature import Collection, Fixed, Layout, NDArray, OneOf, Rows
-from anfora.boundary.signature import Number as NumberLayout
+from anfora.boundary.signature import Collection, Fixed, Layout, NDArray, OneOf, Rows, Scalar
 from anfora.frontend.inputs.marshal import require_returnable
 from anfora.frontend.state.forms import Form, Pointer, Slot, Unifier, nodes_on, slots
 from anfora.frontend.state.mixed_numbers import flags_of
@@ -60,7 +59,7 @@ def _layout_of(slot: Slot) -> Layout:
     if isinstance(type_, Ref):
         return NDArray(type_, slot.facts[0])
     cls = PYTHON_CLASSES[type_.dtype] if slot.facts[0] else type_.dtype.type
-    return NumberLayout(cls, type_.dtype)
+    return Scalar(cls, type_.dtype)
 
 
 def _items(value: Value) -> Any:
@@ -87,10 +86,10 @@ def _plain(value: Value) -> tuple[Node, Layout]:
         return make_tuple(), Fixed(value)
     if isinstance(value, Mixed):
         which = sum(where(flag, n, 0) for n, flag in enumerate(flags_of(value)))
-        layouts = tuple(NumberLayout(class_of(x), type_of(x)[0]) for x in value.options)
+        layouts = tuple(Scalar(class_of(x), type_of(x)[0]) for x in value.options)
         return make_tuple(which, *map(node_of, value.options)), OneOf(layouts)
     if isinstance(value, Number):
-        return value.node, NumberLayout(class_of(value), value.node.dtype)
+        return value.node, Scalar(class_of(value), value.node.dtype)
     if isinstance(value, Array):
         return value.node, NDArray(value.node.type, bool(value.is_writable))
     cls, items = class_of(value), _items(value)

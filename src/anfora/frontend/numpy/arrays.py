@@ -12,10 +12,11 @@ from anfora.frontend.flow.choices import with_options
 from anfora.frontend.flow.storage import NumberColumns, is_always_empty, number_columns
 from anfora.frontend.numpy.array_dtypes import of_dtype, zero_like_items, zero_like_rows
 from anfora.frontend.numpy.broadcasting import broadcast_into
+from anfora.frontend.state.checks import require, throw
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.mixed_numbers import by_class
 from anfora.frontend.state.numbers import fresh, node_of, supported
-from anfora.frontend.state.refusals import refuse, require, throw
+from anfora.frontend.state.refusals import refuse
 from anfora.frontend.state.trace import call, contents
 from anfora.frontend.state.values import (
     SEQUENCES,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from anfora.analysis.affine import are_equal, lower_bound
-from anfora.frontend.state.refusals import require
+from anfora.frontend.state.checks import require
 from anfora.ir import Node, constant_of, integer
 from anfora.ir.types import INT
 from anfora.ops.arrays.creation import positions

@@ -17,10 +17,10 @@ from anfora.frontend.numpy.arrays import (
 )
 from anfora.frontend.numpy.broadcasting import broadcast_into, broadcast_together
 from anfora.frontend.numpy.overlapping_copies import copy_into
+from anfora.frontend.state.checks import Limit, fail, require, throw
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.mixed_numbers import by_class
 from anfora.frontend.state.numbers import fresh, index_node, node_of, type_of
-from anfora.frontend.state.refusals import Limit, fail, require, throw
 from anfora.frontend.state.trace import call
 from anfora.frontend.state.values import (
     Array,

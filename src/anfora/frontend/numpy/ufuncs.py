@@ -10,10 +10,11 @@ import numpy as np
 from anfora.frontend.flow.choices import with_classes
 from anfora.frontend.numpy.arrays import as_operand, assign
 from anfora.frontend.numpy.broadcasting import broadcast_together
+from anfora.frontend.state.checks import evaluate_now, require, throw
 from anfora.frontend.state.mixed_numbers import by_class, dtypes_of, outcomes
 from anfora.frontend.state.numbers import all_c_ordered, fresh, node_of, supported, type_of
 from anfora.frontend.state.python_numbers import compare_with_huge
-from anfora.frontend.state.refusals import constant, evaluate_now, refuse, require, throw
+from anfora.frontend.state.refusals import constant, refuse
 from anfora.frontend.state.trace import call
 from anfora.frontend.state.values import (
     PYTHON_CLASSES,

@@ -21,7 +21,8 @@ from anfora.frontend.numpy.unusual_arrays import may_be_memmap, refuse_if_memmap
 from anfora.frontend.python.conditions import truth
 from anfora.frontend.python.objects import special_method
 from anfora.frontend.python.operators import ABSOLUTE, apply_operator
-from anfora.frontend.state import refusals
+from anfora.frontend.state import checks
+from anfora.frontend.state.checks import evaluate_now, throw
 from anfora.frontend.state.forms import assemble, split
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.mixed_numbers import by_class, common_type, converted
@@ -34,7 +35,7 @@ from anfora.frontend.state.numbers import (
     truncated,
     type_of,
 )
-from anfora.frontend.state.refusals import constant, evaluate_now, origins, refuse, throw
+from anfora.frontend.state.refusals import constant, integer_sources, refuse
 from anfora.frontend.state.trace import call, contents, current, entries, new_cell
 from anfora.frontend.state.values import (
     CONTAINERS,
@@ -189,7 +190,7 @@ def _int(value: Value = 0, /, base: Value = None) -> Value:
     node = node_of(value, FLOAT if type_of(value)[0].kind == "c" else None)
     if node.dtype == np.uint64:
         message = "{} does not fit in a 64-bit int"
-        refusals.require_supported(node < 2**63, OverflowError, message, node)
+        checks.require_supported(node < 2**63, OverflowError, message, node)
     return python_number(truncated(node) if node.dtype.kind == "f" else node_of(fresh(node), INT))
 
 
@@ -263,12 +264,12 @@ def _dtype(dtype: Value) -> DType:
 
 @intrinsic(intrinsics.require)
 def _require(ok: Value, kind: type[BaseException], template: str, *values: Value) -> None:
-    refusals.require(node_of(truth(ok)), kind, template, *map(node_of, values))
+    checks.require(node_of(truth(ok)), kind, template, *map(node_of, values))
 
 
 @intrinsic(intrinsics.require_supported)
 def _require_supported(ok: Value, message: str) -> None:
-    refusals.require_supported(node_of(truth(ok)), ValueError, message)
+    checks.require_supported(node_of(truth(ok)), ValueError, message)
 
 
 @intrinsic(intrinsics.as_array)
@@ -279,7 +280,7 @@ def _as_array(value: Value, dtype: Value = None) -> Value:
 @intrinsic(intrinsics.as_size)
 def _as_size(value: Value) -> Value:
     size, entry = python_number(index_node(value)), current().entry
-    if entry.fixes_sizes and (blame := origins(size)) and blame <= entry.integers.keys():
+    if entry.fixes_sizes and (blame := integer_sources(size)) and blame <= entry.integers.keys():
         refuse("this size is better known when compiling", blame=blame)
     return size
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from anfora.frontend.flow.choices import on_options
 from anfora.frontend.python.objects import special_method
+from anfora.frontend.state.checks import evaluate_now, require
 from anfora.frontend.state.numbers import node_of
-from anfora.frontend.state.refusals import evaluate_now, refuse, require
+from anfora.frontend.state.refusals import refuse
 from anfora.frontend.state.trace import call
 from anfora.frontend.state.values import (
     CONTAINERS,

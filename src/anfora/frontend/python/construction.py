@@ -12,7 +12,7 @@ from anfora.frontend.flow.storage import kind_at, settle
 from anfora.frontend.python.containers import method_of, set_item
 from anfora.frontend.python.iteration import for_each, is_long, members, unpack
 from anfora.frontend.state.intrinsic_table import intrinsic
-from anfora.frontend.state.refusals import origins, refuse
+from anfora.frontend.state.refusals import integer_sources, refuse
 from anfora.frontend.state.trace import Region, call, current, entries, new_cell, new_list
 from anfora.frontend.state.values import (
     MAPPINGS,
@@ -94,7 +94,7 @@ def _frozenset(iterable: Value = (), /) -> Value:
     return (
         frozenset(keys)
         if is_static(keys)
-        else refuse("a frozenset must hold constants", "Use a set.", origins(keys))
+        else refuse("a frozenset must hold constants", "Use a set.", integer_sources(keys))
     )
 
 

@@ -23,18 +23,16 @@ from anfora.frontend.flow.storage import (
 )
 from anfora.frontend.numpy.arrays import items_of_sequence
 from anfora.frontend.python.hashing import hash_node
+from anfora.frontend.state.checks import evaluate_now, require, throw
 from anfora.frontend.state.forms import Unifier, signature
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.numbers import index_node, node_of
 from anfora.frontend.state.refusals import (
     Concession,
     constant,
-    evaluate_now,
-    origins,
+    integer_sources,
     refuse,
-    require,
     storage_for,
-    throw,
 )
 from anfora.frontend.state.trace import call, contents, current, entries, new_list, write
 from anfora.frontend.state.values import (
@@ -92,7 +90,9 @@ def known_key(container: Cell, key: Value) -> Any:
             hash_node(key)
         name = class_of(container).__name__
         cause = f"this {name} holds unlike items, so it needs a constant key"
-        require_resizable(container, cause, "Give its items one type and rank.", origins(parts))
+        require_resizable(
+            container, cause, "Give its items one type and rank.", integer_sources(parts)
+        )
     return key
 
 
@@ -201,10 +201,12 @@ def _choose(container: Value, items: Sequence[Value], key: Number) -> Value:
         return row_at(copy, position)
     if is_a(container, list) and len(items) > _FEW_CONTAINERS and isinstance(items[0], Cell):
         if current().plan.open_storage(storage_for(container, is_resizable=True)):
-            require_resizable(container, "this list is better in memory", blame=origins(key))
+            require_resizable(
+                container, "this list is better in memory", blame=integer_sources(key)
+            )
     # Choosing unlike things blurs their types, and a container must then live in memory.
     is_exact = are_alike(items) and not any(isinstance(item, Cell) for item in items)
-    if not is_exact and site not in current().plan.conceded and (blame := origins(key)):
+    if not is_exact and site not in current().plan.conceded and (blame := integer_sources(key)):
         refuse("this index is better known when compiling", blame={*blame, Concession(site)})
     chosen = items[0]
     for n, item in enumerate(items[1:], 1):

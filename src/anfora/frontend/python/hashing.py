@@ -8,14 +8,11 @@ import zlib
 from typing import Any
 
 from anfora.frontend.python.objects import is_dataclass_operator
+from anfora.frontend.state.checks import throw
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.mixed_numbers import by_class
 from anfora.frontend.state.numbers import node_of
-from anfora.frontend.state.refusals import (
-    constant,
-    refuse,
-    throw,
-)
+from anfora.frontend.state.refusals import constant, refuse
 from anfora.frontend.state.trace import call
 from anfora.frontend.state.values import (
     Cell,

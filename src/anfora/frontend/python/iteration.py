@@ -32,9 +32,10 @@ from anfora.frontend.python.containers import (
 )
 from anfora.frontend.python.objects import special_method
 from anfora.frontend.state import kinds
+from anfora.frontend.state.checks import require, throw
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.numbers import fresh, node_of
-from anfora.frontend.state.refusals import Concession, constant, refuse, require, throw
+from anfora.frontend.state.refusals import Concession, constant, refuse
 from anfora.frontend.state.trace import call, contents, current, entries, new_cell, write
 from anfora.frontend.state.values import (
     KEYED,

@@ -24,16 +24,10 @@ from anfora.frontend.python.iteration import (
 )
 from anfora.frontend.python.objects import special_method
 from anfora.frontend.python.operators import ADD, apply_operator
+from anfora.frontend.state.checks import evaluate_now, require, require_supported, throw
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.numbers import index_node, node_of
-from anfora.frontend.state.refusals import (
-    constant,
-    evaluate_now,
-    refuse,
-    require,
-    require_supported,
-    throw,
-)
+from anfora.frontend.state.refusals import constant, refuse
 from anfora.frontend.state.trace import call, new_cell, write
 from anfora.frontend.state.values import (
     Indexed,

@@ -12,12 +12,9 @@ from anfora.frontend.flow.choices import with_options
 from anfora.frontend.python.conditions import truth
 from anfora.frontend.python.objects import special_method
 from anfora.frontend.python.operators import EQUAL, apply_operator, is_same_or_equal
+from anfora.frontend.state.checks import evaluate_now
 from anfora.frontend.state.numbers import node_of
-from anfora.frontend.state.refusals import (
-    evaluate_now,
-    origins,
-    refuse,
-)
+from anfora.frontend.state.refusals import integer_sources, refuse
 from anfora.frontend.state.trace import call, entries
 from anfora.frontend.state.values import (
     KEYED,
@@ -65,7 +62,9 @@ def _contains(container: Value, item: Value) -> Value:
         call(table_intrinsics.hash_of, item)
         return _is_among(call(tuple, call(table_intrinsics.members, container)), item)
     if isinstance(container, str):
-        refuse(f"`in` is not supported for a string and {describe(item)}", blame=origins(item))
+        refuse(
+            f"`in` is not supported for a string and {describe(item)}", blame=integer_sources(item)
+        )
     return truth(call(sequences.contains, container, item))
 
 

@@ -20,19 +20,12 @@ from anfora.frontend.python.containers import method_of
 from anfora.frontend.python.identity import is_identical, same_option
 from anfora.frontend.python.objects import is_dataclass_operator, is_instance, special_method
 from anfora.frontend.python.text import formatted, joined, percent_formatted, simplest_text
+from anfora.frontend.state.checks import beyond_64_bits, evaluate_now, require_supported, throw
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.mixed_numbers import by_class, by_type
 from anfora.frontend.state.numbers import node_of
 from anfora.frontend.state.python_numbers import python_arithmetic
-from anfora.frontend.state.refusals import (
-    beyond_64_bits,
-    constant,
-    evaluate_now,
-    origins,
-    refuse,
-    require_supported,
-    throw,
-)
+from anfora.frontend.state.refusals import constant, integer_sources, refuse
 from anfora.frontend.state.trace import call, current, new_list
 from anfora.frontend.state.values import (
     CONTAINERS,
@@ -174,7 +167,7 @@ def _unsupported(op: Operator, operands: Sequence[Value]) -> Value:
         throw(TypeError, f"unsupported operand type(s) for __{op.name}__: {names}")
     described = " and ".join(map(describe, operands))
     cause = f"the operator __{op.name}__ is not supported for {described}"
-    refuse(cause, blame=origins(tuple(operands)))
+    refuse(cause, blame=integer_sources(tuple(operands)))
 
 
 def _family(value: Value) -> object:
@@ -240,7 +233,7 @@ def _are_equal(family: object, left: Value, right: Value) -> Value:
     if family not in (tuple, list):
         if any(isinstance(value, (Text, Range, Indexed)) for value in (left, right)):
             cause = f"`==` is not supported for {describe(left)} and {describe(right)}"
-            refuse(cause, blame=origins((left, right)))
+            refuse(cause, blame=integer_sources((left, right)))
         return is_identical(left, right)
     first, second = call(tuple, left), call(tuple, right)
     same: Value = len(first) == len(second)

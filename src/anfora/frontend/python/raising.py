@@ -6,7 +6,8 @@ from functools import partial
 
 from anfora.frontend.flow.choices import with_options
 from anfora.frontend.python.text import nodes_of, with_message
-from anfora.frontend.state.refusals import fail, refuse, throw
+from anfora.frontend.state.checks import fail, throw
+from anfora.frontend.state.refusals import refuse
 from anfora.frontend.state.values import (
     Caught,
     Number,

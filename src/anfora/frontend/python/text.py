@@ -11,10 +11,11 @@ from typing import Any
 
 from anfora.frontend.flow.choices import on_options, with_classes, with_options
 from anfora.frontend.python.objects import special_method
+from anfora.frontend.state.checks import evaluate_now
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.mixed_numbers import outcomes
 from anfora.frontend.state.numbers import node_of
-from anfora.frontend.state.refusals import constant, evaluate_now, refuse
+from anfora.frontend.state.refusals import constant, refuse
 from anfora.frontend.state.trace import call, contents
 from anfora.frontend.state.values import (
     Mixed,

@@ -57,7 +57,7 @@ from anfora.ops.arrays.views import assume_size, with_type
 if TYPE_CHECKING:
     from anfora.frontend.state.kinds import Kind
 
-Path: TypeAlias = Mapping[Cell, Value]
+PathEnd: TypeAlias = Mapping[Cell, Value]
 """What cells hold at the end of a path, where that is not what they hold now."""
 
 
@@ -87,12 +87,12 @@ class Pointer(Slot):
 
 
 @dataclass(eq=False)
-class Group:
+class Compound:
     tag: tuple[Any, ...]
     parts: list[Form]
 
 
-class Tagged(Group):
+class Tagged(Compound):
     """A mixed number: its wide slot, its tag, and an option for each of the types in `tag`."""
 
     @property
@@ -119,7 +119,7 @@ class Box:
     is_stand_in: bool = False
 
 
-Form: TypeAlias = Same | Slot | Group | Box
+Form: TypeAlias = Same | Slot | Compound | Box
 
 _MOST_OPTIONS = 64
 _COPIED = "it is one of several that a branch, loop or recursion chooses between"
@@ -190,7 +190,7 @@ class Unifier:
 
     def __init__(
         self,
-        paths: Sequence[Path],
+        paths: Sequence[PathEnd],
         graphs: Sequence[Graph] | None,
         began: int,
         conflict: Callable[[Sequence[Value]], Conflict],
@@ -240,7 +240,9 @@ class Unifier:
             return Same(first)
         if any(value is UNBOUND or isinstance(value, MaybeBound) for value in used):
             pairs = [_binding(value) for value in values]
-            return Group((MaybeBound,), [self.form(column) for column in zip(*pairs, strict=True)])
+            return Compound(
+                (MaybeBound,), [self.form(column) for column in zip(*pairs, strict=True)]
+            )
         if not any(isinstance(value, Choice) for value in used):
             for find in (self._slot, self._box, self._group):
                 if form := find(values, used):
@@ -267,7 +269,8 @@ class Unifier:
             parts += [self.form(column) for column in zip(*pairs, strict=True)]
         broken = (part for part in parts if isinstance(part, Same))
         return next(
-            (x for x in broken if isinstance(x.value, Conflict)), Group((Choice, len(parts)), parts)
+            (x for x in broken if isinstance(x.value, Conflict)),
+            Compound((Choice, len(parts)), parts),
         )
 
     def _lasts(self, value: Value) -> bool:
@@ -365,7 +368,7 @@ class Unifier:
             return None
         tag, count = pieces[0][0], len(pieces[0][1])
         rows = [piece[1] if (piece := split(value)) else [UNUSED] * count for value in values]
-        return Group(tag, [self.form(column) for column in zip(*rows, strict=True)])
+        return Compound(tag, [self.form(column) for column in zip(*rows, strict=True)])
 
     def freeze_copies(self) -> None:
         """A box is a true stand-in only for a cell that is new and has no other box."""
@@ -432,7 +435,7 @@ def walk(forms: Sequence[Form], *, enters_numbers: bool = True) -> Iterator[Form
     pending, seen = list(reversed(forms)), set()
     while pending:
         yield (form := pending.pop())
-        if isinstance(form, Group) and (enters_numbers or not isinstance(form, Tagged)):
+        if isinstance(form, Compound) and (enters_numbers or not isinstance(form, Tagged)):
             pending += reversed(form.parts)
         elif isinstance(form, Box) and form not in seen:
             seen.add(form)
@@ -450,7 +453,7 @@ def signature(forms: Sequence[Form], *, loosely: bool = False) -> Hashable:
     def key(form: Form) -> object:
         if isinstance(form, Same):
             return identity(form.value)
-        if isinstance(form, Group):
+        if isinstance(form, Compound):
             return Slot if loosely and isinstance(form, Tagged) else form.tag
         if isinstance(form, Box):
             return form.model.cls, boxes.setdefault(form, len(boxes)), bool(form.frozen)
@@ -494,7 +497,7 @@ def instantiate(
     def value(form: Form) -> Value:
         if isinstance(form, Same):
             return form.value
-        if isinstance(form, Group):
+        if isinstance(form, Compound):
             whole = assemble(form.tag, [value(part) for part in form.parts])
             if path is not None and isinstance(form, Tagged) and isinstance(whole, Mixed):
                 return whole.among([TAGS[kind] for kind in by_type(form.values[path])])

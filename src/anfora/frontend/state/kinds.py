@@ -62,7 +62,7 @@ def holds_real_numbers(form: Form) -> bool:
 
 
 @frozen
-class Layout:
+class TableShape:
     """How a kind lies in memory, for the rest of this attempt."""
 
     model: Value
@@ -94,7 +94,7 @@ class Kind:
     """How many writes have been interpreted."""
     _born: int = field(default_factory=itertools.count().__next__)
     _parent: Kind | None = None
-    _layout: Layout | None = None
+    _layout: TableShape | None = None
     _is_being_laid_out: bool = field(default=False, repr=False)
 
     @property
@@ -199,7 +199,7 @@ class Kind:
         self._layout = self.root._layout = None
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> TableShape:
         if self._layout is None:
             self._refuse_cycles(self._is_being_laid_out)
             self._is_being_laid_out = True
@@ -209,7 +209,7 @@ class Kind:
                 self._is_being_laid_out = False
         return self._layout
 
-    def _lay_out(self) -> Layout:
+    def _lay_out(self) -> TableShape:
         form, _ = self._unify(self.model)
         fields: list[Type] = []
         for slot in slots([form]):
@@ -218,9 +218,9 @@ class Kind:
         count = scalar(INT)
         if not self.is_resizable:
             record = Table((count, *fields))
-            return Layout(self.model, form, record, record)
+            return TableShape(self.model, form, record, record)
         rows, index = Table(tuple(fields)), [Ref(INT, (None,))] * (self.cls in KEYED)
-        return Layout(self.model, form, Table((count, rows, *[count] * 5, *index)), rows)
+        return TableShape(self.model, form, Table((count, rows, *[count] * 5, *index)), rows)
 
     # Contents
 

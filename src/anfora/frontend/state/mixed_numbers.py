@@ -19,14 +19,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anfora.frontend.state.checks import DeadEndError, Limit, beyond_64_bits, checking_only_if, fail
 from anfora.frontend.state.facts import consequences, narrowed, picked_by
-from anfora.frontend.state.refusals import (
-    DeadEndError,
-    Limit,
-    beyond_64_bits,
-    checking_only_if,
-    fail,
-)
 from anfora.frontend.state.values import (
     PYTHON_CLASSES,
     Choice,

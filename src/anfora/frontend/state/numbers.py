@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from anfora.frontend.state.checks import evaluate_now, require, require_supported, throw
 from anfora.frontend.state.mixed_numbers import by_class
-from anfora.frontend.state.refusals import evaluate_now, refuse, require, require_supported, throw
+from anfora.frontend.state.refusals import refuse
 from anfora.frontend.state.values import (
     Array,
     Cell,

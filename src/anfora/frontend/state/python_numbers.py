@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from anfora.frontend.state.numbers import node_of, type_of
-from anfora.frontend.state.refusals import (
+from anfora.frontend.state.checks import (
     BEYOND_64_BITS,
     beyond_64_bits,
     require,
     require_supported,
     throw,
 )
+from anfora.frontend.state.numbers import node_of, type_of
 from anfora.frontend.state.values import Number, Value, is_huge, python_number
 from anfora.ir import Constant, Node, Op, constant_of
 from anfora.ir.types import BOOL, COMPLEX, FLOAT, INT

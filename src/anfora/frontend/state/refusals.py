@@ -1,14 +1,10 @@
-"""The two ways that code goes wrong: it cannot be compiled, or it compiles to a raise."""
+"""Refusing code that cannot be compiled, and naming what would let another attempt succeed."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterable, Sequence
 from dataclasses import field
 from typing import Any, NoReturn
-
-import numpy as np
 
 from anfora.analysis.aliases import base_of
 from anfora.errors import CompileError, Position
@@ -23,14 +19,12 @@ from anfora.frontend.state.values import (
     Value,
     is_static,
 )
-from anfora.ir import Apply, Constant, Failure, Graph, Node, Parameter, active_builder, constant_of
+from anfora.ir import Apply, Constant, Graph, Node, Parameter, active_builder
 from anfora.ir.types import Aggregate, Array, Table, is_scalar
 from anfora.ops.arrays.memory import load
 from anfora.ops.containers import tuple_getitem
-from anfora.ops.control import arms_of, check
+from anfora.ops.control import arms_of
 from anfora.support.frozen import frozen
-
-BEYOND_64_BITS = "the result does not fit in 64 bits, which is what a compiled int has"
 
 
 @frozen
@@ -66,36 +60,6 @@ class RefusalError(CompileError):
         self.blame = set(blame)
 
 
-class Limit(Failure):
-    """Raised where CPython would go on. No handler gets it, or the difference would be silent."""
-
-
-class DeadEndError(Exception):
-    """The path being interpreted always raises, so nothing after this point runs."""
-
-    def __init__(self) -> None:
-        self.graph = active_builder().graph
-        """Where the path ends. Only code that goes on in this graph may be left out."""
-
-    def require_ending_in(self, graph: Graph) -> None:
-        """Were it taken for the end of another graph, code would be dropped without a word."""
-        if self.graph is not graph:
-            raise AssertionError("a path ends outside the graph that is being built") from self
-
-
-_CONDITION: ContextVar[Node] = ContextVar("anfora.condition_of_checks")
-
-
-@contextmanager
-def checking_only_if(condition: Node) -> Iterator[None]:
-    """Checks that are made within pass wherever the condition is false."""
-    token = _CONDITION.set(condition & _CONDITION.get(condition))
-    try:
-        yield
-    finally:
-        _CONDITION.reset(token)
-
-
 def refuse(cause: str, advice: str = "", blame: Iterable[Any] = ()) -> NoReturn:
     raise RefusalError(cause, active_builder().position, advice, blame)
 
@@ -107,12 +71,14 @@ def usable(value: Value) -> Value:
     return value
 
 
-def origins(value: Value) -> set[Node]:
+def integer_sources(value: Value) -> set[Node]:
     """The inputs, parameters and tables that an integer comes from, if it depends on no data."""
     if isinstance(value, (tuple, Choice)):
-        return set().union(*map(origins, value if isinstance(value, tuple) else value.flags))
+        return set().union(
+            *map(integer_sources, value if isinstance(value, tuple) else value.flags)
+        )
     if isinstance(value, Text):
-        return origins(value.numbers)
+        return integer_sources(value.numbers)
     found: set[Node] = set()
     pending, seen = [value.node] if isinstance(value, Number) else [], set()
     pending += [value.tag] if isinstance(value, Mixed) else []
@@ -156,49 +122,6 @@ def constant(value: Value, role: str) -> Any:
         refuse(
             f"{role} must be known when compiling, but here it is computed from data",
             "Use a literal, an integer argument or a size of an array.",
-            origins(value),
+            integer_sources(value),
         )
     return value
-
-
-def fail(failure: Failure, values: Iterable[Node] = ()) -> NoReturn:
-    _check(Constant(False), failure, list(values))
-    raise DeadEndError
-
-
-def beyond_64_bits() -> NoReturn:
-    fail(Limit(OverflowError, (BEYOND_64_BITS,)))
-
-
-def throw(kind: type[BaseException], message: str) -> NoReturn:
-    fail(Failure(kind, (message,)))
-
-
-def require(ok: Node, kind: type[BaseException], template: str, *values: Any) -> None:
-    """Raise at run time unless `ok`. `values` fill the template's braces."""
-    _check(ok, Failure.saying(kind, template), values)
-
-
-def require_supported(ok: Node, kind: type[BaseException], template: str, *values: Any) -> None:
-    """As `require`, for a limit of compiled code."""
-    _check(ok, Limit.saying(kind, template), values)
-
-
-def _check(ok: Node, error: Failure, values: Sequence[Any]) -> None:
-    condition = _CONDITION.get(None)
-    check(ok if condition is None else ~condition | ok, *values, error=error)
-    if constant_of(ok) is False:
-        raise DeadEndError
-
-
-def evaluate_now(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Let CPython compute on constants. What it raises, the compiled code raises."""
-    try:
-        with np.errstate(all="ignore"):
-            return function(*args, **kwargs)
-    except Exception as error:
-        arguments = (error.axis, error.ndim) if hasattr(error, "ndim") else error.args  # type: ignore[attr-defined]
-        kind = next(c for c in type(error).__mro__ if not c.__name__.startswith("_"))
-        if kind.__name__ == "UFuncTypeError":
-            kind, arguments = TypeError, (str(error),)
-        fail(Failure(kind, tuple(arguments)))

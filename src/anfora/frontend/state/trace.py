@@ -12,10 +12,11 @@ from typing import Any, Self
 
 from anfora.errors import Position
 from anfora.frontend.state import size_limits
+from anfora.frontend.state.checks import DeadEndError
 from anfora.frontend.state.entry_graph import EntryGraph
 from anfora.frontend.state.outside import Outside
 from anfora.frontend.state.plan import Plan
-from anfora.frontend.state.refusals import DeadEndError, refuse, storage_for, usable
+from anfora.frontend.state.refusals import refuse, storage_for, usable
 from anfora.frontend.state.values import WHOLE, Array, Cell, Site, Stored, Unordered, Value
 from anfora.ir import Apply, Builder, Graph, Node, active_builder
 

@@ -12,9 +12,10 @@ from operator import or_
 
 from anfora.analysis.nesting import nested_nodes, splice
 from anfora.errors import Position
-from anfora.frontend.flow.branches import Liveness, branch, subject_of
+from anfora.frontend.flow.branches import IsLive, branch, subject_of
+from anfora.frontend.state.checks import DeadEndError, Limit
 from anfora.frontend.state.forms import Unifier, instantiate, nodes_on
-from anfora.frontend.state.refusals import DeadEndError, Limit, refuse, storage_for
+from anfora.frontend.state.refusals import refuse, storage_for
 from anfora.frontend.state.trace import Region, commit, current
 from anfora.frontend.state.values import UNUSED, Caught, Cell, Conflict, python_number
 from anfora.frontend.syntax.early_exits import EarlyExits
@@ -38,8 +39,8 @@ class Handler:
 @frozen
 class Guard:
     handlers: Sequence[Handler]
-    liveness_of_body: Callable[[], Liveness]
-    liveness_at_end: Callable[[], Liveness]
+    liveness_of_body: Callable[[], IsLive]
+    liveness_at_end: Callable[[], IsLive]
 
 
 @frozen
@@ -168,7 +169,7 @@ def _handle_at_once(node: Apply, handler: Handler) -> None:
 
 
 def _dispatch(
-    groups: Sequence[tuple[Handler, list[_Raise]]], liveness: Callable[[], Liveness]
+    groups: Sequence[tuple[Handler, list[_Raise]]], liveness: Callable[[], IsLive]
 ) -> None:
     (handler, raises), *others = groups
     is_taken = python_number(reduce(or_, (x.condition for x in raises))) if others else True

@@ -24,7 +24,8 @@ from anfora.frontend.python.operators import OPERATORS, apply_operator
 from anfora.frontend.python.text import formatted, joined, simplest_text
 from anfora.frontend.source.scopes import FunctionNode, assigned, names_in_closures
 from anfora.frontend.state import size_limits
-from anfora.frontend.state.refusals import constant, refuse, throw, usable
+from anfora.frontend.state.checks import throw
+from anfora.frontend.state.refusals import constant, refuse, usable
 from anfora.frontend.state.trace import call, contents, current, new_list
 from anfora.frontend.state.values import (
     MAPPINGS,

@@ -16,9 +16,10 @@ from anfora.errors import Position
 from anfora.frontend.source.locate import is_library
 from anfora.frontend.source.scopes import Definition
 from anfora.frontend.state import size_limits
+from anfora.frontend.state.checks import require, throw
 from anfora.frontend.state.facts import narrowed
 from anfora.frontend.state.numbers import node_of
-from anfora.frontend.state.refusals import refuse, require, throw, usable
+from anfora.frontend.state.refusals import refuse, usable
 from anfora.frontend.state.trace import current, held, new_cell, write
 from anfora.frontend.state.values import UNBOUND, UNUSED, Cell, MaybeBound, Value
 from anfora.ir import active_builder

@@ -20,8 +20,9 @@ from anfora.frontend.python.iteration import Body, new_iterator
 from anfora.frontend.source.locate import definition_of, is_library
 from anfora.frontend.source.scopes import Definition
 from anfora.frontend.state import size_limits
+from anfora.frontend.state.checks import DeadEndError, throw
 from anfora.frontend.state.forms import Form, Unifier, instantiate, nodes_on, signature, slots
-from anfora.frontend.state.refusals import DeadEndError, RefusalError, refuse, throw, usable
+from anfora.frontend.state.refusals import RefusalError, refuse, usable
 from anfora.frontend.state.trace import Region, contents, current, new_container
 from anfora.frontend.state.values import (
     UNBOUND,

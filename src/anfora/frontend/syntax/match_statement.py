@@ -14,7 +14,7 @@ from anfora.frontend.python.identity import is_identical
 from anfora.frontend.python.iteration import unpack
 from anfora.frontend.python.membership import contains
 from anfora.frontend.python.operators import EQUAL, OPERATORS, apply_operator
-from anfora.frontend.state.refusals import throw
+from anfora.frontend.state.checks import throw
 from anfora.frontend.state.trace import call
 from anfora.frontend.state.values import MAPPINGS, Value, class_of, is_one_of
 from anfora.frontend.syntax.expressions import Evaluator, get_item

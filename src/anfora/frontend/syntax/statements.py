@@ -15,7 +15,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from anfora.frontend.flow.branches import Liveness, always_live, branch, nothing
+from anfora.frontend.flow.branches import IsLive, always_live, branch, nothing
 from anfora.frontend.flow.choices import with_options
 from anfora.frontend.flow.loops import LoopControl, repeat
 from anfora.frontend.python.attributes import get_attribute
@@ -26,14 +26,8 @@ from anfora.frontend.python.objects import special_method
 from anfora.frontend.python.operators import OPERATORS, apply_in_place
 from anfora.frontend.python.raising import raise_
 from anfora.frontend.source.scopes import Names, contains_any
-from anfora.frontend.state.refusals import (
-    DeadEndError,
-    constant,
-    evaluate_now,
-    refuse,
-    throw,
-    usable,
-)
+from anfora.frontend.state.checks import DeadEndError, evaluate_now, throw
+from anfora.frontend.state.refusals import constant, refuse, usable
 from anfora.frontend.state.trace import call, commit, new_cell, write
 from anfora.frontend.state.values import (
     QUIET,
@@ -123,7 +117,7 @@ class Executor:
     def _clear_exits(self) -> None:
         commit([*((flag, False) for flag in self._exit_flags()), (self._result, UNUSED)])
 
-    def _live_after(self, statement: ast.stmt) -> Liveness:
+    def _live_after(self, statement: ast.stmt) -> IsLive:
         names: Names = frozenset()
         if self._skipping.value is not True:
             names |= self._frame.definition.liveness.after[statement]
@@ -131,7 +125,7 @@ class Executor:
             names |= self._loops[-1].live
         return self._liveness(names)
 
-    def _liveness(self, names: Names) -> Liveness:
+    def _liveness(self, names: Names) -> IsLive:
         names |= self._frame.definition.captured
         is_live_outside = self._consumer.control.is_live if self._consumer else always_live
         return lambda cell: cell.name in names if cell in self._variables else is_live_outside(cell)

@@ -11,10 +11,11 @@ from anfora.boundary.targets import Gradient
 from anfora.frontend.flow.choices import with_options
 from anfora.frontend.inputs.marshal import kinds_within
 from anfora.frontend.python.iteration import collect
+from anfora.frontend.state.checks import DeadEndError
 from anfora.frontend.state.forms import Unifier, instantiate, nodes_on
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.numbers import node_of
-from anfora.frontend.state.refusals import DeadEndError, constant, refuse, usable
+from anfora.frontend.state.refusals import constant, refuse, usable
 from anfora.frontend.state.trace import Region, call, commit, current
 from anfora.frontend.state.values import (
     Abstract,

@@ -16,11 +16,12 @@ from anfora.frontend.numpy.arrays import as_array
 from anfora.frontend.python.construction import filled
 from anfora.frontend.python.containers import method_of
 from anfora.frontend.python.iteration import for_each
+from anfora.frontend.state.checks import require
 from anfora.frontend.state.forms import assemble, split
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.mixed_numbers import by_type, converted, dtypes_of
 from anfora.frontend.state.numbers import node_of, type_of
-from anfora.frontend.state.refusals import refuse, require
+from anfora.frontend.state.refusals import refuse
 from anfora.frontend.state.trace import call, contents, current, new_cell, write
 from anfora.frontend.state.values import (
     MAPPINGS,

@@ -7,9 +7,10 @@ from typing import Any
 
 from anfora.frontend.flow.branches import always_live
 from anfora.frontend.flow.loops import LoopControl, repeat
+from anfora.frontend.state.checks import require
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.numbers import node_of
-from anfora.frontend.state.refusals import refuse, require
+from anfora.frontend.state.refusals import refuse
 from anfora.frontend.state.trace import Region, call, current
 from anfora.frontend.state.values import Array, Value, describe, python_number
 from anfora.frontend.transforms.trees import as_leaf, fixed_leaves, is_varying, kind_of, map_fixed

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from anfora.boundary.signature import Collection, Fixed, Layout, NDArray, Number, OneOf, Rows
+from anfora.boundary.signature import Collection, Fixed, Layout, NDArray, OneOf, Rows, Scalar
 from anfora.ir.types import BOOL, POINTERS, Table
 from anfora.llvm import tables
 from anfora.llvm.code import I1, I8, I32, I64, POINTER, Integer, Value
@@ -28,7 +28,7 @@ class Boxer:
     def box(self, value: Any, layout: Layout) -> Value:
         if isinstance(layout, Fixed):
             return self._objects.increfed(self._objects[layout.value])
-        if isinstance(layout, Number):
+        if isinstance(layout, Scalar):
             return self.number(value, layout)
         if isinstance(layout, NDArray):
             return self._array(value, layout)
@@ -57,7 +57,7 @@ class Boxer:
             code.store(self._has_failed, code.constant(I1, True))
         return code.load(POINTER, result)
 
-    def number(self, value: Any, layout: Number) -> Value:
+    def number(self, value: Any, layout: Scalar) -> Value:
         objects, code = self._objects, self._code
         if layout.cls is bool:
             return objects.increfed(code.select(value, objects[True], objects[False]))

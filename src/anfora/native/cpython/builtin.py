@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from anfora.ir.nodes import Steps
+from anfora.ir.nodes import StepFunctions
 from anfora.ir.types import DType
 from anfora.native.cpython import offsets
 from anfora.native.jit import MachineCode, ObjectCode, Recall
@@ -31,7 +31,7 @@ class Binary(NamedTuple):
     code: ObjectCode
     objects: tuple[Any, ...]
     callbacks: Callbacks
-    steps: Steps = ()
+    steps: StepFunctions = ()
     """What to warn of wherever the code is loaded."""
 
 

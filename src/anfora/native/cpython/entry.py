@@ -20,7 +20,7 @@ from anfora.native.cpython.builtin import CALL, DISPATCHER, PULL, SECOND_ENTRY, 
 from anfora.native.cpython.objects import Objects
 from anfora.native.cpython.tables import unbox_table
 from anfora.native.cpython.unbox import Input, Unboxer
-from anfora.native.emit import DEFERRED, ENTRY, Variable, emit_program
+from anfora.native.emit import DEFERRED, ENTRY, StackSlot, emit_program
 from anfora.native.hints import has_wide_scalar_code
 from anfora.native.jit import compile_llvm
 from anfora.native.runtime import kept_memory
@@ -82,7 +82,7 @@ def _run(
         with code.when(values[n].equals(None), rarely=True):
             code.call(VOID, "anfora_end_call", context)
             code.finish(code.null)
-    results, result = Variable(code, Tuple(program.entry.type.results)), code.spill(code.null)
+    results, result = StackSlot(code, Tuple(program.entry.type.results)), code.spill(code.null)
     registers = to_registers(code, Tuple(types), tuple(values))
     # Other Python code may run during the call, and drop its references to these.
     held = [objects.increfed(given.array) for given in inputs]

@@ -18,9 +18,9 @@ from anfora.boundary.signature import (
     Layout,
     Lookup,
     NDArray,
-    Number,
     OneOf,
     Rows,
+    Scalar,
     is_compared_by_value,
 )
 from anfora.ir.types import BOOL, DType, Ref, part_dtype
@@ -82,7 +82,7 @@ class Unboxer:
         self._require_class(item, layout.cls)
         if isinstance(layout, Anything):
             return ()
-        if isinstance(layout, Number):
+        if isinstance(layout, Scalar):
             return self._number(item, layout)
         if isinstance(layout, NDArray):
             return self._array(item, layout, path)
@@ -105,7 +105,7 @@ class Unboxer:
                 code.call(VOID, "PyErr_Clear")
             self.require(answer.equals(1))
 
-    def _number(self, item: Value, layout: Number) -> Any:
+    def _number(self, item: Value, layout: Scalar) -> Any:
         code = self._code
         if layout.cls is bool:
             return item.equals(self._objects[True])

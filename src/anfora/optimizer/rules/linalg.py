@@ -10,7 +10,7 @@ import math
 from functools import partial
 
 from anfora.analysis.nesting import site_of
-from anfora.analysis.triangles import Band, half, is_identity, is_lower, selected_by, support
+from anfora.analysis.triangles import Diagonals, half, is_identity, is_lower, selected_by, support
 from anfora.ir import Apply, Constant, Graph, Node
 from anfora.ops.arrays.creation import is_zero, positions
 from anfora.ops.arrays.diagonal import diagonal_view
@@ -127,7 +127,7 @@ def _is_transpose_of(matrix: Node, other: Node) -> bool:
     return isinstance(matrix, Apply) and matrix.op is transpose and matrix.args[0] is other
 
 
-def _equal_within(band: Band, matrix: Node) -> Node:
+def _equal_within(band: Diagonals, matrix: Node) -> Node:
     """A simpler matrix that has the same elements in a band."""
     if not isinstance(matrix, Apply):
         return matrix

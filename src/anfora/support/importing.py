@@ -1,8 +1,9 @@
-"""Lets a package offer names whose modules most programs never need to import."""
+"""Importing modules late, or all at once."""
 
 from __future__ import annotations
 
 import importlib.util
+import pkgutil
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -24,7 +25,14 @@ def import_on_use(
     return find, lambda: sorted({*namespace, *homes})
 
 
+def import_all(package: str) -> None:
+    """Import every module below a package, for the registries that they fill."""
+    for module in pkgutil.walk_packages(sys.modules[package].__path__, f"{package}."):
+        importlib.import_module(module.name)
+
+
 def require_extra(feature: str, package: str, extra: str) -> None:
+    """Say which of Anfora's extras installs a package, if that is missing."""
     if importlib.util.find_spec(package) is None:
         message = f'{feature} needs {package}: pip install "anfora[{extra}]"'
         raise ModuleNotFoundError(message, name=package)
