@@ -14,6 +14,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 import numpy as np
 import pytest
 
+from anfora import config
 from anfora.driver.compiler import Observer, observing
 from anfora.ir import verify
 from anfora.native import jit
@@ -83,6 +84,12 @@ def _compile_with_checks(request, monkeypatch):
     monkeypatch.setattr(Observer, "after_stage", after_stage)
     if not thorough:
         monkeypatch.setattr(jit, "OPTIMISATION_LEVEL", 0)
+
+
+@pytest.fixture(autouse=True)
+def _settings_of_its_own(monkeypatch):
+    """Undoing a patch of a setting assigns it, and so would hide its variable from later tests."""
+    monkeypatch.setattr(config, "_assigned", dict(config._assigned))
 
 
 @pytest.fixture

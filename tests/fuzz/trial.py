@@ -23,30 +23,30 @@ _ORACLES = {**CHECKS, "calls": call_faults, "smoothness": smoothness_faults}
 _MOST_SECONDS = 60
 _LOW_THRESHOLDS = {
     "analysis.loops": {"_SHORT_LOOP": 2},
-    "autodiff.branches": {"_LEVELS_PER_TAPE": 2},
+    "autodiff.reverse.branches": {"_LEVELS_PER_TAPE": 2},
     "autodiff.large_states": {"_CACHED_BYTES": 0, "_LEAST_STATE_BYTES": 0},
     "autodiff.masking": {"_LEAST_ELEMENTS": 0},
-    "native.bands": {
+    "lower.tiling": {
         "LEAST_CHUNK_WORK": 8,
         "MOST_CHUNKS": 3,
         "_LEAST_VECTOR_ROWS": 2,
         "_LEAST_WORK_PER_PARTIAL": 0,
         "_TILE_BYTES": 40,
     },
-    "native.fusion": {
+    "lower.fusion": {
         "_LEAST_BAND_ELEMENTS": 2,
         "_LEAST_ROWS": 2,
         "_LEAST_SCATTERS_PER_CELL": 0,
         "_MANY_ROWS": 3,
     },
-    "native.inlining": {"_MOST_UNROLLED_TERMS": 1},
-    "native.kernels": {"_MOST_UNROLLED": 1, "_MOST_UNROLLED_IF_CHEAP": 2},
-    "native.parts": {"_PART_NODES": 7, "_LEAST_PARTS": 4},
-    "native.splitting": {"_BLOCK": 3, "_LEAST_SAVING": -100},
-    "native.threading": {"LEAST_CHUNK_WORK": 8, "MOST_CHUNKS": 3, "_LEAST_TRIP_WORK": 0},
-    "opt.batching": {"_LEAST_ELEMENTS": 2, "_LEAST_TRIPS": 2},
-    "opt.merging": {"_LEAST_ELEMENTS": 2},
-    "opt.wavefront": {"_STRIP": 3},
+    "lower.tensor_inlining": {"_MOST_UNROLLED_TERMS": 1},
+    "lower.kernels": {"_MOST_UNROLLED": 1, "_MOST_UNROLLED_IF_CHEAP": 2},
+    "native.long_graphs": {"_PART_NODES": 7, "_LEAST_PARTS": 4},
+    "lower.splitting": {"_BLOCK": 3, "_LEAST_SAVING": -100},
+    "lower.parallel_loops": {"LEAST_CHUNK_WORK": 8, "MOST_CHUNKS": 3, "_LEAST_TRIP_WORK": 0},
+    "optimizer.batching": {"_LEAST_ELEMENTS": 2, "_LEAST_TRIPS": 2},
+    "optimizer.write_merging": {"_LEAST_ELEMENTS": 2},
+    "optimizer.skewing": {"_STRIP": 3},
 }
 """With these, small arrays get the code that is meant for large ones."""
 

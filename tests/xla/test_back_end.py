@@ -154,8 +154,8 @@ def test_tape_that_outgrows_its_ring_is_recomputed_and_then_sized(monkeypatch):
 
 
 def test_blocks_of_rows(monkeypatch):
-    monkeypatch.setattr("anfora.xla.bands.LARGE_BYTES", 3000)
-    monkeypatch.setattr("anfora.xla.bands.BLOCK_BYTES", 17_000)
+    monkeypatch.setattr("anfora.xla.tiling.LARGE_BYTES", 3000)
+    monkeypatch.setattr("anfora.xla.tiling.BLOCK_BYTES", 17_000)
     for name in ("gmm", "logistic_hier", "nbody_broadcast"):
         workload = importlib.import_module(f"workloads.{name}")
         assert_gradient(workload.objective, lambda w=workload: w.make_args("small"))
@@ -259,7 +259,9 @@ def shift(x, y):
     ],
 )
 def test_refusal_has_a_line_and_points_to_the_native_back_end(function, args, cause):
-    with pytest.raises(anfora.CompileError, match=f'(?s){cause}.*test_xla.py:.*backend="native"'):
+    with pytest.raises(
+        anfora.CompileError, match=f'(?s){cause}.*test_back_end.py:.*backend="native"'
+    ):
         anfora.jit(function)(*args)
 
 

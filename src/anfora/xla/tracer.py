@@ -21,13 +21,13 @@ from anfora.ops.arrays.sizes import dim
 from anfora.ops.callback import callback, calls_back, journal
 from anfora.ops.differentiation import tape
 from anfora.xla import arrays
-from anfora.xla.bands import Band, in_bands
 from anfora.xla.failures import Faults
 from anfora.xla.host import Host
 from anfora.xla.memory import Heap, Pointer, Step, allocated
 from anfora.xla.pure_ops import RULES, applied
 from anfora.xla.refusals import SUBNORMAL, UnsupportedError, is_flushed, is_known
 from anfora.xla.tapes import Contents, Tape
+from anfora.xla.tiling import Band, in_bands
 from anfora.xla.views import Selection
 
 Handler = Callable[..., Any]
