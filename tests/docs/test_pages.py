@@ -44,3 +44,19 @@ def test_python_prints_what_the_page_shows(page, tmp_path, monkeypatch, capsys):
 def test_listings_are_programs(page):
     for listing in blocks(page, "anf"):
         assert ir.parse(listing).entry.name == "main"
+
+
+def test_each_file_that_is_mentioned_exists():
+    """By any end of its path. The names of users' scripts, in examples, have no folder."""
+    folders = ("src", "tests", "docs", "benchmarks", "tools", "examples")
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*.*")]
+    known = {"/".join(path.parts[-n:]) for path in files for n in range(1, 7)}
+    texts = [*PAGES, ROOT / "CONTRIBUTING.md", *(ROOT / "src").rglob("*.py")]
+    missing = [
+        (path.name, name)
+        for path in texts
+        for name in re.findall(r"`([\w/]+\.(?:py|ll|js))`", path.read_text(encoding="utf-8"))
+        if name not in known
+        and ("/" in name or path.suffix == ".py" or path.stem == "architecture")
+    ]
+    assert missing == []
