@@ -43,7 +43,7 @@ class Position(NamedTuple):
 class CompileError(Exception):
     """Anfora cannot compile this code, and none of it has run.
 
-    A derivative that is unknown only at some points raises it when a run gets to one.
+    It is also raised at run time, if a run gets to a point where a derivative is unknown.
     """
 
     __module__ = "anfora"

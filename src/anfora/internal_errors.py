@@ -14,7 +14,11 @@ from anfora.ir import Apply, InvalidIRError
 def internal_errors_reported(
     part: Callable[[], str], position: Callable[[], Position | None]
 ) -> Iterator[None]:
-    """Both are asked after the fault, and `position` only if no node was being worked on."""
+    """Turn an unexpected exception in the block into a `CompileError`.
+
+    `part()` names the part of the compiler that was running. `position()` is the place to report if
+    the traceback shows no node.
+    """
     try:
         yield
     except (CompileError, MemoryError, OSError):
@@ -31,7 +35,7 @@ def internal_errors_reported(
 
 
 def _last_worked_on(fault: Exception) -> Position | None:
-    """The innermost frame that holds a node tells, so that no pass has to keep a note."""
+    """The position of the node in the innermost frame that has one, so no pass need keep a note."""
     held = [[fault.node]] if isinstance(fault, InvalidIRError) else []
     frames = [frame for frame, _ in traceback.walk_tb(fault.__traceback__)]
     held += ([frame.f_locals.get(name) for name in ("node", "site")] for frame in frames[::-1])

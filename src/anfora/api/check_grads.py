@@ -41,6 +41,7 @@ def check_grads(
 
 
 def _random_like(tree: Any, seed: int) -> tuple[Any, Any]:
+    """A random vector with one number for each real element of `tree`, and the same as a tree."""
     vector, unflatten = flatten(tree)
     vector = np.random.default_rng(seed).standard_normal(len(vector))
     return vector, unflatten(vector)
@@ -49,6 +50,10 @@ def _random_like(tree: Any, seed: int) -> tuple[Any, Any]:
 def _check(
     f: Any, point: Any, order: int, modes: Sequence[str], step: float, tolerances: Any, within: str
 ) -> None:
+    """Check the first derivative of `f` in each mode, then the derivatives of that.
+
+    `within` names the derivative that `f` itself is, for the message.
+    """
     (x, unflatten), (direction, tangent) = flatten(point), _random_like(point, order)
     above, below = (call_compiled(f, copy_of(unflatten(x + s * direction))) for s in (step, -step))
     expected = (flatten(above)[0] - flatten(below)[0]) / (2 * step)
@@ -62,6 +67,7 @@ def _check(
             flatten(call_compiled(derivatives[mode], copy_of(point)))[0],
             mode + within,
         )
+        # Reverse mode gives w·J and the differences give J·v, so compare w·J·v.
         pair = (found, expected) if mode == "fwd" else (found @ direction, weights @ expected)
         message = f"the derivative ({name}) differs from finite differences"
         np.testing.assert_allclose(*pair, **tolerances, equal_nan=False, err_msg=message)

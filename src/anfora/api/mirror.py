@@ -1,4 +1,4 @@
-"""Copies of the caller's containers with other leaves, whose changes can be carried back."""
+"""Copies of the caller's containers with other leaves, whose changes can be written back."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from anfora.api.trees import parts_of
 
 
 class Mirror:
-    """`tree` is the given one with `change(leaf)` at each leaf.
+    """A copy of a tree, in the attribute `tree`, with `change(leaf)` in place of each leaf.
 
     Only the containers on the way to a changed leaf are copies, and one that is met twice is
     copied once. The others are the caller's own.
@@ -24,10 +24,11 @@ class Mirror:
         self._copies: dict[int, tuple[Any, Any, dict[Any, Any]]] = {}
         """By the original's id: the original, its copy, and what the copy held at first."""
         self._originals: dict[int, tuple[Any, Any]] = {}
-        """By the id of what stands for one. That is held too, so that its id stays taken."""
+        """Each original and its image, by the image's id. Holding the image keeps its id taken."""
         self.tree = self._image(tree)
 
     def _image(self, value: Any) -> Any:
+        """What stands for `value` in the copy."""
         parts = parts_of(value)
         image = self._change(value) if parts is None else self._container(value, parts)
         if image is not value:
@@ -54,6 +55,7 @@ class Mirror:
                 for key, part in now.items()
                 if key not in before or not _is_same(part, before[key])
             }
+            # Keys came, went or moved, so the original is filled anew.
             if list(now) != list(before):
                 own = parts_of(original) or {}
                 changes = {key: changes[key] if key in changes else own[key] for key in now}
@@ -70,7 +72,7 @@ def _set_parts(container: Any, parts: dict[Any, Any]) -> None:
 
 
 def _empty(container: Any, length: int) -> None:
-    """Leaves a sequence with room for `length` items."""
+    """Remove all the parts of a container. A sequence is left with `length` Nones to assign to."""
     if isinstance(container, (list, deque)):
         container.clear()
         container.extend([None] * length)
@@ -82,6 +84,6 @@ def _empty(container: Any, length: int) -> None:
 
 
 def _is_same(first: Any, second: Any) -> bool:
-    """Compiled code does not keep the identity of a number."""
+    """As `is`, but NumPy scalars go by their bits: compiled code does not keep their identity."""
     are_alike = isinstance(first, np.generic) and type(first) is type(second)
     return first is second or (are_alike and first.tobytes() == second.tobytes())

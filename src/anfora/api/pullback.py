@@ -1,7 +1,7 @@
 """Pullbacks that are given to Python, and so outlive the call.
 
-One keeps the call's tape. Where there is none to keep, on XLA or for a derivative that is a limit
-of several runs, it keeps copies of what the call read.
+A pullback keeps the call's tape. Where there is none to keep, on XLA or for a derivative that is a
+limit of several runs, it keeps copies of what the call read.
 """
 
 from __future__ import annotations
@@ -34,6 +34,8 @@ class Recording:
         self._snapshot.save(_INPUTS, inputs)
 
     def observe(self, first_call: Callable[[], Any]) -> Any:
+        """Run `first_call`, and save each lookup that it reads and each result of a callback."""
+
         def remember(place: object, lookup: Lookup) -> Any:
             value = lookup.get()
             if place not in self._snapshot:
@@ -62,10 +64,14 @@ class Recording:
 
 
 class TapedPullback:
-    """It reads the tape of a call, which `run` makes."""
+    """A pullback that reads the tape of the call that `run` has made."""
 
     def __init__(self, position: Position | None, *, conjugates: bool = True) -> None:
-        """`position` is the function's. If it `conjugates`, a complex gradient is as `grad`'s."""
+        """`position` is that of the user's function, for errors.
+
+        With `conjugates`, the gradient in a complex argument follows `grad`'s convention. Without,
+        it follows PyTorch's, which is the conjugate.
+        """
         self._tape, self._position, self._conjugates = KeptTape(), position, conjugates
 
     def run(self, linearize: Callable[..., Any], *args: Any) -> Any:
@@ -84,7 +90,7 @@ class TapedPullback:
 
 
 class ReplayingPullback(Recording):
-    """It runs the function again under a reverse pass."""
+    """A pullback that has no tape: each call runs the function again, and then its reverse pass."""
 
     def __init__(
         self, pull_back: Callable[..., Any], fun: Any, primals: Any, has_aux: bool

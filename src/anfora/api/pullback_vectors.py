@@ -1,4 +1,8 @@
-"""Between trees of numbers and the vectors of a pull, by the places that compiled code gave."""
+"""Converts between trees and the flat float64 vectors that a pull takes and gives.
+
+`places` is a tree that compiled code has made, with a `Place` for each floating-point leaf, which
+says where that leaf lies in the vector.
+"""
 
 from __future__ import annotations
 
@@ -12,10 +16,11 @@ from anfora.library.core.derivative_intrinsics import Place
 
 
 class MismatchError(Exception):
-    """Its text says what a tree has, and what is needed there."""
+    """A cotangent does not match the result. The text says what it has, and what is needed."""
 
 
 def packed(tree: Any, places: Any, size: int) -> Any:
+    """The leaves of `tree` in one vector of `size` numbers."""
     vector = np.empty(size)
     _pack(tree, places, vector)
     return vector
@@ -39,23 +44,25 @@ def _pack_leaf(leaf: Any, place: Place, vector: Any) -> None:
     if array.shape != (place.shape or ()) or array.dtype.kind not in "biuf" + "c" * is_complex:
         raise MismatchError(f"has {_describe(leaf)} where {_describe(place)} is needed")
     for n, part in enumerate((array.real, array.imag) if is_complex else (array,)):
-        _stretch(vector, place, n)[...] = part
+        _segment(vector, place, n)[...] = part
 
 
-def _stretch(vector: Any, place: Place, part: int) -> Any:
-    """A complex leaf has its imaginary parts after its real ones."""
+def _segment(vector: Any, place: Place, part: int) -> Any:
+    """The view of `vector` that holds a leaf's real parts (0), or its imaginary parts (1)."""
     shape = place.shape or ()
     size = math.prod(shape)
     return vector[place.start + part * size :][:size].reshape(shape)
 
 
 def unpacked(vector: Any, places: Any, *, conjugates: bool) -> Any:
+    """The tree whose leaves `vector` holds. With `conjugates`, complex ones are conjugated."""
+
     def leaf_at(place: Place | None) -> Any:
         if place is None:
             return None
-        array = _stretch(vector, place, 0).astype(place.dtype, copy=False)
+        array = _segment(vector, place, 0).astype(place.dtype, copy=False)
         if place.dtype.kind == "c":
-            array.imag = _stretch(vector, place, 1) * (-1 if conjugates else 1)
+            array.imag = _segment(vector, place, 1) * (-1 if conjugates else 1)
         if place.shape is not None:
             return array
         return array.item() if place.is_python else array[()]

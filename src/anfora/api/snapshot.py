@@ -21,15 +21,17 @@ class Snapshot:
 
     def __init__(self) -> None:
         self._saved: dict[Any, tuple[Any, bool]] = {}
+        """By key: the copy, and the `of_closures` with which it was made."""
         self._arrays: list[Placed] = []
         self._made: dict[int, Any] = {}
+        """The copy of each object that has been saved, by the original's id."""
         self._originals: list[Any] = []
 
     def __contains__(self, key: Any) -> bool:
         return key in self._saved
 
     def save(self, key: Any, value: Any, *, of_closures: bool = True) -> None:
-        """With `of_closures`, a local function is copied with its variables."""
+        """Keep a copy of `value`. With `of_closures`, local functions' variables are copied too."""
         self._originals.append(value)  # Ids and addresses mean something only while these live.
         self._saved[key] = _copied(value, self._made, of_closures, self._save_array), of_closures
 
@@ -40,11 +42,12 @@ class Snapshot:
         return contents
 
     def release_originals(self) -> None:
-        """Nothing can be saved after this."""
+        """Let go of the objects that were saved. Nothing can be saved after this."""
         self._made.clear()
         self._originals.clear()
 
     def copies(self) -> dict[Any, Any]:
+        """A new copy of each saved object, by its key."""
         made = copies_of(self._arrays)
         return {
             key: _copied(value, made, of_closures, lambda array: array.copy())
@@ -53,6 +56,7 @@ class Snapshot:
 
 
 def copy_of(value: Any) -> Any:
+    """A deep copy, in which arrays overlap as they do in `value`."""
     (snapshot := Snapshot()).save(None, value)
     return snapshot.copies()[None]
 

@@ -37,6 +37,8 @@ class _Family:
 
 
 class JaxFunction(Wrapper):
+    """What `to_jax` gives: a callable that binds a JAX primitive for each call."""
+
     def __init__(self, fun: Callable[..., Any]) -> None:
         functools.update_wrapper(self, fun, updated=())
         self._family = functools.cache(
@@ -60,6 +62,7 @@ def _is_numeric(leaf: Any) -> bool:
 
 
 def _hole(leaf: Any, x64: bool = True) -> Hole:
+    """The shape and dtype that JAX gives a leaf, with or without its 64-bit types."""
     like = leaf if hasattr(leaf, "dtype") else np.asarray(leaf)
     if like.dtype.hasobject:
         raise OverflowError(f"the result {leaf} is too large for any of JAX's integers")
@@ -68,7 +71,7 @@ def _hole(leaf: Any, x64: bool = True) -> Hole:
 
 
 def _operand(array: Any) -> Hole:
-    """JAX makes a weakly typed scalar of a Python int, which the function sees as that int."""
+    """The hole for an argument. A weakly typed integer scalar is taken as a Python int."""
     is_python_int = array.weak_type and not array.shape and array.dtype.kind == "i"
     return Hole((), np.int64, weak_type=True) if is_python_int else _hole(array)
 
@@ -85,11 +88,16 @@ def _too_wide_unsigned(words: Sequence[Any]) -> BaseException:
 
 
 def _varies(leaf: Any) -> bool:
+    """Whether a leaf is floating point or complex, and so has a derivative."""
     return _is_numeric(leaf) and is_inexact(_hole(leaf))
 
 
 class _Call(Step):
-    """Its operands fill the holes. Its results are the leaves that are `kept`, or all numbers."""
+    """One call of a compiled function, as a step for JAX.
+
+    Its operands fill the holes in `arguments`. Its results are the leaves of the function's result
+    that `kept` marks, by default all the numbers and arrays.
+    """
 
     def __init__(
         self,
@@ -120,6 +128,7 @@ class _Call(Step):
         outcome = self._lowered.run(*(filling.get(id(x), x) for x in self._leaves))
         found = self._results_in(self._lowered.results.on_device(outcome.results))
         results, fault = [], outcome.fault
+        # Compiled code computes in 64 bits. An integer that JAX's dtype cannot hold must raise.
         for wide, like in zip(map(jnp.asarray, found), self.results, strict=True):
             results.append(narrow := wide.astype(like.dtype))
             if wide.dtype.kind in "iu" and wide.dtype != like.dtype and wide.size:
@@ -130,6 +139,7 @@ class _Call(Step):
         return results, fault
 
     def push(self, arrays: Arrays, tangents: Arrays) -> Arrays:
+        # The tangents come from a compiled `jvp`. JAX transposes that step by calling its `pull`.
         varied = {id(hole) for hole, t in zip(self._holes, tangents, strict=True) if t is not None}
         trees = enumerate(map(leaves_of, self._arguments))
         chosen = tuple(n for n, leaves in trees if not varied.isdisjoint(map(id, leaves)))
@@ -154,7 +164,7 @@ class _Call(Step):
         return forward(*arrays, *(t for t in tangents if t is not None))
 
     def _seed(self, leaf: Any, is_given: bool) -> Any:
-        """What stands for a leaf's tangent or cotangent."""
+        """A leaf's tangent or cotangent: a hole if given, zeros if not, None if it has none."""
         if not _varies(leaf):
             return None
         like = _hole(leaf, self._x64)

@@ -32,6 +32,8 @@ _HOLE = object()
 
 
 class TorchFunction(Wrapper):
+    """What `to_torch` gives: a callable that adds a node to autograd's graph for each call."""
+
     def __init__(self, fun: Callable[..., Any]) -> None:
         functools.update_wrapper(self, fun, updated=())
         # Code that is compiled under a recording reads its globals another way, so there are two.
@@ -41,11 +43,13 @@ class TorchFunction(Wrapper):
         self._taping = _derived(framework_derivatives.taping, self._by_order[0])
 
     def _of_order(self, order: int) -> Compiled:
+        """The compiled function for order 0, its backward pass for order 1, and so on."""
         while order >= len(self._by_order):
             self._by_order.append(_derived(framework_derivatives.backward, self._by_order[-1]))
         return self._by_order[order]
 
     def _run_for_backward(self, fixed: Any, varied: Any) -> tuple[Any, TapedPullback | None]:
+        """The call's result, and a pullback if the call can keep a tape."""
         if (backend_of(self._taping) or config.backend) == NATIVE:
             pullback = TapedPullback(position_of(self._taping), conjugates=False)
             with suppress(NoTapeError):
@@ -76,6 +80,7 @@ def _tensors_in(tree: Any) -> list[Any]:
 
 
 def _varies(argument: Any) -> bool:
+    """Whether autograd wants a gradient in any tensor of this argument."""
     return torch.is_grad_enabled() and any(x.requires_grad for x in _tensors_in(argument))
 
 
@@ -85,17 +90,18 @@ class _Call:
 
     function: TorchFunction
     arguments: Any
-    """The outline of those that are fixed, and of those that vary."""
+    """The outline of the arguments, as a pair: those that are fixed, and those that vary."""
     recording: Recording | None
+    """What the call read, to run it again. None if no argument varies."""
     taped: Callable[[], TapedPullback | None] = lambda: None
-    """A weak reference. The pullback is held by a saved tensor, so autograd frees it."""
+    """A weak reference to the pullback. A saved tensor holds that, so autograd frees it."""
 
 
 class _Step(ABC):
     """A call, or one of its derivatives. Each order adds a cotangent to the inputs."""
 
     result: Any
-    """Its outline, once the step has run."""
+    """The outline of the result, once the step has run."""
 
     def __init__(self, call: _Call, cotangents: tuple[Any, ...]) -> None:
         self._call, self._cotangents = call, cotangents
@@ -105,6 +111,7 @@ class _Step(ABC):
     def _compute(self, arrays: list[Any]) -> Any: ...
 
     def _inputs(self, arguments: Any) -> tuple[Any, Any]:
+        """The arguments for the compiled function of this order, with the cotangents nested in."""
         fixed, varied = arguments
         for cotangent in self._cotangents:
             varied = varied, cotangent
@@ -161,6 +168,8 @@ class _Backward(_Step):
 
 
 class _Node(torch.autograd.Function):  # type: ignore[misc]
+    """Puts a step into autograd's graph. Its backward pass is another such node, so it nests."""
+
     @staticmethod
     def forward(step: _Step, *tensors: Any) -> tuple[Any, ...]:
         return step.run(tensors)
@@ -184,17 +193,19 @@ class _Holder(np.ndarray):
 
 
 def _tensor_holding(value: object) -> Any:
+    """A tensor that keeps `value` alive, since autograd can save only tensors."""
     (array := np.zeros(1).view(_Holder)).held = value
     return torch.from_numpy(array)
 
 
 def _filled(outline: Any, values: Iterable[Any]) -> Any:
+    """The outline with `values` in its holes, in order."""
     remaining = iter(values)
     return Mirror(lambda leaf: next(remaining) if leaf is _HOLE else leaf, outline).tree
 
 
 def _at_holes(outline: Any, tree: Any) -> list[Any]:
-    """The leaves of a tree that has the outline's containers."""
+    """The leaves of `tree` at the places where `outline` has holes."""
     if (parts := parts_of(outline)) is None:
         return [tree] if outline is _HOLE else []
     others = parts_of(tree) or {}
@@ -202,7 +213,7 @@ def _at_holes(outline: Any, tree: Any) -> list[Any]:
 
 
 def _as_numpy(tensor: Any) -> Any:
-    """Read-only, since autograd would not see a write."""
+    """A tensor as an array or a scalar. It is read-only, since autograd would not see a write."""
     array = tensor.detach().resolve_conj().resolve_neg().numpy()
     array.flags.writeable = False
     return array if array.ndim else array[()]

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 Backend = Literal["native", "xla"] | None
-"""None takes that of a compiled `fun`, or else `config.backend`."""
+"""None means the back end of `fun` if that is compiled, and otherwise `config.backend`."""
 
 
 @overload
@@ -44,7 +44,7 @@ def jit(
     fun: Callable[Parameters, Result], *, rules: Iterable[Rule] = (), backend: Backend = None
 ) -> Callable[Parameters, Result]: ...
 def jit(fun: Any, *, rules: Iterable[Rule] = (), backend: Backend = None) -> Any:
-    """Compile `fun` to native code, on its first call with each kind of arguments.
+    """Compile `fun` to native code, on its first call with each combination of argument types.
 
     The result does what `fun` does, or raises `CompileError` before running any of it. `fun` may
     also be an `anfora.ir.Program`. `rules`, made with `anfora.opt.rule`, join the optimizer.
@@ -114,6 +114,7 @@ def vjp(
 
 
 def _with_pullback(fun: Any, primals: Any, has_aux: bool, backend: Backend) -> tuple[Any, Any]:
+    """The result of `fun`, and a pullback: from a tape if there can be one, or else by replay."""
     if _backend_for(fun, backend) == NATIVE:
         linearize = _shared(derivatives.linearize, fun, backend)
         taped = TapedPullback(position_of(fun))
@@ -232,10 +233,11 @@ def to_jax(fun: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def call_compiled(fun: Any, argument: Any) -> Any:
+    """`fun(argument)`, compiled. All the closures of one code share the variants."""
     return _shared(derivatives.call_with, fun)(fun, argument)
 
 
-# What the transforms mean when compiled code calls them. Its own back end is the one that counts.
+# What the transforms mean when compiled code calls them. There, `backend` is ignored.
 intrinsic(jit)(lambda fun, *, backend=None: fun)
 intrinsic(grad)(partial(derivative_of, False))
 intrinsic(value_and_grad)(partial(derivative_of, True))
@@ -264,10 +266,12 @@ def _compiled_for(transform: Callable[..., Any], backend: str, _owner: object) -
 def derived(
     transform: Callable[..., Any], fun: Any, backend: Backend = None, **options: Any
 ) -> Compiled:
+    """A compiled `transform(fun, **options)`, for a transform that is written in the library."""
     return Compiled(Derived(transform, _function(fun), options), fun, (), checked_backend(backend))
 
 
 def plain_axes(axes: Any) -> Any:
+    """A copy of `in_axes` or `out_axes` whose leaves are Python ints or None."""
     return map_leaves(lambda axis: None if axis is None else operator.index(axis), axes)
 
 

@@ -17,7 +17,11 @@ from anfora.frontend.state.classes import attributes_of, is_immutable
 def map_leaves(
     change: Callable[[Any], Any], tree: Any, made: dict[int, Any] | None = None, leaves: Any = ()
 ) -> Any:
-    """With `made`, an object that is met twice is mapped once. `leaves` are classes not entered."""
+    """A copy of `tree` with `change(leaf)` in place of each leaf.
+
+    `made` is a memo by id, with which an object that is met twice is mapped once. Instances of the
+    classes in `leaves` count as leaves, even if they are containers.
+    """
     if isinstance(tree, leaves):
         return change(tree)
     if made is not None and id(tree) in made:
@@ -49,17 +53,19 @@ def parts_of(value: Any) -> dict[Any, Any] | None:
 
 
 def leaves_of(tree: Any) -> list[Any]:
-    """In the order in which `map_leaves` meets them."""
+    """The leaves of a tree, in the order in which `map_leaves` meets them."""
     found: list[Any] = []
     map_leaves(found.append, tree)
     return found
 
 
 def is_numeric(leaf: Any) -> bool:
+    """Whether a leaf is a number or an array."""
     return isinstance(leaf, (np.ndarray, np.number, np.bool_, numbers.Complex))
 
 
 def is_real(leaf: Any) -> bool:
+    """Whether a leaf is a real floating-point number or array. Integers do not count."""
     return isinstance(leaf, (float, np.floating)) or (
         isinstance(leaf, np.ndarray) and leaf.dtype.kind == "f"
     )
@@ -93,6 +99,7 @@ class _Unflatten:
 
 
 def tree_of(vector: Any, model: Any) -> Any:
+    """A copy of `model` whose floating-point leaves are taken from `vector`, in order."""
     start = 0
 
     def like(leaf: Any) -> Any:

@@ -11,16 +11,19 @@ from anfora.boundary.journal import JOURNAL, Journal, run_with
 from anfora.boundary.strided_copies import copy_with_strides
 
 _FILLED: ContextVar[KeptTape] = ContextVar("anfora.tape")
+"""The tape that the running call is to fill."""
 
 
 class KeptTape:
-    """It owns all that the reverse pass reads, and frees that when it is dropped."""
+    """Owns all that a deferred reverse pass reads, and frees it on being dropped."""
 
     def __init__(self) -> None:
         self._arrays: list[Any] = []
         self._journal: Journal | None = None
         self._entry: Callable[..., None]
+        """The builtin that runs the reverse pass."""
         self._memory: object
+        """The capsule that holds the call's live memory."""
         self._lock = threading.RLock()
         self._is_busy = False
 
@@ -33,7 +36,10 @@ class KeptTape:
             _FILLED.reset(token)
 
     def pull(self, cotangents: Any, gradients: Any) -> None:
-        """Both are dense float64 vectors. Pulls share the shadows, so they take turns."""
+        """Run the reverse pass, from the dense float64 vector `cotangents` into `gradients`.
+
+        Pulls share the shadows, so they take turns.
+        """
         with self._lock:
             if self._is_busy:
                 raise RuntimeError("a pullback cannot be called from within itself")
@@ -49,10 +55,12 @@ class KeptTape:
 
 
 def copy_input(array: Any) -> Any:
+    """Copy an array that Python could still change, and have the tape keep the copy."""
     _FILLED.get()._arrays.append(copy := copy_with_strides(array))
     return copy
 
 
 def receive(entry: Callable[..., None], memory: object) -> None:
+    """Give the tape the entry of the reverse pass, and the memory that it reads."""
     tape = _FILLED.get()
     tape._entry, tape._memory, tape._journal = entry, memory, JOURNAL.get()

@@ -23,14 +23,14 @@ MISSING: Any = object()
 
 
 MISMATCH: Any = object()
-"""Returned, before anything has run, when the call is not one that the variant was made for."""
+"""What a variant returns, before anything has run, for a call that it was not made for."""
 OVERLAP: Any = object()
-"""The same, when the one mismatch is that a written array overlaps another."""
+"""Returned in place of `MISMATCH` if the only trouble is that a written array overlaps another."""
 
 
 @frozen
 class Fixed:
-    """Just this object (or an equal number, string, tuple or set). Its value is the empty tuple."""
+    """Just this object, or an equal number, string, tuple or set. Its IR value is `()`."""
 
     value: Any
 
@@ -47,14 +47,16 @@ class Scalar:
 
 @frozen
 class NDArray:
+    """An array, whose IR value is a reference."""
+
     type: Ref
     writable: bool = True
     is_exact: bool = True
     """Whether an input is turned away for being more contiguous or writable than this says."""
     symbols: tuple[int | None, ...] = ()
-    """By axis. Inputs' sizes that have the same symbol are equal, and at least 2."""
+    """For each axis, the symbol of its size or None. Sizes of one symbol are equal, and over 1."""
     cls: Any = np.ndarray
-    """Of an input."""
+    """The exact class of an input: `np.ndarray` or `np.memmap`."""
     is_jax: bool = False
     """Whether it is a JAX array instead, of which the code sees a copy."""
 
@@ -66,13 +68,14 @@ class Collection:
     cls: type
     items: tuple[Layout, ...]
     keys: tuple[Any, ...] | None = None
+    """The dict's keys or the attributes' names, beside `items`. None for a sequence."""
     by_attribute: bool = False
     """Whether it is a builtin object, such as a bound method, of which only `keys` matter."""
 
 
 @frozen
 class OneOf:
-    """A result that is one of these. Its value is a tuple: which one it is, then each of them."""
+    """A result that is one of these. Its IR value is a tuple: which one, then each of them."""
 
     items: tuple[Scalar, ...]
 
@@ -81,7 +84,8 @@ class OneOf:
 class Rows:
     """A table, held as the interpreter holds one. The front end's adapter makes and reads these.
 
-    If the program may write an input table, what it then holds is appended to the list.
+    That is a Python list. If the program may write an input table, the entry appends the table's
+    final state to the list.
     """
 
     type: Table
@@ -89,16 +93,17 @@ class Rows:
 
 @frozen
 class Anything:
-    """An input of which the entry checks only the class. Its value is the empty tuple."""
+    """An input of which the entry checks only the class. Its IR value is `()`."""
 
     cls: type
 
 
 Layout: TypeAlias = Fixed | Scalar | NDArray | Collection | OneOf | Rows | Anything
+"""How a Python object maps to IR values, and what each call checks of it."""
 
 
 def jax_layout(value: Any) -> Scalar | NDArray | None:
-    """Of a JAX array, or of the shape and dtype that stand for one."""
+    """The layout of a JAX array, or of a `ShapeDtypeStruct`. None for anything else."""
     jax = sys.modules.get("jax")
     if not (jax and isinstance(value, (jax.Array, jax.ShapeDtypeStruct)) and value.dtype in DTYPES):
         return None
@@ -113,9 +118,11 @@ class Lookup:
     """Where something that the code reads lives: a global, a closure's cell, a default."""
 
     holder: Any
+    """A mapping that has `key` as a key, or an object that has it as an attribute."""
     key: str
 
     def get(self) -> Any:
+        """The present value, or `MISSING`."""
         if isinstance(self.holder, Mapping):
             return self.holder.get(self.key, MISSING)
         try:
@@ -127,13 +134,17 @@ class Lookup:
 RECALL: ContextVar[Callable[[object, Lookup], Any] | None] = ContextVar(
     "anfora.recall", default=None
 )
-"""While it is set, lookups are compiled to ask it, by a name for their place, for their values."""
+"""A hook by which a call is recorded and replayed: `recall(place, lookup)` gives a lookup's value.
+
+`place` identifies the lookup from one compilation to the next. Only code that was compiled while
+the hook was set goes through it.
+"""
 IS_REPLAYING: ContextVar[bool] = ContextVar("anfora.is_replaying", default=False)
 """Whether the running code has run before, and has already printed what it prints."""
 
 
 class Recalled(dict[str, Any]):
-    """Holds the value of another lookup, as `RECALL` gives it."""
+    """A holder that passes each read of `lookup` through `RECALL`, if that is set."""
 
     def __init__(self, place: object, lookup: Lookup) -> None:
         self._place, self._lookup = place, lookup
@@ -154,10 +165,10 @@ class Translation:
     lookups: list[tuple[Lookup, Layout]]
     result: Layout
     adapt: Callable[[Callable[..., Any]], Callable[..., Any]] = lambda entry: entry
-    """Turns a function that keeps to these layouts into one of the user's own objects."""
+    """Wraps the entry, which keeps to these layouts, as a function of the user's own objects."""
     uses_mpi: bool = False
     comparisons: frozenset[Position] = frozenset()
-    """Where the user's own code, and not the library, compares."""
+    """The positions of the comparisons in the user's own code, and not the library's."""
 
     @property
     def start(self) -> Position | None:
@@ -166,14 +177,18 @@ class Translation:
 
 
 def is_compared_by_value(value: Any) -> bool:
+    """Whether the layout `Fixed(value)` accepts an equal object too, and not only this one."""
     if isinstance(value, float):
-        return bool(value)  # Zeros of either sign are equal.
-    kinds = str, bytes, int, np.integer, np.bool_, range, np.dtype, tuple, set, frozenset
-    return isinstance(value, kinds)
+        return bool(value)  # 0.0 equals -0.0, so a zero must be the very object.
+    classes = str, bytes, int, np.integer, np.bool_, range, np.dtype, tuple, set, frozenset
+    return isinstance(value, classes)
 
 
 def overlaps_itself(array: Any) -> bool:
-    """False if each axis steps past all that the axes with smaller steps can reach."""
+    """Whether two elements of an array may share memory.
+
+    They cannot if each axis steps past all that the axes with smaller steps can reach.
+    """
     reach = array.itemsize
     for step, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
         if size > 1 and step < reach:

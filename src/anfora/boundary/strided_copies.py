@@ -18,27 +18,31 @@ class Placed(NamedTuple):
     address: int
     strides: tuple[int, ...]
     bounds: tuple[int, int]
+    """The address of the lowest byte, and the address just past the highest."""
     is_writable: bool
 
     @classmethod
     def like(cls, array: Any, contents: Any) -> Placed:
+        """`contents`, placed where `array` is."""
         facts = array.ctypes.data, array.strides, byte_bounds(array), array.flags.writeable
         return cls(contents, *facts)
 
 
 def copy_with_strides(array: Any) -> Any:
+    """A copy that has the original's strides, gaps included."""
     if array.flags.c_contiguous:
         return np.array(array, order="C")
     return next(_laid_out([Placed.like(array, np.asarray(array))]))
 
 
 def copies_of(arrays: Sequence[Placed]) -> dict[int, Any]:
-    """By the id of each one's contents."""
+    """New arrays that overlap as the originals did, each by the id of its `contents`."""
     pairs = (zip(group, _laid_out(group), strict=True) for group in _overlapping(arrays))
     return {id(array.contents): copy for group in pairs for array, copy in group}
 
 
 def _overlapping(arrays: Sequence[Placed]) -> Iterator[list[Placed]]:
+    """The arrays, in groups whose ranges of addresses overlap."""
     group: list[Placed] = []
     end = 0
     for array in sorted(arrays, key=lambda x: x.bounds):
@@ -52,7 +56,7 @@ def _overlapping(arrays: Sequence[Placed]) -> Iterator[list[Placed]]:
 
 
 def _laid_out(group: Sequence[Placed]) -> Iterator[Any]:
-    """In new memory, with their old strides and distances from each other."""
+    """Copies in one new block of memory, with their old strides and distances from each other."""
     start = group[0].bounds[0] // _ALIGNMENT * _ALIGNMENT
     memory = np.empty(max(x.bounds[1] for x in group) - start, np.uint8)
     for contents, address, strides, _, is_writable in group:

@@ -9,6 +9,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Gradient:
+    """`grad(function, argnums, has_aux)`, or `value_and_grad` if `with_value`."""
+
     function: Any
     argnums: int | tuple[int, ...]
     has_aux: bool
@@ -31,7 +33,7 @@ class Transformed:
 
 
 def title_of(target: Any) -> str:
-    """Such as "grad(loss)"."""
+    """A name for a function or a transform of one, such as "grad(loss)"."""
     if isinstance(target, Transformed):
         return title_of(target._target)
     if isinstance(target, Derived):

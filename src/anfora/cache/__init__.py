@@ -16,16 +16,17 @@ from anfora.native.jit import ObjectCode
 
 
 class Cache:
-    """Gives what `make` would, and calls it only if the folder has no such entry."""
+    """Gives what `make` would, and calls it only on a miss. With no folder, it keeps nothing."""
 
     def __init__(self, folder: Folder | None) -> None:
         self._folder = folder
 
     def variant(self, translation: Translation, options: Any, make: Callable[[], Binary]) -> Binary:
-        """`options` is a dataclass of plain values."""
+        """The machine code of a translation. `options` is a dataclass of plain values."""
         return self._get((translation, astuple(options)), make)
 
     def runtime(self, name: str, make: Callable[[], ObjectCode]) -> ObjectCode:
+        """The machine code of the part of the runtime that is called `name`."""
         return self._get(name, lambda: Binary(make(), (), ())).code
 
     def _get(self, subject: object, make: Callable[[], Binary]) -> Binary:

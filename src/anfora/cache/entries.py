@@ -1,4 +1,4 @@
-"""The bytes of an entry: a line of JSON that says what the code refers to, then the object code."""
+"""The format of a cache entry: a line of JSON for what the code refers to, then object code."""
 
 from __future__ import annotations
 
@@ -29,11 +29,13 @@ SUPPLIED = (
     *(callback.call_through_journal, callback.act_on_journal),
     *(NoTapeError, SECOND_ENTRY, kept_tape.copy_input, kept_tape.receive),
 )
-"""What the back end adds to the translation's own objects. Code that needs more is not kept."""
+"""The objects that the back end adds to a translation's own. Code that needs others is not kept."""
 _STRUCTURES = {cls.__name__: cls for cls in (Failure, Operand, Template, Ref)}
 
 
 def encode(binary: Binary, fingerprint: Fingerprint) -> bytes:
+    """The bytes to store. Raises `UncacheableError` if the code refers to an unknown object."""
+
     def spell(value: Any) -> Any:
         cls = type(value)
         if value is None or cls in (bool, str):
@@ -63,6 +65,7 @@ def encode(binary: Binary, fingerprint: Fingerprint) -> bytes:
 
 
 def decode(data: bytes, fingerprint: Fingerprint) -> Binary:
+    """The inverse of `encode`, with the objects and positions of this process's `fingerprint`."""
     positions = list(fingerprint.positions)
 
     def read(spelled: Any) -> Any:

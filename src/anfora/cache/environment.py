@@ -37,12 +37,16 @@ _IMPORTED = _stamps()
 
 
 def is_source_as_imported() -> bool:
-    """After an upgrade, a process that is still running is not what the files say it is."""
+    """Whether Anfora's files are unchanged since they were imported.
+
+    After an upgrade, a process that is still running is not what the files say it is.
+    """
     return bool(_IMPORTED) and _stamps() == _IMPORTED
 
 
 @cache
 def _source_digest() -> str | None:
+    """A hash of Anfora's source. None if a file has changed since import, or cannot be read."""
     digest = hashlib.sha256()
     try:
         for path in sorted(_IMPORTED):
@@ -56,7 +60,7 @@ def _source_digest() -> str | None:
 
 
 def describe() -> tuple[object, ...] | None:
-    """None if Anfora's source is not known."""
+    """The part of a key that all code shares, or None if Anfora's source is not known."""
     if (source := _source_digest()) is None:
         return None
     python = sys.implementation.name, sys.hexversion, getattr(sys, "abiflags", "")

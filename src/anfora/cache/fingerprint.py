@@ -2,8 +2,8 @@
 
 Source positions and the user's objects (classes, callbacks, the dicts that hold globals) cannot be
 kept on disk, and the code only passes them around. So they are numbered in the order in which they
-are met, and the key has just their numbers and what kind of thing each is. An entry refers to them
-by number, and gets those of the process that loads it.
+are met, and the key has just their numbers and an outline of their classes. A cache entry refers to
+them by number, and gets those of the process that loads it.
 """
 
 from __future__ import annotations
@@ -22,21 +22,24 @@ from anfora.ir.failure import Failure, Operand, Template
 from anfora.ir.types import DTYPES, Type
 
 _STRUCTURES = Type | Layout | Lookup | Failure | Template | Operand
-_CARRIERS = ("error", "function", "key", "keys")
+"""The dataclasses that are described field by field."""
+_OPAQUE_ATTRIBUTES = ("error", "function", "key", "keys")
 """The attributes whose values no pass looks into."""
 _IS_HEAP_TYPE = 1 << 9
 
 
 class UncacheableError(Exception):
-    """The code depends on something that a key or an entry cannot describe."""
+    """The code depends on something that a key or a cache entry cannot describe."""
 
 
 def is_plain_dtype(value: Any) -> bool:
-    """Whether its one-letter code says all about it."""
+    """Whether this is a dtype that its one-letter code describes in full."""
     return isinstance(value, np.dtype) and value in DTYPES and value.metadata is None
 
 
 class Fingerprint:
+    """The cache key of `subject`, with the numbering of the objects and positions in it."""
+
     def __init__(self, subject: object, known: Sequence[Any]) -> None:
         """The `known` objects, which every process has, get the first numbers."""
         self.positions: dict[Position, int] = {}
@@ -48,15 +51,19 @@ class Fingerprint:
         self._types: dict[int, object] = {}
         self.key = hashlib.sha256(ascii(self._describe(subject)).encode()).hexdigest()
 
-    def _describe(self, value: Any, may_carry: bool = True) -> object:
-        """Plain data, whose text is the same in every process."""
+    def _describe(self, value: Any, may_be_opaque: bool = True) -> object:
+        """Plain data, whose text is the same in every process.
+
+        An object that cannot be described is numbered if it `may_be_opaque`, and is an error if
+        not.
+        """
         cls = type(value)
         if value is None or cls in (bool, str):
             return value
         if cls is int:
             return ["int", hex(value)]
         if cls is tuple:
-            return ["tuple", *(self._describe(item, may_carry) for item in value)]
+            return ["tuple", *(self._describe(item, may_be_opaque) for item in value)]
         if is_plain_dtype(value):
             return ["dtype", value.char]
         if cls is Translation:
@@ -68,16 +75,17 @@ class Fingerprint:
             return [cls.__name__, *(self._describe(part) for part in parts_of(value))]
         if isinstance(value, (float, np.number, np.bool_)):
             return ["number", np.asarray(value).tobytes().hex(), self._object(value)]
-        if not may_carry:
+        if not may_be_opaque:
             raise UncacheableError
         return self._object(value)
 
     def _fixed(self, value: Any) -> object:
-        """The code compares addresses, so it needs the very object and not one that is rebuilt."""
+        """Describe a `Fixed` layout's value. The code compares its address, so it is numbered."""
         is_rebuilt = type(value) is tuple or isinstance(value, _STRUCTURES)
         return [is_rebuilt and self._object(value), self._describe(value)]
 
     def _object(self, value: Any) -> object:
+        """Number an object, and describe its class and which earlier object it equals."""
         if id(value) in self.numbers:
             return ["object", self.numbers[id(value)]]
         number = self.numbers[id(value)] = len(self.objects)
@@ -100,7 +108,10 @@ class Fingerprint:
                 self._node(node),
                 node.op.name,
                 [self._node(arg) for arg in node.args],
-                [(name, self._describe(x, name in _CARRIERS)) for name, x in node.attrs.items()],
+                [
+                    (name, self._describe(x, name in _OPAQUE_ATTRIBUTES))
+                    for name, x in node.attrs.items()
+                ],
                 self._type(node.type),
                 node.position and self.positions.setdefault(node.position, len(self.positions)),
             )
@@ -120,11 +131,15 @@ class Fingerprint:
 
 
 def parts_of(structure: Any) -> list[Any]:
+    """The values of a dataclass's fields."""
     return [getattr(structure, field.name) for field in dataclasses.fields(structure)]
 
 
 def _lineage(cls: type) -> list[str]:
-    """The module of a class that is written in Python is left out, since a file may be renamed."""
+    """The names of a class and its bases.
+
+    The module of a class that is written in Python is left out, since a file may be renamed.
+    """
     return [
         base.__qualname__
         if base.__flags__ & _IS_HEAP_TYPE

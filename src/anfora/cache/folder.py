@@ -1,6 +1,6 @@
 """The cache's files. Whatever goes wrong in reading or writing one is a miss.
 
-An entry appears whole, by a rename, and starts with a digest of its key and its content. So no
+A file appears whole, by a rename, and starts with a digest of its key and its content. So no
 lock is needed, and a damaged file is never used.
 """
 
@@ -18,20 +18,24 @@ from pathlib import Path
 _ENTRY, _UNFINISHED = ".anfora", ".part"
 _OWN_NAME = re.compile(rf"[0-9a-f]{{64}}\{_ENTRY}(\w+\{_UNFINISHED})?")
 _DIGEST_BYTES = hashlib.sha256().digest_size
-_NO_SURPRISES = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+_SAFE_OPEN_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+"""Opening a file neither follows a symbolic link nor waits on a named pipe."""
 
 
 class Folder:
+    """A private folder of files by key, of which those least recently used are removed to fit."""
+
     def __init__(self, path: Path, max_bytes: int) -> None:
         self.path, self.max_bytes = path, max_bytes
 
     def read(self, key: str) -> bytes | None:
+        """The data for `key`, or None if the file is missing, damaged or unsafe."""
         path = self.path / (key + _ENTRY)
         with suppress(OSError):
             self.require_private()
-            with open(path, "rb", opener=lambda x, how: os.open(x, how | _NO_SURPRISES)) as file:
+            with open(path, "rb", opener=lambda x, how: os.open(x, how | _SAFE_OPEN_FLAGS)) as file:
                 status = os.fstat(file.fileno())
-                if not stat.S_ISREG(status.st_mode) or _exposure(path, status):
+                if not stat.S_ISREG(status.st_mode) or _why_unsafe(path, status):
                     return None
                 digest, data = file.read(_DIGEST_BYTES), file.read()
             if digest == _digest(key, data):
@@ -41,6 +45,7 @@ class Folder:
         return None
 
     def write(self, key: str, data: bytes) -> None:
+        """Store `data` if that can be done, and trim the folder to `max_bytes`."""
         with suppress(OSError):
             _make_folder(self.path)
             self.require_private()
@@ -70,12 +75,15 @@ class Folder:
             excess -= files[name].st_size
 
     def require_private(self) -> None:
-        """Entries are machine code: whoever can write them can act as this user."""
-        if exposure := _exposure(self.path, self.path.stat()):
-            raise PermissionError(exposure)
+        """Raise `PermissionError` if others could write to the folder.
+
+        Its files are machine code: whoever can write them can act as this user.
+        """
+        if reason := _why_unsafe(self.path, self.path.stat()):
+            raise PermissionError(reason)
 
     def files(self) -> dict[str, os.stat_result]:
-        """The entries by name, and what killed writers have left."""
+        """The status of each cache file by name, with any that a killed writer has left."""
         found = {}
         with suppress(FileNotFoundError), os.scandir(self.path) as items:
             for item in items:
@@ -85,7 +93,7 @@ class Folder:
         return found
 
     def clear(self) -> int:
-        """Gives the number of files removed."""
+        """Remove the cache's files, and give their number."""
         names = self.files()
         for name in names:
             (self.path / name).unlink(missing_ok=True)
@@ -104,8 +112,8 @@ def _make_folder(path: Path) -> None:
         path.mkdir(0o700, exist_ok=True)
 
 
-def _exposure(path: Path, status: os.stat_result) -> str | None:
-    """Why someone else may have written this file or folder."""
+def _why_unsafe(path: Path, status: os.stat_result) -> str | None:
+    """Why someone else may have written this file or folder, or None if nobody else can have."""
     if sys.platform == "win32":  # Modes mean nothing there, but a user's profile is private.
         is_private = path.resolve().is_relative_to(os.path.expanduser("~"))
         return None if is_private else "it is outside your profile"

@@ -11,10 +11,13 @@ from anfora.errors import Position
 from anfora.report.recorder import Recorder, Row
 
 TOPICS = {"loop": "Fused loops", "copy": "Remaining copies", "tape": "Taped values"}
+"""The heading for each topic of remarks."""
 _CONTEXT_LINES = 3
 
 
 def page(title: str, recorder: Recorder) -> str:
+    """The report as HTML, with its style, script and data inline."""
+
     def read(name: str) -> str:
         return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
 
@@ -26,6 +29,7 @@ def page(title: str, recorder: Recorder) -> str:
 
 
 def _data(title: str, recorder: Recorder) -> dict[str, Any]:
+    """What `report/page.js` shows. Steps share most rows, so they refer to rows by number."""
     rows: dict[Row, int] = {}
     for step in recorder.steps:
         for row in step.rows:

@@ -26,13 +26,17 @@ class Row(NamedTuple):
     op: str = ""
     operands: tuple[str, ...] = ()
     is_ordered: bool = False
+    """Whether the statement must keep its place: it has effects, or ends its graph."""
 
 
 @dataclass(frozen=True)
 class Step:
+    """One run of a pass, with the listing of the IR after it."""
+
     name: str
     seconds: float
     fired: Counter[str]
+    """How often each rule fired in this step, or how much the pass changed."""
     rows: list[Row]
 
     @property
@@ -41,22 +45,27 @@ class Step:
 
     @property
     def nodes(self) -> int:
+        """The number of statements, less the returns."""
         return sum(row.op not in ("", "return") for row in self.rows)
 
 
 class Recorder(Observer):
+    """Watches one compilation, and keeps its steps, its remarks and its LLVM text."""
+
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self.stages: dict[str, int] = {}
-        """The last step of each stage."""
+        """The index of the last step of each stage."""
         self.remarks: list[Remark] = []
         self.llvm, self.llvm_seconds = "", 0.0
         self._printer = Printer()
         self._rows: dict[Row, Row] = {}
+        """Interns the rows, since most are the same from one step to the next."""
         self._fired: Counter[str] = Counter()
         self._since = time.perf_counter()
 
     def compile(self, request: Request) -> Callable[..., Any]:
+        """Compile a variant, and record how."""
         with collecting(self.remarks):
             return compile_variant(request, self)
 

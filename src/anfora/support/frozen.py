@@ -33,5 +33,6 @@ def frozen(cls: type[Instance]) -> type[Instance]:
 
 
 def _text(value: Any) -> str:
+    """The repr that a dataclass would have."""
     shown = (f"{item.name}={getattr(value, item.name)!r}" for item in fields(value) if item.repr)
     return f"{type(value).__qualname__}({', '.join(shown)})"

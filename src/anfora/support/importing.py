@@ -12,7 +12,10 @@ from typing import Any
 def import_on_use(
     package: str, **offers: tuple[str, ...]
 ) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """The package's `__getattr__` and `__dir__`. `offers` are its modules, with their names."""
+    """A `__getattr__` and a `__dir__` for a package that imports its modules when first used.
+
+    `offers` maps each module to the names that the package exports from it.
+    """
     homes = {name: module for module, names in offers.items() for name in (module, *names)}
     namespace = vars(sys.modules[package])
 
@@ -32,7 +35,7 @@ def import_all(package: str) -> None:
 
 
 def require_extra(feature: str, package: str, extra: str) -> None:
-    """Say which of Anfora's extras installs a package, if that is missing."""
+    """Raise an error that names the extra to install, unless `package` can be imported."""
     if importlib.util.find_spec(package) is None:
         message = f'{feature} needs {package}: pip install "anfora[{extra}]"'
         raise ModuleNotFoundError(message, name=package)

@@ -9,15 +9,15 @@ from typing import Any
 
 
 def fork_safe_lock() -> AbstractContextManager[object]:
-    """Reentrant."""
+    """A reentrant lock that no other thread holds in the child of a `fork`."""
     hold_across_fork(lock := threading.RLock())
     return lock
 
 
 def hold_across_fork(lock: AbstractContextManager[Any]) -> None:
-    """`fork` waits for the lock, or the child would inherit half of another thread's work.
+    """Make `fork` wait for the lock, or the child would inherit half of another thread's work.
 
-    It takes such locks in the reverse of the order in which they are given here.
+    `fork` takes such locks in the reverse of the order in which they were given here.
     """
 
     def release() -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 
 def is_found_by_name(value: object, module: str, name: str) -> bool:
+    """Whether the dotted `name` in `module` leads to this very object, as `pickle` requires."""
     found = sys.modules.get(module)
     for part in name.split("."):
         found = getattr(found, part, None)
@@ -17,21 +18,25 @@ def is_found_by_name(value: object, module: str, name: str) -> bool:
 
 
 class Wrapper:
-    """Goes by its name where a plain function would, and is otherwise made again."""
+    """Base class of callables that wrap a function and can be pickled.
+
+    One is pickled by name where a plain function would be. Otherwise it is constructed again.
+    """
 
     __wrapped__: Any
 
     def _arguments(self) -> tuple[Any, ...]:
-        """For the constructor."""
+        """The arguments with which unpickling calls the constructor."""
         return (self.__wrapped__,)
 
     @cached_property
     def _identity(self) -> bytes:
+        """A random token that all the unpickled copies of this object share."""
         return os.urandom(16)
 
     @cached_property
     def _recipe(self) -> Callable[[], tuple[Any, ...]]:
-        """For a name in the main script, which a worker may or may not have imported.
+        """The pickled state of a wrapper in the main script, which a worker may not have imported.
 
         This is a real function, so `pickle` sends its name and joblib's `cloudpickle` its contents.
         """
@@ -54,7 +59,10 @@ class Wrapper:
         return self._name()
 
     def __setstate__(self, state: Any) -> None:
-        """A worker gets a copy with each task. Those of one function share what is compiled."""
+        """Construct the copy.
+
+        A worker gets a new copy with each task, so copies of one function share what is compiled.
+        """
         identity, arguments = state() if callable(state) else state
         type(self).__init__(self, *arguments)
         self._identity, latest = identity, _latest_copy(identity)
@@ -65,6 +73,7 @@ class Wrapper:
 
 @lru_cache(maxsize=32)
 def _latest_copy(_identity: bytes) -> list[Wrapper]:
+    """A list that holds the copy that was last unpickled with this identity, if any."""
     return []
 
 

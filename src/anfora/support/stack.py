@@ -15,7 +15,9 @@ from anfora.support.locks import fork_safe_lock
 Result = TypeVar("Result")
 
 EXTRA_FRAMES = 20_000
+"""By how much Python's recursion limit is raised while compiling."""
 _ENOUGH_BYTES, _OWN_BYTES = 7 * 2**20, 64 * 2**20
+"""The least stack that will do, and the size that a thread of the compiler's own gets."""
 _THIS_THREAD = threading.local()
 _RESIZING = fork_safe_lock()
 """The size of new threads' stacks is one setting for the whole process."""
@@ -46,7 +48,7 @@ def on_large_stack(work: Callable[[], Result]) -> Result:
 
 
 def _stack_bytes() -> int:
-    """Zero where the system is not asked."""
+    """The size of this thread's stack, or 0 if that is not known, as anywhere but on Linux."""
     size = ctypes.c_size_t()
     if sys.platform == "linux":
         libc, attributes = ctypes.CDLL(None), (ctypes.c_int64 * 32)()

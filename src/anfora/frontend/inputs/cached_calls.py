@@ -69,11 +69,15 @@ _OUTDATED = (
     "code cannot use it here: call its cache_clear()"
 )
 _ROUNDING = 1e-5
-"""What compiled code in float32 may differ by."""
+"""The relative difference from a cached result that is put down to rounding in float32."""
 
 
 class CacheEntry:
-    """Holds what a cached call gives, for a lookup. Unless it `fills`, an empty cache stays so."""
+    """A lookup's holder, whose `value` is the result of a cached call with constant arguments.
+
+    `given` is the positional arguments and the keywords' pairs. Unless `fills` is set, the function
+    is not called while its cache is empty.
+    """
 
     def __init__(self, function: Any, given: Any, *, fills: bool) -> None:
         self._function, self._args, self._kwargs = function, given[0], dict(given[1])
@@ -81,7 +85,8 @@ class CacheEntry:
 
     @property
     def value(self) -> Any:
-        self._last = MISSING  # The entry only borrows it, and the cache need not keep it.
+        """The call's result, or `MISSING` if the call raises or is not made."""
+        self._last = MISSING  # Keeps the result alive: native code only borrows it.
         if self._fills or self._function.cache_info().currsize:
             with suppress(Exception):  # It is then raised where the program makes the call.
                 self._last = self._function(*self._args, **self._kwargs)
@@ -89,6 +94,7 @@ class CacheEntry:
 
 
 def call_memoised(function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    """Interpret a call of a cached function, as a lookup, a callback or its compiled body."""
     trace, given = current(), (tuple(args), tuple(kwargs.items()))
     is_typed = function.cache_parameters()["typed"]
     if trace.is_in_cached_body:
@@ -102,7 +108,10 @@ def call_memoised(function: Any, args: Sequence[Value], kwargs: Mapping[str, Val
 
 
 def _looked_up(function: Any, given: Value) -> Value:
-    """UNBOUND if the call had better wait until the program makes it, which it may never do."""
+    """The result of a call with constant arguments, as a lookup.
+
+    It is UNBOUND if the call had better wait until the program makes it, which it may never do.
+    """
     trace = current()
     may_wait = _is_under_branch() and not trace.plan.fills_caches
     trace.plan.has_waiting_calls |= may_wait
@@ -130,6 +139,7 @@ def _is_under_branch() -> bool:
 
 
 def _has_derivative(given: Value) -> bool:
+    """Whether a derivative is being taken, and some argument is a run-time float."""
     floats = (
         slot for slot in slots([_form_of(_as_values(given))]) if not is_static(slot.values[0])
     )
@@ -137,6 +147,7 @@ def _has_derivative(given: Value) -> bool:
 
 
 def _has_plain_result(function: Any, given: Value) -> bool:
+    """Whether a callback could give the call's result, as a trial of the body shows."""
     try:
         body, value = _compiled_body(function, given[0], dict(given[1]))
     except RefusalError:
@@ -148,6 +159,7 @@ def _has_plain_result(function: Any, given: Value) -> bool:
 def _compiled_body(
     function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
 ) -> tuple[Region, Value]:
+    """Interpret the wrapped function in a region, which the caller splices in or discards."""
     value = None
     with Region("cached") as body, current().in_cached_body():
         if current().derivatives:
@@ -157,7 +169,7 @@ def _compiled_body(
 
 
 def _read_only(value: Value) -> Value:
-    """A write to a copy would not reach the cache."""
+    """Forbid writes to a result. It is a copy, so they would not reach the cache."""
     if isinstance(value, Cell):
         value.frozen = "it is a copy of what a function's cache holds"
     return replace(value, is_writable=None) if isinstance(value, Array) else value
@@ -165,6 +177,7 @@ def _read_only(value: Value) -> Value:
 
 @intrinsic(takes_choices=True)
 def _fetch(function: Any, /, *args: Value, **kwargs: Value) -> Value:
+    """A call with run-time arguments: a callback if one will do, or else the compiled body."""
     trace, given = current(), (args, tuple(kwargs.items()))
     argument = _form_of(_as_values(given))
     if not all(type(slot) is Slot and is_real_scalar(slot.type) for slot in slots([argument])):
@@ -182,6 +195,7 @@ def _fetch(function: Any, /, *args: Value, **kwargs: Value) -> Value:
         return _delivered(function, argument, result)
     if not is_quiet:
         _refuse("has side effects", given)
+    # The body gives the value. The callback fills the cache, and checks that the two agree.
     splice(body.graph, [], active_builder().anchor)
     commit(body.changes.items())
     if body.is_dead:
@@ -202,7 +216,7 @@ def _form_of(*values: Value) -> Form:
 
 
 def _as_values(given: Value) -> Value:
-    """With a copy of each frozen dataclass, which is equal to it and so finds the same entry."""
+    """The arguments, with an equal copy of each frozen dataclass, which hits the cache too."""
     if isinstance(given, Cell) and is_hashed_by_fields(given.cls):
         return new_cell({k: _as_values(x) for k, x in contents(given).items()}, given.cls)
     if isinstance(given, Cell):
@@ -211,13 +225,16 @@ def _as_values(given: Value) -> Value:
 
 
 def _twins(value: Value) -> list[Value]:
-    """An entry may have been made for equal arguments that were Python's numbers, or NumPy's."""
+    """Stand-ins for a numeric result as a Python number and as a NumPy one.
+
+    The cache may hold either, from a call with equal arguments of the other class.
+    """
     dtypes = [dtype for dtype, _ in by_type(value) if dtype in PYTHON_CLASSES]
     return [Number(Node(scalar(x), None), is_python) for x in dtypes for is_python in (True, False)]
 
 
 def _can_cross(result: Form) -> bool:
-    """Whether a callback can give it: it is of real numbers, and of arrays of known shapes."""
+    """Whether a callback can give this result: real numbers, and real arrays of known shapes."""
     if any(isinstance(x, (Box, Pointer)) for x in walk([result])):
         return False
     types: list[Any] = [slot.type for slot in slots([result])]
@@ -229,12 +246,14 @@ def _operands(argument: Form) -> list[Node]:
 
 
 def _fails(function: Any, argument: Form) -> Value:
+    """A run-time bool: whether the call raises in CPython."""
     blank, attempt = zeros_like(empty((), BOOL)), _Call(function, argument).attempt
     found = callback(blank, *_operands(argument), function=attempt, outputs=1, key=function)
     return Number(items_of(found)[0], True)
 
 
 def _delivered(function: Any, argument: Form, result: Form) -> Value:
+    """The call's result, as a callback gives it."""
     types: list[Any] = [slot.type for slot in slots([result])]
     blanks = [zeros_like(empty(x.shape, x.dtype)) for x in types]
     fetch = partial(_Call(function, argument).deliver, result)
@@ -254,7 +273,7 @@ class _Call:
         self._function, self._argument, self._inputs = function, argument, slots([argument])
 
     def _answer(self, arrays: Sequence[Any], *tolerated: type[Exception]) -> Any:
-        """MISSING if the call raises what is `tolerated`."""
+        """The call's result in CPython, or MISSING if it raises one of `tolerated`."""
         pairs = zip(arrays[len(arrays) - len(self._inputs) :], self._inputs, strict=True)
         numbers = (array.item() if slot.facts[0] else array[()] for array, slot in pairs)
         args, kwargs = Decoder(Encoder(())).decode(self._argument, numbers)
@@ -263,9 +282,11 @@ class _Call:
         return MISSING
 
     def attempt(self, has_failed: Any, *arrays: Any) -> None:
+        """Set `has_failed` to whether the call raises."""
         has_failed[...] = self._answer(arrays, Exception) is MISSING
 
     def verify(self, checksum: Any, *arrays: Any) -> None:
+        """Raise unless the cached result has the checksum that the compiled body's has."""
         cached, own = caches.checksum(self._answer(arrays)), float(checksum)
         if math.isfinite(cached + own) and not math.isclose(
             cached, own, rel_tol=_ROUNDING, abs_tol=1e-12
@@ -273,7 +294,7 @@ class _Call:
             raise ValueError(_OUTDATED)
 
     def deliver(self, result: Form, *arrays: Any) -> None:
-        """Fills the first arrays, which are the slots of `result`."""
+        """Put the call's result into the first arrays, which are the slots of `result`."""
         answer = self._answer(arrays)
         try:
             fields = Encoder(()).flattened(result, answer)

@@ -30,21 +30,24 @@ class Written(NamedTuple):
 
 
 class Used(NamedTuple):
-    """An input that the program uses. `state` gives objects that stay the same while it does."""
+    """An input that the program uses, and which a callback must therefore not change."""
 
     name: str
+    """A phrase for the error's message."""
     key: Hashable
-    """As `Reach` knows it, or None if any callback may reach it."""
+    """The input's key in a `Reach`, or None if any callback may reach it."""
     state: Callable[[], Sequence[Any]]
+    """Gives items that stay the same, by `compare`, for as long as the input does."""
     compare: Callable[[Any, Any], Any] = operator.is_
 
 
 def key_of(container: Any) -> Hashable:
-    """As `Reach` knows it."""
+    """The key by which a `Reach` knows a container."""
     return container.key if isinstance(container, OuterVariable) else id(container)
 
 
 def used_container(container: Any, keys: Collection[Any]) -> Used:
+    """Watch the `keys` of a container that the program reads, which may be `WHOLE` or `LENGTH`."""
     lengths: dict[int, object] = {}  # Equal ints need not be one object.
 
     def state() -> list[Any]:
@@ -59,10 +62,13 @@ def used_container(container: Any, keys: Collection[Any]) -> Used:
 
 
 def used_variable(lookup: Lookup) -> Used:
+    """Watch which object a lookup gives."""
     return Used(f"`{lookup.key}`", None, lambda: [lookup.get()])
 
 
 def used_array(array: Any) -> Used:
+    """Watch an array's contents, by a checksum."""
+
     def state() -> list[int]:
         return [zlib.crc32(np.ascontiguousarray(array).data)]
 
@@ -70,13 +76,14 @@ def used_array(array: Any) -> Used:
 
 
 class Copies:
-    """What one running call has copied."""
+    """The inputs that one running call has copied: those that it writes, and those that it uses."""
 
     def __init__(self, written: Sequence[Written], used: Callable[[], Iterable[Used]]) -> None:
         self._written, self.used = written, functools.cache(lambda: list(used()))
         self._reached: dict[int, list[Written]] = {}
 
     def write_back_for(self, function: Any) -> None:
+        """Bring up to date the written containers that the callback `function` can reach."""
         if self._written and id(function) not in self._reached:
             has = Reach(function).has
             reached = (x for x in self._written if any(map(has, map(key_of, x.containers))))
@@ -86,12 +93,12 @@ class Copies:
 
 
 COPIES: ContextVar[Copies | None] = ContextVar("anfora.copies", default=None)
-"""Those of the running call."""
+"""The copies of the running call, if its program has callbacks."""
 
 
 @contextmanager
 def in_python(function: Any) -> Iterator[None]:
-    """Encloses a call of a callback."""
+    """Enclose a callback: write back what it can reach, and raise if it changes what is in use."""
     if (copies := COPIES.get()) is None:
         yield
         return

@@ -30,19 +30,25 @@ from anfora.ops.tables import FIRST_COLUMN
 
 
 class Decoder:
-    """For the call whose inputs `encoder` has read. It is still running if it has `live` tables."""
+    """Makes Python objects of tables, for the call whose inputs `encoder` has read.
+
+    `live` is given only while that call is still running, as it is before a callback.
+    """
 
     def __init__(self, encoder: Encoder, live: LiveTables | None = None) -> None:
         self._originals, self._copies, self._live = encoder.originals, encoder.copies, live
         self._encoder = encoder
         self._made: dict[int, Any] = {}
+        """The object for each table or box that has been decoded, by its id."""
 
     def write_back(self, within: Sequence[Kind], table: list[Any]) -> None:
+        """Update the caller's containers from the table of a `Root`, whose kinds are `within`."""
         for kind, (listed,) in zip(within, table[FIRST_COLUMN:], strict=True):
             for item in listed[FIRST_COLUMN] if kind.root.writes else ():
                 self._object(kind.root, item)
 
     def _refresh(self, original: Original, kind: Kind, table: list[Any]) -> None:
+        """Bring a caller's container up to date with its table."""
         self._made[id(table)] = original.container
         rows = self._rows(kind, table)
         has_moved = kind.is_resizable and bool(_first(table, kinds.VERSION))
@@ -50,7 +56,10 @@ class Decoder:
         original.rows = rows
 
     def decode(self, form: Form, values: Iterator[Any], *, is_taken: bool = True) -> Any:
-        """An option that is not taken is only skipped."""
+        """The object of this form, whose slots are the next `values`.
+
+        For an option that is not taken, the values are only skipped.
+        """
         if not is_taken:
             return [next(values) for _ in slots([form])]
         if isinstance(form, Same):
@@ -63,7 +72,7 @@ class Decoder:
             return self._box(form, values)
         if isinstance(form, Tagged):
             wide, tag, *own = (self.decode(part, values) for part in form.parts)
-            n = [TAGS[kind] for kind in form.types].index(tag)
+            n = [TAGS[type_] for type_ in form.types].index(tag)
             return _class_for(*form.types[n])(wide) if form.parts[2 + n] is IN_WIDE else own[n]
         cls, parts = form.tag[0], form.parts
         if cls in (Choice, MaybeBound):
@@ -87,7 +96,7 @@ class Decoder:
         return self._made[id(box)]
 
     def _array(self, array: Any, slot: Slot) -> Any:
-        """The same memory is the same object, and the caller's own if it was theirs."""
+        """The array for a slot. The same memory gives the same object, the caller's if theirs."""
         dtype: Any = slot.type.dtype  # type: ignore[attr-defined]
         if dtype.kind == "c" and array.dtype.kind == "f":  # An input's table has pairs of reals.
             array = array.view(dtype)[..., 0]
@@ -99,6 +108,7 @@ class Decoder:
         return found
 
     def _object(self, kind: Kind, table: list[Any]) -> Any:
+        """The container that a table stands for: the caller's own, updated, or else a new one."""
         if id(table) in self._made:
             return self._made[id(table)]
         if original := self._originals[_first(table, kinds.IDENTITY)]:
@@ -117,7 +127,7 @@ class Decoder:
         return made.container
 
     def _rows(self, kind: Kind, table: list[Any]) -> Any:
-        """As `rows_in` would give them."""
+        """The contents of a table, as `rows_in` gives those of a container."""
         layout, span = kind.layout, slice(0, 1)
         if kind.is_resizable:
             start = _first(table, kinds.START)
@@ -144,8 +154,8 @@ def _picked(form: Tagged, wide: list[Any], tags: list[Any], *own: list[Any]) -> 
     """The same as decoding each row, for many mixed numbers at once."""
     remaining = iter(own)
     options = {
-        TAGS[kind]: (_class_for(*kind), wide if option is IN_WIDE else next(remaining))
-        for kind, option in zip(form.types, form.parts[2:], strict=True)
+        TAGS[type_]: (_class_for(*type_), wide if option is IN_WIDE else next(remaining))
+        for type_, option in zip(form.types, form.parts[2:], strict=True)
     }
     return [cls(column[n]) for n, (cls, column) in enumerate(map(options.__getitem__, tags))]
 
@@ -155,10 +165,12 @@ def _as_rows(content: Any, cls: type | None) -> Any:
 
 
 def _first(table: list[Any], field_: int) -> int:
+    """An integer field of a table's first row."""
     return int(np.frombuffer(table[FIRST_COLUMN + field_], np.int64)[0])
 
 
 def _column(slot: Slot, parts: list[Any], span: slice) -> list[Any]:
+    """A slot's value in each row of `span`. A complex slot has two columns in `parts`."""
     type_: Any = slot.type
     if isinstance(type_, POINTERS):
         return list(parts[0][span])
@@ -169,6 +181,7 @@ def _column(slot: Slot, parts: list[Any], span: slice) -> list[Any]:
 
 
 def _empty(cls: Any, factory: Any) -> Any:
+    """A new container or object. For a deque, `factory` is its `maxlen`."""
     if cls is deque:
         return deque(maxlen=factory)
     if cls in CONTAINERS:

@@ -39,8 +39,10 @@ from anfora.frontend.state.values import (
 from anfora.ir import types as ir
 
 MOST_LEAVES = 5000
+"""How many objects, containers included, the inputs of one variant may be described by."""
 _MOST_DEPTH = 100
 _MOST_FIXED: dict[type, int] = {list: MOST_FIXED_ITEMS, dict: 64, set: 64, deque: -1}
+"""By class, the greatest length at which a container enters item by item, and not as a table."""
 _ATTRIBUTES: dict[type, tuple[str, ...]] = {
     MethodType: ("__func__", "__self__"),
     functools.partial: ("func", "args", "keywords"),
@@ -52,24 +54,27 @@ _ATTRIBUTES: dict[type, tuple[str, ...]] = {
 
 
 class Describer:
+    """Finds the layouts of one attempt's inputs, and remembers the objects that it met."""
+
     def __init__(self, plan: Plan, sizes: Sizes, *, for_xla: bool) -> None:
         self.plan, self._sizes, self.for_xla = plan, sizes, for_xla
         self.objects: dict[InputPath, tuple[Any, str, Route]] = {}
-        """All that were described, each with the name of its argument and the way to it."""
+        """Each object that was described, with the name of its argument and the route to it."""
         self.containers: dict[InputPath, Route] = {}
         """The lists, dicts and objects that are followed while compiling, and not in memory."""
         self._leaves = 0
 
     def layout(self, value: Any, path: InputPath, name: str, route: Route) -> Layout:
+        """The layout of the input at `path`. `name` is that of its argument, for messages."""
         self._leaves += 1
         if self._leaves > MOST_LEAVES or len(path) > _MOST_DEPTH:
             refuse(f"`{name}` holds too many objects, or holds itself", FLAT_ADVICE)
         self.objects[path], cls = (value, name, route), type(value)
-        if kind := number_type(value):
+        if type_ := number_type(value):
             is_too_wide = cls is int and not -(2**63) <= value < 2**63
             if is_too_wide or path in self.plan.constants:
                 return Fixed(value)
-            return Scalar(cls, kind[0]) if kind[0] in ir.DTYPES else Anything(cls)
+            return Scalar(cls, type_[0]) if type_[0] in ir.DTYPES else Anything(cls)
         if self.for_xla and (layout := jax_layout(value)):
             return layout
         if is_array(value):
@@ -95,7 +100,10 @@ class Describer:
         return Collection(cls, tuple(layouts), keys, by_attribute=cls in _ATTRIBUTES)
 
     def _is_closure_argument(self, value: Any, path: InputPath, route: Route) -> bool:
-        """Such a function is known by its code and variables, so a new one is no new variant."""
+        """Whether this is a local function, among the arguments, to be described by its parts.
+
+        A new closure of the same code then needs no new variant.
+        """
         if type(value) is not FunctionType or isinstance(route.start, Lookup):
             return False
         # Only the real function has its attributes, and shares its variables with others.
@@ -105,7 +113,7 @@ class Describer:
         return "<" in value.__code__.co_qualname and not any(x is value for x in holders)
 
     def needs_memory(self, value: Any, path: InputPath) -> bool:
-        """Whether a container enters as a table, rather than item by item."""
+        """Whether a container enters as a table, rather than item by item. May revise the plan."""
         cls, plan = type(value), self.plan
         if cls in _MOST_FIXED and len(value) > _MOST_FIXED[cls]:
             plan.make_resizable(path)
@@ -119,6 +127,7 @@ class Describer:
         return cls is not CellType and (path in plan.shared or path in plan.resizable)
 
     def array_layout(self, array: Any, path: InputPath) -> NDArray:
+        """An array's layout. A symbolic size has its present value as its symbol."""
         symbols = tuple(
             size if self._sizes.is_left_open((*path, array.ndim, axis, "axis"), size) else None
             for axis, size in enumerate(array.shape)
@@ -129,11 +138,13 @@ class Describer:
 
 
 def _assigns_outward(function: FunctionType) -> bool:
+    """Whether a function assigns a `nonlocal` variable."""
     steps, free = dis.get_instructions(function), function.__code__.co_freevars
     return any(step.opname == "STORE_DEREF" and step.argval in free for step in steps)
 
 
 def _is_key(key: Any) -> bool:
+    """Whether a key of a dict or a set can be a constant of the code."""
     if type(key) is tuple:
         return all(map(_is_key, key))
     return is_immutable(key) or isinstance(key, (int, float, np.integer))

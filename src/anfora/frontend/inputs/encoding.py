@@ -59,6 +59,7 @@ class MismatchError(Exception):
 
 
 def _table(type_: Table, columns: Sequence[Any], count: int) -> list[Any]:
+    """A table as the interpreter holds one: its capacity, a scratch field, then its columns."""
     try:
         pairs: Any = zip(type_.fields, columns, strict=True)
         arrays = [list(x) if isinstance(t, POINTERS) else np.array(x, t.dtype) for t, x in pairs]
@@ -68,6 +69,7 @@ def _table(type_: Table, columns: Sequence[Any], count: int) -> list[Any]:
 
 
 def _wrapped(numbers: Any, dtype: DType) -> Any:
+    """Numbers cast to `dtype`, wrapping around silently if they do not fit."""
     with np.errstate(all="ignore"):
         return np.asarray(numbers).astype(dtype)
 
@@ -83,24 +85,24 @@ def _number_columns(form: Form, rows: list[Any]) -> list[Any]:
         raise MismatchError
     if not isinstance(form, Tagged):
         return [rows]
-    codes = {cls: TAGS[kind] for cls, kind in found.items() if kind}
+    codes = {cls: TAGS[type_] for cls, type_ in found.items() if type_}
     tags = np.array(list(map(codes.__getitem__, classes)), TAG)
     columns = [np.zeros(len(rows), dtype), tags]
-    for kind, option in zip(types, form.parts[2:], strict=True):
-        is_chosen = tags == TAGS[kind]
+    for type_, option in zip(types, form.parts[2:], strict=True):
+        is_chosen = tags == TAGS[type_]
         try:
-            numbers = np.array(list(itertools.compress(rows, is_chosen.tolist())), kind[0])
+            numbers = np.array(list(itertools.compress(rows, is_chosen.tolist())), type_[0])
         except OverflowError:
             raise MismatchError from None
         columns[0][is_chosen] = _wrapped(numbers, dtype)
         if option is not IN_WIDE:
-            columns.append(np.zeros(len(rows), kind[0]))
+            columns.append(np.zeros(len(rows), type_[0]))
             columns[-1][is_chosen] = numbers
     return columns
 
 
 def _blank(type_: Any) -> Any:
-    """Fills the fields of an option that is not taken."""
+    """A value of this type, to fill the field of an option that is not taken."""
     if isinstance(type_, Table):
         return _table(type_, [()] * len(type_.fields), 0)
     return np.zeros([n or 0 for n in type_.shape], type_.dtype) if isinstance(type_, Ref) else 0
@@ -113,7 +115,7 @@ class Original:
     container: Any
     kind: Kind
     rows: Any
-    """As `rows_in` gives them."""
+    """The contents that the table was made of, or last written back, as `rows_in` gives them."""
 
 
 def rows_in(container: Any) -> Any:
@@ -125,7 +127,11 @@ def rows_in(container: Any) -> Any:
 
 
 class Encoder:
-    """Only for the call that `is_compiling` may two kinds turn out to be one."""
+    """Makes tables of one call's containers. Raises `MismatchError` if they do not fit the kinds.
+
+    A container may turn up under two kinds. That unites the kinds if the call `is_compiling`, and
+    is a mismatch otherwise.
+    """
 
     def __init__(self, oddities: Collection[Any], *, is_compiling: bool = False) -> None:
         self._oddities, self._is_compiling = oddities, is_compiling
@@ -133,12 +139,17 @@ class Encoder:
         self.originals: list[Original | None] = [None]
         """The caller's containers, by their `IDENTITY`."""
         self.arrays: list[Any] = []
+        """The caller's arrays that lie in the tables."""
         self._tables: dict[int, tuple[Kind, list[Any]]] = {}
-        """By the id of a caller's container."""
+        """The kind and the table of each of the caller's containers, by its id."""
         self._listed: dict[Kind, list[Any]] = {}
+        """The tables of each kind that `encode` has made for the present input."""
 
     def encode(self, container: Any, within: Sequence[Kind], type_: Table) -> list[Any]:
-        """One record, which lists the containers of each kind. The first kind is the input's."""
+        """The table of a `Root`: one record, with a list of the containers of each kind.
+
+        The first kind in `within` is that of `container` itself.
+        """
         self._listed = defaultdict(list)
         first = self._container(within[0].root, container)
         lists = [[first], *(self._listed.pop(kind.root, []) for kind in within[1:])]
@@ -151,6 +162,7 @@ class Encoder:
         return WeakValueDictionary({memory_of(array): array for array in reversed(self.arrays)})
 
     def flattened(self, form: Form, value: Any) -> list[Any]:
+        """The fields that hold `value`, in the order of the slots of `form`."""
         self._flatten(form, value, fields := list[Any]())
         return fields
 
@@ -176,6 +188,7 @@ class Encoder:
         return table
 
     def _record(self, original: Original) -> list[Any]:
+        """The table of a container of fixed outline: its identity, then its slots."""
         kind, rows = original.kind, original.rows
         form, fields = kind.layout.form, [0]
         content: Any
@@ -192,6 +205,7 @@ class Encoder:
         return _table(kind.layout.type, [[x] for x in fields], 1)
 
     def _header(self, original: Original) -> list[Any]:
+        """The table of a resizable container: a header that points to its rows."""
         container, kind, rows = original.container, original.kind, original.rows
         layout, count = kind.layout, len(rows)
         if holds_real_numbers(form := layout.form):
@@ -203,11 +217,16 @@ class Encoder:
             width = len(layout.records.fields)
             columns = [flat[n::width] for n in range(width)]
         limit = getattr(container, "maxlen", None)
+        # The header's fields are in the order that `frontend/state/kinds.py` numbers them.
         fields = [0, _table(layout.records, columns, count), 0, count, count, 0]
         fields += [-1 if limit is None else limit, *[np.zeros(0, int)] * (kind.cls in KEYED)]
         return _table(layout.type, [[x] for x in fields], 1)
 
     def _flatten(self, form: Form, value: Any, fields: list[Any]) -> None:
+        """Append to `fields` the values of the slots of `form`.
+
+        Each `_flatten_*` method does so for one class of form, and gives whether `value` fits.
+        """
         if isinstance(form, Same):
             is_opaque = isinstance(form.value, Conflict) and value is not UNBOUND
             fits = is_opaque or (
@@ -227,15 +246,15 @@ class Encoder:
             raise MismatchError
 
     def _flatten_mixed(self, form: Tagged, value: Any, fields: list[Any]) -> bool:
-        if (kind := number_type(value)) not in form.types or is_huge(value):
+        if (type_ := number_type(value)) not in form.types or is_huge(value):
             return False
         wide: Any = form.parts[0]
-        number = value if kind[0] == wide.type.dtype else _wrapped(value, wide.type.dtype)[()]
+        number = value if type_[0] == wide.type.dtype else _wrapped(value, wide.type.dtype)[()]
         fields += (number.real, number.imag) if kinds.is_complex(wide) else (number,)
-        fields.append(TAGS[kind])
+        fields.append(TAGS[type_])
         pairs = zip(form.types, form.parts[2:], strict=True)
         fitting = [own for own, x in pairs if x is IN_WIDE or self._option(x, value, fields)]
-        return kind in fitting
+        return type_ in fitting
 
     def _flatten_slot(self, slot: Slot, value: Any, fields: list[Any]) -> bool:
         type_ = slot.type
@@ -285,6 +304,7 @@ class Encoder:
         return True
 
     def _option(self, form: Form, value: Any, fields: list[Any]) -> bool:
+        """Whether `value` fits this option. If it does not, the option's fields get blanks."""
         start = len(fields)
         try:
             self._flatten(form, value, fields)

@@ -19,6 +19,7 @@ from anfora.ops.callback import callback, calls_back
 
 
 def exposure_of(inputs: Parameters, arguments: Sequence[Any]) -> Exposure | None:
+    """The inputs to watch around callbacks. None if there are no callbacks, or on XLA."""
     if inputs.describer.for_xla or not calls_back(inputs.entry.graph):
         return None
     data = [x for x, layout in inputs.lookups if not callable(getattr(layout, "value", None))]

@@ -54,12 +54,13 @@ class OuterVariable:
 
 
 def opaque(value: Any, name: str) -> Conflict:
-    """Stands for an input that is refused only if the code uses it."""
+    """A stand-in for an unsupported input, which is refused only if the code uses it."""
     what, advice = _why_unsupported(value)
     return Conflict(f"`{name}` is or holds {what}", advice, None, is_opaque=True)
 
 
 def _why_unsupported(value: Any) -> tuple[str, str]:
+    """A phrase for an unsupported input, and advice on what to pass instead."""
     cls = type(value)
     if "random" in cls.__module__:
         return "a source of random numbers", "Draw them beforehand, and pass them in."
@@ -86,7 +87,7 @@ def _why_unsupported(value: Any) -> tuple[str, str]:
 
 
 def content_of(container: Any) -> Any:
-    """As a cell would hold it. None if this is no container."""
+    """A container's items or an object's attributes, as a cell holds them. None for a leaf."""
     cls = type(container)
     if cls is OuterVariable:
         return {} if container.value is MISSING else {"value": container.value}
@@ -96,6 +97,7 @@ def content_of(container: Any) -> Any:
 
 
 def kind_of(container: Any, site: Site, name: str, depth: int = 0) -> Kind:
+    """The kind at `site`, with its model widened to describe this container's contents."""
     cls, plan, content = type(container), current().plan, content_of(container)
     if cls is deque or (cls in CONTAINERS and depth and len(content) > MOST_FIXED_ITEMS):
         plan.make_resizable(site)
@@ -105,6 +107,7 @@ def kind_of(container: Any, site: Site, name: str, depth: int = 0) -> Kind:
         refuse(f"`{name}` is nested too deeply, or holds itself", FLAT_ADVICE, [kind.token()])
 
     def model(value: Any, key: object, *, may_be_opaque: bool = False) -> Value:
+        """An abstract value that describes an item, with stand-ins for nodes."""
         if is_array(value):
             note_oddities(value)
             type_ = Ref(native(value.dtype), value.shape, value.flags.c_contiguous)
@@ -134,9 +137,10 @@ def kind_of(container: Any, site: Site, name: str, depth: int = 0) -> Kind:
 
 
 def _is_plain_number(value: Any) -> bool:
-    kind = number_type(value)
+    """Whether this is a number that a dtype of the IR can hold."""
+    type_ = number_type(value)
     return bool(
-        kind and kind[0] in DTYPES and (type(value) is not int or -(2**63) <= value < 2**63)
+        type_ and type_[0] in DTYPES and (type(value) is not int or -(2**63) <= value < 2**63)
     )
 
 
@@ -150,7 +154,7 @@ class _TooDeepError(Exception):
 
 
 def _outline(value: Any) -> object:
-    """Equal for values that have the same model."""
+    """A key that is equal for values that have the same model."""
     try:
         return _outline_at(value, 0)
     except _TooDeepError:

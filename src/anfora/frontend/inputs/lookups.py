@@ -27,7 +27,7 @@ from anfora.frontend.state.values import (
 
 
 class Lookups:
-    """Implements `Outside`, which says what each method does."""
+    """Implements `Outside`, in `frontend/state/outside.py`, which says what each method does."""
 
     def __init__(self, parameters: Parameters, plan: Plan) -> None:
         self._parameters, self._plan = parameters, plan
@@ -69,6 +69,7 @@ class Lookups:
         return self._input(Lookup({key: OuterVariable(Lookup(holder, key))}, key), identity, key)
 
     def _input(self, lookup: Lookup, identity: Hashable, name: str) -> Value:
+        """The abstract value of a lookup, which becomes a parameter when it is first read."""
         if (path := (identity,)) not in self._values:
             lookup = Lookup(Recalled(path, lookup), lookup.key) if RECALL.get() else lookup
             self._values[path] = self._parameters.add_lookup(lookup, path, name or lookup.key)

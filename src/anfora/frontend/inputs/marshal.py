@@ -60,11 +60,14 @@ class Route:
 
     start: int | Lookup
     steps: tuple[tuple[type, Any], ...] = ()
+    """The class of each container on the way, and the key or attribute to take from it."""
 
     def then(self, cls: type, key: Any) -> Route:
+        """This route, with one more step."""
         return Route(self.start, (*self.steps, (cls, key)))
 
     def follow(self, arguments: Sequence[Any]) -> Any:
+        """The input at the end of the route. Raises `MismatchError` if the way has changed."""
         try:
             found: Any = (
                 self.start.get() if isinstance(self.start, Lookup) else arguments[self.start]
@@ -81,7 +84,7 @@ class Route:
 
 @frozen
 class ArrayInput:
-    """An array outside the tables, with what the entry cannot see of it in a copy."""
+    """An array input outside the tables, with the properties that a native copy would hide."""
 
     route: Route
     dtype: DType
@@ -95,6 +98,7 @@ class ArrayInput:
         return cls(route, array.dtype, *flags)
 
     def find(self, arguments: Sequence[Any]) -> Any:
+        """The array in this call. Raises `MismatchError` unless all its properties are these."""
         array = self.route.follow(arguments)
         if not is_array(array) or ArrayInput.of(array, self.route) != self:
             raise MismatchError
@@ -103,17 +107,21 @@ class ArrayInput:
 
 @dataclass
 class Copying:
-    """What a variant that takes native copies must know of all its arrays."""
+    """What the adapter must know of a variant's arrays, if it makes native copies of some."""
 
     arrays: list[ArrayInput] = field(default_factory=list)
     written: list[int] = field(default_factory=list)
-    """The positions of those that the program names in a write."""
+    """The indices in `arrays` of those that the program names in a write."""
     written_dtypes: set[DType] = field(default_factory=set)
     """Any array of these real dtypes, or of pairs of them, may be written too."""
     position: Position | None = None
+    """Where the user's function is, for the error."""
 
     def to_write_back(self, arrays: list[Any]) -> list[Any]:
-        """`arrays` are those of a call: first the ones that are listed here, then the tables'."""
+        """The arrays that the call may write. Raises if a copy would hide one of the writes.
+
+        `arrays` are those of the call: first the ones that are listed here, then the tables'.
+        """
         if not self.written_dtypes and not self.written:
             return []
         written = [arrays[n] for n in self.written]
@@ -126,6 +134,7 @@ class Copying:
 
 
 def kinds_within(forms: Sequence[Form]) -> list[Kind]:
+    """The kinds of all the containers in memory that these forms lead to, each once."""
     found = {x.kind.root: None for x in slots(forms) if isinstance(x, Pointer)}
     return list({k: None for kind in found for k in (kind, *kinds_within([kind.layout.form]))})
 
@@ -143,14 +152,16 @@ class Root:
         self.type = Table(tuple(Table((inner.layout.type,)) for inner in self.kinds))
 
     def encode(self, encoder: Encoder, arguments: Sequence[Any]) -> list[Any]:
+        """This input's table for one call."""
         container = self.route.follow(arguments)
-        # An empty list has no type of item: as an array, it is not one of the other lists' type.
+        # An empty list needs its own variant: as an array it is of floats, whatever others hold.
         if type(container) is list and not (container or self._may_be_empty):
             raise MismatchError
         return encoder.encode(container, self.kinds, self.type)
 
 
 def require_returnable(forms: Sequence[Form]) -> None:
+    """Refuse unless the adapter can make Python objects of these forms."""
     for form in walk([*forms, *(kind.layout.form for kind in kinds_within(forms))]):
         what = None
         if isinstance(form, Same) and not is_static(form.value):
@@ -180,25 +191,29 @@ class Exposure:
     """What a callback could change that the program has a copy of."""
 
     used_keys: Mapping[Site, Collection[Any]]
+    """The keys that the program reads of each container, by its site."""
     lookups: Sequence[Lookup]
     arrays: Sequence[Route]
-    """Only those that a callback can reach, since they are costly to watch."""
+    """Only the arrays that a callback can reach, since arrays are costly to watch."""
 
 
 @dataclass
 class Adapter:
-    """`result` is None if the entry gives the result as it is, rather than the slots of a form."""
+    """Wraps a variant's entry: makes tables and copies before each call, and writes back after."""
 
     roots: list[Root]
     containers: Mapping[Any, Route]
+    """The routes to the caller's containers that enter item by item, by their sites."""
     result: Form | None
+    """The form whose slots the entry gives, or None if the entry makes the result itself."""
     oddities: set[Any]
+    """Those that the plan allows the arrays to have: see `frontend/numpy/unusual_arrays.py`."""
     copying: Copying
     exposure: Exposure | None
     """None unless the program has callbacks."""
 
     def learn(self, arguments: Sequence[Any]) -> Encoder:
-        """Go through the inputs of the call that is being compiled."""
+        """Encode the inputs of the call that is being compiled, to unite kinds or to refuse."""
         encoder = Encoder(self.oddities, is_compiling=True)
         for root in self.roots:
             root.encode(encoder, arguments)
@@ -216,6 +231,7 @@ class Adapter:
     def _copies(
         self, encoder: Encoder, tables: list[Any], arguments: Sequence[Any]
     ) -> Copies | None:
+        """What `in_python` needs around this call's callbacks, or None if there are none."""
         if (exposure := self.exposure) is None:
             return None
         live, reads = LiveTables(), exposure.used_keys
@@ -263,6 +279,7 @@ class Adapter:
             try:
                 result = entry(*arguments, *tables, *copies)
             finally:
+                # Writes that were made before an exception must reach the caller too.
                 COPIES.reset(token)
                 decoder = Decoder(encoder)
                 encoder.copies.write_back(written)

@@ -52,6 +52,8 @@ from anfora.ops.tables import fetch
 
 
 class Parameters:
+    """Gives the entry graph a parameter for each input, and keeps the inputs' layouts."""
+
     def __init__(self, entry: EntryGraph, describer: Describer) -> None:
         self.entry, self.describer = entry, describer
         self.arguments: list[Layout] = []
@@ -68,22 +70,24 @@ class Parameters:
         self._copies: list[Parameter] = []
 
     def add_argument(self, value: Any, name: str) -> Value:
+        """Add the next argument, and give the abstract value that the code sees."""
         n = len(self.arguments)
         self.arguments.append(self.describer.layout(value, (n,), name, Route(n)))
         return self._add(self.arguments[-1], (n,), name)
 
     def add_lookup(self, lookup: Lookup, path: InputPath, name: str) -> Value:
+        """Add a lookup, and give the abstract value that the code sees."""
         layout = self.describer.layout(lookup.get(), path, name, Route(lookup))
         self.lookups.append((lookup, layout))
         return self._add(layout, path, name)
 
     def add_guard(self, lookup: Lookup) -> Parameter:
-        """A lookup that must give the very same object at each call."""
+        """Add a lookup that must give the very same object at each call."""
         self.lookups.append((lookup, layout := Fixed(lookup.get())))
         return self.entry.graph.add_parameter(_type_of(layout), lookup.key)
 
     def put_in_order(self) -> None:
-        """The arguments come first, then the tables and the copies, then the lookups."""
+        """Sort the parameters: the arguments, the tables, the copies, and then the lookups."""
         graph, added = self.entry.graph, [*self._tables, *self._copies]
         others = [x for x in graph.parameters if x not in added]
         count = len(self.arguments)
@@ -96,6 +100,7 @@ class Parameters:
             return self._value(parameter, layout, path)
 
     def _value(self, node: Node, layout: Layout, path: InputPath) -> Value:
+        """The abstract value of an input, which `node` holds."""
         if isinstance(layout, Fixed):
             if type(layout.value) is set:
                 return _callers(dict.fromkeys(layout.value), set, path)
@@ -128,7 +133,10 @@ class Parameters:
         return _callers(content, layout.cls, path)
 
     def _copied(self, path: InputPath) -> Array:
-        """The copy is dense and writable, but the code takes it to be as the original is."""
+        """An array that enters as a native copy, which is dense and writable.
+
+        The code still takes it to be as strided and as writable as the original is.
+        """
         real, name, _ = self.describer.objects[path]
         layout = replace(self.describer.array_layout(real, path), is_exact=False, cls=np.ndarray)
         self.copies.append(layout)
@@ -150,6 +158,7 @@ class Parameters:
         return Array(node, layout.writable, layout.type.contiguous or node.ndim < 2)
 
     def _stored(self, path: InputPath) -> Value:
+        """A container that enters as a table. It is the first one that its root's table lists."""
         real, name, route = self.describer.objects[path]
         root = Root(route, kind_of(real, path, name), may_be_empty=type(real) is list and not real)
         self.roots.append(root)
@@ -159,10 +168,12 @@ class Parameters:
 
 
 def _callers(content: Value, cls: type, path: InputPath) -> Cell:
+    """A cell for a caller's container that enters item by item, and so cannot be written."""
     return Cell(content, -1, cls, frozen="it belongs to the caller", sites=(path,))
 
 
 def _builtin_object(real: Any, parts: list[Value]) -> Value:
+    """The abstract value of a method, partial, closure's cell, slice or local function."""
     if isinstance(real, MethodType):
         return Method(*parts)
     if isinstance(real, functools.partial):

@@ -16,27 +16,31 @@ from anfora.frontend.state.classes import attributes_of, is_of_opaque_package
 _MOST_OBJECTS = 10_000
 _LEAVES = (int, float, str, np.generic)
 _REFLECTION = {"getattr", "vars", "__dict__", "attrgetter", "asdict", "astuple"}
+"""Code that has one of these names may read any attribute."""
 
 
 class Reach:
-    """An object is known by its id, and a variable by its holder's id and its key."""
+    """The objects and variables that a function can get at, by their keys.
+
+    An object's key is its id, and a variable's is its holder's id and its name.
+    """
 
     def __init__(self, function: Any) -> None:
         self._found: set[Hashable] = set()
         self._names: set[str] = set()
-        """Of the globals and attributes in the code that has been reached."""
+        """The names of the globals and attributes in the code that has been reached."""
         self._attributes: list[tuple[str, Any]] = []
-        """Those that have not been followed yet."""
+        """The attributes that have been met, but not followed yet."""
         self._follow([function], only_named=True)
         self._named = set(self._found)
         self._follow([], only_named=False)
 
     def has(self, key: Hashable) -> bool:
-        """Whether it may get there in any way, as by printing an object that holds it."""
+        """Whether the function may get at `key` in any way, as by printing what holds it."""
         return key in self._found or len(self._found) > _MOST_OBJECTS
 
     def names(self, key: Hashable) -> bool:
-        """Whether it is seen to get there, through attributes that its code names."""
+        """Whether the function gets at `key` through attributes that its code names."""
         return key in self._named
 
     def _take_attributes(self, *, only_named: bool) -> list[Any]:
@@ -50,6 +54,7 @@ class Reach:
         return taken
 
     def _follow(self, nearest: list[Any], *, only_named: bool) -> None:
+        """Search breadth first. Attributes go last, as code that is met later may name them."""
         pending = deque(nearest)
         while len(self._found) <= _MOST_OBJECTS:
             if not pending:
@@ -95,7 +100,7 @@ class Reach:
 
 
 def memory_key(array: Any) -> Hashable:
-    """What an array and all its views are known by."""
+    """The key in a `Reach` that an array shares with all its views."""
     return id(array if array.base is None else array.base)
 
 

@@ -34,7 +34,10 @@ from anfora.ops.elementwise.logic import where
 
 
 def returned(value: Value, *, needs_form: bool) -> tuple[Node, Layout, Form | None]:
-    """With a form, the entry gives that form's slots, and the adapter does the rest."""
+    """The node that the entry returns for `value`, its layout, and a form if it needs one.
+
+    With a form, the entry gives that form's slots, and the adapter makes the objects.
+    """
     if _is_plain(usable(value), set()) and not needs_form:
         return *_plain(value), None
     unifier = Unifier([{}], None, 0, _cannot_conflict)
@@ -82,6 +85,7 @@ def _is_plain(value: Value, seen: set[Cell]) -> bool:
 
 
 def _plain(value: Value) -> tuple[Node, Layout]:
+    """The node and the layout of a result that `_is_plain`."""
     if is_static(value):
         return make_tuple(), Fixed(value)
     if isinstance(value, Mixed):

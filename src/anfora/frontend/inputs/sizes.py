@@ -18,9 +18,13 @@ class Sizes:
     are_symbolic: bool = True
     """Whether a size that has changed is left to the running program."""
     has_left_any: bool = False
+    """Whether any size has been made symbolic, so that exact sizes are worth a try on a refusal."""
 
     def is_left_open(self, path: InputPath, size: int) -> bool:
-        """Sizes below 2 stay constants, since they broadcast and index differently."""
+        """Note the size at `path`, and say whether it is to be symbolic.
+
+        Sizes below 2 stay constants, since they broadcast and index differently.
+        """
         if self.seen.setdefault(path, size) != size:
             self.seen[path] = None
         is_open = self.are_symbolic and self.seen[path] is None and size > 1

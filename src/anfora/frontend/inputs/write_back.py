@@ -1,6 +1,7 @@
 """Makes in a caller's container the changes that compiled code made in its copy, and no others.
 
-What another thread wrote meanwhile stays, and so does an iterator that Python would not disturb.
+What another thread wrote meanwhile stays, and an iterator that Python would leave valid stays so.
+Each `update_*` takes the container, the rows that went in, and the rows that came out.
 """
 
 from __future__ import annotations
@@ -33,7 +34,7 @@ def is_unchanged(old: Any, new: Any) -> bool:
 
 
 def _common(old: Iterable[Any], new: Iterable[Any]) -> int:
-    """The length of the start that is unchanged."""
+    """The length of the prefix that is unchanged."""
     return sum(itertools.takewhile(bool, map(is_unchanged, old, new)))
 
 
@@ -44,9 +45,10 @@ def _assign_changed(items: Any, old: Sequence[Any], new: Sequence[Any]) -> None:
 
 def update_list(items: list[Any], old: Sequence[Any], new: Sequence[Any]) -> None:
     shorter = min(len(old), len(new))
+    # Items that came or went in one place only are a single assignment to a slice.
     if len(old) != len(new) and (start := _common(old, new)) < shorter:
         if _common(reversed(old), reversed(new)) >= (end := shorter - start):
-            items[start : len(old) - end] = new[start : len(new) - end]  # In one place only.
+            items[start : len(old) - end] = new[start : len(new) - end]
             return
     _assign_changed(items, old, new)
     del items[len(new) : len(old)]
@@ -56,7 +58,7 @@ def update_list(items: list[Any], old: Sequence[Any], new: Sequence[Any]) -> Non
 def update_deque(
     items: deque[Any], old: Sequence[Any], new: Sequence[Any], *, has_moved: bool
 ) -> None:
-    """It `has_moved` if items were added or removed."""
+    """Change a deque at its ends where possible. `has_moved` means that items came or went."""
     if not has_moved:
         _assign_changed(items, old, new)
     elif _common(old, new) < len(old) == _common(reversed(old), reversed(new)):
@@ -80,7 +82,7 @@ def _overlap(old: Sequence[Any], new: Sequence[Any]) -> int:
 
 
 def update_keyed(keyed: Any, old: Sequence[Any], new: Sequence[Any]) -> None:
-    """Of a dict or a set, given its rows. Keys that stayed are in their old order, and first."""
+    """Change a dict or a set. In `new`, the keys that stayed come first, in their old order."""
     is_set, kept = isinstance(keyed, set), 0
     for key, *value in old:
         if kept < len(new) and is_unchanged(key, new[kept][0]):
@@ -96,6 +98,7 @@ def update_keyed(keyed: Any, old: Sequence[Any], new: Sequence[Any]) -> None:
 
 
 def update_object(instance: Any, old: dict[str, Any], new: dict[str, Any]) -> None:
+    """Assign the attributes that have changed."""
     for name, value in new.items():
         is_usable = value is not UNBOUND and not isinstance(value, Conflict)
         if is_usable and not is_unchanged(old.get(name, UNBOUND), value):

@@ -47,12 +47,12 @@ def zero_like_items(items: Sequence[Value]) -> Value:
 
 
 def zero_like_rows(columns: NumberColumns) -> Value:
-    """As `zero_like_items`. It follows from which dtypes occur, and is a float if none does."""
+    """As `zero_like_items`, for a resizable list of numbers. An empty one gives a float."""
     present = {columns.wide.dtype: dim(columns.wide, axis=0) > 0}
     if columns.tags is not None and len(columns.dtypes) > 1:
         present = {dtype: Constant(False) for dtype, _ in columns.types}
-        for kind in columns.types:
-            present[kind[0]] |= ~all_true(not_equal(columns.tags, TAGS[kind]))
+        for type_ in columns.types:
+            present[type_[0]] |= ~all_true(not_equal(columns.tags, TAGS[type_]))
     # Whether the dtypes so far promote to each dtype, or to None while there has been no item.
     promoted: dict[DType | None, Node] = {None: Constant(True)}
     for dtype, is_present in present.items():
@@ -64,7 +64,11 @@ def zero_like_rows(columns: NumberColumns) -> Value:
 
 
 def of_dtype(zero: Value, build: Callable[[DType], Value], usual: DType | None = None) -> Value:
-    """`build` of the dtype of `zero`. If that is mixed, it is usually the widest or `usual`."""
+    """`build(dtype)`, for the dtype of `zero`.
+
+    If `zero` is mixed, the code assumes `usual`, by default the widest dtype, where the plan lets
+    it. Otherwise it branches, with one call of `build` for each dtype.
+    """
     if not isinstance(zero, Mixed):
         return build(type_of(zero)[0])
     usual = zero.node.dtype if usual is None else usual

@@ -1,4 +1,4 @@
-"""The intrinsics through which the library sees and shapes an array's layout."""
+"""The intrinsics through which the library sees and sets an array's strides, order and flags."""
 
 from __future__ import annotations
 
@@ -44,7 +44,10 @@ def _view_or_copy_of(array: Array, copy: Array) -> Value:
 
 @intrinsic(intrinsics.strides_of)
 def _strides_of(array: Array) -> tuple[int, ...] | None:
-    """Replays the views on a stand-in for their base, which has a layout but no memory."""
+    """The strides that NumPy's own array would have, or None if they are not known.
+
+    The views are replayed on a stand-in for their base, which has strides but no memory.
+    """
     base, views = base_of(array.node), views_to(array.node)
     if not (_is_dense_in_numpy(base, views, array) and all(all(x.shape) for x in (base, *views))):
         return None
@@ -62,6 +65,7 @@ def _strides_of(array: Array) -> tuple[int, ...] | None:
 
 
 def _is_dense_in_numpy(base: Node, views: list[Apply], array: Array) -> bool:
+    """Whether NumPy's own array for `base` is sure to be C-contiguous, as the IR's is."""
     if not (isinstance(base.type, Ref) and base.type.contiguous):
         return False
     if base.ndim < 2 or _is_input(base):

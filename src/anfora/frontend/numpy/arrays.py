@@ -47,14 +47,14 @@ _RAGGED = "setting an array element with a sequence: the shape would be inhomoge
 
 
 def items_of_sequence(value: Value) -> Sequence[Value] | None:
-    """The items of a tuple or list."""
+    """The items of a tuple or list, or None for anything else."""
     if is_a(value, list):
         return contents(value)  # type: ignore[no-any-return]
     return value if isinstance(value, tuple) else None
 
 
 def as_operand(value: Value) -> Value:
-    """A number or an array, as NumPy takes an argument. It may be a choice, as of `as_array`."""
+    """A number or an array, as NumPy takes an argument. As in `as_array`, it may be a choice."""
     value = unwrapped(value)
     return value if isinstance(value, Array) or number_type(value) else as_array(value)
 
@@ -76,6 +76,7 @@ def as_array(value: Value, dtype: DType | None = None) -> Any:
 
     if is_resizable(value):
         return _of_resizable(value, dtype)
+    # Descend through the nested sequences a level at a time. Each level is an axis.
     shape, leaves = [], [value]
     while (
         leaves := [
@@ -134,6 +135,7 @@ def _of_resizable(rows: Cell, dtype: DType | None) -> Value:
 
 
 def _of_numbers(rows: Cell, columns: NumberColumns, dtype: DType) -> Value:
+    """A vector of a resizable list's numbers: its wide column, if that converts as they would."""
     wide = columns.wide
     is_exact = columns.dtypes == {wide.dtype} or (wide.dtype == dtype == FLOAT)
     if is_exact and (dtype.kind not in "iu" or np.can_cast(wide.dtype, dtype)):
@@ -142,6 +144,7 @@ def _of_numbers(rows: Cell, columns: NumberColumns, dtype: DType) -> Value:
 
 
 def _stacked(nodes: list[Node], shape: tuple[int, ...], dtype: DType) -> Node:
+    """A new array whose leading axes are `shape`, and whose items are `nodes` in C order."""
     if nodes and not any(node.shape for node in nodes):
         return ref(stack(*nodes, shape=shape) if shape else nodes[0])
     inner = sizes_of(nodes[0]) if nodes else ()
@@ -156,13 +159,16 @@ def _stacked(nodes: list[Node], shape: tuple[int, ...], dtype: DType) -> Node:
 
 
 def _element_node(value: Value, dtype: DType) -> Node:
-    """Into a signed element, a NumPy scalar goes through `int`, which checks it."""
+    """A value converted for an element of `dtype`.
+
+    Into a signed dtype, a NumPy scalar goes through `int`, which checks it.
+    """
     if is_choice_of_arrays(value):
         return node_of(as_array(value, dtype))
     if isinstance(value, Mixed):
         return node_of(by_class(lambda option: fresh(_element_node(option, dtype)), value))
-    kind = number_type(value)
-    if kind and dtype.kind == "i" and not np.can_cast(kind[0], dtype):
+    type_ = number_type(value)
+    if type_ and dtype.kind == "i" and not np.can_cast(type_[0], dtype):
         value = call(int, value)
     return node_of(value, dtype)
 
@@ -183,5 +189,6 @@ def stored_node(value: Value, dtype: DType, *, is_gathered: bool) -> Node:
 
 
 def assign(target: Array, value: Node) -> None:
+    """`target[...] = value`, for a node that already has the target's dtype."""
     require_writable(target)
     store(target.node, broadcast_into(value, target.node))

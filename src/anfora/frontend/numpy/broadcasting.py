@@ -17,6 +17,7 @@ from anfora.ops.elementwise.logic import equal, not_equal, where
 
 
 def _shapes_text(shapes: Sequence[Sequence[Node]]) -> tuple[list[str], list[Node]]:
+    """A template for each shape as NumPy prints it, and the sizes that fill them."""
     texts = [f"({','.join(['{}'] * len(s))}{',' * (len(s) == 1)})" for s in shapes]
     return texts, [size for shape in shapes for size in shape]
 
@@ -26,7 +27,7 @@ def _with_rank(x: Node, rank: int) -> Node:
 
 
 def _stretched(x: Node, axis: int, size: Node) -> Node:
-    """An axis whose size is either `size` or 1, but which only the running program knows."""
+    """`x` made to broadcast along `axis` to `size`. Its own size there is either that or 1."""
     own = sizes_of(x)[axis]
     if x.shape[axis] == 1 or own == size:
         return x
@@ -34,13 +35,14 @@ def _stretched(x: Node, axis: int, size: Node) -> Node:
         return sliced(x, axis, 0, size)
     if are_equal(own, size) or lower_bound(own) > 1:
         return assume_size(x, size, axis=axis)
+    # Only the running program knows which, so gather with a step of 1 or 0.
     order = (axis, *range(axis), *range(axis + 1, x.ndim))
     picked = gather(transpose(x, order=order), positions(size) * cast(not_equal(own, 1), dtype=INT))
     return transpose(picked, order=tuple(map(order.index, range(x.ndim))))
 
 
 def broadcast_together(operands: Sequence[Node], error: type[Exception] = ValueError) -> list[Node]:
-    """The operands, ready for an elementwise op."""
+    """The operands with one rank, and with sizes checked to agree, ready for an elementwise op."""
     shapes = [sizes_of(x) for x in operands]
     if all(shape in ((), shapes[0]) for shape in shapes[1:]):
         return list(operands)
@@ -61,7 +63,7 @@ def broadcast_together(operands: Sequence[Node], error: type[Exception] = ValueE
 
 
 def broadcast_into(value: Node, target: Node) -> Node:
-    """`value`, ready to be stored into `target`."""
+    """`value` with its rank and sizes checked against those of `target`, ready to be stored."""
     sizes = sizes_of(target)
     texts, values = _shapes_text([sizes_of(value), sizes])
     message = f"could not broadcast input array from shape {texts[0]} into shape {texts[1]}"

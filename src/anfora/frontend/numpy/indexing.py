@@ -58,6 +58,7 @@ class _Selection:
 
     view: Node
     is_element: bool
+    """Whether the subscript picks one element, which NumPy gives as a scalar and not a view."""
     indices: list[Node] = field(default_factory=list)
     front: int = 0
     """How many other axes NumPy puts before those of the index arrays."""
@@ -79,14 +80,15 @@ def _scalar_index(item: Value) -> Node:
 
 
 def _integer_index(item: Value) -> Value:
-    """For one class of a mixed number."""
-    kind = type_of(item)[0].kind
-    if kind == "b":
+    """One option of a mixed number as an index. A bool, a float or a complex number raises."""
+    letter = type_of(item)[0].kind
+    if letter == "b":
         fail(Limit(TypeError, ("an index that is sometimes a bool is not supported: take int()",)))
-    return throw(IndexError, _BAD_INDEX) if kind in "fc" else python_number(_scalar_index(item))
+    return throw(IndexError, _BAD_INDEX) if letter in "fc" else python_number(_scalar_index(item))
 
 
 def _items(key: Value) -> list[Value]:
+    """The items of a subscript, each as None, `...`, a slice, an integer or an array."""
     items = []
     if is_a(key, tuple):
         key = call(tuple, key)
@@ -109,6 +111,7 @@ def _axes_taken(item: Value) -> int:
 
 
 def _select(array: Array, key: Value) -> _Selection:
+    """Apply a subscript's slices and new axes as views, and check its indices."""
     items, view = _items(key), array.node
     spare = view.ndim - sum(map(_axes_taken, items))
     if spare < 0:
@@ -117,6 +120,8 @@ def _select(array: Array, key: Value) -> _Selection:
     if sum(item is ... for item in items) > 1:
         throw(IndexError, "an index can only have a single ellipsis ('...')")
 
+    # `picked` has the index for each axis of the view, and `places` says where in the subscript
+    # those stood. `added` counts the new axes, which messages leave out.
     picked: dict[int, Node] = {}
     places, axis, added = [], 0, 0
     for place, item in enumerate(items):
@@ -135,6 +140,7 @@ def _select(array: Array, key: Value) -> _Selection:
     if not any(isinstance(item, Array) for item in items):
         view = index(view, *picked.values(), axes=tuple(picked))
         return _Selection(view, is_element=not view.shape and len(places) == len(items))
+    # NumPy leaves the axes of adjacent index arrays in place, and puts separated ones first.
     others = [axis for axis in range(view.ndim) if axis not in picked]
     are_adjacent = places[-1] - places[0] == len(places) - 1
     indices = broadcast_together(list(picked.values()), IndexError)
@@ -143,6 +149,7 @@ def _select(array: Array, key: Value) -> _Selection:
 
 
 def _unmasked(mask: Array, view: Node, axis: int) -> tuple[Value, ...]:
+    """The arrays of integer indices that a boolean mask stands for."""
     if not mask.node.shape:
         return (Array(ref(broadcast_to(integer(0), [node_of(mask, INT)]))),)
     _require_mask_fits(mask, view, axis)
@@ -156,6 +163,7 @@ def _require_mask_fits(mask: Array, view: Node, axis: int) -> None:
 
 
 def _in_range(item: Value, size: Node, axis: int) -> Node:
+    """An index or an array of them, checked against `size`, with negative ones wrapped."""
     i = node_of(item, INT) if isinstance(item, Array) else _scalar_index(item)
     fits = all_true((i >= -size) & (i < size))
     where_ = f"out of bounds for axis {axis} with size {{}}"
@@ -192,12 +200,14 @@ def _sliced(view: Node, axis: int, bounds: slice) -> Node:
 
 
 def range_length(start: Node, stop: Node, step: Node) -> Node:
+    """`len(range(start, stop, step))`."""
     if constant_of(step) == 1:
         return maximum(stop - start, 0)
     return maximum(-((start - stop) // step), 0)
 
 
 def get_subscript(array: Array, key: Value) -> Value:
+    """`array[key]`."""
     chosen = _select(array, key)
     if chosen.indices:
         gathered = gather(load(chosen.view), *chosen.indices)
@@ -220,7 +230,9 @@ SUBSCRIPTS.update(dict.fromkeys([Number, Mixed, *(dtype.type for dtype in DTYPES
 
 
 def set_subscript(array: Array, key: Value, value: Value) -> None:
+    """`array[key] = value`."""
     require_writable(array)
+    # One number under a mask is a `where`, which needs no list of positions.
     if _is_mask(key) and key.node.ndim <= array.node.ndim and number_type(value):
         _require_mask_fits(key, array.node, 0)
         mask = expand_dims(load(key.node), axes=tuple(range(key.node.ndim, array.node.ndim)))
@@ -241,6 +253,10 @@ def set_subscript(array: Array, key: Value, value: Value) -> None:
 
 
 def _put_in_order(chosen: _Selection, value: Node, combine: Value = None) -> None:
+    """Assign through index arrays one item at a time, as an index may repeat.
+
+    With `combine`, each item becomes `combine(old, new)`, as in `ufunc.at`.
+    """
     spread = _spread(value, chosen)
     count = max(i.ndim for i in chosen.indices)
     joint = index(spread, *[0] * (spread.ndim - count), axes=tuple(range(count, spread.ndim)))

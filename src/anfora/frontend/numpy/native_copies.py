@@ -13,10 +13,12 @@ from anfora.boundary.signature import overlaps_itself
 from anfora.ir.types import DTYPES, DType
 
 _WRITEABLE = 0x400
+"""NumPy's `NPY_ARRAY_WRITEABLE` flag."""
 _MOST_OVERLAP_WORK = 10_000
 
 
 def native(dtype: DType) -> DType:
+    """The same dtype in this machine's byte order."""
     return dtype if dtype.isnative else np.dtype(dtype.type)
 
 
@@ -26,15 +28,17 @@ def is_array(value: Any) -> bool:
 
 
 def is_writable(array: Any) -> bool:
-    """`flags.writeable` warns about the results of `np.broadcast_arrays`."""
+    """As `flags.writeable`, which warns about the results of `np.broadcast_arrays`."""
     return bool(array.flags.num & _WRITEABLE)
 
 
 def needs_copy(array: Any) -> bool:
+    """Whether an array is byte-swapped or unaligned."""
     return not (array.dtype.isnative and array.flags.aligned)
 
 
 def memory_of(array: Any) -> object:
+    """A key that is equal for arrays that view the same memory in the same way."""
     return _address(array), array.shape, array.strides, array.dtype
 
 
@@ -43,13 +47,13 @@ def _address(array: Any) -> int:
 
 
 class NativeCopies:
-    """Those of one call."""
+    """The aligned copies in native byte order that one call has made of its arrays."""
 
     def __init__(self) -> None:
         self._copies: dict[object, Any] = {}
-        """By the memory of the caller's array."""
+        """Each copy, by the `memory_of` the caller's array."""
         self._originals: dict[int, Any] = {}
-        """By the id of the copy."""
+        """Each of the caller's arrays, by the id of its copy."""
 
     def usable(self, array: Any) -> Any:
         """The array itself if machine code can read it, or else its copy."""
@@ -62,11 +66,12 @@ class NativeCopies:
         return self._copies[key]
 
     def write_back(self, written: Iterable[Any]) -> None:
+        """Update from their copies those of the `written` arrays that have one."""
         for array in filter(needs_copy, written):
             array[...] = self._copies[memory_of(array)]
 
     def as_callers(self, array: Any) -> Any:
-        """For a copy or a view of one, the same of the caller's array."""
+        """Map a copy to the caller's array, and a view of a copy to the same view of that array."""
         if id(array) in self._originals:
             return self._originals[id(array)]
         if id(array.base) in self._originals:
@@ -75,13 +80,14 @@ class NativeCopies:
 
 
 class _Window:
-    """NumPy makes an array of this, which keeps `owner` alive."""
+    """Describes memory to `np.asarray`. The array that results keeps `owner` alive."""
 
     def __init__(self, owner: Any, **interface: Any) -> None:
         self.owner, self.__array_interface__ = owner, {"version": 3, **interface}
 
 
 def _same_view(view: Any, copy: Any, original: Any) -> Any:
+    """The view of `original` that has the elements which `view` has of `copy`."""
     dtype = view.dtype.newbyteorder(original.dtype.byteorder)
     if not view.size:
         return np.empty(view.shape, dtype)
@@ -108,13 +114,14 @@ class _Extent(NamedTuple):
 
 
 def would_hide_a_write(arrays: Sequence[Any], written: Sequence[Any]) -> bool:
-    """Whether a copy would part memory that is shared, and written through one of its names."""
+    """Whether an array that needs a copy shares memory with another, and either is written."""
     if not written:
         return False
     if any(needs_copy(array) and overlaps_itself(array) for array in written):
         return True
     changing, distinct = set(map(memory_of, written)), {memory_of(x): x for x in arrays}
     extents = [_Extent(*byte_bounds(x), x, key in changing) for key, x in distinct.items()]
+    # Sweep by address, so that only arrays whose bounds overlap are compared.
     earlier: list[_Extent] = []
     for extent in sorted(extents, key=lambda extent: extent.low):
         earlier = [other for other in earlier if other.high > extent.low]
@@ -126,7 +133,11 @@ def would_hide_a_write(arrays: Sequence[Any], written: Sequence[Any]) -> bool:
 
 
 def _are_parted(first: Any, second: Any) -> bool:
-    """The fields of an array of records lie between the same bounds, and yet share nothing."""
+    """Whether two arrays share memory that a copy of one would separate.
+
+    Bounds cannot tell: the fields of an array of records lie between the same ones, and yet share
+    nothing.
+    """
     if not (needs_copy(first) or needs_copy(second)):
         return False
     try:

@@ -35,7 +35,10 @@ def copy_into(target: Array, source: Array) -> None:
         are_vectors and base is base_of(source.node) and target.node.dtype == source.node.dtype
     ):
         return at_once()
-    (to, (to_step,)), (start, (step,)) = _layout(target.node), _layout(source.node)
+    (to, (to_step,)), (start, (step,)) = (
+        _start_and_steps(target.node),
+        _start_and_steps(source.node),
+    )
     if are_equal(to_step, step):
         return at_once()
     count = dim(target.node, axis=0)
@@ -57,11 +60,12 @@ def _assign(target: Array, source: Array) -> None:
 
 
 def _dense_steps(array: Node) -> list[Node]:
+    """The strides, in elements, that an array of this shape has in C order."""
     factors: list[Node] = [integer(1), *sizes_of(array)[:0:-1]]
     return list(accumulate(factors, mul))[::-1][: array.ndim]
 
 
-def _layout(view: Node) -> tuple[Node, list[Node]]:
+def _start_and_steps(view: Node) -> tuple[Node, list[Node]]:
     """Where a view starts and its strides, in elements, if its base is in C order."""
     start: Node = integer(0)
     steps = _dense_steps(base_of(view))

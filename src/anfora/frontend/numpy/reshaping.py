@@ -18,7 +18,10 @@ from anfora.ops.tables import place
 
 
 def reshape_in_place(array: Array, shape: Value) -> None:
-    """The abstract array itself changes, which is right if nothing else stands for the object."""
+    """`array.shape = shape`.
+
+    The abstract array itself changes, which is right only if nothing else stands for the object.
+    """
     base = base_of(array.node)
     is_new = isinstance(base, Apply) and base.op is ref and base.graph is active_builder().graph
     is_dense = array.is_c_ordered and array.node.type.contiguous
@@ -31,7 +34,10 @@ def reshape_in_place(array: Array, shape: Value) -> None:
 
 
 def note_if_same(result: Array, arguments: Iterable[Value]) -> None:
-    """The library does not keep to NumPy in whether it gives an array itself, or a view of it."""
+    """Note that a library function's result may be the very object of one of its arguments.
+
+    The library does not keep to NumPy in whether it gives an array itself, or a view of it.
+    """
     for given in arguments:
         if isinstance(given, Array) and given.node.ndim == result.node.ndim:
             if base_of(given.node) is base_of(result.node):
@@ -39,7 +45,7 @@ def note_if_same(result: Array, arguments: Iterable[Value]) -> None:
 
 
 def _is_handed_on(reference: Node) -> bool:
-    """Whether it has gone through a branch, a loop or a table, and so has a second stand-in."""
+    """Whether an array has gone into a branch, a loop or a table, and so has a second stand-in."""
     return any(
         user is user.graph.output
         or user.op in (place, make_tuple)

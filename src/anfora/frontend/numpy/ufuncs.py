@@ -49,6 +49,7 @@ def call_ufunc(
     order: Value = "K",
     subok: Value = True,
 ) -> Value:
+    """Interpret a call of a ufunc, with NumPy's own arguments."""
     inputs, outs = args[: ufunc.nin], args[ufunc.nin :]
     if out is not None and not outs:
         outs = out if isinstance(out, tuple) else (out,)
@@ -62,6 +63,8 @@ def call_ufunc(
     if dtype is not None:
         dtype = evaluate_now(np.dtype, constant(dtype, "a dtype"))
     inputs = tuple(map(as_operand, inputs))
+    # An input whose class depends on the path needs a call for each class, unless NumPy would
+    # convert them all to one dtype.
     if any(isinstance(value, (Mixed, Choice)) for value in inputs):
         options = {"where": where, "dtype": dtype, "casting": casting, "order": order}
 
@@ -87,6 +90,7 @@ def call_ufunc(
 
 
 def apply_ufunc(ufunc: np.ufunc, inputs: Sequence[Value], out: Value = None) -> Value:
+    """`call_ufunc` for an operator. `out` is the target of an augmented assignment."""
     return call_ufunc(ufunc, *inputs, out=out)
 
 
@@ -110,6 +114,7 @@ def _dtypes(value: Value) -> set[DType]:
 def _outputs(
     ufunc: np.ufunc, inputs: Sequence[Value], dtype: DType | None, casting: Value
 ) -> Sequence[Node]:
+    """The nodes of a ufunc's results, before `out` and `where` are applied."""
     if ufunc is np.matmul:
         if dtype is not None or casting != "same_kind":
             refuse("matmul with a dtype or a casting rule is not supported", "Use astype.")
@@ -123,7 +128,9 @@ def _outputs(
         if all(x.kind in "iu" and not (fits_unsigned and x == np.uint64) for x in dtypes):
             return [compare_with_huge(ufunc, *inputs)]
     if ufunc in COMPARISONS and _mixes_signs(inputs):
-        return [_compare_mixed(lower, *broadcast_together([node_of(value) for value in inputs]))]
+        return [
+            _compare_across_signs(lower, *broadcast_together([node_of(value) for value in inputs]))
+        ]
     nodes = _operands(ufunc, inputs, dtype, casting)
     if nodes[0].dtype.kind == "c":
         if ufunc not in ON_COMPLEX:
@@ -147,7 +154,8 @@ def _mixes_signs(inputs: Sequence[Value]) -> bool:
     return np.dtype(np.uint64) in dtypes and any(dtype.kind == "i" for dtype in dtypes)
 
 
-def _compare_mixed(compare: Lowering, x: Node, y: Node) -> Node:
+def _compare_across_signs(compare: Lowering, x: Node, y: Node) -> Node:
+    """Compare a signed integer with a uint64. A negative integer is less than any uint64."""
     signed, order = (x, (0, 1)) if x.dtype.kind == "i" else (y, (1, 0))
     unsigned = compare(*(cast(node, dtype=np.dtype(np.uint64)) for node in (x, y)))
     return logic.where(signed < 0, compare(*map(integer, order)), unsigned)
@@ -166,7 +174,9 @@ def _check_power(inputs: Sequence[Value], x: Node, y: Node) -> None:
 def _loop_dtypes(
     ufunc: np.ufunc, inputs: Sequence[Value], result: DType | None, casting: Value
 ) -> list[DType]:
+    """The dtypes to which NumPy converts the inputs of this call."""
     types = [type_of(value) for value in inputs]
+    # Python's numbers promote weakly, but only beside something of NumPy's.
     is_weak = not all(is_python for _, is_python in types)
     given = [PYTHON_CLASSES[d] if weak and is_weak and d != BOOL else d for d, weak in types]
     signature = (*[None] * ufunc.nin, *[result] * ufunc.nout)
@@ -182,6 +192,7 @@ def _loop_dtypes(
 
 
 def _into(out: Value, node: Node, mask: Node | None, ufunc: np.ufunc, casting: Value) -> Value:
+    """Store a result into `out`, where `mask` is true."""
     if not isinstance(out, Array):
         throw(TypeError, "return arrays must be of ArrayType")
     dtype = out.node.dtype

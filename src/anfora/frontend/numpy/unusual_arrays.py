@@ -30,7 +30,10 @@ def oddities_of(array: Any) -> set[Any]:
 
 
 def note_oddities(array: Any) -> None:
-    """Code that was built before may have taken it that no input has them."""
+    """Add an input's oddities to the plan, and start another attempt if any is new.
+
+    Code that was built before may have assumed that no input has them.
+    """
     plan = current().plan
     if not (found := oddities_of(array)) <= plan.oddities:
         plan.oddities |= found
@@ -38,6 +41,7 @@ def note_oddities(array: Any) -> None:
 
 
 def copied_dtypes(plan: Plan) -> list[DType]:
+    """The dtypes of the inputs that need native copies."""
     return [oddity for oddity in plan.oddities if oddity is not np.memmap]
 
 
@@ -46,13 +50,16 @@ def _is_new(base: Node) -> bool:
 
 
 def written_bases(program: Program) -> Iterator[Node]:
-    """Of the writes that may reach an input."""
+    """The base of each array that the program writes, if it may be an input."""
     bases = (base_of(target) for node in program.nodes() for target in node.written)
     return (base for base in bases if isinstance(base.type, Ref) and not _is_new(base))
 
 
 def _is_swapped(array: Array) -> bool | None:
-    """None if the array has come through a branch, a loop or a container, and so may be."""
+    """Whether NumPy's own array is byte-swapped.
+
+    None if that is not known, as the array has come through a branch, a loop or a container.
+    """
     trace, base = current(), base_of(array.node)
     swapped = [part_dtype(native(x)) for x in copied_dtypes(trace.plan) if not x.isnative]
     if part_dtype(base.dtype) not in swapped or _is_new(base):
@@ -63,6 +70,7 @@ def _is_swapped(array: Array) -> bool | None:
 
 @intrinsic(intrinsics.stored_dtype)
 def stored_dtype(array: Array) -> DType:
+    """The dtype that Python would see, with its byte order."""
     if (is_swapped := _is_swapped(array)) is None:
         refuse("an input is byte-swapped, so the dtype of this array is not known", NATIVE_ADVICE)
     return array.node.dtype.newbyteorder() if is_swapped else array.node.dtype
@@ -79,12 +87,12 @@ def _in_native_order(array: Array) -> Array:
 
 
 def may_be_memmap(value: Value) -> bool:
-    """NumPy's copies of one are of that class too."""
+    """Whether this is an array, and some input is a `np.memmap`. NumPy's copies keep that class."""
     return isinstance(value, Array) and np.memmap in current().plan.oddities
 
 
 def refuse_if_memmap(value: Value) -> None:
-    """For code that would tell a `np.memmap` from a plain array."""
+    """Refuse if this may be a `np.memmap`, for code that would tell one from a plain array."""
     if may_be_memmap(value):
         refuse(
             "compiled code takes a np.memmap as a plain array, and this would tell them apart",

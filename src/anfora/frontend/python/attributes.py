@@ -54,11 +54,12 @@ from anfora.ranks import is_handle
 _OF_ANY_NUMBER = ("real", "imag", "conjugate")
 _OF_MEMMAPS = ("filename", "flush", "mode", "offset")
 _LIBRARY_PACKAGES = ("numpy", "scipy", "math", "operator", "builtins", "anfora", "cmath", "mpi4py")
-"""Their members are constants of the code. Those of other modules are read at each call."""
+"""Packages whose members are constants of the code. Other modules' are read at each call."""
 
 
 @on_classes
 def get_attribute(value: Value, name: str) -> Value:
+    """`value.name`. It raises if Python would, and is refused if only Anfora lacks it."""
     if (found := _find(value, name)) is not UNBOUND:
         return found
     if not has_attribute(value, name):
@@ -68,6 +69,7 @@ def get_attribute(value: Value, name: str) -> Value:
 
 @on_classes
 def has_attribute(value: Value, name: str) -> Value:
+    """`hasattr(value, name)`: a bool, which may be known only at run time."""
     if name in _OF_MEMMAPS:
         refuse_if_memmap(value)
     if isinstance(value, Cell) and is_instance(value):
@@ -105,7 +107,7 @@ def _is_library_package(module: ModuleType) -> bool:
 
 
 def _guard_member(owner: Any, name: str) -> None:
-    """It is a constant of the code, which is compiled again if the user patches it."""
+    """Guard a member that is taken as a constant, so that patching it compiles the code again."""
     if not current().is_in_library:
         for holder in (owner, type(owner)) if isinstance(owner, enum.Enum) else (owner,):
             current().outside.guard(vars(holder), name, owner=holder)
@@ -122,12 +124,13 @@ def _getattr(value: Value, name: Value, default: Value = UNBOUND, /) -> Value:
 
 
 def _find(value: Value, name: str) -> Value:
-    kind = number_type(value)
+    """An attribute's value, or UNBOUND if it is missing or not supported."""
+    type_ = number_type(value)
     if isinstance(value, Caught) and name != "__class__":
         refuse("only the class of a caught exception is known in compiled code")
     if name == "__class__":
         return call(type, value)
-    if isinstance(value, Array) or (kind and (not kind[1] or name in _OF_ANY_NUMBER)):
+    if isinstance(value, Array) or (type_ and (not type_[1] or name in _OF_ANY_NUMBER)):
         return _of_array(value, name)
     if isinstance(value, Super):
         return get_inherited(value, name)

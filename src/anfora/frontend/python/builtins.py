@@ -100,11 +100,12 @@ def _refuse_unknown_class(value: Value) -> NoReturn:
 
 
 def _apparent_class(value: Value) -> type:
+    """The class that Python would see, where the library has its own in place of the real one."""
     return real_class(class_of(value)) or class_of(value)
 
 
 def _possible_classes(value: Value) -> tuple[type, ...]:
-    """One abstract value stands for objects of several classes."""
+    """The classes that the real object may have. Some abstract values stand for several."""
     if isinstance(value, Iterator):
         return GeneratorType, enumerate, filter, map, reversed, zip
     if isinstance(value, Indexed):
@@ -145,7 +146,11 @@ def _len(value: Value, /) -> Value:
 
 
 def _scalar(value: Value, *conversions: str) -> Value:
-    """An object converts itself by the first of these special methods that it has."""
+    """The number that `float`, `int` or `complex` converts.
+
+    An object gives it by the first that it has of the special methods `conversions`, or
+    `__index__`.
+    """
     for name in (*conversions, "__index__"):
         if method := special_method(value, name):
             return call(method)
@@ -209,14 +214,17 @@ for _pure in (ord, chr, bin, hex, issubclass):
 
 @intrinsic(warnings.simplefilter, warnings.filterwarnings)
 def _filter_warnings(action: Value, *_: Value, **__: Value) -> None:
-    """Only the caller's filters count, so at worst a warning is shown that would not have been."""
+    """Accept a filter that ignores warnings, and do nothing.
+
+    Only the caller's filters count, so at worst a warning is shown that would not have been.
+    """
     if constant(action, "the action") != "ignore":
         refuse("compiled code can only ask for warnings to be ignored", "Set the filter outside.")
 
 
 @intrinsic(np.errstate, warnings.catch_warnings, contextlib.nullcontext)
 def _quiet_context(**modes: Value) -> Value:
-    """Compiled code gives none of NumPy's warnings anyway."""
+    """A context that does nothing, since compiled code gives none of NumPy's warnings anyway."""
     if any(constant(mode, "a mode") not in ("ignore", "warn", None) for mode in modes.values()):
         refuse("floating-point errors cannot be made to raise", "Test the result with np.isfinite.")
     return QUIET
@@ -263,8 +271,8 @@ def _dtype(dtype: Value) -> DType:
 
 
 @intrinsic(intrinsics.require)
-def _require(ok: Value, kind: type[BaseException], template: str, *values: Value) -> None:
-    checks.require(node_of(truth(ok)), kind, template, *map(node_of, values))
+def _require(ok: Value, error: type[BaseException], template: str, *values: Value) -> None:
+    checks.require(node_of(truth(ok)), error, template, *map(node_of, values))
 
 
 @intrinsic(intrinsics.require_supported)
@@ -302,7 +310,7 @@ def _result_type(*values: Value) -> Any:
 
 
 def _wrapped(value: Value, dtype: DType) -> Node:
-    """Unlike a ufunc, `np.where` before NumPy 2.5 does not check that a Python int fits."""
+    """Convert as `np.where` does before NumPy 2.5, with no check that a Python int fits."""
     if is_static(value):
         return node_of(np.asarray(value).astype(dtype)[()])
     return (
@@ -323,7 +331,11 @@ def _select(condition: Value, x: Value, y: Value) -> Value:
 
 @intrinsic(intrinsics.root_of_squares)
 def _root_of_squares(total: Value) -> Value:
-    """No memory lies between the guard and the root, where `autodiff.squares` looks for it."""
+    """The square root of a sum of squares, with a zero selected where the sum is zero.
+
+    `autodiff/special_points/squares.py` matches this pattern, so no memory may lie between the
+    selection and the root.
+    """
     node = node_of(total)
     return fresh(sqrt(where(equal(node, 0), 0, node)), is_c_ordered=all_c_ordered([total]))
 

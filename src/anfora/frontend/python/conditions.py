@@ -30,6 +30,7 @@ from anfora.ops.elementwise.logic import equal
 
 @on_options
 def truth(value: Value) -> bool | Number:
+    """`bool(value)`."""
     result: bool | Number
     if isinstance(value, Number):
         result = python_number(node_of(value, BOOL))
@@ -56,4 +57,5 @@ def negated(condition: bool | Number) -> Value:
 
 
 def either(first: bool | Number, second: bool | Number) -> Value:
+    """`first or second`, with no branch."""
     return python_number(node_of(first) | node_of(second))

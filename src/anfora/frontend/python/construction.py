@@ -32,13 +32,16 @@ _EVERY_ITEM = LoopControl(lambda: False, always_live, unrolls_if_short=True)
 
 
 def filled(cell: Cell, iterable: Value, row_of: Callable[[Value], Value]) -> Cell:
-    """A container of fixed outline is only put in memory once that outline is complete."""
+    """Fill a new container with `row_of(item)` for each item of `iterable`, and give it.
+
+    A container of fixed outline is only put in memory once that outline is complete.
+    """
     plan, (site,) = current().plan, cell.sites
     if is_long(iterable):
         plan.make_resizable(site)
     if site in plan.resizable:
         if (kind := kind_at(site, cell.cls)).model is UNUSED:
-            # A rehearsal finds the type of the rows for less than another attempt would cost.
+            # A trial run, then discarded, finds the rows' type for less than another attempt.
             with Region("rehearsal") as rehearsal:
                 for_each(iterable, lambda item: kind.root.admit(row_of(item)), _EVERY_ITEM)
             rehearsal.graph.discard()

@@ -64,7 +64,9 @@ from anfora.ops.arrays.views import element_at
 from anfora.ops.elementwise.logic import equal, where
 
 _METHODS: dict[tuple[type, str], Callable[..., Value]] = {}
+"""The methods that are intrinsics, by class and name. Most serve only fixed outlines."""
 _FEW_CONTAINERS = 2
+"""A list of more containers than this goes into memory if it gets a run-time index."""
 
 
 def method_of(container: Value, name: str) -> Value:
@@ -77,6 +79,7 @@ def method_of(container: Value, name: str) -> Value:
 
 
 def define_method(classes: Sequence[type], name: str, function: Callable[..., Value]) -> None:
+    """Register `function` as an intrinsic, and as the method `name` of each of `classes`."""
     function.__qualname__ = f"{classes[0].__name__}.{name}"
     intrinsic(takes_choices=name.startswith("append"))(function)
     _METHODS.update({(cls, name): function for cls in classes})
@@ -97,6 +100,7 @@ def known_key(container: Cell, key: Value) -> Any:
 
 
 def _position(index: Value, count: Node) -> Value:
+    """An index, checked against `count`, and counted from the start if it is negative."""
     i = index_node(index)
     if constant_of(count) == 0:
         throw(IndexError, "index out of range")
@@ -112,6 +116,7 @@ def _row_number(container: Cell, index: Value) -> Value:
 
 
 def get_item(container: Value, key: Value) -> Value:
+    """`container[key]`, for anything but an array."""
     if is_one_of(container, MAPPINGS):
         if is_resizable(container):
             return call(dicts_and_sets.get_item, container, key)
@@ -155,6 +160,7 @@ def _subscript(key: Value) -> Any:
 
 
 def character_at(text: str, position: Value) -> Value:
+    """`text[position]`. At a run-time position, it is a choice between the distinct characters."""
     letters = sorted(set(text))
     if len(letters) < 2 or not isinstance(position, Number):
         return text[0 if isinstance(position, Number) else position]
@@ -171,7 +177,10 @@ def are_alike(items: Sequence[Value], *, loosely: bool = False) -> bool:
 
 
 def in_rows(sequence: Value) -> Cell | None:
-    """A long tuple or list of like items as a resizable list, whose code does not grow with it."""
+    """A long tuple or list of like items as a resizable list, whose code does not grow with it.
+
+    A tuple is copied, and a list asks the plan to make it resizable. None if there is no copy.
+    """
     items, plan = items_of_sequence(sequence) or (), current().plan
     is_long = len(items) > MOST_FIXED_ITEMS and are_alike(items, loosely=True)
     if isinstance(sequence, Cell):
@@ -184,7 +193,10 @@ def in_rows(sequence: Value) -> Cell | None:
 
 
 def request_for_rows(sequence: Value, site: Site) -> set[Any]:
-    """What makes `in_rows` take a short one too, if its items differ in nothing but being None."""
+    """The blame that makes `in_rows` take a short sequence too.
+
+    It is empty unless the items that are not None are alike.
+    """
     if not are_alike([item for item in items_of_sequence(sequence) or () if item is not None]):
         return set()
     if isinstance(sequence, Cell):
@@ -193,7 +205,7 @@ def request_for_rows(sequence: Value, site: Site) -> set[Any]:
 
 
 def _choose(container: Value, items: Sequence[Value], key: Number) -> Value:
-    """One of several things, by a run-time index."""
+    """The item of a tuple or list of fixed outline, at a run-time index."""
     position, site = _position(key, integer(len(items))), current().site
     if not isinstance(position, Number):
         return items[position]
@@ -219,7 +231,7 @@ def _choose(container: Value, items: Sequence[Value], key: Number) -> Value:
 
 
 def _edit(container: Cell, change: Callable[..., Value], *args: Value) -> Value:
-    """Let CPython change a copy of the contents."""
+    """Change a container of fixed outline: CPython runs `change` on a copy of its contents."""
     old = entries(
         container, args[:1] if change is operator.setitem and container.cls in MAPPINGS else [WHOLE]
     )
@@ -239,6 +251,7 @@ def _require_mutable(container: Value) -> None:
 
 
 def set_item(container: Value, key: Value, value: Value) -> None:
+    """`container[key] = value`, for anything but an array."""
     _require_mutable(container)
     if isinstance(key, Choice) and not is_resizable(container):
         with_options([key], lambda option: set_item(container, option, value))
@@ -257,6 +270,7 @@ def set_item(container: Value, key: Value, value: Value) -> None:
 
 
 def delete_item(container: Value, key: Value) -> None:
+    """`del container[key]`."""
     _require_mutable(container)
     if container.cls is Counter:
         refuse("`del` on a Counter is not supported", "Set the count to zero.")

@@ -34,14 +34,17 @@ from anfora.ops.elementwise.arithmetic import cast, trunc
 from anfora.ops.elementwise.logic import bitwise_xor, right_shift, where
 
 _MIXER = 0x2545F4914F6CDD1D
+"""An odd multiplier that spreads a hash's bits."""
 
 
 def is_hashed_by_fields(cls: Any) -> bool:
+    """Whether this is a frozen dataclass with the generated `__eq__` and `__hash__`."""
     is_frozen = dataclasses.is_dataclass(cls) and cls.__dataclass_params__.frozen  # type: ignore[union-attr]
     return is_frozen and all(is_dataclass_operator(cls, name) for name in ("eq", "hash"))
 
 
 def hash_node(key: Value) -> Node:
+    """An int64 that is equal for equal keys, in every process. Raises if the key is unhashable."""
     if isinstance(key, Mixed):
         return node_of(by_class(lambda option: python_number(hash_node(option)), key))
     if isinstance(key, Choice):
@@ -57,16 +60,17 @@ def hash_node(key: Value) -> Node:
         return hash_node(call(records.compared_fields, key))
     if isinstance(key, enum.Enum) and isinstance(key, (int, float, str)):
         return hash_node(key.value)
-    if (kind := number_type(key)) and kind[0].kind == "f":
+    if (type_ := number_type(key)) and type_[0].kind == "f":
+        # A whole float must have the hash of the int that it equals.
         x = node_of(key, FLOAT)
         return cast(x, dtype=INT) + cast((x - trunc(x)) * 2.0**52, dtype=INT)
-    if kind and kind[0].kind != "c":
+    if type_ and type_[0].kind != "c":
         return cast(node_of(key), dtype=INT)
     if isinstance(key, Text):
         constant(key, "a string that is a key")
     if class_of(key).__hash__ is None:
         throw(TypeError, f"unhashable type: '{class_of(key).__name__}'")
-    if kind or not is_static(key):
+    if type_ or not is_static(key):
         refuse(f"{describe(key)} is not supported as a key", "Use numbers, strings and tuples.")
     # Python's own hashes of strings differ from one process to the next.
     name = key if isinstance(key, str) else getattr(key, "name", "")

@@ -38,7 +38,7 @@ from anfora.ops.tables import is_same_table
 
 
 def same_option(test: Callable[[Any, Any], Any], left: Value, right: Value) -> Value:
-    """A test of choices between constants, straight from their flags. None for anything else."""
+    """`is` or `==` on choices between constants, straight from their flags. Otherwise None."""
     if not (isinstance(left, Choice) or isinstance(right, Choice)):
         return None
     sides = [
@@ -59,6 +59,7 @@ def _classes(value: Value) -> set[type]:
 
 
 def is_identical(left: Value, right: Value) -> Value:
+    """`left is right`. It is refused where compiled code cannot tell."""
     same = same_option(operator.is_, narrowed(left), narrowed(right))
     return with_options([left, right], _is_identical) if same is None else same
 
@@ -78,6 +79,7 @@ def _is_identical(left: Value, right: Value) -> Value:
     if isinstance(left, Array) and _are_apart(left.node, right.node):
         return False
     cells = [value for value in (left, right) if isinstance(value, Cell)]
+    # Two cells are two objects, unless one is a frozen copy, which may be of the other.
     if cells and not any(cell.frozen and not is_stored(cell) for cell in cells):
         return False
     for local, real in ((left, right), (right, left)):
@@ -88,7 +90,7 @@ def _is_identical(left: Value, right: Value) -> Value:
 
 
 def _are_apart(first: Node, second: Node) -> bool:
-    """Whether two references cannot be one array: one is of new memory that the other is not."""
+    """Whether two references are sure to be different arrays, by their types or their bases."""
     if (first.dtype, first.ndim) != (second.dtype, second.ndim):
         return True
     bases = {base_of(first), base_of(second)}

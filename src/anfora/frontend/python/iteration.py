@@ -64,7 +64,9 @@ from anfora.ops.elementwise.extrema import maximum
 from anfora.ops.elementwise.logic import equal
 
 Body = Callable[[Value], None]
+"""Interprets one trip of a loop, given its item."""
 Source = Indexed | Callable[[Body, LoopControl], None]
+"""Where items come from: by position, or from a generator, which runs a body for each."""
 
 
 def new_iterator(source: Source, *, is_long: bool = False) -> Iterator:
@@ -72,7 +74,7 @@ def new_iterator(source: Source, *, is_long: bool = False) -> Iterator:
 
 
 def is_long(iterable: Value) -> bool:
-    """Whether it is plain from the start that a list of its items will be resizable."""
+    """Whether it is plain from the start that a list of the items will be resizable."""
     if isinstance(iterable, Iterator):
         return iterable.is_long or is_long(iterable.source)
     if isinstance(iterable, (Array, Range, range)):
@@ -83,6 +85,7 @@ def is_long(iterable: Value) -> bool:
 
 
 def item_at(source: Indexed, position: Value) -> Value:
+    """The item at `position`, which must be a constant unless the source is uniform."""
     if not source.is_uniform:
         position = constant(position, "a position among unlike items")
     return source.item(position)
@@ -105,6 +108,7 @@ def remainder(iterator: Iterator) -> Source:
 
 
 def _source(iterable: Value, *, may_roll: bool = True) -> Source:
+    """The source of an iterable's items. With `may_roll`, a long sequence goes into memory."""
     if isinstance(iterable, Iterator):
         source = remainder(iterable)
         write(iterable.is_used, True)
@@ -126,7 +130,7 @@ def _source(iterable: Value, *, may_roll: bool = True) -> Source:
             "the order of a set's items is not known in compiled code", "Iterate over sorted(it)."
         )
     if is_one_of(iterable, KEYED):
-        return _entries(iterable, lambda row: row[0])
+        return _keyed_rows(iterable, lambda row: row[0])
     if is_resizable(iterable):
         return _stored_rows(iterable, lambda row: row)
     if may_roll and (copy := in_rows(iterable)):
@@ -161,7 +165,10 @@ def _rows(array: Array) -> Indexed:
 def _stored_rows(
     container: Cell, pick: Callable[[Value], Value], *, is_view: bool = False
 ) -> Indexed:
-    """A view follows its dict, so only the loop over it knows when iteration began."""
+    """`pick` of each row of a resizable container.
+
+    With `is_view` it is a dict's view, which checks for changes only from when a loop begins.
+    """
 
     def start() -> Indexed:
         version = header(container, kinds.VERSION)
@@ -179,43 +186,48 @@ def _stored_rows(
     )
 
 
-def _entries(table: Cell, pick: Callable[[Value], Value], *, is_view: bool = False) -> Indexed:
-    if is_resizable(table):
-        return _stored_rows(table, pick, is_view=is_view)
-    read = entries if table.cls in SETS else contents
-    keys = list(read(table))
+def _keyed_rows(
+    container: Cell, pick: Callable[[Value], Value], *, is_view: bool = False
+) -> Indexed:
+    """`pick` of each row of a dict or a set. A row starts with its key."""
+    if is_resizable(container):
+        return _stored_rows(container, pick, is_view=is_view)
+    read = entries if container.cls in SETS else contents
+    keys = list(read(container))
 
     def length() -> int:
-        if list(read(table)) != keys:
+        if list(read(container)) != keys:
             refuse("a dict gains or loses keys while a view of it is in use")
         return len(keys)
 
-    return Indexed(length, lambda i: pick((keys[i], read(table)[keys[i]])), False)
+    return Indexed(length, lambda i: pick((keys[i], read(container)[keys[i]])), False)
 
 
 def _keys(self: Cell) -> Indexed:
-    return replace(_entries(self, lambda row: row[0], is_view=True), is_keys=True)
+    return replace(_keyed_rows(self, lambda row: row[0], is_view=True), is_keys=True)
 
 
 define_method(MAPPINGS, "keys", _keys)
-define_method(MAPPINGS, "values", lambda self: _entries(self, lambda row: row[1], is_view=True))
-define_method(MAPPINGS, "items", lambda self: _entries(self, lambda row: row, is_view=True))
+define_method(MAPPINGS, "values", lambda self: _keyed_rows(self, lambda row: row[1], is_view=True))
+define_method(MAPPINGS, "items", lambda self: _keyed_rows(self, lambda row: row, is_view=True))
 
 
 @intrinsic(table_intrinsics.members)
 def members(iterable: Value) -> Value:
+    """An iterable for code that does not depend on order, so it may be made of a set."""
     if isinstance(iterable, frozenset):
         return tuple(sorted(iterable, key=repr))
-    return _entries(iterable, lambda row: row[0]) if is_one_of(iterable, SETS) else iterable
+    return _keyed_rows(iterable, lambda row: row[0]) if is_one_of(iterable, SETS) else iterable
 
 
 def started(iterable: Value, *, may_roll: bool = True) -> Source:
-    """Begin an iteration. An iterator is then used up."""
+    """Begin an iteration, and give its source. An iterator is then used up."""
     source = _source(iterable, may_roll=may_roll)
     return source.start() if isinstance(source, Indexed) and source.start else source
 
 
 def for_each(iterable: Value, body: Body, control: LoopControl) -> None:
+    """Interpret a loop that runs `body` for each item. It is unrolled if the items are unlike."""
     with_options([iterable], lambda option: _for_each(option, body, control))
 
 
@@ -238,11 +250,12 @@ def _for_each(iterable: Value, body: Body, control: LoopControl) -> None:
 
 
 def _is_open(blame: set[Any]) -> bool:
+    """Whether the plan could still grant something that `blame` asks for."""
     return bool(current().plan.open_storage(blame) or current().plan.open_concessions(blame))
 
 
 def _until_the_end(source: Indexed, body: Body, control: LoopControl) -> None:
-    """The length is read again after each trip, as the body may change it."""
+    """A loop that reads the length again after each trip, as the body may change it."""
     is_done = new_cell(python_number(node_of(source.length()) <= 0))
 
     def trip(i: Value) -> None:
@@ -262,7 +275,10 @@ def _until_the_end(source: Indexed, body: Body, control: LoopControl) -> None:
 def _unroll(
     source: Indexed, body: Body, control: LoopControl, to_roll: Callable[[], set[Any]]
 ) -> None:
-    """`to_roll` gives what to ask of the plan, should the copies of the body be too large."""
+    """Interpret the body once for each item.
+
+    `to_roll` gives what to ask of the plan, should the copies of the body be too large.
+    """
     for done in itertools.count():
         length, steps = source.length(), current().steps
         if isinstance(length, Number) and source.most and not control.must_unroll:
@@ -289,6 +305,7 @@ def _unroll(
 @intrinsic(tuple)
 @on_options
 def collect(iterable: Value = (), /) -> tuple[Value, ...]:
+    """`tuple(iterable)`, whose length must be known while compiling."""
     if isinstance(iterable, tuple) or (isinstance(iterable, range) and len(iterable) < 5000):
         return tuple(iterable)
     items = new_cell((), tuple, sites=())
@@ -299,7 +316,10 @@ def collect(iterable: Value = (), /) -> tuple[Value, ...]:
 
 @on_options
 def unpack(iterable: Value, count: int, star: int | None = None) -> tuple[Value, ...]:
-    """With `star`, the target at that position takes a list of whatever the others leave."""
+    """The values for an assignment to `count` targets.
+
+    With `star`, the target at that position takes a list of whatever the others leave.
+    """
     needed = count - (star is not None)
     message = f"cannot unpack {{}} values into {count}"
     if isinstance(iterable, Array) or (is_resizable(iterable) and iterable.cls in SEQUENCES):

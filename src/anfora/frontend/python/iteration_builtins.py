@@ -46,6 +46,7 @@ from anfora.ops.elementwise.extrema import minimum
 from anfora.ops.elementwise.logic import not_equal, where
 
 Generator = Callable[[Body, LoopControl], None]
+"""A source that is not indexed: it interprets a loop's body for each item that it yields."""
 
 
 @intrinsic(iter)
@@ -141,7 +142,10 @@ def _zip_generator(
     body: Body,
     control: LoopControl,
 ) -> None:
-    """The generator drives the loop. It is not asked for an item once one before it has ended."""
+    """`zip` of one generator and the indexed sources `before` and `after` it.
+
+    The generator drives the loop. It is not asked for an item once a source before it has ended.
+    """
 
     def any_ends(sources: Sequence[Indexed], position: Node) -> Value:
         ended = [python_number(position >= node_of(source.length())) for source in sources]

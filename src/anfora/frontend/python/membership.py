@@ -35,6 +35,7 @@ from anfora.ops.elementwise.logic import equal
 
 
 def contains(container: Value, item: Value) -> Value:
+    """`item in container`."""
     if isinstance(container, tuple) and not special_method(container, "__contains__"):
         return _is_among(container, item)
     if is_resizable(container):
@@ -59,7 +60,7 @@ def _contains(container: Value, item: Value) -> Value:
     if is_one_of(container, KEYED) and is_static(item):
         return evaluate_now(operator.contains, entries(container), item)
     if is_one_of(container, KEYED) or isinstance(container, frozenset):
-        call(table_intrinsics.hash_of, item)
+        call(table_intrinsics.hash_of, item)  # An unhashable item must raise.
         return _is_among(call(tuple, call(table_intrinsics.members, container)), item)
     if isinstance(container, str):
         refuse(

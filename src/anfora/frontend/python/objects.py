@@ -59,13 +59,18 @@ def _is_generated(member: Any) -> bool:
 
 
 def is_dataclass_operator(cls: type, name: str) -> bool:
+    """Whether the special method `name`, such as "lt", is one that `dataclass` generated."""
     return dataclasses.is_dataclass(cls) and _is_generated(
         class_member(cls, f"__{name.replace('ne', 'eq')}__")
     )
 
 
 def class_attribute(cls: type, name: str, after: type | None = None) -> Value:
-    """What the class or a base defines under `name`, unbound; or UNBOUND."""
+    """What the class or a base defines under `name`, not yet bound; or UNBOUND.
+
+    With `after`, the search starts past that class, as for `super()`. A generated member counts as
+    absent.
+    """
     current().outside.guard(cls, "__mro__", owner=cls)
     for base in cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]:
         if base in (object, tuple, SimpleNamespace):
@@ -82,7 +87,7 @@ def class_attribute(cls: type, name: str, after: type | None = None) -> Value:
 
 
 def class_member(cls: type, name: str) -> Any:
-    """The real `getattr(cls, name, None)`. A call checks that its kind is still the same."""
+    """The real `getattr(cls, name, None)`. Each call checks that its layout is still the same."""
     class_attribute(cls, name)
     return getattr(cls, name, None)
 
@@ -112,7 +117,7 @@ def special_method(value: Value, name: str) -> Value:
 
 
 def get_field(instance: Value, name: str) -> Value:
-    """UNBOUND if there is no such attribute."""
+    """An instance's attribute, from its own fields or from its class. UNBOUND if there is none."""
     cls = class_of(instance)
     if isinstance(instance, tuple):
         fields = dict(zip(cls._fields, instance, strict=True))  # type: ignore[attr-defined]
@@ -132,6 +137,7 @@ def _or_raise(instance: Value, name: str) -> Value:
 
 
 def no_attribute(value: Value, name: str) -> NoReturn:
+    """Raise Python's `AttributeError` in the compiled code."""
     throw(AttributeError, f"'{class_of(value).__name__}' object has no attribute '{name}'")
 
 
@@ -147,6 +153,7 @@ def _from_class(instance: Value, name: str) -> Value:
 
 
 def get_inherited(view: Super, name: str) -> Value:
+    """`super().name`, or UNBOUND."""
     receiver = view.receiver
     cls = receiver if isinstance(receiver, type) else class_of(receiver)
     if (member := class_attribute(cls, name, view.owner)) is not UNBOUND:
@@ -165,6 +172,7 @@ intrinsic(super)(lambda owner, receiver, /: Super(owner, receiver))
 
 
 def set_field(instance: Value, name: str, value: Value) -> None:
+    """`instance.name = value`."""
     cls = class_of(instance)
     if isinstance(instance, Array) and name == "shape":
         return reshape_in_place(instance, value)
@@ -182,6 +190,7 @@ def set_field(instance: Value, name: str, value: Value) -> None:
 
 @intrinsic(object.__setattr__, takes_choices=True)
 def _store_field(instance: Cell, name: Any, value: Value, /) -> None:
+    """`object.__setattr__`, which passes over the class's own `__setattr__`."""
     cls = class_of(instance)
     member = class_member(cls, name)
     if isinstance(member, property) and member.fset:
@@ -196,6 +205,7 @@ def _store_field(instance: Cell, name: Any, value: Value, /) -> None:
 
 
 def construct(cls: type, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    """`cls(*args, **kwargs)`, for an exception, a namedtuple or a plain class."""
     if issubclass(cls, BaseException):
         return Raisable(cls, _by_position(cls, args, kwargs) if kwargs else tuple(args))
     if is_tuple_class(cls) and "namedtuple" in cls.__new__.__globals__["__name__"]:
@@ -215,6 +225,7 @@ def construct(cls: type, args: Sequence[Value], kwargs: Mapping[str, Value]) -> 
 
 
 def _by_position(cls: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> tuple[Value, ...]:
+    """The arguments of an exception's constructor, with its keywords made positional."""
     if isinstance(cls.__init__, FunctionType):
         given = evaluate_now(inspect.signature(cls.__init__).bind, None, *args, **kwargs)
         given.apply_defaults()
@@ -264,7 +275,10 @@ def _vars(instance: Value, /) -> Value:
 def _arguments_of(
     function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
 ) -> dict[str, Value]:
-    """Those of a generated `__init__` or `__new__`, but the first. Each call reads the defaults."""
+    """The arguments of a generated `__init__` or `__new__` by name, without the first.
+
+    The defaults are lookups, so each call reads them again.
+    """
     signature, look_up = inspect.signature(function), current().outside.look_up
     given = evaluate_now(signature.bind, None, *args, **kwargs).arguments
     names, code = list(signature.parameters)[1:], function.__code__

@@ -55,9 +55,12 @@ from anfora.support.frozen import frozen
 
 @frozen
 class Operator:
+    """One of Python's operators. Calling it applies the operator to real objects."""
+
     name: str
-    """As in the special method's name."""
+    """The special method's name without its underscores, such as "add"."""
     ufunc: np.ufunc
+    """What the operator is on NumPy's values."""
 
     def __call__(self, *operands: Any) -> Any:
         return getattr(operator, f"__{self.name}__")(*operands)
@@ -91,18 +94,20 @@ ADD, MULTIPLY, EQUAL = OPERATORS[ast.Add], OPERATORS[ast.Mult], OPERATORS[ast.Eq
 ABSOLUTE = Operator("abs", np.absolute)
 
 _PARTLY_SUPPORTED = (np.ndarray, str, bytes, deque, Counter, MappingView)
-"""These have operators that compiled code lacks, so a missing one is no TypeError."""
+"""Classes with operators that compiled code lacks. A missing one is a refusal, not a TypeError."""
 _REFLECTED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+"""Each comparison, with the one that means the same when the operands are swapped."""
 
 
 def apply_operator(op: Operator, *operands: Value) -> Value:
+    """Interpret a unary or binary operator on any abstract values."""
     if op.name in ("eq", "ne") and (same := same_option(operator.eq, *operands)) is not None:
         return same if op is EQUAL else negated(same)
     if not any(isinstance(operand, Choice) for operand in operands):
         return with_options(operands, partial(_apply, op))
 
     def on_options(*options: Value) -> Value:
-        """A huge int is an option of its own, and a loop must not make ever more of them."""
+        """Fail on a result beyond 64 bits, or a loop could make ever more options of them."""
         return beyond_64_bits() if is_huge(result := _apply(op, *options)) else result
 
     return with_options(operands, on_options)
@@ -114,17 +119,18 @@ def _apply(op: Operator, *operands: Value) -> Value:
     if is_static(operands):
         return evaluate_now(op, *operands)
     operands = tuple(map(unwrapped, operands))
-    kinds = [number_type(value) for value in operands]
+    types = [number_type(value) for value in operands]
     if any(isinstance(value, Mixed) for value in operands):
-        if all(kinds):
+        if all(types):
             return by_class(partial(_apply, op), *operands)
         is_repeat = op is MULTIPLY and any(map(is_integer, operands))
         if not (is_repeat or any(isinstance(value, Array) for value in operands)):
             return with_classes(operands, partial(_apply, op))
-    if all(kind and kind[1] for kind in kinds):
+    if all(type_ and type_[1] for type_ in types):
         return python_arithmetic(op.ufunc, *operands)
-    if not any(isinstance(value, Array) for value in operands) and not all(kinds):
-        is_numpy = any(kind and not kind[1] for kind in kinds) and op is not MULTIPLY
+    # A NumPy scalar makes an array of a list or a tuple, except that `*` repeats those.
+    if not any(isinstance(value, Array) for value in operands) and not all(types):
+        is_numpy = any(type_ and not type_[1] for type_ in types) and op is not MULTIPLY
         if not (is_numpy and any(class_of(value) in (list, tuple) for value in operands)):
             return _on_objects(op, *operands) if len(operands) == 2 else _unsupported(op, operands)
     if any(value is None or isinstance(value, str) for value in operands):
@@ -136,6 +142,8 @@ def _by_methods(op: Operator, left: Value, *others: Value) -> Value:
     """What the operands' own classes make of the operator, or NotImplemented."""
     if not any(map(is_instance, (left, *others))):
         return NotImplemented
+    # Python tries the left operand's method and then the right's reflected one, or the other way
+    # round if the right is of a subclass that overrides it.
     turns = [(left, op.name, others)]
     if others and not isinstance(left, Array):
         (right,), name = others, _REFLECTED.get(op.name, f"r{op.name}")
@@ -171,11 +179,13 @@ def _unsupported(op: Operator, operands: Sequence[Value]) -> Value:
 
 
 def _family(value: Value) -> object:
+    """The class by which operators pair operands: all tuples are one, as are dicts and sets."""
     cls = class_of(value)
     return next((x for x in (tuple, dict, SETS) if issubclass(cls, x)), cls)
 
 
 def _on_objects(op: Operator, left: Value, right: Value) -> Value:
+    """A binary operator on operands that are not both numbers, and of which neither is an array."""
     if all(_family(x) is SETS or (isinstance(x, Indexed) and x.is_keys) for x in (left, right)):
         left, right = (call(set, x) if isinstance(x, Indexed) else x for x in (left, right))
     family = _family(left) if _family(left) == _family(right) else None
@@ -210,6 +220,7 @@ def _on_objects(op: Operator, left: Value, right: Value) -> Value:
 
 
 def _repeated(sequence: Value, times: Value) -> Value:
+    """`sequence * times`. A list that is long, or of a run-time length, is made resizable."""
     if is_a(sequence, list):
         is_long = is_resizable(sequence) or not is_static(times) or times > MOST_FIXED_ITEMS
         if is_long and (current().site, list, "") not in current().plan.fixed:
@@ -262,6 +273,7 @@ def _require_no_two_nans(left: Value, right: Value) -> None:
 
 
 def apply_in_place(op: Operator, target: Value, value: Value) -> Value:
+    """Interpret `target op= value`, and give what is then assigned to the target."""
     return with_options([target, value], partial(_in_place, op))
 
 

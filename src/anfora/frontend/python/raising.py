@@ -24,12 +24,14 @@ from anfora.llvm.runtime import MOST_REPORTED_VALUES
 
 
 def raise_(error: Value) -> None:
+    """`raise error`."""
     if isinstance(error, Caught):
         error.raise_again()
     if not isinstance(error, Raisable):
         throw(TypeError, "exceptions must derive from BaseException")
 
     def from_argument(*done: Value) -> None:
+        """Branch on the options and classes of each argument after those `done`, then raise."""
         if len(done) == len(error.args):
             _raise_with(error.cls, *done)
         with_options(

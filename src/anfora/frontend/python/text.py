@@ -34,6 +34,7 @@ from anfora.llvm.runtime import MOST_REPORTED_VALUES
 from anfora.ops.output import print_, warn
 
 _MOST_COPIES = 16
+"""How many versions of one message its mixed numbers may give rise to."""
 _PERCENT_FIELD = re.compile(r"(%[-+ 0#]*\d*(?:\.\d+)?[a-zA-Z%])")
 
 
@@ -71,6 +72,7 @@ def formatted(value: Value, conversion: str = "", spec: str = "") -> Value:
 
 
 def _listing(value: Value) -> Value:
+    """The repr of a tuple, or of a list of fixed outline."""
     items = value if isinstance(value, tuple) else contents(value)
     brackets = "[]" if items is not value else ("(", ",)" if len(items) == 1 else ")")
     parts = [part for item in items for part in (_literal(", "), formatted(item, "!r"))][1:]
@@ -78,6 +80,8 @@ def _listing(value: Value) -> Value:
 
 
 def joined(pieces: Iterable[Value]) -> Value:
+    """The concatenation of texts, each of which may be a choice."""
+
     def join(*parts: Text) -> Text:
         numbers = tuple(number for part in parts for number in part.numbers)
         if len(numbers) > MOST_REPORTED_VALUES:
@@ -90,12 +94,12 @@ def joined(pieces: Iterable[Value]) -> Value:
 
 @on_options
 def simplest_text(text: Text) -> Value:
-    """A real string, if all of it is known."""
+    """A real string if all of the text is known, and otherwise the text itself."""
     return text if text.numbers or text.omitted else text.template.format()
 
 
 def nodes_of(text: Text) -> list[Node]:
-    """None of its numbers is mixed."""
+    """The nodes that fill a text's template. None of its numbers may be mixed."""
     return [node_of(number) for number in text.numbers]
 
 
@@ -114,7 +118,7 @@ def _fields(text: Text) -> Iterator[Text | tuple[Mixed, str, str]]:
 
 
 def with_message(text: Value, use: Callable[[Value], Value]) -> Value:
-    """`use` of an exception's or a warning's argument, which then holds no mixed number.
+    """Call `use` on an exception's or a warning's argument, with no mixed number left in it.
 
     There is a copy for each combination of classes, so numbers beyond a few are shown as floats.
     """
@@ -137,8 +141,10 @@ def with_message(text: Value, use: Callable[[Value], Value]) -> Value:
 
 
 def percent_formatted(template: str, values: Value) -> Value:
+    """`template % values`."""
     remaining = list(values) if isinstance(values, tuple) else [values]
     parts = []
+    # The pieces at odd places are fields, and the others are the text between them.
     for n, piece in enumerate(_PERCENT_FIELD.split(template)):
         if piece == "%%" or (n % 2 == 0 and "%" not in piece):
             parts.append(_literal(piece[-1] if n % 2 else piece))

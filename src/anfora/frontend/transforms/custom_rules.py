@@ -28,7 +28,7 @@ from anfora.frontend.transforms import pullbacks  # noqa: F401
 from anfora.frontend.transforms.gradients import derivatives_changed_by, enclosed
 from anfora.frontend.transforms.trees import (
     as_leaf,
-    kind_of,
+    dtype_kind,
     leaf_nodes,
     map_leaves,
     nodes_like,
@@ -49,6 +49,7 @@ def _keep(leaf: Value, _: object) -> Value:
 
 
 def _with_nodes(tree: Value, nodes: Any, role: str, **options: Any) -> Value:
+    """`tree` with `nodes` for its floating-point leaves. `role` tells the new sites apart."""
     return rebuilt(tree, iter(list(nodes)), (current().site, role), **{"other": _keep, **options})
 
 
@@ -69,7 +70,12 @@ def _pair(value: Value, role: str) -> tuple[Value, Value]:
 def _customised(
     fun: Value, args: Value, by_rule: Callable[[Value, list[Node], Node], Value]
 ) -> Value:
-    """The rule may call the function again, which then has one derivative less to serve."""
+    """Call `fun`, or `by_rule` where a derivative is being taken in the arguments.
+
+    `by_rule` gets the arguments detached from that derivative, their nodes, and the flag that says
+    it is being taken. The rule may call the function again, which then has one derivative less to
+    serve.
+    """
     inputs = leaf_nodes(args) if current().derivatives else []
     if not inputs:
         return call(fun, *args)
@@ -123,6 +129,7 @@ def _with_vjp_rule(fun: Value, args: Value, forward: Value, backward: Value) -> 
 
 
 def _cotangents(args: tuple[Value, ...], given: Value) -> list[Node]:
+    """The nodes of what a `custom_vjp`'s backward function gave, with zeros for None."""
     if not (isinstance(given, tuple) and len(given) == len(args)):
         refuse(
             f"the backward function of a custom_vjp returns {describe(given)}",
@@ -154,7 +161,7 @@ def _checkpointed(thunk: Value, memory: Value) -> Value:
 @intrinsic(library.map_numbers, takes_choices=True)
 def _map_numbers(function: Value, tree: Value) -> Value:
     def change(leaf: Value, _: object) -> Value:
-        return call(function, leaf) if kind_of(leaf) else leaf
+        return call(function, leaf) if dtype_kind(leaf) else leaf
 
     return map_leaves(change, tree, current().site)
 
@@ -162,7 +169,7 @@ def _map_numbers(function: Value, tree: Value) -> Value:
 @intrinsic(library.map_floats, takes_choices=True)
 def _map_floats(function: Value, tree: Value) -> Value:
     def change(leaf: Value, _: object) -> Value:
-        return call(function, leaf) if kind_of(leaf) == "f" else None
+        return call(function, leaf) if dtype_kind(leaf) == "f" else None
 
     return map_leaves(change, tree, current().site, as_leaves=True)
 
@@ -175,7 +182,7 @@ def _call_back(fun: Value, like: Value, args: tuple[Value, ...]) -> Value:
     if not is_static(fun):
         refuse("a callback must be defined outside the compiled code", "Pass it what it needs.")
     for value in (*models, *(x for x in args if not is_static(x))):
-        if kind_of(value) in ("", "c"):
+        if dtype_kind(value) in ("", "c"):
             refuse(
                 f"a callback cannot take or give {describe(value)}", "Use real numbers and arrays."
             )
@@ -190,6 +197,7 @@ def _call_back(fun: Value, like: Value, args: tuple[Value, ...]) -> Value:
         _deliver(answer if is_tuple else (answer,), arrays[:count])
 
     count = len(models)
+    # The callback leaves its results in its first operands, so those are blanks.
     operands = [
         *(zeros_like(node_of(x)) for x in models),
         *(node_of(x) for x in args if not is_static(x)),
@@ -204,6 +212,8 @@ def _call_back(fun: Value, like: Value, args: tuple[Value, ...]) -> Value:
 
 @frozen
 class _Reader:
+    """Turns a callback's operand, which arrives as an array, into what the user passed."""
+
     is_array: bool
     is_python: bool
 
@@ -212,6 +222,7 @@ class _Reader:
 
 
 def _deliver(answers: Any, targets: Any) -> None:
+    """Copy a callback's results into `targets`, whose shapes and dtypes the user declared."""
     if not isinstance(answers, (tuple, list)) or len(answers) != len(targets):
         raise TypeError(f"the callback must return a tuple of {len(targets)}")
     for answer, target in zip(map(np.asarray, answers), targets, strict=True):

@@ -29,7 +29,7 @@ from anfora.frontend.state.values import (
     is_integer,
     number_type,
 )
-from anfora.frontend.transforms.trees import flattened, kind_of, leaf_nodes, nodes_like, rebuilt
+from anfora.frontend.transforms.trees import dtype_kind, flattened, leaf_nodes, nodes_like, rebuilt
 from anfora.ir import Graph, Node, active_builder
 from anfora.ir.types import FLOAT, Type
 from anfora.library.core import derivative_intrinsics as library
@@ -44,6 +44,7 @@ _DIFFERENTIATED = "it is an argument that is being differentiated"
 
 @contextmanager
 def derivatives_changed_by(change: int) -> Iterator[None]:
+    """Within the block, add `change` to the count of the derivatives that enclose the code."""
     trace = current()
     trace.derivatives += change
     try:
@@ -81,6 +82,7 @@ def enclosed(
         outputs = outputs_of(value)
         if _writes_to(varied) != writes:
             refuse(f"a container cannot be changed: {_DIFFERENTIATED}", "Change a copy of it.")
+    # The value and the changed cells leave the region as further results.
     cells = [] if region.is_dead else list(region.changes)
     unifier = Unifier([region.changes], [region.graph], region.began, _cannot_leave)
     forms = [unifier.form([value]), *map(unifier.of_cell, cells)]
@@ -97,7 +99,11 @@ def enclosed(
 
 
 def _writes_to(copies: Value) -> int:
-    """Those in memory cannot be frozen, as they may share a kind with others, so count instead."""
+    """How many writes there have been to the kinds of the containers in `copies`.
+
+    A container in memory cannot be frozen, as it may share a kind with others, so writes are
+    counted.
+    """
     unifier = Unifier([{}], None, 0, _cannot_leave)
     return sum(kind.writes for kind in kinds_within([unifier.form([copies])]))
 
@@ -108,13 +114,14 @@ def _cannot_leave(values: Sequence[Value]) -> Conflict:
 
 
 def without_aux(value: Value, has_aux: bool) -> Value:
+    """The part of a function's result that is differentiated."""
     if has_aux and not (isinstance(value, tuple) and len(value) == 2):
         refuse(f"with has_aux, the function must return (value, aux), not {describe(value)}")
     return value[0] if has_aux else value
 
 
 def _require_differentiable(value: Value, position: int) -> None:
-    if not (isinstance(value, (tuple, Cell, Choice)) or kind_of(value) in ("f", "c")):
+    if not (isinstance(value, (tuple, Cell, Choice)) or dtype_kind(value) in ("f", "c")):
         refuse(
             f"argument {position} is {describe(value)}, so there is no derivative in it",
             "Pass floating-point numbers: 2.0 rather than 2.",
@@ -170,6 +177,7 @@ intrinsic(library.is_differentiating)(lambda: current().derivatives > 0)
 def differentiate(
     transform: Gradient | Derivative, args: Sequence[Value], kwargs: Mapping[str, Value]
 ) -> Value:
+    """Interpret a call of what `grad` or `value_and_grad` gave."""
     chosen, site = _chosen_positions(transform.argnums, args), current().site
     primals = tuple(args[n] for n in chosen)
 
@@ -194,7 +202,7 @@ def differentiate(
 
 
 def _with_objective(result: Value, has_aux: bool) -> Value:
-    """The same, less the options that have no gradient: they are ruled out, or they raise."""
+    """`result`, less the options that have no gradient: they are ruled out, or they raise."""
 
     def checked(objective: Value) -> Value:
         _objective(objective)
@@ -207,6 +215,7 @@ def _with_objective(result: Value, has_aux: bool) -> Value:
 
 
 def _objective(value: Value) -> Node:
+    """The node of the real scalar to differentiate. Anything else is refused."""
     if value is None:
         refuse(
             "the function returns None, but a gradient needs a scalar",
@@ -217,9 +226,9 @@ def _objective(value: Value) -> Node:
             f"the function returns {describe(value)}, but a gradient needs a scalar",
             "Sum the result, use anfora.jacobian, or pass has_aux=True and return (value, aux).",
         )
-    if kind_of(value) == "c":
+    if dtype_kind(value) == "c":
         refuse("the function returns a complex number", "Return its real part, or its modulus.")
-    return node_of(value) if kind_of(value) == "f" else node_of(value, FLOAT)
+    return node_of(value) if dtype_kind(value) == "f" else node_of(value, FLOAT)
 
 
 @intrinsic(library.pull_rows)
@@ -261,6 +270,8 @@ def _push_forward(fun: Value, primals: Value, directions: Value, has_aux: Value)
 
 @frozen
 class _Recording(Abstract):
+    """A call that the op `replay` can run again. `type` is that of its flattened result."""
+
     token: Node
     type: Type
 

@@ -9,7 +9,13 @@ from anfora.frontend.state.numbers import node_of, type_of
 from anfora.frontend.state.trace import call, current, new_cell, write
 from anfora.frontend.state.values import Array, Mixed, Site, Value, python_number
 from anfora.frontend.transforms.gradients import derivatives_changed_by, enclosed, without_aux
-from anfora.frontend.transforms.trees import is_varying, kind_of, leaf_nodes, map_fixed, map_leaves
+from anfora.frontend.transforms.trees import (
+    dtype_kind,
+    is_varying,
+    leaf_nodes,
+    map_fixed,
+    map_leaves,
+)
 from anfora.ir import Builder, Constant, Graph, Node, integer
 from anfora.ir.types import FLOAT
 from anfora.library.core import derivative_intrinsics as library
@@ -27,6 +33,7 @@ from anfora.ops.elementwise.arithmetic import cast, scale
 @intrinsic(library.linearized)
 def _linearized(fun: Value, primals: tuple[Value, ...], has_aux: bool) -> Value:
     def apply(graph: Graph, point: list[Node], count: int) -> Node:
+        """Differentiate the inner product of the outputs and the cotangents that a pull gives."""
         outputs, others = graph.results[:count], graph.results[count:]
         with Builder.at_end(graph):
             seeds = items_of(take_cotangents(*map(zeros_like, outputs)))
@@ -51,11 +58,11 @@ def _places_of(tree: Value) -> Value:
     end = new_cell(0)
 
     def place(may_be_integer: bool, leaf: Value, _: object) -> Value:
-        if (kind := kind_of(leaf)) not in ("f", "c"):
+        if (letter := dtype_kind(leaf)) not in ("f", "c"):
             return None
         start, (dtype, is_python), is_array = end.value, type_of(leaf), isinstance(leaf, Array)
         count = element_count(leaf.node) if is_array else integer(1)
-        write(end, python_number(node_of(start) + count * (2 if kind == "c" else 1)))
+        write(end, python_number(node_of(start) + count * (2 if letter == "c" else 1)))
         shape = tuple(map(python_number, sizes_of(leaf.node))) if is_array else None
         return Place(start, shape, dtype, is_python, may_be_integer)
 

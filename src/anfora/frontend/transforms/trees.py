@@ -1,4 +1,4 @@
-"""The leaves of nested containers, and one vector of all those that are real floating point."""
+"""Trees of abstract values, and their floating-point leaves as nodes or as one vector."""
 
 from __future__ import annotations
 
@@ -55,11 +55,11 @@ from anfora.ops.elementwise.complex_numbers import make_complex, parts_of_comple
 from anfora.ops.elementwise.logic import equal
 
 Change = Callable[[Value, Site], Value]
-"""Takes a leaf, and a name for its place."""
+"""Gives a leaf's replacement, from the leaf and a site that names its place in the tree."""
 
 
-def kind_of(leaf: Value) -> str:
-    """The kind of its dtype, or nothing."""
+def dtype_kind(leaf: Value) -> str:
+    """NumPy's `dtype.kind` of a number or an array, such as "f". Empty for anything else."""
     return type_of(leaf)[0].kind if isinstance(leaf, Array) or number_type(leaf) else ""
 
 
@@ -69,7 +69,7 @@ def is_varying(value: Value) -> bool:
 
 
 def as_leaf(value: Value) -> Value:
-    """A transform needs one dtype for each leaf, so an int that may be a float counts as one."""
+    """A leaf with one dtype, as a transform needs. An int that may be a float becomes a float."""
     if is_choice_of_arrays(value):
         dtype = np.result_type(*(option.node.dtype for option in value.options))
         return with_options([value], partial(as_array, dtype=dtype))
@@ -82,6 +82,7 @@ def as_leaf(value: Value) -> Value:
 
 
 def _holds(dtype: DType, option: Value) -> bool:
+    """Whether `dtype` will do for one option of a mixed number."""
     own = type_of(option)[0]
     if own.kind in "biu" and dtype.kind in "fc":
         return True
@@ -91,7 +92,7 @@ def _holds(dtype: DType, option: Value) -> bool:
 
 
 def _number_like(leaf: Value, node: Node) -> Value:
-    """A leaf that is mixed has one dtype, and keeps its tag."""
+    """`node` as a number of the class of `leaf`. A mixed leaf has one dtype, and keeps its tag."""
     if not isinstance(leaf, Mixed) or isinstance(node, Constant):
         return number(node, is_python=type_of(leaf)[1])
     return replace(leaf, node=node, options=tuple(Number(node, weak) for _, weak in by_type(leaf)))
@@ -110,7 +111,10 @@ def map_fixed(change: Change, tree: Value, site: Site, frozen: str | None = None
 
 
 def map_leaves(change: Change, tree: Value, site: Site, *, as_leaves: bool = False) -> Value:
-    """With `as_leaves`, each goes through `as_leaf` first."""
+    """A copy with changed leaves, also within choices and resizable containers.
+
+    With `as_leaves`, each leaf goes through `as_leaf` first.
+    """
     again = partial(map_leaves, change, as_leaves=as_leaves)
 
     def deeper(value: Value, place: Site) -> Value:
@@ -140,6 +144,7 @@ def _rows(container: Cell) -> Value:
 
 
 def _visit(use: Callable[[Value], object], tree: Value) -> None:
+    """Call `use` on each real floating-point leaf. A resizable container takes a loop."""
     if isinstance(tree := as_leaf(tree), Choice):
         with_options([tree], lambda option: _visit(use, option))
     elif is_varying(tree):
@@ -150,9 +155,9 @@ def _visit(use: Callable[[Value], object], tree: Value) -> None:
     elif isinstance(tree, (tuple, dict)):
         for part in tree.values() if isinstance(tree, dict) else tree:
             _visit(use, part)
-    elif kind_of(tree) == "f":
+    elif dtype_kind(tree) == "f":
         use(tree)
-    elif kind_of(tree) == "c":
+    elif dtype_kind(tree) == "c":
         refuse("complex numbers are not supported here", "Pass their real and imaginary parts.")
 
 
@@ -167,12 +172,14 @@ class _Cursor:
         return node_of(self._end.value)
 
     def advance(self, leaf: Value) -> tuple[Node, Node]:
+        """Step past a leaf, and give its start and its size."""
         start = self.end
         count = element_count(leaf.node) if isinstance(leaf, Array) else integer(1)
         write(self._end, python_number(start + count))
         return start, count
 
     def part(self, vector: Node, leaf: Value) -> Node:
+        """Step past a leaf, and give the view of `vector` that has its shape."""
         start, count = self.advance(leaf)
         if not isinstance(leaf, Array):
             return element_at(vector, [start])
@@ -180,7 +187,7 @@ class _Cursor:
 
 
 def flattened(tree: Value) -> Node:
-    """A new float64 vector."""
+    """A reference to a new float64 vector of the tree's real floating-point leaves."""
     measure, cursor = _Cursor(), _Cursor()
     _visit(measure.advance, tree)
     vector = ref(empty([measure.end], FLOAT))
@@ -191,11 +198,14 @@ def flattened(tree: Value) -> Node:
 def unflattened(
     vector: Node, model: Value, site: Site, other: Change, writable: bool | None
 ) -> Value:
-    """Like `model`, with copies of the vector's parts. `other` gives the other leaves."""
+    """The inverse of `flattened`: a tree like `model`, with copies of the vector's parts.
+
+    `other` gives the leaves that are not real floating point.
+    """
     cursor = _Cursor()
 
     def leaf_like(leaf: Value, place: Site) -> Value:
-        if kind_of(leaf) != "f":
+        if dtype_kind(leaf) != "f":
             return other(leaf, place)
         dtype = type_of(leaf)[0]
         value = cast(load(cursor.part(vector, leaf)), dtype=dtype)
@@ -206,20 +216,23 @@ def unflattened(
     return map_leaves(leaf_like, model, site, as_leaves=True)
 
 
-# One node for each real leaf, two for a complex one, and a vector for whatever is varying
+# Trees as lists of nodes
 
 
 def leaf_nodes(tree: Value, *, loads: bool = True) -> list[Node]:
-    """Unless it `loads`, a real array gives its reference."""
+    """One node for each real floating-point leaf, and two for each complex one.
+
+    A part that `is_varying` gives one vector. Without `loads`, a real array gives its reference.
+    """
     nodes: list[Node] = []
 
     for leaf in fixed_leaves(tree):
         if is_varying(leaf):
             vector = flattened(leaf)
             nodes.append(load(vector) if loads else vector)
-        elif kind_of(leaf) == "c":
+        elif dtype_kind(leaf) == "c":
             nodes.extend(parts_of_complex(node_of(leaf)))
-        elif kind_of(leaf) == "f":
+        elif dtype_kind(leaf) == "f":
             nodes.append(leaf.node if isinstance(leaf, Array) and not loads else node_of(leaf))
 
     return nodes
@@ -238,6 +251,7 @@ def _children(tree: Value) -> dict[Any, Value] | None:
 
 
 def fixed_leaves(tree: Value) -> list[Value]:
+    """The leaves of a tree, in which whatever `is_varying` counts as one leaf."""
     children = _children(tree)
     return (
         [as_leaf(tree)]
@@ -260,7 +274,7 @@ def rebuilt(
 
     def leaf_like(leaf: Value, place: Site) -> Value:
         given, leaf = leaf, as_leaf(leaf)
-        if not (is_varying(leaf) or kind_of(leaf) in ("f", "c")):
+        if not (is_varying(leaf) or dtype_kind(leaf) in ("f", "c")):
             return other(given, place)
         node = next(nodes)
         if is_varying(leaf):
@@ -268,7 +282,7 @@ def rebuilt(
             return unflattened(vector, leaf, place, other, writable)
         if isinstance(node.type, Ref):
             return leaf.view(node)
-        if kind_of(leaf) == "c":
+        if dtype_kind(leaf) == "c":
             node = make_complex(node, -next(nodes) if conjugates else next(nodes))
         if isinstance(leaf, Array):
             return Array(ref(node), writable)
@@ -278,7 +292,10 @@ def rebuilt(
 
 
 def nodes_like(model: Value, tree: Value, role: str) -> list[Node]:
-    """The nodes of a tangent or cotangent, with the types of its model's."""
+    """The `leaf_nodes` of a tangent or cotangent, checked against `model` and given its types.
+
+    `role` names `tree` in messages.
+    """
 
     def mismatch() -> NoReturn:
         refuse(
@@ -300,9 +317,9 @@ def nodes_like(model: Value, tree: Value, role: str) -> list[Node]:
         if given is None or given.keys() != wanted.keys():
             mismatch()
         return [node for key in wanted for node in nodes_like(wanted[key], given[key], role)]
-    if kind_of(model) not in ("f", "c"):
+    if dtype_kind(model) not in ("f", "c"):
         return []
-    if not kind_of(tree) or (kind_of(tree), kind_of(model)) == ("c", "f"):
+    if not dtype_kind(tree) or (dtype_kind(tree), dtype_kind(model)) == ("c", "f"):
         mismatch()
     node, like = node_of(tree, type_of(model)[0]), node_of(model)
     if node.ndim != like.ndim:
@@ -313,7 +330,7 @@ def nodes_like(model: Value, tree: Value, role: str) -> list[Node]:
             refuse(message.format(constant_of(own), constant_of(size)))
         require(equal(size, own), ValueError, message, own, size)
     node = with_type(node, like.type)
-    return list(parts_of_complex(node)) if kind_of(model) == "c" else [node]
+    return list(parts_of_complex(node)) if dtype_kind(model) == "c" else [node]
 
 
 intrinsic(library.vector_of, takes_choices=True)(lambda tree: Array(flattened(tree)))

@@ -13,7 +13,13 @@ from anfora.frontend.state.numbers import node_of
 from anfora.frontend.state.refusals import refuse
 from anfora.frontend.state.trace import Region, call, current
 from anfora.frontend.state.values import Array, Value, describe, python_number
-from anfora.frontend.transforms.trees import as_leaf, fixed_leaves, is_varying, kind_of, map_fixed
+from anfora.frontend.transforms.trees import (
+    as_leaf,
+    dtype_kind,
+    fixed_leaves,
+    is_varying,
+    map_fixed,
+)
 from anfora.ir import Node, integer
 from anfora.ir.types import INT, Tensor, scalar
 from anfora.library.core import derivative_intrinsics as library
@@ -26,10 +32,11 @@ from anfora.ops.elementwise.logic import equal
 
 
 def _numbers(result: Value) -> list[Node]:
+    """The nodes of the numbers and arrays in one trip's result."""
     leaves = fixed_leaves(result)
     if varying := next(filter(is_varying, leaves), None):
         refuse(f"a mapped function cannot return {describe(varying)}", "Return arrays and numbers.")
-    return [node_of(leaf) for leaf in leaves if kind_of(leaf)]
+    return [node_of(leaf) for leaf in leaves if dtype_kind(leaf)]
 
 
 @intrinsic(library.stacked)
@@ -39,6 +46,7 @@ def _stacked(count: Value, function: Value) -> Value:
     def result_at(position: Value) -> Value:
         return map_fixed(lambda leaf, _: as_leaf(leaf), call(function, position), (site, "item"))
 
+    # A trial run, then discarded, finds the result's outline and, if it can, its shapes.
     with Region("rehearsal") as rehearsal:
         model = result_at(python_number(rehearsal.graph.add_parameter(scalar(INT))))
         nodes = _numbers(model)
@@ -74,4 +82,4 @@ def _stacked(count: Value, function: Value) -> Value:
         LoopControl(lambda: False, always_live),
     )
     remaining = iter(stacks)
-    return map_fixed(lambda x, _: Array(next(remaining)) if kind_of(x) else x, model, site)
+    return map_fixed(lambda x, _: Array(next(remaining)) if dtype_kind(x) else x, model, site)
