@@ -21,22 +21,27 @@ _ONE, _DEPTH = 1, 12
 
 
 def are_equal(first: Node, second: Node) -> bool:
+    """Whether two integers are provably equal."""
     algebra = _Algebra()
     return first == second or algebra.expand(first) == algebra.expand(second)
 
 
 def lower_bound(node: Node) -> int:
+    """A number that an integer is provably at least."""
     algebra = _Algebra()
     return algebra.least(algebra.expand(node))
 
 
 def _combined(first: _Sum, second: _Sum, factor: int) -> _Sum:
+    """`first + factor * second`."""
     total = Counter(first)
     total.update({unknown: factor * count for unknown, count in second.items()})
     return {unknown: count for unknown, count in total.items() if count}
 
 
 class _Algebra:
+    """Expands nodes into sums. What is not affine becomes an unknown, with known bounds."""
+
     def __init__(self) -> None:
         self._bounds: dict[Hashable, tuple[int, int]] = {_ONE: (1, 1)}
         self._known: dict[Node, _Sum] = {}
@@ -77,6 +82,7 @@ class _Algebra:
         return self._unknown((node.op, frozenset(frozenset(z.items()) for z in (x, y))), node)
 
     def _selected(self, condition: Node, x: _Sum, y: _Sum, depth: int) -> _Sum | None:
+        """The side that `where(condition, x, y)` takes, if the bounds decide its condition."""
         if not (isinstance(condition, Apply) and condition.op is less):
             return None
         if condition.args[0].dtype.kind != "i":

@@ -22,6 +22,7 @@ from anfora.ops.tables import companion, fetch, place
 
 
 def base_of(node: Node) -> Node:
+    """What a chain of views starts from. A node that is no view is its own base."""
     while isinstance(node, Apply) and node.op.is_view:
         node = node.args[0]
     return node
@@ -37,7 +38,7 @@ def views_to(node: Node) -> list[Apply]:
 
 
 def replay(views: list[Apply], base: Node) -> Node:
-    """The same views of another array."""
+    """Apply a chain of views to another array, at the active builder."""
     for view in views:
         base = view.op(base, *view.args[1:], **view.attrs)
     return base
@@ -68,6 +69,7 @@ def input_path(node: Node, entry: Graph) -> tuple[int, ...] | None:
 
 
 def result_leaves(entry: Graph) -> Iterator[Node]:
+    """The entry's results, with the tuples that it builds for them flattened."""
     pending = list(entry.results)
     while pending:
         node = pending.pop()
@@ -79,36 +81,45 @@ def result_leaves(entry: Graph) -> Iterator[Node]:
 
 @dataclass(eq=False)
 class Group:
-    """Bases that may be the same memory."""
+    """An alias class: bases that may be the same memory."""
 
     bases: list[Node]
     inputs: list[Node] = field(default_factory=list)
+    """The bases that the caller gives, directly or within a table."""
     results: list[Node] = field(default_factory=list)
     """The base of each result of the program that lies in this group."""
     writes: list[Apply] = field(default_factory=list)
+    """The statements that write to any of the bases."""
     held: dict[tuple[Op, int], Node] = field(default_factory=dict)
-    """For tables: one of the references or tables that each field may hold."""
+    """For a group of tables: a member of the group that each field holds.
+
+    The key is `(fetch, field)`, or `(companion, level)` for the table's shadow.
+    """
     placings: list[Apply] = field(default_factory=list)
-    """Where this memory is put into a table."""
+    """The statements that put this memory into a table."""
     is_exposed: bool = False
-    """It lies in a table that the caller gives or gets."""
+    """Whether this memory lies in a table that the caller gives or gets."""
     is_direct: bool = True
-    """Every write is known to hit just one root."""
+    """Whether each write is known to hit just one root."""
     is_sealed: bool = True
-    """Moreover, no root is written once it has crossed a boundary."""
+    """Whether it is direct, and no root is written once past a boundary or in a table."""
 
 
 class Aliases:
+    """A unification-based alias analysis of a whole program. It does not follow later edits."""
+
     def __init__(self, program: Program) -> None:
         self._entry = program.entry
         self._groups: dict[Node | int, Group] = {}
         self._places: dict[Apply, int] = {}
         self._last_write: dict[Node, float] = {}
         self.writes_to: dict[Node, list[Apply]] = {}
+        """For each base, the statements that write through it or its views."""
 
         bases, writes, links = self._scan(program)
         inputs = [base for base in bases if input_path(base, program.entry) is not None]
         self._inputs, self._inputs_overlap = set(inputs), program.inputs_overlap
+        # Both ends of a slot are one group. Each crossing is noted, to find the sealed groups.
         crossings = [(link, base_of(link.args[2])) for link in links if link.op is place]
         for boundary in boundaries(program):
             has_memory = any(isinstance(type_, POINTERS) for type_ in boundary.types)
@@ -118,6 +129,7 @@ class Aliases:
                     self._unite([*slot.sources, *targets])
                     crossings += [(sender, base_of(sender.args[n])) for sender, n in slot.sends]
         for link in links:
+            # All that is placed in one field of a table, or fetched from it, is one group.
             value = link.args[2] if link.op is place else link
             held = self.group(link.args[0]).held
             key = (
@@ -159,7 +171,7 @@ class Aliases:
         return bases, writes, links
 
     def _unite(self, nodes: list[Node]) -> bool:
-        """Gives whether that changed anything."""
+        """Merge the nodes' groups, and so those that they hold. Says whether any were apart."""
         pending, has_changed = [nodes], False
         while pending:
             groups = {self.group(node): None for node in pending.pop()}
@@ -182,7 +194,10 @@ class Aliases:
         return found[len(tables) :]
 
     def _note_inputs(self, inputs: list[Node]) -> None:
-        """The caller's tables may be the same wherever their types are. So may arrays in them."""
+        """Merge the inputs that the caller may have aliased, and fill in `Group.inputs`.
+
+        Those are tables of one type, and all arrays if the program's inputs overlap.
+        """
         while True:
             given = [*inputs, *self.held_by(inputs)]
             by_kind: dict[object, list[Node]] = {}
@@ -210,7 +225,7 @@ class Aliases:
         return unknown if statement is None else self._places.get(statement, unknown)
 
     def group(self, reference: Node) -> Group:
-        """A tape is a group of its own, whichever node it is reached through."""
+        """The group of a reference, table or tape. All tapes with one label are one group."""
         base = base_of(reference)
         key = base.type.label if isinstance(base.type, Tape) else base
         if key not in self._groups:
@@ -218,10 +233,12 @@ class Aliases:
         return self._groups[key]
 
     def is_root(self, base: Node) -> bool:
+        """Whether a base is an allocation, or an array that the caller gives."""
         is_allocation = isinstance(base, Apply) and base.op in (ref, allocate, share)
         return is_allocation or (base in self._inputs and isinstance(base.type, Ref))
 
     def _is_alone(self, base: Node) -> bool:
+        """Whether a base is a root that shares no memory with any other root."""
         return self.is_root(base) and not (self._inputs_overlap and base in self._inputs)
 
     def may_overlap(self, first: Node, second: Node) -> bool:
@@ -230,7 +247,7 @@ class Aliases:
         return self.group(first) is self.group(second) and not are_apart
 
     def may_overlap_itself(self, reference: Node) -> bool:
-        """Only a caller can make an array of which two elements are the same memory."""
+        """Whether two elements of the array may be the same memory. Only a caller's can be."""
         return self._inputs_overlap and bool(self.group(reference).inputs)
 
     def is_final(self, reference: Node, at: Apply) -> bool:
@@ -243,10 +260,11 @@ class Aliases:
         return base not in self._last_write or self._last_write[base] < self._place(at, base)
 
     def is_before(self, first: Apply | None, second: Apply) -> bool:
-        """For statements of one graph."""
+        """Whether `first` comes before `second`, in the graph that has them both."""
         return first is not None and self._places[first] < self._places[second]
 
     def written_inputs(self) -> set[tuple[int, ...]]:
+        """The `input_path` of each input that the program may write."""
         written = (base for base in self._inputs if self._may_be_written(base))
         return {path for base in written if (path := input_path(base, self._entry))}
 

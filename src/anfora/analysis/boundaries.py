@@ -22,9 +22,13 @@ from anfora.ops.functions import primitive
 
 
 class Slot(NamedTuple):
+    """One of the values that cross a boundary."""
+
     type: Type
     sends: list[tuple[Apply, int]]
+    """Each sender, with the position of the operand that it sends."""
     targets: list[Node]
+    """The nodes that stand for the value on the far side."""
 
     @property
     def sources(self) -> list[Node]:
@@ -41,21 +45,29 @@ class Change(NamedTuple):
 
 
 DROP = Change((), lambda _: (), None)
+"""The change that removes a slot."""
 
 
 @dataclass(eq=False)
 class Boundary:
-    """Each entry comes with the position at which the slots start."""
+    """A row of slots, with all that send and receive it.
+
+    Each sender, receiver and result is paired with the position at which its slots start.
+    """
 
     senders: list[tuple[Apply, int]]
+    """The statements whose operands are the sources."""
     receivers: list[tuple[Graph, int]] = field(default_factory=list)
+    """The graphs whose parameters are targets."""
     results: list[tuple[Apply, int]] = field(default_factory=list)
+    """The statements that give the row as a tuple. The reads of its items are targets."""
     tapes: list[Node] = field(default_factory=list)
+    """If the row is a tape's record, the nodes that are that tape."""
     is_fixed: bool = False
-    """The number of slots must not change."""
+    """Whether the number of slots must stay as it is."""
 
     program: Program | None = None
-    """Set where the senders are function values, whose type changes wherever it is written."""
+    """Set for the results of function values, whose type must change all over the program."""
 
     @property
     def types(self) -> list[Type]:
@@ -83,11 +95,13 @@ class Boundary:
         return slots
 
     def rewrite_by_type(self, change: Callable[[Type], Change | None]) -> int:
+        """Change each slot for whose type `change` gives a change. Gives how many changed."""
         changes = {n: c for n, type_ in enumerate(self.types) if (c := change(type_))}
         self.rewrite(changes)
         return len(changes)
 
     def rewrite(self, changes: dict[int, Change]) -> None:
+        """Change the slots at these positions, at every sender and every target."""
         if not changes:
             return
         before = tuple(self.types)
@@ -155,6 +169,7 @@ def _kept(type_: Type) -> Change:
 
 
 def _read_explicitly(node: Apply) -> None:
+    """Make every user of a tuple read single items. One that needs it whole gets it rebuilt."""
     if whole := [user for user in node.uses if user.op is not tuple_getitem]:
         with Builder.after(node):
             items = [tuple_getitem(node, index=n) for n in range(len(node.type.items))]

@@ -17,18 +17,23 @@ from anfora.ops.containers import make_tuple
 
 @dataclass
 class Captures:
+    """What a region uses from outside, and which of that it may write."""
+
     region: Graph
     values: list[Node]
-    """Everything that it uses from outside, but for references."""
+    """Everything that the region uses from outside, but for references."""
     references: list[Node]
+    """The references that it uses from outside."""
     bases: list[Node]
+    """The bases of those references."""
     written: list[Node]
-    """The bases that it may write."""
+    """The bases that the region may write."""
     is_entangled: bool
-    """Whether two bases, or arguments, may be the same memory while it writes one."""
+    """Whether the region writes a base or an argument that may share memory with another."""
 
     @classmethod
     def of(cls, site: Apply, aliases: Aliases) -> Captures:
+        """For a statement whose operands are a region and then its arguments."""
         region, *arguments = site.args
         assert isinstance(region, Graph)
         inside = dict.fromkeys(region.reachable())
@@ -54,13 +59,14 @@ class Captures:
 
     @property
     def communicates(self) -> bool:
-        """Then it cannot run again, as the other ranks might not."""
+        """Whether the region uses MPI. If so it cannot run again, as the other ranks might not."""
         return any(node.op.effects & Effect.COMMUNICATE for node in Program(self.region).nodes())
 
     def contents(self) -> dict[Node, Node]:
-        """What a later run starts from, as it is at the active builder.
+        """A snapshot, at the active builder, for a later run to start from.
 
-        That is the contents of each base and, under the region, the position in the journal.
+        It maps each base to its contents. If there are callbacks, it also maps the region itself to
+        the position in the journal.
         """
         found = {base: load(base) for base in self.bases if isinstance(base.type, Ref)}
         if calls_back(self.region):
@@ -70,9 +76,9 @@ class Captures:
     def run_copy(
         self, given: Mapping[Node, Node], arguments: Sequence[Node] = (), *, is_quiet: bool
     ) -> tuple[list[Node], list[Node]]:
-        """Gives the results, and the final contents of the written bases.
+        """Inline a copy of the region. Gives its results, and the written bases' final contents.
 
-        `given` has the `contents`, and may have other values for what is captured. A quiet run is
+        `given` is a snapshot from `contents`, and may also replace captured values. A quiet run is
         a second one: it prints nothing, and its callbacks give what they gave the first.
         """
         memory = {base: ref(given[base]) if base in given else base for base in self.bases}

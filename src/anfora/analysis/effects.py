@@ -26,6 +26,7 @@ class Effects:
                     self._of_graph[graph] |= self._bits(node)
                     for callee in graphs_run_by(node):
                         runners[callee].append(graph)
+        # A graph has the effects of all that it runs, so propagate them to a fixed point.
         while graphs:
             graph = graphs.pop()
             for runner in runners[graph]:
@@ -43,6 +44,7 @@ class Effects:
         return bits
 
     def has(self, node: Apply, effects: Effect) -> bool:
+        """Whether the node, or a graph that it runs, may have any of these effects."""
         return bool(node.op.effects) and bool(self._bits(node) & effects.value)
 
 
@@ -52,5 +54,5 @@ def is_speculatable(node: Apply) -> bool:
         return False
     if node.op.is_guarded and node.op.is_guarded(node):
         return False
-    # Only checks make sizes agree that the types do not know.
+    # Sizes that are not in the types agree only because earlier checks have passed.
     return not any(isinstance(x.type, Array) and None in x.shape for x in (node, *node.args))

@@ -18,7 +18,10 @@ _SHORT_LOOP, _MOST_TERMS = 12, 32
 
 
 def plain_loops(program: Program) -> list[tuple[Apply, Graph]]:
-    """The loops, outermost first, that have no exit and no promise, and that may be long."""
+    """The loops that may be long, and have no early exit and no attribute such as `parallel`.
+
+    Each comes with its body, the outermost first.
+    """
     return [
         (node, body)
         for node in program.nodes()
@@ -30,7 +33,10 @@ def plain_loops(program: Program) -> list[tuple[Apply, Graph]]:
 
 
 def stepping_values(body: Graph) -> dict[Node, None]:
-    """In order, the integers of a loop's body that change by a fixed step, if nothing overflows."""
+    """The induction variables of a loop's body, in order: integers that change by a fixed step.
+
+    This assumes that nothing overflows.
+    """
     found: dict[Node, None] = {body.parameters[0]: None}
     for node in body.body():
         if node.op in (add, subtract, multiply) and node.type == scalar(INT):
@@ -41,16 +47,16 @@ def stepping_values(body: Graph) -> dict[Node, None]:
 
 
 class Access(NamedTuple):
-    """An element of an array, at positions that step with some loops."""
+    """An element of an array, whose index on each axis is affine in the trips of some loops."""
 
     array: Node
     steps: tuple[tuple[int, ...], ...]
-    """By axis, then by loop."""
+    """`steps[axis][loop]` is how far the index moves with each trip of that loop."""
     starts: tuple[Counter[Node | None], ...]
-    """By axis: multiples of values that the loops do not change, and under None a constant."""
+    """Each axis's index at trip 0, as multiples of loop invariants and a constant under None."""
 
     def offsets_from(self, other: Access) -> list[int] | None:
-        """How far this lies from another cell in the same trip, if that is constant."""
+        """How far this element lies from another in the same trip, by axis, if that is constant."""
         if self[:2] != other[:2]:
             return None
         pairs = list(zip(self.starts, other.starts, strict=True))
@@ -59,7 +65,7 @@ class Access(NamedTuple):
 
 
 def access_of(reference: Node, bodies: Sequence[Graph]) -> Access | None:
-    """For a reference to one element, within the bodies of these nested loops."""
+    """The `Access` of a reference to one element, if any. `bodies` go from the outermost in."""
     array, positions = reference, list[Node]()
     while isinstance(array, Apply) and array.op in (index, recast, assume_size):
         if array.op is index and array.attrs["axes"][-1] >= len(array.args) - 1:
@@ -75,6 +81,7 @@ def access_of(reference: Node, bodies: Sequence[Graph]) -> Access | None:
 
 
 def _multiples(position: Node) -> Counter[Node | None]:
+    """An integer as a sum of multiples of nodes, with its constant term under None."""
     found: Counter[Node | None] = Counter()
     terms = [(position, 1)]
     for node, factor in terms:

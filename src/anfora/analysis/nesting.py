@@ -36,6 +36,7 @@ def site_of(graph: Graph) -> Apply | None:
 
 
 def regions_of(node: Apply) -> tuple[Graph, ...]:
+    """The regions that a statement runs. Empty unless all the graphs that it runs are regions."""
     graphs = graphs_run_by(node)
     for graph in graphs:
         if site_of(graph) is not node:
@@ -92,6 +93,7 @@ def recursive_graphs(program: Program) -> set[Graph]:
 
 
 def _after_cycles(edges: dict[Graph, list[Graph]]) -> set[Graph]:
+    """The graphs that a cycle reaches: those that a topological sort leaves over."""
     incoming = Counter(target for targets in edges.values() for target in targets)
     free = [graph for graph in edges if not incoming[graph]]
     for graph in free:

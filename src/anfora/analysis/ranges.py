@@ -15,6 +15,7 @@ from anfora.ops.elementwise.extrema import maximum, minimum
 from anfora.ops.elementwise.logic import where
 
 Interval = tuple[int, int]
+"""The least and the greatest value, both included."""
 
 EVERYTHING: Interval = (-(2**63), 2**63 - 1)
 _SIZES: Interval = (0, 2**56)
@@ -22,11 +23,12 @@ _DEPTH = 7
 
 
 _COUNTS: dict[Node, Node] = {}
+"""For the trip number of each loop that is being built, a bound on that loop's count."""
 
 
 @contextmanager
 def counting(trip: Node, count: Node) -> Iterator[None]:
-    """Says what a loop's count is at most, while its body is built and the loop is not."""
+    """Let `interval` know that `trip < count` in a body whose loop is not yet built."""
     _COUNTS[trip] = count
     try:
         yield
@@ -56,7 +58,7 @@ def interval(node: Node, depth: int = _DEPTH) -> Interval:
 
 
 def unwrapped(op: object, x: Interval, y: Interval) -> Interval:
-    """The bounds of an op's exact result."""
+    """The bounds of an op's result if it could not wrap around."""
     if op is add:
         return x[0] + y[0], x[1] + y[1]
     if op is subtract:
@@ -69,4 +71,5 @@ def unwrapped(op: object, x: Interval, y: Interval) -> Interval:
 
 
 def fits(bounds: Interval) -> bool:
+    """Whether an i64 holds all these values."""
     return EVERYTHING[0] <= bounds[0] and bounds[1] <= EVERYTHING[1]

@@ -22,12 +22,14 @@ def parts_of(type_: Type) -> Iterator[Type]:
 
 
 def values_of(program: Program) -> Iterator[Node]:
+    """Every parameter and application in the program."""
     for graph in program.graphs():
         yield from graph.parameters
         yield from graph.body()
 
 
 def mentions(program: Program, kinds: type | tuple[type, ...]) -> bool:
+    """Whether any value, other than an array, has one of these classes within its type."""
     types = {node.type for node in values_of(program) if not isinstance(node.type, Array)}
     return any(isinstance(part, kinds) for type_ in types for part in parts_of(type_))
 

@@ -25,19 +25,22 @@ _MOST_DEPTH = 8
 
 
 class Diagonals(NamedTuple):
-    """The elements whose column less their row is from `first` to `last`."""
+    """A range of diagonals: the elements with `first <= column - row <= last`."""
 
     first: float = -math.inf
     last: float = math.inf
 
     @property
     def flipped(self) -> Diagonals:
+        """Where these elements lie in the transpose."""
         return Diagonals(-self.last, -self.first)
 
     def holds(self, other: Diagonals) -> bool:
+        """Whether all of `other` lies within this range."""
         return self.first <= other.first and other.last <= self.last
 
     def meets(self, other: Diagonals) -> bool:
+        """Whether the two ranges share a diagonal."""
         return max(self.first, other.first) <= min(self.last, other.last)
 
 
@@ -45,6 +48,7 @@ EVERYWHERE, _DIAGONAL = Diagonals(), Diagonals(0, 0)
 
 
 def half(lower: bool) -> Diagonals:
+    """The lower or the upper triangle, with the main diagonal."""
     return Diagonals(last=0) if lower else Diagonals(first=0)
 
 
@@ -55,7 +59,7 @@ def _without_recasts(node: Node) -> Node:
 
 
 def _as_position(node: Node) -> tuple[int, int, int] | None:
-    """An integer as so many times the row, so many times the column, and a constant."""
+    """`(a, b, c)`, if each element of an integer matrix is `a * row + b * column + c`."""
     node = _without_recasts(node)
     if not isinstance(node, Apply):
         return None if constant_of(node) is None else (0, 0, constant_of(node))
@@ -73,7 +77,7 @@ def _difference(left: Node, right: Node) -> tuple[int, int, int] | None:
 
 
 def selected_by(mask: Node) -> Diagonals | None:
-    """Just where a matrix of booleans is true, if that is a band."""
+    """The diagonals on which a boolean matrix is true, if it is false on all the others."""
     mask = _without_recasts(mask)
     if not (isinstance(mask, Apply) and mask.op in (equal, less, less_equal)):
         return None
@@ -82,17 +86,19 @@ def selected_by(mask: Node) -> Diagonals | None:
     rows, columns, constant = difference
     if (rows, columns) not in ((-1, 1), (1, -1)):
         return None
-    band = Diagonals(-constant if mask.op is equal else -math.inf, -constant - (mask.op is less))
-    return band if columns > 0 else band.flipped
+    diagonals = Diagonals(
+        -constant if mask.op is equal else -math.inf, -constant - (mask.op is less)
+    )
+    return diagonals if columns > 0 else diagonals.flipped
 
 
 def _keeps_zeros(factor: Node) -> bool:
-    """A factor that is not known may be infinite, and turn zeros into NaN."""
+    """Whether zeros stay zero when multiplied or divided by this. An unknown may give NaN."""
     return 0 < abs(constant_of(factor) or 0) < math.inf
 
 
 def support(matrix: Node, depth: int = _MOST_DEPTH) -> Diagonals:
-    """A band outside which the matrix is zero."""
+    """A range of diagonals outside which the matrix is zero."""
     matrix = _without_recasts(matrix)
     if not (depth and isinstance(matrix, Apply) and matrix.ndim == 2) or 1 in matrix.shape:
         return EVERYWHERE
@@ -108,19 +114,19 @@ def support(matrix: Node, depth: int = _MOST_DEPTH) -> Diagonals:
     if op is where and is_zero(args[2]):
         return selected_by(args[0]) or support(args[1], depth - 1)
     if op in (add, subtract, accumulate_n):
-        bands = [support(arg, depth - 1) for arg in args]
-        return Diagonals(min(band.first for band in bands), max(band.last for band in bands))
+        supports = [support(arg, depth - 1) for arg in args]
+        return Diagonals(min(x.first for x in supports), max(x.last for x in supports))
     return selected_by(matrix) or EVERYWHERE
 
 
 def is_lower(matrix: Node) -> bool | None:
     """True for a lower triangle, False for an upper one, and None for any other matrix."""
-    band = support(matrix)
-    return next((lower for lower in (True, False) if half(lower).holds(band)), None)
+    diagonals = support(matrix)
+    return next((lower for lower in (True, False) if half(lower).holds(diagonals)), None)
 
 
 def is_identity(matrix: Node) -> bool:
-    """For a matrix that is known to be square."""
+    """Whether a matrix, which must be square, is the identity by construction."""
     matrix = _without_recasts(matrix)
     if isinstance(matrix, Apply) and matrix.op in (cast, broadcast):
         return is_identity(matrix.args[0])

@@ -63,6 +63,7 @@ def active_values(
     messages = (
         x for graph in inside for x in graph.body() if x.op is communicate and with_messages
     )
+    # These callbacks can read the caller's memory, so an active write to it activates them.
     onlookers = [x for graph in inside for x in graph.body() if x.attrs.get("sees_writes")]
     pending: list[Node] = [*point, *(result for x in messages for result in x.uses)]
     while pending:

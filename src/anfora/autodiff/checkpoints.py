@@ -1,4 +1,7 @@
-"""Checkpoints: code that a reverse pass runs again, from its inputs, rather than tape it."""
+"""Checkpoints: code that a reverse pass runs again, from its inputs, rather than tape it.
+
+A loop is checkpointed in *stretches*: runs of consecutive trips, each of which is one checkpoint.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +42,9 @@ from anfora.ops.elementwise.extrema import maximum, minimum
 from anfora.ops.elementwise.transcendental import sqrt
 
 _BYTES_BESIDE_STATE = 64
+"""A guess at what one trip tapes besides the loop's arrays."""
 _LEAST_OPEN_STRETCH = 32
+"""The fewest trips in a stretch of a loop whose count is not known, such as a `while`."""
 _RULE_MARKS = (detach, perturbation, attach, attach_pullback)
 
 
@@ -53,7 +58,7 @@ def _outermost(graph: Graph, op: object) -> Iterator[Apply]:
 
 
 def expand_checkpoint(function: Graph, active: Collection[Node], aliases: Aliases) -> bool:
-    """Expand one that matters to this derivative. Says whether there was any."""
+    """Expand one outermost checkpoint that matters to this derivative. Says if there was any."""
     for site in _outermost(function, checkpoint):
         captures = Captures.of(site, aliases)
         if captures.communicates:
@@ -83,6 +88,7 @@ def _inline(site: Apply) -> None:
 
 
 def _obstacle(captures: Captures, aliases: Aliases) -> str | None:
+    """Why the region cannot be run again, or None if it can."""
     results = [
         base_of(x)
         for x in captures.region.results
@@ -97,12 +103,13 @@ def _obstacle(captures: Captures, aliases: Aliases) -> str | None:
 
 
 def _outputs(captures: Captures, given: dict[Node, Node], *, is_quiet: bool) -> list[Node]:
+    """Run a copy of the region. Gives its results as tensors, and then what it has written."""
     results, contents = captures.run_copy(given, is_quiet=is_quiet)
     return [*(load(x) if isinstance(x.type, Ref) else x for x in results), *contents]
 
 
 def _recompute(site: Apply, captures: Captures, active: Collection[Node]) -> None:
-    """The region runs on constants, and gets a pullback that differentiates a second run."""
+    """Run the region on detached inputs, with a pullback that differentiates a second run."""
     with Builder(site) as builder:
         given = {**{value: value for value in captures.values}, **captures.contents()}
         # What the region writes is among its outputs, and so is about to become active.
@@ -112,6 +119,7 @@ def _recompute(site: Apply, captures: Captures, active: Collection[Node]) -> Non
         held = {key: detach(given[key], True) for key in varied}
         outputs = _outputs(captures, given | held, is_quiet=False)
         reals = [n for n, output in enumerate(outputs) if output.dtype.kind == "f"]
+        # The pullback is the gradient of the inner product of the outputs and their cotangents.
         with builder.nested("pullback") as pullback:
             seeds = [pullback.graph.add_parameter(outputs[n].type) for n in reals]
             point = [pullback.graph.add_parameter(x.type) for x in inputs]
@@ -137,7 +145,7 @@ def _recompute(site: Apply, captures: Captures, active: Collection[Node]) -> Non
 
 
 def _pass_rules_on(second_run: Graph) -> None:
-    """The custom rules that were chosen in it are for its own derivative, which comes later."""
+    """Make the custom rules already chosen in a second run wait for that run's own derivative."""
     nodes = Program(second_run).nodes()
     marks = [x for x in nodes if x.op in _RULE_MARKS and constant_of(x.args[-1])]
     if marks:
@@ -148,6 +156,7 @@ def _pass_rules_on(second_run: Graph) -> None:
 
 
 def inner_product(left: Sequence[Node], right: Sequence[Node]) -> Node:
+    """The sum of the elementwise products of all the pairs, as a double."""
     products = (sum_over(x * y, tuple(range(x.ndim))) for x, y in zip(left, right, strict=True))
     return sum((cast(product, dtype=FLOAT) for product in products), Constant(0.0))
 
@@ -162,7 +171,10 @@ def state_of(site: Apply) -> list[Node]:
 
 
 def _stretch_length(site: Apply, memory: int) -> Node:
-    """Half the budget is for one stretch's tape. The square root of the count takes least."""
+    """As many trips as can be taped in half of `memory` bytes.
+
+    It is at least the square root of the count, which is the length that needs least memory.
+    """
     count, arrays = site.args[0], state_of(site)
     size = sum((element_count(x) * x.dtype.itemsize for x in arrays), integer(_BYTES_BESIDE_STATE))
     is_open = count == integer(UNBOUNDED)
@@ -175,7 +187,7 @@ def _stretch_length(site: Apply, memory: int) -> Node:
 
 
 def split_into_stretches(site: Apply, memory: int) -> None:
-    """Make a loop of stretches, each a checkpoint around the old loop."""
+    """Replace a loop by a loop over stretches, each a checkpoint around some of the old trips."""
     count, body, *carries = site.args
     assert isinstance(body, Graph)
     with Builder(site) as builder:
@@ -189,6 +201,7 @@ def split_into_stretches(site: Apply, memory: int) -> None:
                     trip = inner.graph.add_parameter(scalar(INT))
                     inner.graph.add_parameter(scalar(BOOL))
                     args = [first + trip, *(inner.graph.add_parameter(x.type) for x in carries)]
+                    # An early exit must end both loops, so the inner one also carries it out.
                     has_left, *results = splice(body, args, active_builder().anchor)
                     inner.graph.set_results([has_left, has_left, *results])
                 finals = loop(minimum(length, count - first), inner.graph, False, *state)

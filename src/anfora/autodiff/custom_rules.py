@@ -1,4 +1,8 @@
-"""Custom rules: choosing them for a derivative, and removing what marks them."""
+"""Custom rules: choosing them for a derivative, and removing the ops that mark them.
+
+A function with a custom rule is a branch on `is_differentiated`. The *marks* in its first arm tie
+derivatives to values: see `ops/differentiation/transforms.py`.
+"""
 
 from __future__ import annotations
 
@@ -48,16 +52,18 @@ def choose_rules(function: Graph, active: Collection[Node]) -> bool:
 
 
 def _take_known_arms(function: Graph) -> None:
+    """Replace each branch whose condition is a constant by the arm that it takes."""
     for site in surviving(list(Program(function).nodes())):
         if (arms := arms_of(site)) and isinstance(arms[0], Constant):
-            choice, taken = site.args[0], arms[1] if arms[0].value else arms[2]
+            selector, taken = site.args[0], arms[1] if arms[0].value else arms[2]
             with Builder(site):
                 site.replace_with(make_tuple(*splice(taken, [], site)))
-            assert isinstance(choice, Apply)
-            choice.remove()
+            assert isinstance(selector, Apply)
+            selector.remove()
 
 
 def refuse_active_closures(function: Graph, active: Collection[Node]) -> None:
+    """Refuse a custom function that captures an active value, which its rule knows nothing of."""
     for node in Program(function).nodes():
         if node.op not in (attach, attach_pullback) or not constant_of(node.args[-1]):
             continue
@@ -72,6 +78,7 @@ def refuse_active_closures(function: Graph, active: Collection[Node]) -> None:
 
 
 def reverse_pullback(sweep: Sweep, node: Apply, cotangents: Cotangents) -> None:
+    """The reverse of `attach_pullback`: a copy of its graph, inlined on the cotangents."""
     graph, *values = node.args
     assert isinstance(graph, Graph)
     count, copy = node.attrs["outputs"], clone_graph(graph)
@@ -83,7 +90,10 @@ def reverse_pullback(sweep: Sweep, node: Apply, cotangents: Cotangents) -> None:
 
 
 def erase_marks(program: Program, *, everywhere: bool) -> int:
-    """Of the rules that a derivative has chosen, or else of all."""
+    """Erase the marks of the rules that a derivative has chosen. Gives how many went.
+
+    With `everywhere`, erase all marks, and every other op that only derivatives read.
+    """
     count = 0
     for node in surviving(list(program.nodes())):
         with Builder(node):

@@ -41,6 +41,7 @@ from anfora.ops.differentiation.transforms import attach_pullback, checkpoint, j
 
 
 def derivatives_in(program: Program) -> list[Apply]:
+    """The `grad` and `jvp` nodes that are yet to be expanded."""
     return [node for node in program.nodes() if node.op is grad or node.op is jvp]
 
 
@@ -61,6 +62,7 @@ def expand_gradients(program: Program) -> int:
 
 
 def _expand(program: Program, site: Apply, function: Graph, order: int) -> None:
+    """Replace a derivative, which lies within `order - 1` others, by the code that computes it."""
     _adopt_callees(function)
     _relabel_tapes(program, function)
     count = len(function.parameters) // (1 + site.attrs.get("directions", 0))
@@ -92,7 +94,7 @@ def _expand(program: Program, site: Apply, function: Graph, order: int) -> None:
 
 
 def _pull_back(program: Program, site: Apply, active: set[Node], aliases: Aliases) -> list[Node]:
-    """One run of the function serves the reverse pass of each output."""
+    """Append a reverse pass to the function for each of its outputs. Gives the gradients."""
     function, nodes = site.args[0], list(program.nodes())
     assert isinstance(function, Graph)
     final_loads: set[Node] = {n for n in nodes if n.op is load and aliases.is_final(n.args[0], n)}
@@ -128,6 +130,7 @@ def _pull_back(program: Program, site: Apply, active: set[Node], aliases: Aliase
 
 
 def _reverse_of_calls() -> Callable[[Sweep, Apply, Cotangents], None]:
+    """What reverses the op `call`, which is either a branch or a true call."""
     reverse_call = ReverseCalls()
     return lambda sweep, node, d: (reverse_branch if arms_of(node) else reverse_call)(
         sweep, node, d
@@ -135,13 +138,17 @@ def _reverse_of_calls() -> Callable[[Sweep, Apply, Cotangents], None]:
 
 
 def _last_label(program: Program) -> int:
+    """The highest label of any tape, or 0 if there is none."""
     return max(
         (node.type.label for node in program.nodes() if isinstance(node.type, Tape)), default=0
     )
 
 
 def _relabel_tapes(program: Program, function: Graph) -> None:
-    """The tapes of an inner derivative are about to change, unlike those of other copies of it."""
+    """Give new labels to the tapes that inner derivatives have left in the function.
+
+    Their records are about to change, and other copies of the same code must keep theirs.
+    """
 
     def relabelled(type_: Type) -> Type:
         return replace(type_, label=type_.label + offset) if isinstance(type_, Tape) else type_
@@ -152,7 +159,10 @@ def _relabel_tapes(program: Program, function: Graph) -> None:
 
 
 def _box_taped_values(program: Program, function: Graph, active: set[Node]) -> bool:
-    """An active value on an inner derivative's tape goes into memory, so that it has a shadow."""
+    """Put each active value on an inner derivative's tape into memory, so that it has a shadow.
+
+    Says whether there was any.
+    """
     changed = False
     for boundary in boundaries_in(program, function):
         changes = {

@@ -1,4 +1,7 @@
-"""Forward mode: each active value gets a tangent beside it, and active memory a shadow."""
+"""Forward mode: each active value gets a tangent beside it, and active memory a shadow.
+
+See Note [Shadows].
+"""
 
 from __future__ import annotations
 
@@ -52,6 +55,8 @@ def push_forward(program: Program, site: Apply, active: set[Node], aliases: Alia
 
 
 class _Forward:
+    """Builds the tangents in one direction, statement by statement."""
+
     def __init__(self, shadows: Shadows, active: set[Node]) -> None:
         self._shadows, self._active = shadows, active
         self.tangents: dict[Node, Node] = {}
@@ -68,6 +73,7 @@ class _Forward:
         return isinstance(slot.type, Tensor) and not self._active.isdisjoint(slot.targets)
 
     def dense(self, value: Node) -> Node:
+        """A value's tangent, with explicit zeros if it has none."""
         return self.tangents.get(value) or zeros_like(value)
 
     def visit(self, node: Apply) -> None:

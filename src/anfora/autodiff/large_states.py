@@ -43,6 +43,7 @@ def checkpoint_large_states(program: Program) -> int:
 
 
 def _is_grid_loop(site: Apply) -> bool:
+    """Whether a loop steps a large state cheaply, and its tape may outgrow the cache."""
     if site.op is not loop or not regions_of(site):
         return False
     (body,), trips = regions_of(site), constant_of(site.args[0])
@@ -58,6 +59,7 @@ def _is_grid_loop(site: Apply) -> bool:
 
 
 def _needs_tape(site: Apply, active: Collection[Node]) -> bool:
+    """Whether the loop's reverse would need its arrays. That of a linear step does not."""
     arrays = (x for x in nested_nodes(*regions_of(site)) if has_axes(x.type) and x in active)
     sloped = (node for node in arrays if isinstance(node.op.derivative, Slopes))
     return any(x.op is not multiply or all(arg in active for arg in x.args) for x in sloped)

@@ -1,4 +1,8 @@
-"""Passes on the zeros in derivatives: skipping work on them, and guessing that none hides NaN."""
+"""Passes on the zeros in derivatives: skipping work on them, and guessing that none hides NaN.
+
+A derivative is multiplied by a slope with a *masked* product, such as `scale`, which is zero where
+the derivative is zero even if the slope is infinite or NaN.
+"""
 
 from __future__ import annotations
 
@@ -54,7 +58,7 @@ def drop_masking(program: Program) -> int:
 
 
 def _hands_on_nan(user: Apply, operand: Node) -> bool:
-    """Whether each element of the result is NaN, or else does not depend on a NaN operand."""
+    """Whether a NaN in `operand` makes NaN of each element of the result that depends on it."""
     rule = user.op.derivative
     if user.op is minmax_grad or (isinstance(rule, Tangent) and rule.transpose):
         linear = 0 if user.op is minmax_grad else len(user.args) - 1
@@ -66,15 +70,16 @@ def _hands_on_nan(user: Apply, operand: Node) -> bool:
 
 
 def skip_zero_cotangents(program: Program) -> int:
-    """What one arm of a branch gives a zero cotangent is added to memory only after the other."""
+    """Skip the additions to shadows after a branch whose arm has made their cotangents zero."""
     sites = [node for node in program.nodes() if arms_of(node) and regions_of(node)]
     return sum(_skip_after(site, side) for site in sites for side in (0, 1))
 
 
 def _skip_after(site: Apply, side: int) -> int:
-    arm, choice = regions_of(site)[side], site.args[0]
-    assert isinstance(choice, Apply)
-    condition, reads = choice.args[0], (user for user in site.uses if user.op is tuple_getitem)
+    """Put under a branch the additions that are of zero after arm `side`. Gives their number."""
+    arm, selector = regions_of(site)[side], site.args[0]
+    assert isinstance(selector, Apply)
+    condition, reads = selector.args[0], (user for user in site.uses if user.op is tuple_getitem)
     zeros = {x for x in reads if constant_of(arm.results[x.attrs["index"]]) == 0}
     cotangents: set[Node] = set()  # Unlike the user's zeros, these need not keep a sign.
     additions, node = [], site.next

@@ -1,7 +1,27 @@
 """Shadows for references that cross boundaries or lie in tables.
 
-Which memory such a reference points to is only known at run time, so its shadow is allocated
-beside it and travels with it. All other shadows are allocated by the reverse pass, when needed.
+Note [Shadows]
+
+The derivative of memory is kept in memory. Each active base has a *shadow* of the same shape, which
+starts as zeros, and the shadow of a view is the same view of its base's shadow. So references that
+alias have shadows that alias, and an access to one element has a derivative of one element. With
+`dx` as the shadow of `x`:
+
+    statement       forward mode        reverse mode
+    y = x[i]        dy = dx[i]          dx[i] += dy
+    x[i] = v        dx[i] = dv          dv += dx[i]; dx[i] = 0
+    x[i] += v       dx[i] += dv         dv += dx[i]
+
+Where the base is known, the reverse pass allocates its shadow when it first needs it. But which
+memory a reference points to may be known only at run time, once it has crossed a boundary. Its
+shadow is then allocated beside it in the forward pass, and travels with it in a *twin* slot:
+
+    r = a if c else b       becomes       r, dr = (a, da) if c else (b, db)
+
+Likewise a table has a *companion* table, which holds the shadow of each array in the same place.
+
+Each input gets a shadow of its own, even if two are the same memory. That is wrong only if one is
+written, which `refuse_entangled_inputs` rules out.
 """
 
 from __future__ import annotations
@@ -29,6 +49,7 @@ class Shadows:
     ) -> None:
         self._function, self._active, self._inside = function, active, set(function.reachable())
         self.of_base: dict[Node, Node] = {}
+        """The shadow of each base that has one so far."""
         nodes = list(Program(function).nodes())
         self._level = 1 + max((n.attrs["level"] for n in nodes if n.op is companion), default=-1)
         with Builder.at_start(function):
@@ -54,6 +75,7 @@ class Shadows:
         return isinstance(slot.type, Ref) and slot.sources[0] in self._active
 
     def companion(self, table: Node) -> Node:
+        """A table's shadow in this derivative."""
         return companion(table, self._epoch, level=self._level)
 
     def of(self, reference: Node) -> Node:
@@ -69,6 +91,7 @@ class Shadows:
 
 
 def boundaries_in(program: Program, function: Graph) -> list[Boundary]:
+    """The boundaries within a function to which slots can be added."""
     inside = set(function.reachable())
     return [
         boundary
@@ -92,6 +115,7 @@ class Twins:
                 found[target] = twins[target.args[0] if isinstance(target, Apply) else target.graph]
 
     def send(self, twin_of: Callable[[Node], Node]) -> None:
+        """Give each new slot its sources: `twin_of` each source of the chosen slot."""
         sent = {}
         for sender, start in self._boundary.senders if self._chosen else ():
             with Builder(sender):
@@ -101,6 +125,7 @@ class Twins:
 
 
 def _is_placed_outside(group: Group, inside: set[Graph]) -> bool:
+    """Whether this memory may have been put into a table by code outside these graphs."""
     is_given = group.is_exposed and bool(group.inputs)
     return is_given or any(node.graph not in inside for node in group.placings)
 
@@ -117,7 +142,7 @@ def _fetched_shadow(node: Apply, shadows: Node, may_be_older: bool) -> Node:
 
 
 def refuse_entangled_inputs(site: Apply, aliases: Aliases, active: set[Node]) -> None:
-    """Each input has a shadow of its own, which is only right if no write connects two inputs."""
+    """Refuse a write to an input that may share memory with another. See Note [Shadows]."""
     function, *point = site.args
     assert isinstance(function, Graph)
     inside = set(function.reachable())

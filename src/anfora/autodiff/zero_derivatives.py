@@ -53,6 +53,7 @@ def find_steps(program: Program) -> int:
 def _note_steps(
     program: Program, function: Graph, outputs: list[Node], comparisons: list[Apply]
 ) -> None:
+    """Add to `program.steps` each argument that reaches `outputs` only through `comparisons`."""
     flow = _Flow(program, function)
     smooth = _closure(outputs, flow.smooth_sources)
     cut = [x for x in map(flow.contents, function.parameters) if x not in smooth]
@@ -72,6 +73,7 @@ def _note_steps(
 
 
 def _closure(start: Iterable[Source], step: Callable[[Source], Iterable[Source]]) -> set[Source]:
+    """All that `step` reaches from `start`, but for constants."""
     found, pending = set(), list(start)
     while pending:
         if (item := pending.pop()) not in found and not isinstance(item, Constant):
@@ -94,7 +96,7 @@ class _Flow:
         }
 
     def _counts(self, node: Apply) -> bool:
-        """The plain body of a function that has a custom rule does not."""
+        """Whether a statement is differentiated. The plain body of a custom function is not."""
         if node.graph not in self._inside:
             return False
         site = site_of(node.graph)
@@ -103,15 +105,17 @@ class _Flow:
         return arms[0].op is not is_differentiated or node.graph is arms[1]
 
     def contents(self, node: Node) -> Source:
+        """What stands for a node's value: its alias group if it is memory, or else itself."""
         return self._aliases.group(node) if isinstance(node.type, POINTERS) else node
 
     def smooth_sources(self, item: Source) -> Iterator[Source]:
-        """Those that a derivative follows."""
+        """The sources that a derivative follows."""
         for source, is_smooth in self._edges(item):
             if is_smooth and _may_hold_floats(source):
                 yield source
 
     def sources(self, item: Source) -> Iterator[Source]:
+        """All that an item depends on directly, through data or through control."""
         return (source for source, _ in self._edges(item))
 
     def _edges(self, item: Source) -> Iterator[tuple[Source, bool]]:
@@ -132,6 +136,7 @@ class _Flow:
                 yield from _operands(item)
 
     def _controls(self, graph: Graph) -> Iterator[Node]:
+        """What decides whether, and how often, a graph runs."""
         if graph is self._function:
             return
         if (site := site_of(graph)) is None:
@@ -151,12 +156,12 @@ def _may_hold_floats(source: Source) -> bool:
 
 
 def _operands(node: Apply) -> Iterator[tuple[Node, bool]]:
-    """Each with whether a derivative follows it."""
+    """Each operand, with whether a derivative follows it."""
     if node.op in (stop_gradient, detach, is_differentiated, dim):
         return
     rule = node.op.derivative
     for n, arg in enumerate(node.args):
-        if isinstance(arg, Graph):  # Of an inner derivative.
+        if isinstance(arg, Graph):  # The function under an inner derivative.
             yield from ((result, True) for result in arg.results)
         else:
             yield arg, rule.slopes[n] is not None if isinstance(rule, Slopes) else rule is not ZERO

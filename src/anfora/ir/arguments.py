@@ -12,6 +12,10 @@ from anfora.ir.types import Aggregate, Array, Function, Keyed, List, Ref, Type
 
 
 def conform_arguments(program: Program, arguments: Sequence[Any]) -> list[Any]:
+    """Convert Python values to the types of the entry's parameters, or raise `TypeError`.
+
+    A tensor is copied. A reference is the caller's own array, so it must fit exactly.
+    """
     parameters = program.entry.parameters
     if len(arguments) != len(parameters):
         raise TypeError(f"the program takes {len(parameters)} arguments, not {len(arguments)}")

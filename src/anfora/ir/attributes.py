@@ -1,4 +1,4 @@
-"""What an attribute may hold. A name means the same kind of value on every op."""
+"""What an op's attributes may hold. A name takes the same sort of value on every op."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from anfora.ir.failure import Failure, Operand, Template
 from anfora.ir.types import DTYPES, InvalidIRError, Type, expect
 
 MOST_AXES, MOST_ELEMENTS = 64, 2**63 - 1
+"""NumPy's limits on an array."""
 
 
 def _is_count(value: Any) -> bool:
@@ -57,10 +58,11 @@ _KINDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "text": (_instance(Template), "a format"),
     "error": (_instance(Failure), "an error, such as `raise ValueError()`"),
 }
+"""For each attribute's name: a test of its value, and what the test asks for in words."""
 
 
 def check_attributes(attrs: Mapping[str, Any]) -> None:
-    """Type rules take the kinds of their attributes on trust, so this comes before them."""
+    """Raise `InvalidIRError` for an ill-typed attribute. Type rules rely on this check."""
     for name, value in attrs.items():
         if name in _KINDS:
             fits, kind = _KINDS[name]
@@ -68,7 +70,7 @@ def check_attributes(attrs: Mapping[str, Any]) -> None:
 
 
 def expect_fillable(parts: Sequence[Any], scalars: Sequence[Any]) -> None:
-    """Scalars of these types must be able to fill the parts of a message."""
+    """Raise `InvalidIRError` unless operands of the types `scalars` can fill a message's parts."""
     for part in parts:
         if isinstance(part, Operand):
             expect(part.index < len(scalars), f"the message has no operand {part.index}")

@@ -15,18 +15,20 @@ from anfora.ir.op import ACTIVE_BUILDER, Op
 from anfora.ir.types import BOOL, Function, InvalidIRError, is_scalar
 
 MISUSES = (TypeError, AttributeError, LookupError, ValueError, ArithmeticError)
-"""What a type rule may raise on operands or attributes of a kind that it never expected."""
+"""What a type rule may raise on operands or attributes that it never expected."""
 
 
 class Builder:
-    """An insertion point. Inside `with builder:`, calling an op inserts there."""
+    """An insertion point before `anchor`. Inside `with builder:`, calling an op inserts there."""
 
     def __init__(
         self, anchor: Apply, position: Position | None = None, outer: Builder | None = None
     ) -> None:
         self.anchor = anchor
         self.position: Position | None = position or anchor.position
+        """The source position that new nodes get."""
         self.built: list[Apply] = []
+        """The nodes that this builder has inserted, in order."""
         self._outer = outer
         self._known: dict[object, Node] = {}
         self._tokens: list[Token[Any]] = []
@@ -41,6 +43,7 @@ class Builder:
 
     @classmethod
     def after(cls, node: Node) -> Self:
+        """A builder just after a statement, or at the start of a parameter's graph."""
         if isinstance(node, Apply):
             return cls(node.next, node.position)
         assert node.graph is not None
@@ -64,6 +67,7 @@ class Builder:
         ACTIVE_BUILDER.reset(self._tokens.pop())
 
     def apply(self, op: Op, operands: Sequence[Any], attrs: dict[str, Any]) -> Node:
+        """The node for this application: a folded one, an equal earlier one, or else a new one."""
         args = _as_nodes(op, operands)
         if op.effects:
             return _folded(op, args, attrs) or self.insert(op, args, attrs)
@@ -79,7 +83,7 @@ class Builder:
         return node
 
     def insert(self, op: Op, args: Sequence[Node], attrs: dict[str, Any]) -> Apply:
-        """Add exactly this application."""
+        """Add exactly this application, without folding it or reusing an equal one."""
         try:
             type_ = op.infer(*[arg.type for arg in args], **attrs)
         except (InvalidIRError, *MISUSES) as fault:
@@ -94,6 +98,7 @@ class Builder:
 
 
 def active_builder() -> Builder:
+    """The builder of the innermost `with` block."""
     return ACTIVE_BUILDER.get()  # type: ignore[return-value]
 
 
@@ -105,7 +110,7 @@ def _is_computable(op: Op, args: Sequence[Node]) -> bool:
 
 
 def may_fold(op: Op, args: Sequence[Node]) -> bool:
-    """A test that needs no builder, and spares most nodes the cost of one."""
+    """Whether `simplest` could give anything. It spares most nodes the cost of a builder."""
     return op.fold is not None or _is_computable(op, args)
 
 
@@ -148,6 +153,7 @@ def _literal(value: Any, dtype: Any) -> Constant:
 
 @lru_cache(maxsize=1024)
 def integer(value: int) -> Constant:
+    """An i64 constant."""
     return Constant(np.int64(value))
 
 

@@ -33,6 +33,7 @@ def clone_graph(graph: Graph) -> Graph:
 
 
 def clone_program(program: Program) -> Program:
+    """A copy that shares no graph with the original."""
     return Program(_copy_of(program.entry, program.graphs()), program.inputs_overlap)
 
 

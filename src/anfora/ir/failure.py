@@ -29,21 +29,29 @@ def _plain(scalar: Any) -> Any:
 
 @dataclass(frozen=True)
 class Operand:
-    """An argument of an exception: one of the check's run-time values itself."""
+    """Stands for an argument of an exception: the check's run-time value at `index`."""
 
     index: int
 
 
 @dataclass(frozen=True)
 class Failure:
+    """The exception that a check raises: its class, and arguments that are completed at run time.
+
+    An argument is a `Template`, an `Operand` or a constant.
+    """
+
     kind: type[BaseException]
     arguments: tuple[Any, ...] = ()
 
     @classmethod
     def saying(cls, kind: type[BaseException], text: str) -> Failure:
+        """A failure whose one argument is a message. Braces in `text` take run-time values."""
         return cls(kind, (Template(text),))
 
     def exception(self, values: Sequence[Any]) -> BaseException:
+        """The exception itself, given the check's run-time values."""
+
         def filled(argument: Any) -> Any:
             if isinstance(argument, Operand):
                 return _plain(values[argument.index])
@@ -63,7 +71,10 @@ def located(error: BaseException, position: Position | None) -> BaseException:
 
 @lru_cache(maxsize=1024)
 def _paused_at(place: Position) -> Any:
-    """A traceback needs a real frame. A paused generator's keeps no caller's variables alive."""
+    """A generator that is paused at this position, since a traceback needs a real frame.
+
+    Unlike a function's frame, a generator's keeps no caller's variables alive.
+    """
     start, end = place.columns or (0, 0)
     stub = ast.parse("lambda: (yield)", mode="eval")
     for node in ast.walk(stub):

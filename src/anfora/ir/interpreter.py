@@ -18,7 +18,7 @@ from anfora.ir.types import is_scalar
 
 
 class CheckFailedError(Exception):
-    """Raised by the reference of `check`, which does not know where it stands."""
+    """Raised by `check`'s NumPy reference. The interpreter adds the source position."""
 
     def __init__(self, failure: Failure, values: Sequence[Any]) -> None:
         self.error = failure.exception(values)
@@ -32,6 +32,8 @@ def interpret(program: Program, *arguments: Any) -> tuple[Any, ...]:
 
 
 class _Frame:
+    """The values of one run of a graph. `outer` is the frame of its lexical parent."""
+
     def __init__(self, graph: Graph, outer: _Frame | None) -> None:
         self.graph, self.outer = graph, outer
         self.values: dict[Node, Any] = {}

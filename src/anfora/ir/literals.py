@@ -26,6 +26,7 @@ NUMPY_ERRORS: dict[str, type[BaseException]] = {
 
 
 def known_error(name: str) -> type[BaseException] | None:
+    """The built-in or NumPy exception of this name, if there is one."""
     found = NUMPY_ERRORS.get(name) or getattr(builtins, name, None)
     return found if isinstance(found, type) and issubclass(found, BaseException) else None
 
@@ -51,6 +52,7 @@ def number_text(value: Any) -> str:
 
 
 def literal_text(value: Any) -> str:
+    """The text form of an attribute or a key."""
     if value is None or type(value) is bool:
         return str(value).lower()
     if type(value) in (str, int, float):

@@ -31,6 +31,7 @@ class Node:
         self.graph = graph
         """The graph that defines this node. For a graph, its lexical parent."""
         self.uses: dict[Apply, None] = {}
+        """The applications that have this node as an operand, as an ordered set."""
 
     @property
     def dtype(self) -> DType:
@@ -90,6 +91,8 @@ def exact_constant(value: float, dtype: DType) -> Constant:
 
 
 class Parameter(Node):
+    """A parameter of a graph. Its name serves only listings and messages."""
+
     __slots__ = ("name",)
     graph: Graph
 
@@ -131,6 +134,7 @@ class Apply(Node):
 
     @property
     def written(self) -> list[Node]:
+        """The operands that this node may write through."""
         return [self.args[n] for n in self.op.writes if n < len(self.args)]
 
     @property
@@ -138,6 +142,7 @@ class Apply(Node):
         return self.next is self and self.op is not RETURN
 
     def move_before(self, anchor: Apply) -> None:
+        """Move this node to just before `anchor`, which may be in another graph."""
         self.previous.next, self.next.previous = self.next, self.previous
         self.previous, self.next = anchor.previous, anchor
         anchor.previous.next = anchor.previous = self
@@ -157,6 +162,7 @@ class Apply(Node):
                     pending += arg.statements()
 
     def replace_with(self, new: Node) -> None:
+        """Make all users refer to `new`, and remove this node."""
         self.replace(new)
         self.remove()
 
@@ -165,11 +171,15 @@ class Apply(Node):
 
 
 def surviving(nodes: Iterable[Apply]) -> Iterator[Apply]:
-    """Skips what has gone by its turn: removing one node may empty the graphs that it used."""
+    """Lazily skips the nodes that have been removed by the time that they are reached.
+
+    Removing one node may empty the graphs that it used.
+    """
     return (node for node in nodes if not node.is_removed)
 
 
 RETURN = Op("return", lambda *_: UNIT, lambda *values: values, derivative=None, lowered_by="emit")
+"""The op of each graph's `output`."""
 
 
 class Graph(Node):
@@ -183,6 +193,7 @@ class Graph(Node):
     def __init__(self, name: str, parent: Graph | None = None) -> None:
         super().__init__(Function((), ()), None)
         self.children: dict[Graph, None] = {}
+        """The graphs whose lexical parent this is, as an ordered set."""
         self.set_parent(parent)
         self.name = name
         self.parameters: list[Parameter] = []
@@ -210,6 +221,7 @@ class Graph(Node):
         self.retype()
 
     def retype(self) -> None:
+        """Bring the graph's type up to date with its parameters and results."""
         parameters = tuple(parameter.type for parameter in self.parameters)
         self.type = Function(parameters, tuple(result.type for result in self.results))
 
@@ -223,6 +235,7 @@ class Graph(Node):
         return nodes
 
     def statements(self) -> list[Apply]:
+        """The body, and then `output`."""
         nodes = self.body()
         nodes.append(self.output)
         return nodes
@@ -255,7 +268,10 @@ class Graph(Node):
 
 
 StepFunctions: TypeAlias = tuple[tuple[Position, ...], ...]
-"""For each differentiated argument that only comparisons take to its result, where those are."""
+"""Where a result is a step function of a differentiated argument.
+
+For each argument that reaches the result only through comparisons, it has their positions.
+"""
 
 
 @dataclass
@@ -266,11 +282,13 @@ class Program:
     inputs_overlap: bool = False
     """Whether the references given to the entry may share memory."""
     steps: StepFunctions = field(default=(), init=False, repr=False)
-    """What `find_steps` has found."""
+    """What `find_steps` in `autodiff/zero_derivatives.py` has found, for a warning."""
 
     def graphs(self) -> list[Graph]:
+        """All the graphs, the entry first, and each after one that refers to it."""
         return self.entry.reachable()
 
     def nodes(self) -> Iterator[Apply]:
+        """The applications in all the graphs, without their `output` nodes."""
         for graph in self.graphs():
             yield from graph.body()

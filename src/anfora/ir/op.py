@@ -14,14 +14,18 @@ if TYPE_CHECKING:
     from anfora.ir.nodes import Apply, Node
 
 OPS: dict[str, Op] = {}
+"""Every op by name. Declaring an op adds it."""
 
 Index: TypeAlias = "tuple[Node, ...]"
+"""The position of an element: an integer node for each axis."""
 
 FREE, CHEAP, COSTLY = 0, 1, 20
 """The work per element, in rough multiples of an addition."""
 
 
 class Effect(enum.IntFlag):
+    """What an op may do besides giving its value."""
+
     NONE = 0
     ALLOCATE = enum.auto()
     """The result has an identity, so two such nodes are never merged."""
@@ -76,7 +80,7 @@ class Op:
     """Selects from its first operand, which may be a tensor or a reference."""
     is_commutative: bool = False
     is_guarded: Callable[[Apply], bool] | None = None
-    """Whether the node is only defined once the checks before it have passed."""
+    """Whether a node is safe to run only after the checks before it, as an index is."""
 
     fold: Callable[..., Node | None] | None = None
     """(*operands, **attributes) -> an equal node that is simpler, tried as nodes are built."""
@@ -91,14 +95,17 @@ class Op:
     emit: Callable[..., Any] | None = None
     """(code, node, *operand values) -> value, in LLVM."""
     lowered_by: str | None = None
-    """The pass that removes this op, where no rule for a single node can."""
+    """The name of the pass that removes this op, where no rule for a single node can."""
 
     unroll: Callable[..., Any] | None = None
-    """For small operands, where elements depend on each other: object arrays in and out."""
+    """The op in scalars, for small operands, where `element` cannot express it.
+
+    It takes and gives NumPy object arrays of nodes.
+    """
     samples: Callable[[], Sequence[tuple[tuple[Any, ...], dict[str, Any]]]] | None = None
-    """Operands and attributes that the registry test applies the op to."""
+    """Operands and attributes on which `tests/ops/test_declarations.py` tries the op."""
     special_samples: Callable[[], Sequence[tuple[tuple[Any, ...], dict[str, Any]]]] | None = None
-    """More of them, at the zeros, ties and thresholds where a derivative is easily got wrong."""
+    """More samples, at the zeros, ties and thresholds where a derivative is easily got wrong."""
 
     def __post_init__(self) -> None:
         if OPS.setdefault(self.name, self) is not self:
@@ -137,6 +144,8 @@ ops = _Registry()
 
 
 class _Sink(Protocol):
+    """What an op needs of a `Builder`, which this module cannot import."""
+
     def apply(self, op: Op, operands: Sequence[Any], attributes: dict[str, Any]) -> Node: ...
 
 

@@ -60,6 +60,8 @@ def parse_type(text: str) -> Type:
 
 @dataclass
 class _Statement:
+    """A statement as it was read, before its names are resolved."""
+
     start: Token
     op: Op
     name: Token | None = None
@@ -70,6 +72,8 @@ class _Statement:
 
 @dataclass
 class _Body:
+    """A graph as it was read. `declared` has the types after its `->`, if it has one."""
+
     name: Token
     graph: Graph
     parameters: list[Token]
@@ -92,6 +96,7 @@ class _Parser:
         bodies = [self._graph(None)]
         while tokens.peek().kind != "end":
             bodies.append(self._graph(None))
+        # The entry is built last, so that the graphs that it calls have their types by then.
         for body in sorted(bodies, key=lambda body: body is bodies[0]):
             self._build(body, ChainMap())
         program = Program(bodies[0].graph, inputs_overlap)
@@ -110,6 +115,7 @@ class _Parser:
     # Reading
 
     def _header(self) -> bool:
+        """Read the optional first lines. Says whether they declare `inputs overlap`."""
         tokens = self._tokens
         tokens.skip_newlines()
         if tokens.accept("anf"):

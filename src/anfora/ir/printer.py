@@ -1,4 +1,4 @@
-"""Writes IR in its text form, `.anf`, which docs/ir.md specifies and `parser` reads back."""
+"""Writes IR in its text form, `.anf`, which docs/ir.md specifies and `parser.py` reads back."""
 
 from __future__ import annotations
 
@@ -11,9 +11,12 @@ from anfora.ir.nodes import Apply, Constant, Graph, Node, Parameter, Program
 from anfora.ir.types import UNIT, Tuple
 
 VERSION = 1
+"""The version of the text form."""
 
 
 class Line(NamedTuple):
+    """A line of a listing, with the statement or graph that it shows."""
+
     text: str
     node: Apply | Graph | None = None
 
@@ -24,7 +27,7 @@ def to_text(program: Program) -> str:
 
 
 class Printer:
-    """A node keeps its name for as long as one printer is used, so listings can be compared."""
+    """Names nodes and lists programs. A node keeps its name, so listings can be compared."""
 
     def __init__(self) -> None:
         self._names: dict[Node, str] = {}

@@ -1,4 +1,4 @@
-"""Remarks on what matters for speed. They cost nothing unless a report is listening."""
+"""Optimisation remarks, which `explain` shows. They cost nothing unless they are collected."""
 
 from __future__ import annotations
 
@@ -22,12 +22,14 @@ _LISTENER: ContextVar[list[Remark] | None] = ContextVar("anfora.remarks", defaul
 
 
 def remark(topic: Topic, position: Position | None, text: Callable[[], str]) -> None:
+    """Make a remark. `text` is called only while remarks are being collected."""
     if (remarks := _LISTENER.get()) is not None:
         remarks.append(Remark(topic, position, text()))
 
 
 @contextmanager
 def collecting(remarks: list[Remark]) -> Iterator[None]:
+    """Append to `remarks` all that are made within the block."""
     token = _LISTENER.set(remarks)
     try:
         yield

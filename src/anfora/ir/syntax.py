@@ -26,6 +26,7 @@ _WORDS = {"true": True, "false": False, "none": None}
 def listed(
     tokens: Tokens, read: Callable[[Tokens], Item], brackets: str = "()"
 ) -> tuple[Item, ...]:
+    """Read items, with commas between them, within a pair of brackets."""
     tokens.expect(brackets[0])
     items = []
     while not tokens.accept(brackets[1]):
@@ -118,7 +119,7 @@ def read_constant(tokens: Tokens) -> Constant:
 
 
 def read_literal(tokens: Tokens) -> Any:
-    """An attribute or a key."""
+    """Read an attribute's value or a key."""
     token = tokens.peek()
     if token.kind == "number":
         text = tokens.next().text
@@ -187,5 +188,5 @@ def _failure(tokens: Tokens) -> Failure:
 
 
 def _stand_in(argument: Any) -> Any:
-    """A value of the kind that an argument of an exception will have at run time."""
+    """A value of the class that an argument of an exception will have at run time."""
     return {Template: "", Operand: 0}.get(type(argument), argument)

@@ -40,6 +40,7 @@ class ParseError(ValueError):
 
 class Token(NamedTuple):
     kind: str
+    """The name of a group in `_TOKEN`, or "end"."""
     text: str
     line: int
     column: int
@@ -60,7 +61,7 @@ def _stray(character: str) -> str:
 
 
 class Tokens:
-    """A line may be broken anywhere inside round or square brackets."""
+    """A cursor over the tokens of a text. Newlines within round or square brackets are dropped."""
 
     def __init__(self, text: str, file: str) -> None:
         text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
@@ -88,12 +89,15 @@ class Tokens:
         return token
 
     def accept(self, text: str) -> bool:
+        """Consume the next token if it has this text. Says whether it did."""
         return self.peek().text == text and bool(self.next())
 
     def expect(self, text: str) -> Token:
+        """Consume the next token, which must have this text."""
         return self.next() if self.peek().text == text else self.unexpected(f"`{text}`")
 
     def take(self, kind: str, description: str) -> Token:
+        """Consume the next token, which must be of this `kind`. `description` is for the error."""
         return self.next() if self.peek().kind == kind else self.unexpected(description)
 
     def skip_newlines(self) -> None:

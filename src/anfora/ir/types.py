@@ -28,7 +28,7 @@ def part_dtype(dtype: DType) -> DType:
 
 
 class InvalidIRError(Exception):
-    """IR breaks a rule of typing or structure. `node` is where, if that is known."""
+    """IR breaks a rule of typing or structure. `node` is the statement at fault, if known."""
 
     __module__ = "anfora.ir"
 
@@ -38,12 +38,17 @@ class InvalidIRError(Exception):
 
 
 def expect(condition: object, fault: str, *details: object) -> None:
-    """`details` fill the fault's braces. Spelling out a type costs more than most checks do."""
+    """Raise `InvalidIRError` unless the condition holds.
+
+    `details` fill the braces in `fault` only then, since spelling out a type is slow.
+    """
     if not condition:
         raise InvalidIRError(fault.format(*details) if details else fault)
 
 
 class Type(Spelled):
+    """The base of all IR types. They are immutable, and compare by value."""
+
     __slots__ = ()
 
 
@@ -56,6 +61,7 @@ class Array(Type):
 
     @property
     def size(self) -> int | None:
+        """The number of elements, or None if only the running program knows it."""
         known = [size for size in self.shape if size is not None]
         return math.prod(known) if len(known) == len(self.shape) else None
 
@@ -96,6 +102,8 @@ class Tuple(Aggregate):
 
 
 class List(Aggregate):
+    """A list whose length is known at compile time."""
+
     __slots__ = ()
 
     def __str__(self) -> str:
@@ -104,6 +112,8 @@ class List(Aggregate):
 
 @dataclass(frozen=True, slots=True)
 class Keyed(Aggregate):
+    """An aggregate with a key for each item."""
+
     keys: tuple[Any, ...]
 
     def __str__(self) -> str:

@@ -67,6 +67,7 @@ def _latest_captures(graphs: list[Graph], order: dict[Apply, int]) -> dict[Graph
                         siblings_using[arg].append(child)
                     elif child is not None and isinstance(arg, Apply):
                         latest[child] = max(latest.get(child, -1), order.get(arg, -1))
+    # A graph that refers to a sibling may run it, and so needs all that the sibling captures.
     pending = sorted(latest, key=latest.__getitem__)
     while pending:
         used = pending.pop()
@@ -78,6 +79,7 @@ def _latest_captures(graphs: list[Graph], order: dict[Apply, int]) -> dict[Graph
 
 
 def _around(program: Program, node: Node) -> str:
+    """The listing of the lines around `node`, with its own marked."""
     lines = Printer().lines(program)
     centre = next((n for n, line in enumerate(lines) if line.node is node), 0)
     shown = lines[max(centre - _CONTEXT_LINES, 0) : centre + _CONTEXT_LINES]

@@ -29,6 +29,7 @@ def batch_products(program: Program) -> int:
 
 
 def _batch(product: Apply, site: Apply, body: Graph) -> bool:
+    """Compute all the trips' products before the loop, if that can be done. Says if it was."""
     side = int(product.args[1].graph is body)
     vector, matrix = product.args[side], product.args[1 - side]
     if matrix.graph is body or vector.shape[side] != 1 or (matrix.type.size or 0) < _LEAST_ELEMENTS:

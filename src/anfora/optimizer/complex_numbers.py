@@ -27,6 +27,7 @@ def _is_complex(type_: Type) -> bool:
 
 
 def _erased(type_: Any) -> Type:
+    """The real type that stands for a complex one. Other types stay."""
     if not _is_complex(type_):
         return type_  # type: ignore[no-any-return]
     if isinstance(type_, Ref):
@@ -65,18 +66,21 @@ def _split_constant(node: Node) -> Node:
 
 
 def _depends_on_dtype(node: Apply) -> bool:
+    """Whether a node computes on its operands, rather than only passing them on."""
     if node.op in (load, ref, store, accumulate, scatter_add):
         return True
     return node.op is not switch and node.op.derivative not in (STRUCTURAL, None)
 
 
 def _parts(z: Node) -> list[Node]:
+    """The real and the imaginary part of a complex value whose type has been erased."""
     if isinstance(z.type, Tuple):
         return items_of(z)
     return [index(z, n, axes=(z.ndim - 1,)) for n in range(2)]
 
 
 def _lowered(node: Apply, result: Any, are_complex: Sequence[bool]) -> Node:
+    """A node in real ops. `result` and `are_complex` describe its types before they were erased."""
     op, args, attrs = node.op, node.args, dict(node.attrs)
     if op is complex_part:
         return _parts(args[0])[bool(attrs["imaginary"])]

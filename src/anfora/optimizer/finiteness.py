@@ -22,6 +22,7 @@ def _is_finite(node: Node) -> Node:
 
 
 def _insert_check(node: Apply, causes: Iterable[Node], what: str) -> None:
+    """Raise after `node` if it is not finite although all the `causes` are."""
     with Builder.after(node):
         is_fine = _is_finite(node)
         for cause in filter(_is_real, causes):

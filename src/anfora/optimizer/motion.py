@@ -44,6 +44,7 @@ def hoist_invariants(program: Program) -> int:
 
 
 def _hoist(graph: Graph, depths: dict[Graph | None, int], loops: list[Apply]) -> int:
+    """`depths` has each graph's depth of nesting. `loops` enclose `graph`, outermost first."""
     count = 0
     for node in graph.body():
         for region in regions_of(node):

@@ -24,10 +24,13 @@ class Variable:
 C, X, Y, Z = map(Variable, "cxyz")
 
 Bindings = dict[str, Node]
+"""The node that each variable of a pattern has matched, by name."""
 
 
 @dataclass(frozen=True)
 class Rule:
+    """A named rewrite of the nodes that fit any of its patterns. `@rule` makes one."""
+
     name: str
     patterns: tuple[Pattern, ...]
     rewrite: Callable[..., Node | None]

@@ -1,4 +1,26 @@
-"""Promotion: references become pure values wherever no write can be observed through them."""
+"""Promotion: references become pure values wherever no write can be observed through them.
+
+Note [Promotion]
+
+The front end makes every array a reference, so that views and writes behave as in NumPy. But rules,
+fusion and autodiff do best on tensors. Promotion is to arrays what LLVM's mem2reg is to scalars:
+
+    r = ref(x)
+    store(r, load(r) * 2)       becomes       y = x * 2 + 1
+    y = load(r) + 1
+
+It has three steps, which rest on `analysis/aliases.py`:
+
+1. A reference that crosses a boundary is passed by value, if nothing writes its memory from then on
+   and the caller cannot tell. The sender loads it, and the receiver makes a new `ref`.
+2. The contents of each root are followed through the statements, and replace its loads. A root that
+   a loop writes becomes a carry, and one that a branch writes becomes a result. If the root is
+   *private*, that is only loaded and written and never handed on, then its writes go too.
+3. Writes to a private root after its last load are dropped.
+
+Step 2 follows a write to a whole array, or to known elements of a small one. A large array that is
+written in parts stays in memory, since each such write to a tensor would be a copy.
+"""
 
 from __future__ import annotations
 
@@ -34,7 +56,7 @@ def promote(program: Program) -> int:
 
 
 def _is_identity_hidden(group: Group, aliases: Aliases) -> bool:
-    """Whether the caller cannot tell that an array was copied at a boundary."""
+    """Whether the caller could not tell if this memory were copied at a boundary."""
     if group.is_exposed:
         return False
     if all(map(aliases.is_root, group.results)):
@@ -43,6 +65,7 @@ def _is_identity_hidden(group: Group, aliases: Aliases) -> bool:
 
 
 def _pass_by_value(program: Program) -> int:
+    """Pass tensors in place of references to sealed memory. Step 1 of Note [Promotion]."""
     aliases = Aliases(program)
 
     def by_value(type_: Ref) -> Change:
@@ -77,11 +100,12 @@ def _written_positions(target: Node) -> np.ndarray[tuple[int, ...], np.dtype[np.
 
 
 def _is_whole(target: Node) -> bool:
+    """Whether a reference covers all of its base, element for element."""
     return all(view.op in (recast, assume_size) for view in views_to(target))
 
 
 def _drop_dead_writes(program: Program) -> int:
-    """The writes that come after the last load of private memory."""
+    """Drop the writes after the last load of private memory. Step 3 of Note [Promotion]."""
     dead = []
     for graph in program.graphs():
         roots = [node for node in graph.body() if node.op is ref and is_only_accessed(node)]
@@ -98,12 +122,14 @@ def _drop_dead_writes(program: Program) -> int:
 
 
 class _Forwarder:
-    """Follows the contents of roots through the program, and gives them to the loads."""
+    """Follows the contents of roots, and gives them to the loads. Step 2 of Note [Promotion]."""
 
     def __init__(self, program: Program) -> None:
         self._program, self._aliases = program, Aliases(program)
         self._contents: dict[Node, Node] = {}
+        """The tensor that each followed root holds, at the statement that the walk has reached."""
         self._written_in: dict[Apply, dict[Node, None]] = defaultdict(dict)
+        """For each statement with regions, the followed roots from outside that they write."""
         self._private: set[Node] = set()
         self._count = 0
 
@@ -117,6 +143,7 @@ class _Forwarder:
         return self._count
 
     def _track(self, root: Node) -> None:
+        """Start to follow a node's contents, if it is a root whose every write can be followed."""
         aliases = self._aliases
         if not (isinstance(root.type, Ref) and aliases.is_root(root)):
             return
@@ -174,6 +201,7 @@ class _Forwarder:
             self._count += 1
 
     def _enter(self, node: Apply, regions: tuple[Graph, ...]) -> None:
+        """Walk a statement's regions, with a new slot for each root that they write."""
         roots = list(self._written_in.get(node, ()))
         bodies = [region.body() for region in regions]
         boundary = result_boundary(node)
@@ -190,7 +218,7 @@ class _Forwarder:
 
 
 def _is_in_backward_rule(node: Apply, graph: Graph) -> bool:
-    """Then it does not run where it stands in `graph`, but in the reverse pass."""
+    """Whether a node lies in a custom pullback, and so runs later than its place in `graph`."""
     while node.graph is not graph and (site := site_of(node.graph)):
         if (node := site).op is attach_pullback:
             return True
@@ -198,6 +226,7 @@ def _is_in_backward_rule(node: Apply, graph: Graph) -> bool:
 
 
 def _after_write(write: Apply, old: Node) -> Node:
+    """The contents of a root after a write, given those before it."""
     target, value = write.args
     if _is_whole(target):
         new = value if write.op is store else old + value

@@ -67,7 +67,10 @@ def _expand(site: Apply, aliases: Aliases) -> None:
 
 
 def _first_run(site: Apply, region: Graph, is_replayed: bool) -> list[Node]:
-    """It takes the custom rules that the replays will, so that it makes all their callbacks."""
+    """Run the recorded graph in place, and give its results.
+
+    It takes the custom rules that the replays will, so that the journal has all their callbacks.
+    """
     has_rules = any(node.op is is_differentiated for node in Program(region).nodes())
     if is_replayed and has_rules and calls_back(region):
         return items_of(jvp(region, *site.args[1:], outputs=1, directions=0))
@@ -75,6 +78,8 @@ def _first_run(site: Apply, region: Graph, is_replayed: bool) -> list[Node]:
 
 
 def _sees_changing_table(site: Apply, captures: Captures, aliases: Aliases) -> bool:
+    """Whether a captured table, or what it holds, may be written once the record has begun."""
+
     def is_earlier(write: Apply) -> bool:
         statement: Apply | None = site
         while statement is not None:

@@ -1,4 +1,4 @@
-"""The shared shape of passes that replace one kind of type, and the ops on it, everywhere."""
+"""The common part of passes that replace one class of type, and the ops on it, everywhere."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ def erase(
     ops: Collection[Op],
     lower: Callable[[Apply, Sequence[Type]], Node],
 ) -> int:
-    """Replace types at every depth, then each use of `ops`, given its operands' old types."""
+    """Replace types at every depth, and then each node of `ops` by what `lower` builds.
+
+    `lower` is given the node and its operands' old types. Gives a count of the changes.
+    """
     expand_primitives(program)
     before = {n: [arg.type for arg in n.args] for n in program.nodes() if n.op in ops}
     retyped = substitute_types(program, replacement)

@@ -13,6 +13,7 @@ from anfora.ir.op import Pattern
 from anfora.optimizer.patterns import Bindings, Rule, matches
 
 _FIRINGS_PER_NODE = 50
+"""Rules that fire more often than this, on average, are taken to be in a cycle."""
 _LASTING = LASTING.value
 
 
@@ -94,6 +95,7 @@ class _Driver:
         args = node.args
         node.remove()
         for arg in args:
+            # The operand may be dead now, or a rule that needs its only use may apply.
             if isinstance(arg, Apply) and len(arg.uses) <= 2:
                 self._push([arg, *arg.uses])
         self._push(filter(None, [site_of(node.graph)]))  # A smaller arm may let its branch go.

@@ -31,17 +31,21 @@ MOST_ELEMENTS = 16
 
 
 def is_small(type_: Type) -> bool:
+    """Whether this is an array of a known size, from 1 to `MOST_ELEMENTS` elements."""
     return isinstance(type_, Array) and 0 < (type_.size or 0) <= MOST_ELEMENTS
 
 
 def unrolled_reduce(
     combine: Op, start: Node, sizes: Sequence[Node], term: Callable[[Index], Node]
 ) -> Node:
+    """`Elements.reduce` for constant sizes, as straight-line code."""
     terms = [term(tuple(map(integer, i))) for i in np.ndindex(*map(constant_of, sizes))]
     return functools.reduce(add if combine is add_in_any_order else combine, terms or [start])
 
 
 class _Elements:
+    """The `Elements` of `ir/op.py`, for indices and sizes that are constants."""
+
     read = staticmethod(element_at)
     reduce = staticmethod(unrolled_reduce)
 
@@ -55,17 +59,20 @@ def element_of(value: Node, position: Sequence[int]) -> Node:
 
 
 def _elements(value: Node) -> Any:
+    """A small tensor as a NumPy object array of scalar nodes."""
     items = [element_at(value, position) for position in np.ndindex(value.type.shape)]
     return np.array(items, dtype=object).reshape(value.type.shape)
 
 
 def _stacked(items: Any) -> Node:
+    """The inverse of `_elements`, also for a tuple of such arrays."""
     if isinstance(items, tuple):
         return make_tuple(*map(_stacked, items))
     return items if isinstance(items, Node) else stack(*items.flat, shape=items.shape)
 
 
 def _splitting(type_: Any) -> Change | None:
+    """The change that passes a small tensor across a boundary as scalars."""
     if not (has_axes(type_) and is_small(type_)):
         return None
     return Change(
@@ -98,6 +105,7 @@ def scalarise(program: Program) -> int:
 
 
 def _in_scalars(node: Apply) -> Node | None:
+    """Build the node's work in scalars, or give None if it is to stay."""
     op, tensors = node.op, [arg for arg in node.args if has_axes(arg.type)]
     if op is tuple_getitem or (op is index and not node.shape):
         return simplest(op, node.args, node.attrs)

@@ -1,8 +1,28 @@
-"""`skew_loops`: fills a table by anti-diagonals, whose cells do not wait for each other.
+"""`skew_loops`: fills a 2-d array by anti-diagonals, whose elements do not wait for each other.
 
-In a dynamic program each cell needs its neighbour, so costly math runs at its full latency. Along
-an anti-diagonal it can be vectorised. Every cell gets the same operands as before, but a check
-might fail in another cell first, so this is speculation.
+Note [Skewing]
+
+In a dynamic program each element needs its neighbour, so costly math runs at its full latency:
+
+    for i in range(height):
+        for j in range(width):
+            t[i + 1, j + 1] = f(t[i, j], t[i, j + 1], t[i + 1, j])
+
+But the trips with the same `i + j` need only earlier anti-diagonals, so they can be vectorised. For
+3 rows of 4, this is the step at which each trip runs:
+
+    by rows             by anti-diagonals
+    0  1  2  3          0  1  2  3
+    4  5  6  7          1  2  3  4
+    8  9 10 11          2  3  4  5
+
+This changes the order of two trips only if one lies above and to the right of the other. So it is
+legal if each access to the written array lies at a constant offset `(down, across)` from the write,
+with `down * across >= 0`. Here the offsets are (-1, -1), (-1, 0) and (0, -1). It pays only if one
+is within the row, as the last is: otherwise the rows can be vectorised as they are.
+
+Every element gets the same operands as before, but a check might fail at another element first. So
+this is speculation: the nest's checks raise `WrongGuessError` instead of their own errors.
 """
 
 from __future__ import annotations
@@ -24,7 +44,7 @@ _LONGEST = 2**40
 
 
 def skew_loops(program: Program) -> int:
-    """Run a nest of two loops over a table along its anti-diagonals."""
+    """Run a nest of two loops over a 2-d array along its anti-diagonals."""
     loops = dict(plain_loops(program))
     nests = [
         (outer, inner)
@@ -41,6 +61,7 @@ def skew_loops(program: Program) -> int:
 
 
 def _is_costly_nest(outer: Apply, inner: Apply) -> bool:
+    """Whether this is a rectangular nest without carries that does costly math on scalars."""
     (body,), rows = regions_of(inner), inner.graph
     if outer.args[2:] or inner.args[2:] or inner.args[0].graph is rows:
         return False
@@ -60,25 +81,30 @@ def _is_costly_nest(outer: Apply, inner: Apply) -> bool:
 
 
 def _is_wavefront(outer: Apply, inner: Apply, aliases: Aliases) -> bool:
-    """Whether no trip shares a cell with one above and to its right, and rows are recurrences."""
+    """Whether skewing the nest is legal, and pays. See Note [Skewing]."""
     bodies = [inner.graph, *regions_of(inner)]
     accesses = [x for x in nested_nodes(bodies[1]) if x.op in (load, store, accumulate)]
     offsets = []
     for write in (x.args[0] for x in accesses if x.op is not load):
-        cell = access_of(write, bodies)
-        if cell is None or cell.steps != ((1, 0), (0, 1)) or aliases.may_overlap_itself(write):
+        written = access_of(write, bodies)
+        if (
+            written is None
+            or written.steps != ((1, 0), (0, 1))
+            or aliases.may_overlap_itself(write)
+        ):
             return False
         for other in (x.args[0] for x in accesses if aliases.may_overlap(x.args[0], write)):
-            offsets.append((found := access_of(other, bodies)) and found.offsets_from(cell))
+            offsets.append((found := access_of(other, bodies)) and found.offsets_from(written))
     known = [pair for pair in offsets if pair]
     is_legal = len(known) == len(offsets) and all(down * across >= 0 for down, across in known)
     return is_legal and any(across and not down for down, across in known)
 
 
 def _skew(outer: Apply, inner: Apply) -> None:
-    (height, rows), (width, cells) = outer.args, inner.args
+    """Replace the nest by three loops: over strips of rows, anti-diagonals, and their elements."""
+    (height, rows), (width, columns) = outer.args, inner.args
     assert isinstance(rows, Graph)
-    assert isinstance(cells, Graph)
+    assert isinstance(columns, Graph)
     for node in nested_nodes(rows):
         if node.op is check:
             node.attrs = {"error": WRONG_GUESS}
@@ -91,20 +117,20 @@ def _skew(outer: Apply, inner: Apply) -> None:
         def run_diagonal(diagonal: Node) -> list[Node]:
             first = maximum(diagonal - (width - 1), 0)
 
-            def run_cell(step: Node) -> list[Node]:
+            def run_element(step: Node) -> list[Node]:
                 down, anchor = first + step, active_builder().anchor
                 row, column = top + down, diagonal - down
                 splice(rows, [row], anchor)
-                splice(cells, [column], inner)
+                splice(columns, [column], inner)
                 inner.remove()
                 return []
 
-            return counted_loop(minimum(depth, diagonal + 1) - first, [], run_cell)
+            return counted_loop(minimum(depth, diagonal + 1) - first, [], run_element)
 
         return counted_loop(depth + width - 1, [], run_diagonal)
 
     with Builder(outer):
-        # Rows without cells would lose their checks.
+        # Empty rows would lose their checks.
         is_usual = ((width > 0) | (height <= 0)) & (width < _LONGEST)
         check(is_usual, error=WRONG_GUESS)
         counted_loop((maximum(height, 0) - 1) // integer(_STRIP) + 1, [], run_strip)

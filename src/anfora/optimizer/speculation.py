@@ -23,9 +23,11 @@ from anfora.ops.elementwise.logic import equal, not_equal
 from anfora.optimizer.patterns import X, matches
 
 WRONG_GUESS = Failure.saying(WrongGuessError, "this needs the code that does not speculate")
+"""The failure of a check on a guess."""
 
 
 def can_run_again(program: Program, aliases: Aliases) -> bool:
+    """Whether the caller could not tell if a run were given up and begun again."""
     # A backward rule that a pullback runs would give up after the call has returned.
     runs_later = {take_cotangents, attach_pullback} <= {x.op for x in program.nodes()}
     return not (any(map(talks, program.nodes())) or runs_later or aliases.written_inputs())

@@ -1,4 +1,7 @@
-"""Refuses programs that could tell whether NumPy gave a view or a copy."""
+"""Refuses programs that could tell whether NumPy gave a view or a copy.
+
+Where NumPy may give either, the front end makes a copy and marks it with the op `view_or_copy`.
+"""
 
 from __future__ import annotations
 
@@ -33,6 +36,10 @@ def refuse_ambiguous_writes(program: Program) -> int:
 
 
 def _check(chain: list[Apply], aliases: Aliases) -> None:
+    """Refuse unless a view would behave as the copy does.
+
+    `chain` has the copy's mark, and then the marks of the copies that its source comes from.
+    """
     mark, copy = chain[0], aliases.group(chain[0].args[1])
     if all(_is_last_use(link, aliases) for link in chain) or _is_read_at_once(chain, aliases):
         return
@@ -55,7 +62,7 @@ def _check(chain: list[Apply], aliases: Aliases) -> None:
 
 
 def _users(reference: Node) -> Iterator[Apply]:
-    """Of the reference and of its views."""
+    """What uses the reference or its views, other than to make a view."""
     for user in reference.uses:
         yield from _users(user) if user.op.is_view else [user]
 

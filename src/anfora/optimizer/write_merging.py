@@ -24,7 +24,10 @@ from anfora.ops.elementwise.logic import equal, where
 
 _LEAST_ELEMENTS, _MOST_WRITES, _MOST_NARROW_WRITES = 64, 32, 3
 _WIDEST_MARGIN = 8
-"""Margins are slow, so a slice must leave out less than this, and less than a quarter."""
+"""A slice must leave out fewer elements than this, and less than a quarter of its axis.
+
+The merged write has to pass over what it leaves out, which is slow.
+"""
 
 
 @dataclass
@@ -32,7 +35,7 @@ class _Run:
     """Writes to one base, with nothing between them that could see its contents."""
 
     start: Apply | None = None
-    """What set all of the contents, just before."""
+    """The `ref` or the store that set all of the contents just before, if any."""
     writes: list[Apply] = field(default_factory=list)
 
 
@@ -81,7 +84,7 @@ def _runs(graph: Graph, aliases: Aliases) -> list[_Run]:
 
 
 def _can_merge(node: Apply, aliases: Aliases) -> bool:
-    """The caller must not see that a write comes later, or that other elements are rewritten."""
+    """Whether a write can be put off and widened to its whole array, unseen by the caller."""
     if not _is_candidate(node) or (group := aliases.group(node.args[0])).inputs or group.is_exposed:
         return False
     return all(
@@ -100,6 +103,7 @@ def _is_wide_slice(view: Apply) -> bool:
 
 
 def _pays(run: _Run, aliases: Aliases) -> bool:
+    """Whether merging gains. A *narrow* write, as of a row, has fewer axes than its array."""
     if not run.writes:
         return False
     base = base_of(run.writes[0].args[0])
@@ -129,7 +133,10 @@ def _merge(run: _Run) -> None:
 
 
 def _after_write(write: Apply, old: Node) -> Node:
-    """Takes the value out through the views, with a mask of where it goes."""
+    """The array's contents after a write, given those before it.
+
+    The value is widened through each view in turn, beside a mask of the elements that it covers.
+    """
     target, value = write.args
     # Adding -0.0 changes no number, so a padded sum needs no mask.
     neutral = Constant(-0.0, value.dtype)

@@ -15,13 +15,18 @@ from anfora.ranks.losses import SEVERAL_TEAMS, LossReport, Result, count_holders
 from anfora.ranks.reports import collect_reports
 
 NEW_REQUEST, DETACHED = 0, -1
-"""The second gathers the sends that nothing waits for until all are done."""
+"""Special request numbers. The first asks for a fresh one.
+
+The second collects the sends that are only waited for together, at the end of a reverse pass.
+"""
 REDUCTIONS = ("SUM", "PROD", "MAX", "MIN", "LAND", "LOR", "LXOR", "BAND", "BOR", "BXOR")
+"""The names of the `MPI.Op`s that compiled code supports."""
 
 _ENDPOINTS: WeakValueDictionary[int, Endpoint] = WeakValueDictionary()
 
 
 def endpoint_of(comm: Any) -> Endpoint:
+    """The one `Endpoint` of an mpi4py communicator."""
     return _ENDPOINTS.get(id(comm)) or _ENDPOINTS.setdefault(id(comm), Endpoint(comm))
 
 
@@ -33,7 +38,10 @@ class _Receive(NamedTuple):
 
 
 class Endpoint:
-    """A request is a number that stands for a queue of messages: one, and then its tangents."""
+    """A communicator, with the messages that compiled code has in flight on it.
+
+    A request is a number that stands for a queue of messages: one, and then its tangents.
+    """
 
     def __init__(self, comm: Any) -> None:
         self._comm, self._mpi = comm, loaded_mpi()
@@ -42,14 +50,14 @@ class Endpoint:
         self._sends: dict[int, deque[Any]] = defaultdict(deque)
         self._receives: dict[int, deque[_Receive]] = defaultdict(deque)
         self._last_finished: dict[tuple[int, int], int] = {}
-        """By source and tag."""
+        """The number of the last reversible receive that finished, by source and tag."""
 
     def __repr__(self) -> str:
         return f"<communicator of {self._comm.size}>"
 
     @cached_property
     def members(self) -> list[int]:
-        """The rank that each has in `COMM_WORLD`."""
+        """The rank in `COMM_WORLD` of each of this communicator's ranks."""
         ours, world = self._comm.group, self._mpi.COMM_WORLD.group
         try:
             return list(ours.Translate_ranks(range(ours.size), world))
@@ -57,9 +65,9 @@ class Endpoint:
             ours.Free(), world.Free()
 
     def __call__(self, envelope: Any, *arrays: Any, action: str, **options: Any) -> None:
-        """The envelope has a request, a rank, a tag and a count, and is given their new values.
+        """Carry out one action. The arrays are only borrowed.
 
-        The arrays are only borrowed.
+        The envelope has a request, a rank, a tag and a count, and is given their new values.
         """
         if action.startswith(("start_", "finish_")):
             envelope[:] = getattr(self, f"_{action}")(*envelope.tolist(), *arrays, **options)
@@ -69,7 +77,7 @@ class Endpoint:
             self._collective(action, int(envelope[1]), *arrays, **options)
 
     def _on_wire(self, tag: int, mirrored: bool) -> int:
-        """Cotangents count down from the highest tag, so none is taken for a user's message."""
+        """The tag that MPI sees. Cotangents count down from the highest, clear of the user's."""
         return int(self._highest_tag - tag) if mirrored else tag
 
     def _start_send(
@@ -115,7 +123,10 @@ class Endpoint:
         return request, rank, self._on_wire(tag, mirrored), count
 
     def _require_order(self, channel: tuple[int, int], number: int) -> None:
-        """Cotangents go back in the reverse order of the waits, and are matched by their order."""
+        """Raise if receives with one source and tag finish in another order than they started.
+
+        Cotangents go back in the reverse order of the waits, and are matched by their order.
+        """
         if number < self._last_finished.get(channel, 0):
             raise ValueError(
                 f"two receives from rank {channel[0]} with tag {channel[1]} were waited for out of "
@@ -132,10 +143,12 @@ class Endpoint:
         channels: tuple[Endpoint, ...],
         gathers: bool,
     ) -> None:
-        """`fields` is a `Result`, and then a flag for each rank of each of the `channels`.
+        """Exchange reports, and put in `received` how many ranks hold this rank's loss.
 
-        It is set for the partners. If `gathers`, this is the widest communicator of a collective.
-        `dealers` are the communicators of each `Scatter` and `Alltoall`.
+        `fields` is a `Result`, and then a flag for each rank of each of the `channels`, which is
+        set for this rank's partners. If `gathers`, this is the widest communicator of a collective,
+        and `teams` are the narrower ones. `dealers` are the communicators of each `Scatter` and
+        `Alltoall`.
         """
         rank, (result, flags) = self._mpi.COMM_WORLD.rank, np.split(fields, [len(Result._fields)])
         addresses = ((x, n) for x in channels for n in range(len(x.members)))
@@ -175,7 +188,7 @@ class Endpoint:
 
 
 def _deliver(answer: Any, received: Any, action: str) -> None:
-    """Python's objects carry their own types, which the compiled code has had to assume."""
+    """Put a pickled collective's answer in `received`, if it has the type that was compiled for."""
     if answer is None and action == "reduce":
         return
     found = np.asarray(answer)

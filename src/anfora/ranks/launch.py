@@ -15,6 +15,7 @@ from typing import Any
 from anfora.ranks import loaded_mpi
 
 _LOCAL_RANKS = ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_NTASKS_PER_NODE")
+"""The environment variables in which launchers say how many ranks share this machine."""
 _BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS")
 _SECONDS_FOR_OTHERS, _STDERR = 5, 2
 _has_failed = False
@@ -28,7 +29,10 @@ def _world_size() -> int:
 
 
 def share_of(cores: int) -> int:
-    """Of the cores that this process may use. Ranks are on one machine unless the launcher says."""
+    """This rank's share of the `cores` that the process may use.
+
+    All ranks are taken to be on one machine, unless the launcher says otherwise.
+    """
     if (ranks := _world_size()) == 1:
         return cores
     told = (os.environ.get(name, "") for name in _LOCAL_RANKS)
@@ -40,7 +44,10 @@ def share_of(cores: int) -> int:
 
 
 def prepare(threads: int) -> None:
-    """Before a compilation, which may be the first thing to fail."""
+    """Among several ranks, limit BLAS's threads and make an uncaught error end the job.
+
+    This comes before a compilation, which may be the first thing to fail.
+    """
     if _world_size() > 1:
         _limit_blas(threads)
         _abort_on_errors()
@@ -55,7 +62,7 @@ def _limit_blas(threads: int) -> None:
 
 @cache
 def _abort_on_errors() -> None:
-    """At exit, mpi4py would wait for the others, which may be waiting for this rank."""
+    """End the job if this rank fails. Else it would wait at exit for ranks that wait for it."""
     show = sys.excepthook
 
     def show_and_abort(*error: Any) -> None:
@@ -77,7 +84,7 @@ def _abort_on_errors() -> None:
 
 
 def watched(variant: Callable[..., Any]) -> Callable[..., Any]:
-    """A variant that uses MPI, which notes whether it has left the others behind."""
+    """Wrap a variant that uses MPI, to note whether its latest call raised."""
 
     def call(*args: Any) -> Any:
         global _has_failed

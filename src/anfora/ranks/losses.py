@@ -17,8 +17,9 @@ from typing import NamedTuple
 import numpy as np
 
 SEVERAL_TEAMS = -1
+"""The `team` of a rank that is in more than one."""
 _ROUNDINGS = 256
-"""Each rank compiles its own code, so equal formulas may differ by a few roundings."""
+"""How many roundings apart equal losses may be, since each rank compiles its own code."""
 
 
 class Origin(enum.IntEnum):
@@ -33,6 +34,7 @@ class Origin(enum.IntEnum):
     RECEIVED = 2
     """An unchanged copy of any other message that was meant for this rank alone."""
     FROM_RECEIVED = 3
+    """Computed from such a copy."""
     BROADCAST_IN_TEAM = 4
     COMBINED_IN_TEAM = 5
     BROADCAST = 6
@@ -51,15 +53,17 @@ class Result(NamedTuple):
     """What compiled code says of its result."""
 
     origin: int
+    """An `Origin`."""
     value_bits: int
-    """Of the result as a float64."""
+    """The bits of the result as a float64."""
     digest: int
-    """Of this rank's own inputs that reach the result by no message."""
+    """A hash of this rank's own inputs that reach the result by no message."""
     itemsize: int
+    """The bytes in the result's dtype, which give its precision."""
     is_sent: int
-    """Whether a message for one rank may carry a copy of it."""
+    """Whether a message for one rank may carry a copy of the result."""
     follows_receive: int
-    """Whether such a message may reach it, if only by way of a collective."""
+    """Whether such a message may reach the result, if only by way of a collective."""
 
     @property
     def value(self) -> float:
@@ -67,26 +71,30 @@ class Result(NamedTuple):
 
 
 class LossReport(NamedTuple):
-    """Ranks are those of `COMM_WORLD`, and the lowest of a communicator stands for it."""
+    """What one rank tells the others of its loss.
+
+    Ranks are those of `COMM_WORLD`, and a communicator is named by its lowest rank.
+    """
 
     rank: int
     result: Result
     partners: frozenset[int]
-    """Those with which it has exchanged a floating-point message, point to point."""
+    """The ranks with which this one has exchanged a floating-point message, point to point."""
     widest: int
-    """Of the communicators of its collectives. If there is none, this is its own rank."""
+    """The widest communicator of this rank's collectives, or its own rank if it has none."""
     team: int
-    """Or `SEVERAL_TEAMS`."""
+    """This rank's team, `SEVERAL_TEAMS`, or its own rank if it has none."""
 
 
 Holders = list[LossReport]
-"""Of one loss."""
+"""The reports of the ranks that hold one loss."""
 
 
 def count_holders(reports: Sequence[LossReport], rank: int) -> int:
-    """For `rank`'s loss. An `Ambiguity` anywhere is given to all ranks."""
+    """How many ranks hold `rank`'s loss. If any is ambiguous, all ranks get the `Ambiguity`."""
     varying = [x for x in reports if x.result.origin != Origin.CONSTANT]
     linked = _components({x.rank: x.partners for x in reports})
+    # A received copy of a loss is held with its original, whose sender has the same bits.
     originals: dict[int, list[LossReport]] = {}
     for same in _grouped(varying, lambda x: (linked[x.rank], x.result.value_bits)):
         if senders := [x for x in same if x.result.is_sent and not _is_copy(x)]:
@@ -135,7 +143,10 @@ def _shared_by_collectives(varying: list[LossReport]) -> list[Holders] | None:
 
 
 def _hold_one_loss(holders: Holders) -> bool:
-    """The root of a broadcast may return what it sent, which is its own. No other rank may."""
+    """Whether these results agree in origin, digest and value.
+
+    The root of a broadcast may return what it sent, whose origin is its own. No other rank may.
+    """
     sharing = [x.result for x in holders if _is_shared(x)]
     is_broadcast = all(x.origin in (Origin.BROADCAST, Origin.BROADCAST_IN_TEAM) for x in sharing)
     return (
@@ -160,9 +171,10 @@ def _may_be_fewer(losses: list[Holders], reports: Sequence[LossReport]) -> bool:
 
 
 def _look_alike(holders: list[LossReport]) -> bool:
-    """Each holds another loss. Among many parts, two may well be close, or both be zero.
+    """Whether the values of supposedly distinct losses, one report each, suggest a single loss.
 
-    So either all that messages reach must have a close one, or two must be plainly the same.
+    Among many parts, two may well be close, or both be zero. So either each loss that messages
+    reach must be close to another, or two must be plainly the same.
     """
     ordered = sorted(holders, key=lambda x: x.result.value)
     close = [(a, b) for a, b in itertools.pairwise(ordered) if _are_close(a.result, b.result)]

@@ -1,4 +1,4 @@
-"""Gets each rank's `Report` to all the ranks that a function's communication connects it with.
+"""Gets each rank's `LossReport` to all the ranks that a function's messages connect it with.
 
 Other ranks may not be taking a derivative at all, so reports travel only where the function's own
 messages and collectives did. In each round, a link carries what has not yet crossed it. It closes
@@ -14,12 +14,17 @@ from anfora.ranks import loaded_mpi
 from anfora.ranks.losses import LossReport
 
 Reports = dict[int, LossReport]
+"""Reports by rank."""
 
 
 def collect_reports(
     own: LossReport, widest: Any, routes: Sequence[tuple[Any, int]], tag: int
 ) -> list[LossReport]:
-    """`routes` has a communicator and a rank in it for each partner that is outside `widest`."""
+    """Exchange reports with all connected ranks. Gives them in order of rank.
+
+    `widest` is the communicator to gather over. `routes` has a communicator and a rank in it for
+    each partner that is outside `widest`.
+    """
     known, gathered = {own.rank: own}, Reports()
     crossed = [(comm, rank, Reports()) for comm, rank in routes]
     while not _is_whole(gathered) or crossed:
@@ -44,4 +49,5 @@ def _without(reports: Reports, others: Reports) -> Reports:
 
 
 def _is_whole(reports: Reports) -> bool:
+    """Whether there are reports, and every partner that they name has one among them."""
     return bool(reports) and all(x.partners <= reports.keys() for x in reports.values())

@@ -19,7 +19,7 @@ from anfora.ranks.endpoint import DETACHED, NEW_REQUEST
 
 
 def messages_in(function: Graph) -> list[Apply]:
-    """Those that have a derivative."""
+    """The function's `communicate` nodes that have a derivative."""
     nodes = (node for node in Program(function).nodes() if node.op is communicate)
     return [node for node in nodes if _has_derivative(node)]
 
@@ -29,7 +29,7 @@ def _has_derivative(node: Apply) -> bool:
 
 
 def collectives_in(function: Graph) -> list[Apply]:
-    """Those that have a derivative."""
+    """The function's collectives that have a derivative."""
     return [node for node in messages_in(function) if node.attrs["action"] in TRANSPOSES]
 
 
@@ -45,7 +45,7 @@ def _results(node: Apply) -> list[Node]:
 
 
 def push_message(node: Apply, tangent: Node | None) -> list[Node | None]:
-    """The tangents of the results, given that of what is sent."""
+    """Forward mode: send the tangent as the value was sent. Gives the tangents of the results."""
     if not _has_derivative(node):
         return [None] * len(node.type.items)
     blank, sent, _, *address = node.args
@@ -55,6 +55,7 @@ def push_message(node: Apply, tangent: Node | None) -> list[Node | None]:
 
 
 def reverse_message(sweep: Sweep, node: Apply, cotangents: Cotangents) -> None:
+    """Reverse mode: a receive becomes a send, a send a receive, and a collective its transpose."""
     action, (blank, sent, _, rank, tag, count) = node.attrs["action"], node.args
     if not _has_derivative(node) or action == "start_receive":
         return
@@ -84,6 +85,6 @@ def finish_cotangents(function: Graph) -> None:
 
 
 def act_like(model: Apply, action: str, *operands: Any, **options: Any) -> list[Node]:
-    """Another action on the same communicator."""
+    """Build another action on the communicator that `model` uses. Gives its results."""
     where = {name: model.attrs[name] for name in ("function", "size")}
     return items_of(communicate(*operands, **where, action=action, **options))

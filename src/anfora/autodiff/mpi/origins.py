@@ -4,8 +4,8 @@ Origins travel as tangents do in forward mode, so they follow the path taken, an
 elements of one buffer. Each collective gets a twin that says which of its elements vary on any
 rank. What no collective can reach has an origin that is known while compiling, and costs nothing.
 
-Besides that, numbers are followed, and so are point-to-point messages if a loss may be a mere copy
-of one. So a grid with halos has no origins beside it.
+Scalars are followed all the same, and so are point-to-point messages if a loss may be a mere copy
+of one. So a solver that only exchanges the halos of a grid keeps no array of origins.
 """
 
 from __future__ import annotations
@@ -43,9 +43,10 @@ _COPYING = (*_MOVING, cast, load, ref)
 
 
 class Origins:
-    """An origin is a float of its value's dtype, and broadcasts to its value's shape.
+    """Adds to a function the code that computes its values' origins.
 
-    `size` is the number of all the ranks that take part.
+    An origin is a float of its value's dtype, and broadcasts to its value's shape. `size` is the
+    number of all the ranks that take part.
     """
 
     def __init__(
@@ -71,8 +72,9 @@ class Origins:
         departing = _copied_to(sent, program, active, aliases)
         copied = {loss: _copied_to([loss], program, active, aliases) for loss in losses}
         self.sent_losses = {loss for loss in losses if copied[loss] & departing}
-        """Those of which a message for one rank may carry a copy."""
+        """The losses of which a message for one rank may carry a copy."""
         self._reached = self._after_collective
+        """The values whose origins are followed element by element at run time."""
         arriving = {read for node in self._receives for read in node.uses}
         if any(sources & arriving for sources in copied.values()):
             self._reached = self._reached | self._after_receive
@@ -92,12 +94,13 @@ class Origins:
             pairs.send(self._dense)
 
     def of(self, value: Node) -> Node:
+        """The node that holds a value's origin."""
         usual = Origin.OWN if value in self._active else Origin.CONSTANT
         usual = Origin.FROM_RECEIVED if value in self._after_receive else usual
         return self._known.get(value) or _constant(usual, value)
 
     def follows_receive(self, value: Node) -> bool:
-        """Whether a point-to-point message may reach it, if only through a collective."""
+        """Whether a point-to-point message may reach the value, if only through a collective."""
         sent = (x.args[1] for x in self._collectives if value in self._after_collective)
         return self._deals or not self._after_receive.isdisjoint([value, *sent])
 
@@ -105,7 +108,10 @@ class Origins:
         return with_type(broadcast_like(self.of(value), value), value.type)
 
     def _needs_twin(self, slot: Slot) -> bool:
-        """Any number may turn out to be the constant that a rank without a loss returns."""
+        """Whether a slot needs one for its origin beside it.
+
+        Each active scalar does, as it may be the constant that a rank without a loss returns.
+        """
         if not isinstance(slot.type, Tensor):
             return False
         return not (self._reached if slot.type.shape else self._active).isdisjoint(slot.targets)
@@ -146,12 +152,12 @@ class Origins:
             self._known[node] = self._changed(_joined(origins, node if is_active else operands[0]))
 
     def _is_cheap(self, node: Apply, operands: list[Node]) -> bool:
-        """Arithmetic on numbers outside of any loop, or a pullback's sum of weighted results."""
+        """Whether this is scalar arithmetic outside any region, or a pullback's weighted sum."""
         is_weighted = any(isinstance(x, Apply) and x.op is scale for x in operands)
         return node.graph is self._function and (is_weighted or not any(x.shape for x in operands))
 
     def _changed(self, origin: Node) -> Node:
-        """After arithmetic, a value is no longer a copy."""
+        """The origin after arithmetic, which makes a received value no longer a copy."""
         if not (self._receives or self._deals):
             return origin
         is_copy = equal(origin, Origin.RECEIVED.value)
@@ -167,6 +173,7 @@ class Origins:
             store(shadow, origin)
 
     def _received(self, node: Apply) -> Node:
+        """The origin of a collective's result, by the same collective on the senders' origins."""
         action, (blank, sent, *envelope) = node.attrs["action"], node.args
         if node.attrs["size"] == 1:
             return _highest(self.of(sent))
@@ -188,7 +195,7 @@ class Origins:
 def _copied_to(
     ends: Iterable[Node], program: Program, active: set[Node], aliases: Aliases
 ) -> set[Node]:
-    """The active values of which these may hold unchanged elements, on any path."""
+    """The active values whose elements may reach `ends` unchanged, on any path."""
     slots = (slot for boundary in boundaries(program) for slot in boundary.slots())
     sources = {target: slot.sources for slot in slots for target in slot.targets}
     found, pending = set(), list(ends)

@@ -41,6 +41,7 @@ _CAUSES = {
     "known whether those are one loss, which counts once in the gradient, or parts that add up",
 }
 _SPACING = 1_000_003
+"""A prime, by which `_digest` mixes an element's indices into one number."""
 
 
 def weigh_shared_losses(program: Program, site: Apply, active: set[Node], aliases: Aliases) -> bool:
@@ -69,6 +70,7 @@ def weigh_shared_losses(program: Program, site: Apply, active: set[Node], aliase
     for n, loss in enumerate(losses):
         position = loss.position if isinstance(loss, Apply) else None
         with Builder.at_end(function, position or site.position):
+            # In the order of the fields of `Result`.
             fields: list[Node] = [
                 cast(origins.of(loss), dtype=INT),
                 float_bits(cast(loss, dtype=FLOAT)),
@@ -86,6 +88,7 @@ def weigh_shared_losses(program: Program, site: Apply, active: set[Node], aliase
 
 
 def _widest(collectives: list[Apply]) -> Apply:
+    """The collective whose communicator has all the others' ranks. Refuses if there is none."""
     widest = max(collectives, key=lambda node: int(node.attrs["size"]))
     for node in collectives:
         if not set(node.attrs["function"].members) <= set(widest.attrs["function"].members):
@@ -99,9 +102,10 @@ def _widest(collectives: list[Apply]) -> Apply:
 
 
 def _note_partners(function: Graph, transfers: list[Apply]) -> tuple[Node, tuple[Endpoint, ...]]:
-    """Memory for a `Result`, and then for a flag for each rank of the transfers' communicators.
+    """Make each transfer set a flag for its partner when it runs.
 
-    A transfer sets the flag of its partner, if it runs.
+    Gives the memory, which has room for a `Result` and then a flag for each rank of each
+    communicator, and those communicators in order.
     """
     starts, size = dict[Endpoint, int](), len(Result._fields)
     for node in transfers:
@@ -117,6 +121,7 @@ def _note_partners(function: Graph, transfers: list[Apply]) -> tuple[Node, tuple
 
 
 def _count_holders(model: Apply, report: Node, options: dict[str, Any]) -> Node:
+    """Ask the ranks how many hold this one's loss, and raise if that is ambiguous."""
     operands = stack(integer(0), shape=(1,)), report, NEW_REQUEST, 0, 0, 0
     count = element_at(act_like(model, "count_holders", *operands, **options)[0], [0])
     for ambiguity, cause in _CAUSES.items():
@@ -156,12 +161,16 @@ def _direct_inputs(function: Graph, loss: Node, aliases: Aliases) -> list[Node]:
 
 
 def _sure_to_count(node: Apply) -> tuple[Node, ...]:
-    """A select may leave out either of its values, and a zero cotangent what it scales."""
+    """The operands that surely affect a node. `where` and `scale` may ignore all but the first."""
     return node.args[:1] if node.op in (where, scale) else node.args
 
 
 def _digest(array: Node) -> Node:
-    """In single precision, since copies that the ranks update apart may differ in a last bit."""
+    """A hash of an array's contents.
+
+    It rounds to single precision, since copies that the ranks update apart may differ in a last
+    bit.
+    """
     rounded = cast(cast(array, dtype=np.dtype(np.float32)), dtype=FLOAT) + 0.0
     place: Node = integer(0)
     for axis, size in enumerate(sizes_of(array)):

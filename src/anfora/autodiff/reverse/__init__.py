@@ -1,1 +1,1 @@
-"""Reverse mode: the sweep over one graph, and the reverse of each kind of control flow."""
+"""Reverse mode: the sweep over one graph, and the reverses of branches, loops and calls."""

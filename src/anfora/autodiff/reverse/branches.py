@@ -15,10 +15,14 @@ from anfora.ops.differentiation.tape import tape_get, tape_length, tape_push
 from anfora.ops.tables import no_table
 
 _LEVELS_PER_TAPE = 8
-"""Handing residuals out through every level of a long chain of `elif`s would be quadratic."""
+"""A branch at every such depth of nesting puts its residuals on a tape.
+
+To return them through every level of a long chain of `elif`s would be quadratic.
+"""
 
 
 def reverse_branch(outer: Sweep, node: Apply, cotangents: Cotangents) -> None:
+    """Build the reverse of each arm, and add the cotangents of what they capture to `outer`."""
     sweeps = [outer.nested(arm) for arm in regions_of(node)]
     found = []
     for sweep in sweeps:
@@ -46,26 +50,27 @@ def reverse_branch(outer: Sweep, node: Apply, cotangents: Cotangents) -> None:
 
 
 def _absent(type_: Type) -> Node:
+    """A value that is never read, which an arm returns in place of the other arm's residual."""
     return no_table(type=type_) if isinstance(type_, Table) else placeholder(type_)
 
 
 def _return_residuals(node: Apply, sweeps: list[Sweep]) -> None:
     """Each arm returns what its reverse needs, and placeholders for the other arm."""
     boundary = result_boundary(node)
-    plans: list[Residuals] = [sweep.residuals() for sweep in sweeps]
+    of_arms: list[Residuals] = [sweep.residuals() for sweep in sweeps]
     saved: list[Node] = []
-    for sweep, plan in zip(sweeps, plans, strict=True):
+    for sweep, residuals in zip(sweeps, of_arms, strict=True):
         with Builder.at_start(sweep.builder.graph) as builder:
-            if plan.saved and sweep.depth % _LEVELS_PER_TAPE == 0:
-                tape = sweep.shared.new_tape((value.type for value in plan.saved), node.graph)
+            if residuals.saved and sweep.depth % _LEVELS_PER_TAPE == 0:
+                tape = sweep.shared.new_tape((value.type for value in residuals.saved), node.graph)
                 with Builder.at_end(sweep.forward, node.position):
                     saved.append(tape_length(tape))
-                    tape_push(tape, *plan.saved)
+                    tape_push(tape, *residuals.saved)
                 restored = items_of(tape_get(tape, boundary.open_slot(saved[-1].type)[0]))
             else:
-                saved += plan.saved
-                restored = [boundary.open_slot(value.type)[0] for value in plan.saved]
-            plan.bind(builder, restored, {})
+                saved += residuals.saved
+                restored = [boundary.open_slot(value.type)[0] for value in residuals.saved]
+            residuals.bind(builder, restored, {})
 
     def sent(output: Apply) -> list[Node]:
         with Builder(output):

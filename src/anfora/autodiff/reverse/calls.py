@@ -61,22 +61,24 @@ class _Reversed:
                 sweep.flush(callee.parameters[n])
             graph.set_results([sweep.take_dense(callee.parameters[n]) for n in self.scalars])
 
-        plan = sweep.residuals(given=self._given)
-        plan.explain("per call")
+        residuals = sweep.residuals(given=self._given)
+        residuals.explain("per call")
         position: Node = integer(0)
         with Builder.at_start(graph) as builder:
             restored = []
-            if plan.saved:
-                tape = shared.new_tape(value.type for value in plan.saved)
+            if residuals.saved:
+                tape = shared.new_tape(value.type for value in residuals.saved)
                 with Builder.at_end(callee):
                     position = tape_length(tape)
-                    tape_push(tape, *plan.saved)
+                    tape_push(tape, *residuals.saved)
                 restored = items_of(tape_get(tape, self._position))
-            plan.bind(builder, restored, self._given)
+            residuals.bind(builder, restored, self._given)
         self._boundary.send(lambda _: [position])
 
 
 class ReverseCalls:
+    """Reverses calls. It builds each callee's reverse graph once, and keeps it for other calls."""
+
     def __init__(self) -> None:
         self._reversed: dict[Node, _Reversed] = {}
 
@@ -84,6 +86,7 @@ class ReverseCalls:
         callee, *args = node.args
         assert isinstance(callee, Graph)
         if callee not in self._reversed:
+            # It is registered before it is built, so that a recursive call finds it.
             self._reversed[callee] = _Reversed(outer.shared, callee)
             self._reversed[callee].build()
         reverse = self._reversed[callee]

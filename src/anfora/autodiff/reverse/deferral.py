@@ -54,13 +54,17 @@ def defer_reverse_pass(program: Program) -> int:
 
 
 def _is_waiting_for_its_derivative(program: Program) -> bool:
+    """Whether `take_cotangents` still lies within a derivative that is not yet expanded."""
     sites = (node for node in program.nodes() if node.op in FIXED_RESULTS)
     inside = (x for site in sites for graph in graphs_run_by(site) for x in graph.body())
     return any(node.op is take_cotangents for node in inside)
 
 
 def _needed_by(later: list[Apply], stretch: list[Apply]) -> set[Node]:
-    """What passes have put among the reverse pass, though the call's own results are made of it."""
+    """The statements of `stretch` on which those of `later` depend.
+
+    Passes may have moved work for the call's own results in among the reverse pass.
+    """
     needed: set[Node] = set()
     pending, candidates = list(later), set(stretch)
     for node in pending:
@@ -72,7 +76,10 @@ def _needed_by(later: list[Apply], stretch: list[Apply]) -> set[Node]:
 
 
 def _give_up(entry: Graph) -> None:
-    """A derivative that runs the function in a loop has no one tape. The caller must copy."""
+    """Make the entry raise `NoTapeError`, on which the caller does without a kept tape.
+
+    That is for a derivative that runs the function in a loop, and so has no single tape.
+    """
     types = entry.type.results
     entry.output.set_args(())
     for node in reversed(entry.body()):

@@ -18,6 +18,7 @@ from anfora.ops.elementwise.arithmetic import accumulate_n
 
 
 def reverse_loop(outer: Sweep, node: Apply, cotangents: Cotangents) -> None:
+    """Build the reverse loop. It carries the cotangents of the carries and of captured scalars."""
     if reverse_at_once(outer, node, cotangents):
         return
     (body,) = regions_of(node)
@@ -48,6 +49,7 @@ def reverse_loop(outer: Sweep, node: Apply, cotangents: Cotangents) -> None:
 
 
 def _trips_taken(node: Apply, body: Graph) -> Node:
+    """How many trips the loop ran. One that may exit early gets a carry that counts them."""
     if constant_of(body.results[0]) is False:
         return node.args[0]
     boundary = result_boundary(node)
@@ -59,31 +61,38 @@ def _trips_taken(node: Apply, body: Graph) -> Node:
 
 
 def _tape_residuals(sweep: Sweep, node: Apply, last_trip: Node, step: Node) -> list[Node]:
-    """Gives the first values of the carries that this adds to the reverse loop."""
+    """Make each trip push its residuals, and its reverse read them.
+
+    Gives the first values of any carries that this adds to the reverse loop.
+    """
     body = sweep.forward
-    plan = sweep.residuals(given=body.parameters[:1])
+    residuals = sweep.residuals(given=body.parameters[:1])
     is_counted = constant_of(body.results[0]) is False and node.graph is sweep.shared.function
-    plan.explain("per trip", constant_of(node.args[0]) if is_counted else None)
+    residuals.explain("per trip", constant_of(node.args[0]) if is_counted else None)
     with Builder.at_start(sweep.builder.graph, node.position) as builder:
         trip = last_trip - step
         restored: Sequence[Node] = []
         links: list[Node] = []
-        if plan.saved and node.graph in body.reachable():
-            restored, links = _tape_linked(sweep, node, plan.saved)
-        elif plan.saved:
+        if residuals.saved and node.graph in body.reachable():
+            restored, links = _tape_linked(sweep, node, residuals.saved)
+        elif residuals.saved:
             # One tape serves all runs of an inner loop, so each run notes where it starts.
-            tape = sweep.shared.new_tape((value.type for value in plan.saved), node.graph)
+            tape = sweep.shared.new_tape((value.type for value in residuals.saved), node.graph)
             with Builder(node):
                 start = tape_length(tape)
             with Builder.at_end(body, node.position):
-                tape_push(tape, *plan.saved)
+                tape_push(tape, *residuals.saved)
             restored = items_of(tape_get(tape, start + trip))
-        plan.bind(builder, restored, {body.parameters[0]: trip})
+        residuals.bind(builder, restored, {body.parameters[0]: trip})
     return links
 
 
 def _tape_linked(sweep: Sweep, node: Apply, saved: list[Node]) -> tuple[list[Node], list[Node]]:
-    """Recursion runs the loop again between two trips, so each record points to the one before."""
+    """Tape a loop whose body may recurse into it, so that its records are not consecutive.
+
+    Each record points to the one before. Gives the restored values, and the reverse loop's first
+    link.
+    """
     boundary, reverse = result_boundary(node), sweep.builder.graph
     previous, last = boundary.open_slot(scalar(INT))
     tape = sweep.shared.new_tape(value.type for value in (previous, *saved))

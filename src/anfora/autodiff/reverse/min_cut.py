@@ -1,6 +1,7 @@
 """The cheapest set of vertices that separates sources from sinks in a directed graph.
 
-SciPy has a maximum flow, but importing it would take longer than most compiles do.
+See Note [The min cut] in `residuals.py` for its use. It is found from a maximum flow, by shortest
+augmenting paths. SciPy has one, but importing it would take longer than most compiles do.
 """
 
 from __future__ import annotations
@@ -23,7 +24,8 @@ def min_cut(
 ) -> list[Vertex]:
     """Of the cheapest cuts, the one nearest to the sinks.
 
-    Each source has a price for being left on the sinks' side, which may be infinite.
+    `costs` has the price of cutting each vertex. `sources` has the price, which may be infinite, of
+    leaving a source on the sinks' side.
     """
     # Vertex n is an edge from 2n to 2n + 1. The search runs backwards, from the sink.
     entry = {vertex: 2 * n for n, vertex in enumerate(costs)}
@@ -56,7 +58,7 @@ def min_cut(
 
 
 def _search(spare: dict[int, dict[int, float]]) -> dict[int, int]:
-    """Where the sink's spare capacity reaches, with the step before each place."""
+    """Breadth-first search from the sink over spare capacity, with each vertex's predecessor."""
     reached, frontier = {_SINK: _SINK}, [_SINK]
     for here in frontier:
         for there, capacity in spare[here].items():

@@ -1,8 +1,28 @@
 """What a reverse graph needs from its forward graph: which values to save, which to recompute.
 
-The reverse graph is first built as if it could see the forward one. Then the values that it uses
-are cut off from those that cannot be recomputed, by a cut of as few bytes as possible. In a wide
-body of scalars, the work of recomputing counts too.
+Note [The min cut]
+
+The reverse graph is first built as if it could see the forward one. Each forward value that it uses
+must then be saved, or else recomputed from values that are. The choice is a minimum vertex cut of
+the forward graph's dataflow:
+
+- The sources are the values that cannot be recomputed: parameters, loads of memory that changes
+  later, and the results of costly ops and of control flow.
+- The sinks are the values that the reverse graph uses.
+- To cut a value costs the bytes that saving it takes.
+
+The values in the cut are saved, and those between it and the sinks are recomputed. Say that a
+loop's body carries the doubles `x` and `y`, and its reverse uses `b` and `c`:
+
+    a = x + y           x --.       .-- b
+    b = 2 * a                >- a -<
+    c = a * a           y --'       '-- c
+
+To save `b` and `c` takes 16 bytes a trip, and so does saving `x` and `y`. The cut at `a` takes 8.
+Of equal cuts, the one nearest to the sinks is taken, since it recomputes least.
+
+Recomputing counts as free, except in a wide body of scalars. There each scalar that can be
+recomputed is also a source, with a finite price that is paid if it is recomputed.
 """
 
 from __future__ import annotations
@@ -21,8 +41,12 @@ from anfora.ops.arrays.memory import load
 from anfora.ops.containers import tuple_getitem
 
 _WORD, _BLOCK_OVERHEAD, _ASSUMED_SIZE = 8, 128, 1000
+"""In bytes: a scalar, and the overhead of an array. Then the length taken for an unknown axis."""
 _WIDE_BODY, _BYTES_PER_STEP = 200, 2
-"""A short body waits for its recurrence, and recomputes for free. A wide one pays for each step."""
+"""From this many recomputable scalars on, each unit of their cost weighs this many bytes.
+
+A shorter body is bound by the latency of its recurrence, and so recomputes for free.
+"""
 
 
 def _bytes_to_save(node: Node) -> float:
@@ -37,7 +61,11 @@ def _as_taped(type_: Type) -> Type:
 
 
 class Residuals:
-    """`saved` are the forward values to hand over. `given` ones are at hand in reverse already."""
+    """Chooses the values that a forward graph saves for its reverse. See Note [The min cut].
+
+    The caller carries `saved` across, and then calls `bind`. The `given` values are at hand in the
+    reverse graph already. `final_loads` read memory that is never written again.
+    """
 
     def __init__(
         self,
@@ -58,7 +86,7 @@ class Residuals:
         return [user for user in node.uses if user.graph in self._reverse_graphs]
 
     def _move_slopes_forward(self) -> set[Node]:
-        """What does not depend on a cotangent may be computed on either side."""
+        """Move to the forward graph what depends on no cotangent, so that the cut may save it."""
         moved: set[Node] = set()
         for node in self._reverse.body():
             if node.op.effects or not isinstance(node.type, Array):
@@ -125,6 +153,7 @@ class Residuals:
         return f"{node.type} {holder}: {why}"
 
     def _choose(self, local: list[Node]) -> list[Node]:
+        """The values to save."""
         candidates = self._ancestry(stop=())
         costs = {node: _bytes_to_save(node) for node in local if node in candidates}
         derived = {n: None for n in costs if isinstance(n, Apply) and self._is_recomputable(n)}
@@ -135,7 +164,10 @@ class Residuals:
         return min_cut(costs, edges, sources, [node for node in self._needed if node in costs])
 
     def bind(self, builder: Builder, restored: Sequence[Node], given: dict[Node, Node]) -> None:
-        """Recompute the rest at `builder`, and make the reverse graph use only what it can see."""
+        """Make the reverse graph use `restored`, `given`, and what is recomputed at `builder`.
+
+        `restored` stands for `saved`, item by item.
+        """
         values = {**given, **dict(zip(self.saved, restored, strict=True))}
         wanted = self._ancestry(stop=values)
         for node in self._forward.body():

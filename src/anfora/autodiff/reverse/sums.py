@@ -23,7 +23,10 @@ _MOST_SEED_STEPS = 30
 
 
 def reverse_at_once(outer: Sweep, node: Apply, cotangents: Cotangents) -> bool:
-    """Says whether the loop is of that kind, and its cotangents are known before it starts."""
+    """Reverse each trip within the loop itself, if it can be done. Says whether it was.
+
+    The loop must only sum, and its results' cotangents must be computable before it starts.
+    """
     shared, (body,) = outer.shared, regions_of(node)
     carries = body.parameters[1:]
     if not (node.graph is shared.function or node.graph in shared.reversed_at_once):
@@ -51,6 +54,7 @@ def reverse_at_once(outer: Sweep, node: Apply, cotangents: Cotangents) -> bool:
     terms = splice(sweep.builder.graph, [], body.output)
     shared.sweeps.pop(body, None)
 
+    # Each captured scalar's cotangent is summed over the trips in a new carry.
     boundary = result_boundary(node)
     slots = [boundary.open_slot(term.type) for term in terms]
     with Builder.at_end(body, node.position):
@@ -157,6 +161,7 @@ def _steps_to(value: Node, site: Apply, outer: Sweep) -> list[Apply] | None:
 
 
 def _before(value: Node, site: Apply, outer: Sweep) -> Node:
+    """Compute a copy of `value` before the loop."""
     copies: dict[Node, Node] = {}
     with Builder(site):
         for step in _steps_to(value, site, outer) or ():
@@ -165,7 +170,10 @@ def _before(value: Node, site: Apply, outer: Sweep) -> Node:
 
 
 def _allocate_early(shadow: Apply, outer: Sweep) -> None:
-    """Only additions reach the shadow of a value until it is read, so their order is free."""
+    """Move a shadow's allocation into the forward pass, where the loop can add to it.
+
+    A tensor's shadow is only added to until it is read, so the order of the additions is free.
+    """
     shadows = outer.shared.shadows
     (array,) = (x for x, own in shadows.items() if own is shadow)
     function = outer.shared.function

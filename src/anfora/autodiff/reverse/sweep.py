@@ -23,9 +23,10 @@ from anfora.ops.elementwise.arithmetic import accumulate_n
 from anfora.ops.tables import place
 
 _LOOKBACK = 100
+"""How many statements `Sweep._source` searches for the load."""
 
 Cotangents = dict[int, Node]
-"""Of a node's results, by position. A missing one is zero."""
+"""The cotangents of a node's results, by position. A missing one is zero."""
 
 
 @dataclass
@@ -35,25 +36,34 @@ class Differentiation:
     function: Graph
     active: set[Node]
     final_loads: set[Node]
+    """The loads of memory that is never written again, which a reverse pass may repeat."""
     shadows: dict[Node, Node]
+    """The shadow of each array that has one so far. See Note [Shadows]."""
     companion: Callable[[Node], Node]
+    """Gives a table's shadow."""
     constructs: dict[Op, Callable[[Sweep, Apply, Cotangents], None]]
-    """The reverse of each op that runs graphs."""
+    """What builds the reverse of each op that runs graphs or communicates."""
     writers: set[Apply]
     """The function's own statements that may write or communicate, alone or through a graph."""
-    next_label: int
+    last_label: int
+    """The highest label that a tape has so far."""
     reverse_graphs: set[Graph] = field(default_factory=set)
     sweeps: dict[Graph | None, Sweep] = field(default_factory=dict)
+    """The sweep over each forward graph."""
     reversed_at_once: set[Graph] = field(default_factory=set)
     """The bodies of loops whose trips each end with their own reverse."""
 
     def new_tape(self, fields: Iterable[Type], user: Graph | None = None) -> Node:
-        """It lasts as long as the function, or as a trip around `user` that is reversed at once."""
-        self.next_label += 1
+        """An empty tape for the graph `user`.
+
+        It lasts as long as the function, or for one trip of a loop around `user` that is reversed
+        at once.
+        """
+        self.last_label += 1
         while user is not None and user not in self.reversed_at_once:
             user = user.graph
         with Builder.at_start(user or self.function):
-            return new_tape(type=Tape(self.next_label, tuple(fields)))
+            return new_tape(type=Tape(self.last_label, tuple(fields)))
 
 
 class Sweep:
@@ -76,11 +86,13 @@ class Sweep:
         shared.sweeps.setdefault(forward, self)
 
     def nested(self, region: Graph) -> Sweep:
+        """A sweep over a region of `forward`, which builds a new nested graph."""
         inner = Sweep(self.shared, region, self.builder.nested(f"{region.name}_reverse"))
         inner.depth = self.depth + 1
         return inner
 
     def residuals(self, given: Iterable[Node] = ()) -> Residuals:
+        """Choose what `forward` saves, once its reverse is built."""
         shared = self.shared
         graphs = (self.forward, self.builder.graph)
         return Residuals(*graphs, shared.reverse_graphs, shared.final_loads, given)
@@ -109,6 +121,7 @@ class Sweep:
             accumulate(self.shadow(array), _sum(terms))
 
     def take_dense(self, node: Node) -> Node:
+        """As `take`, but with explicit zeros in place of None."""
         return self.take(node) or zeros_like(node)
 
     def take_captured(self) -> dict[Node, Node]:
@@ -134,6 +147,7 @@ class Sweep:
     # Statements
 
     def run(self, nodes: list[Apply] | None = None) -> None:
+        """Reverse these statements, or else all of `forward`, from the last to the first."""
         with self.builder:
             for node in reversed(self.forward.body() if nodes is None else nodes):
                 self.builder.position = node.position
@@ -159,6 +173,7 @@ class Sweep:
                 self._pull(node, d)
 
     def _reverse_write(self, node: Apply) -> None:
+        """The value gets the shadow's contents, which a store then zeroes. See Note [Shadows]."""
         target, value, *indices = node.args
         shadow = self.shadow(target)
         d = load(shadow)
@@ -167,6 +182,7 @@ class Sweep:
         self.add(value, gather(d, *indices) if node.op is scatter_add else d)
 
     def _pull(self, node: Apply, d: Node) -> None:
+        """Hand a node's cotangent `d` on to its operands."""
         rule = node.op.derivative
         wanted = [n for n, arg in enumerate(node.args) if arg in self.active]
         if node.op is tuple_getitem:
@@ -197,7 +213,8 @@ class Sweep:
             return [joint[n] for n in wanted]
         if self.active is self.shared.active:
             return [rule.pull(node, n, d, wanted) for n in wanted]
-        return [rule.apply(node, n, d) for n in wanted]  # A factor in a `Tangent` rule may move.
+        # Within a `Tangent` rule, an operand that is not wanted may still vary with the inputs.
+        return [rule.apply(node, n, d) for n in wanted]
 
     def _source(self, read: Apply) -> Node:
         """What a partial read takes its elements from: memory, if that was loaded just before.
@@ -214,7 +231,11 @@ class Sweep:
         return array.args[0] if earlier is array else array
 
     def _transpose_tangent(self, node: Apply, rule: Tangent, cotangents: Cotangents) -> None:
-        """Build the tangent from stand-ins, and sweep back over what is linear in them."""
+        """Get an op's reverse from its forward rule, by transposition.
+
+        The rule is built on stand-ins for the tangents, and an inner sweep reverses the nodes that
+        are linear in those.
+        """
         builder = self.builder
         stand_ins = [self._stand_in(arg) if arg in self.active else None for arg in node.args]
         start = len(builder.built)

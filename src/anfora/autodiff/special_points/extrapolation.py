@@ -38,43 +38,50 @@ _EARLY = 2.0**-8
 
 
 class Descent(NamedTuple):
-    """What one run hands to the next. All but the first two are vectors."""
+    """What each run of a descent hands to the next. All but the first two are vectors."""
 
     nudge: Node
+    """The nudge of the next run. It is negative in a second descent."""
     magnitude: Node
-    """Of the largest element, in the run where that was least."""
+    """The size of the largest element, in the run where that was least."""
     plain: Node
+    """The result of the run without a nudge."""
     best: Node
+    """The estimate with the least error so far."""
     error: Node
-    """That of `best`, or zero once the element is settled."""
+    """The error of `best`, or zero once the element is settled."""
     approaches: Node
     """For how many runs on end the element has come nearer to its plain value."""
     growth: Node
     """The ratio of the last two corrections to the estimate."""
     steadiness: Node
-    """For how many runs on end that has held. Infinite once rounding cannot explain the error."""
+    """For how many runs on end `growth` held. Infinite once rounding cannot explain the error."""
     answer: Node
-    """Of the last descent that has ended."""
+    """The limit that the last finished descent found."""
 
 
 def state_types(vector: Type, eps: float) -> list[Type]:
-    """A `Descent`, then a row of Neville's table for the vector and one for the checksum."""
+    """A `Descent`, then a row of Neville's tableau for the vector and one for the checksum."""
     number, samples = scalar(FLOAT), _sample_count(eps)
     return [number, number, *[vector] * (7 + samples), *[number] * samples]
 
 
 def descent_of(state: Sequence[Node]) -> Descent:
+    """The `Descent` with which a state begins."""
     return Descent(*state[: len(Descent._fields)])
 
 
 def _sample_count(eps: float) -> int:
-    """In single precision, rounding would spoil a polynomial through more."""
+    """How many runs the polynomial goes through. In single precision, rounding would spoil more."""
     return 5 if eps < 1e-10 else 3
 
 
 @dataclass(frozen=True)
 class Extrapolation:
-    """`met` is what the plain run noted, for a derivative of this order and precision."""
+    """Builds the code for one step of the extrapolation.
+
+    `met` is what the plain run noted. `order` is that of the derivative, and `eps` its precision.
+    """
 
     met: Notes
     order: int
@@ -83,7 +90,10 @@ class Extrapolation:
     def advance(
         self, state: Sequence[Node], run: Node, sample: Node, notes: Notes
     ) -> tuple[Node, list[Node]]:
-        """Takes in one run, of which number 0 is the plain one. Says if the answer is final."""
+        """Take in one run's `sample`. Gives whether the answer is final, and the next state.
+
+        Run 0 is the plain one.
+        """
         old, count = descent_of(state), _sample_count(self.eps)
         old_row, old_checksums = state[-2 * count : -count], state[-count:]
         row, checksums = _neville(sample, old_row), _neville(notes.checksum, old_checksums)
@@ -94,6 +104,7 @@ class Extrapolation:
         limit = self._limit(new)
         # The other side may lie beyond the function's domain.
         mean = where(_is_nan(notes.checksum), old.answer, 0.5 * old.answer + 0.5 * limit)
+        # If the first nudge leaves the run on just as many kinks, the plain result stands.
         is_stuck = equal(run, 1) & equal(self.met.ties, 0) & equal(notes.kinks, self.met.kinks)
         is_check, nudge = self.met.needs_cross_check, self._first_nudge()
         # A tie that the inputs cannot undo leaves a cross-check with no estimate.
@@ -104,6 +115,7 @@ class Extrapolation:
         needs_second = (old.nudge > 0) & (needs_other_side | is_check)
         is_final = ~is_first & (is_stuck | (has_ended & ~needs_second))
 
+        # The plain run, and the end of a descent, reset the state for a new descent.
         begins = is_first | has_ended
         following = Descent(
             where(is_first, nudge, where(has_ended, -nudge, 0.5 * old.nudge)),
@@ -121,12 +133,12 @@ class Extrapolation:
         return is_final, [with_type(x, model.type) for x, model in pairs]
 
     def _cross_checked(self, first: Node, second: Node, descent: Descent) -> Node:
-        """The first has more digits, if it is right."""
+        """The first descent's limit, which has more digits, unless the second contradicts it."""
         bound = _finite(descent.magnitude) * self.eps ** (1.2 / (self.order + 1))
         return where((abs(first - second) <= bound) | _is_nan(second), first, second)
 
     def _first_nudge(self) -> Node:
-        """Large where the formulas divide by it, since that magnifies rounding."""
+        """The nudge to start from: large if formulas divide by it, which magnifies rounding."""
 
         def for_divisions(count: int) -> Node:
             return Constant(self.eps ** (1 / (2 + 5 * max(count, 1))))
@@ -135,12 +147,13 @@ class Extrapolation:
         return where(self.met.ties > 0, for_divisions(self.order), for_kinks)
 
     def _last_nudge(self) -> Node:
-        """Below this, rounding would swallow it."""
+        """The smallest nudge that rounding would not swallow."""
         return Constant(self.eps**0.8) / where(self.met.ties > 0, self.met.ties, 1)
 
     def _refined(
         self, old: Descent, row: list[Node], old_row: Sequence[Node], checksum: Node, notes: Notes
     ) -> Descent:
+        """Keep each element's new estimate if its error is less, and settle those that are done."""
         sample, estimate = row[0], row[-1]
         largest = reduce_max(where(abs(sample) < math.inf, abs(sample), 0), axes=(0,))
         size = maximum(notes.size, self.met.size) + abs(old.nudge) * largest
@@ -165,7 +178,10 @@ class Extrapolation:
         )
 
     def _with_trend(self, new: Descent, old: Descent, growth: Node) -> Descent:
-        """Corrections that shrink by more than half are those of a smooth function."""
+        """Track whether the corrections grow at a steady rate, as near a pole.
+
+        Those of a smooth function shrink by more than half in each run.
+        """
         is_steady = (growth > 0.45) & (abs(growth - old.growth) < 0.25 * growth)
         steadiness = where(is_steady, old.steadiness + 1, 0)
         is_pole = maximum(steadiness, old.steadiness) >= -math.log2(self.eps) / 7
@@ -188,17 +204,21 @@ class Extrapolation:
         return _finite(self.met.size) / self._first_nudge() * (2**8 * self.eps)
 
     def _is_tolerable(self, descent: Descent) -> Node:
-        """An element that is zero by cancellation is judged beside the others, or the value."""
+        """Whether each element's error is small enough to accept.
+
+        An element that is zero by cancellation is judged beside the others, or the function's
+        value.
+        """
         others = _finite(descent.magnitude) * self.eps ** (1 / (self.order + 1))
         own: Node = abs(descent.best) * self.eps ** (1 / 3)
         is_small: Node = descent.error <= own + others + self._rounding()
         return is_small & (descent.error < math.inf)
 
     def _limit(self, descent: Descent) -> Node:
-        """The plain result is exact wherever the runs bear it out.
+        """What a descent has found: its best estimate, the plain result, or NaN.
 
-        They may do so too slowly for a polynomial, as those of `abs(x) ** 2.5` do, or although the
-        value jumps.
+        The plain result is exact wherever the runs bear it out. They may do so too slowly for a
+        polynomial, as those of `abs(x) ** 2.5` do, or although the value jumps.
         """
         is_found = equal(descent.error, 0) | self._is_tolerable(descent)
         # A small element is not taken for noise just because another is huge.

@@ -32,7 +32,7 @@ def selects(node: Apply) -> bool:
 
 
 def fixed_zeros(node: Node, steps: int = _MOST_STEPS) -> Node | None:
-    """A mask of some such elements, built at the active builder, or None if none is known."""
+    """Build a mask of elements that are always zero, or give None if none is known."""
     mask: Node | None = None
     if is_zero(node):
         mask = Constant(True)

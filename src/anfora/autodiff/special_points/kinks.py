@@ -27,7 +27,7 @@ from anfora.ops.elementwise.transcendental import (
 
 
 def note_kinks(nodes: Sequence[Apply], active: Collection[Node], order: int) -> bool:
-    """Says whether any of these nodes has a kink that the derivative passes through."""
+    """Add a `note` after each node whose kink the derivative may meet. Says if there was any."""
     unused, found = _unused(nodes, active), False
     for node in nodes:
         if node in active and node not in unused:
@@ -57,7 +57,7 @@ def _unused(nodes: Sequence[Apply], active: Collection[Node]) -> set[Node]:
 
 
 def _kink_of(node: Apply, active: Collection[Node]) -> tuple[str, Node] | None:
-    """The kind of note, and which elements lie on the kink."""
+    """If the op has a kink: the field of `Notes` that counts it, and which elements lie on it."""
     op, args = node.op, node.args
     if op is absolute or (op is copysign and args[0] in active):
         return "corners", equal(args[0], 0)
@@ -83,7 +83,7 @@ def _is_whole(exponent: float | None) -> bool:
 
 
 def _chooses_by_order(node: Apply) -> bool:
-    """As the builtin `max` and `min` do."""
+    """Whether this is a `where` between two values by comparing them, as the builtin `max` is."""
     test = node.args[0] if node.op is where else None
     is_ordering = isinstance(test, Apply) and test.op in (less, less_equal)
     return is_ordering and set(test.args) == set(node.args[1:])  # type: ignore[union-attr]

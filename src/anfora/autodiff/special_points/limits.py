@@ -42,6 +42,7 @@ def take_limits(site: Apply, order: int, active: Collection[Node], aliases: Alia
     if not wanted or site.attrs.get("is_second_run"):
         return False
     nodes, eps = _differentiated_nodes(function), precision_of(active)
+    # What inner derivatives have noted, and passed on to this one.
     handed_over = [x for x in _notes_for(function, active) if x.attrs["depth"] > order]
     has_ties = split_spectra(nodes, active, order, eps)
     own = {x.attrs["kind"] for x in _notes_for(function, active) if x.attrs["depth"] == order}
@@ -60,11 +61,12 @@ def take_limits(site: Apply, order: int, active: Collection[Node], aliases: Alia
 
 
 def _count_of_derivatives(site: Apply) -> int:
-    """They come first among its results. The rest are the function's."""
+    """How many of the site's results are derivatives. The function's own results follow them."""
     return len(site.type.items) - len(site.args[0].type.results)
 
 
 def _is_read(site: Apply, position: int) -> bool:
+    """Whether anything uses more than the shape of the site's result at this position."""
     reads = (x for x in site.uses if x.attrs.get("index", position) == position)
     return any(x.op is not dim for read in reads for x in read.uses)
 
@@ -80,18 +82,20 @@ def _serves_only_outer(site: Apply) -> bool:
 
 
 def _is_unseen(node: Apply) -> bool:
+    """Whether a statement cannot fail, reach outside, or write beyond its graph's own memory."""
     bases = map(base_of, node.written)
     is_local = all(isinstance(x, Apply) and x.op is ref and x.graph is node.graph for x in bases)
     return is_local and not node.op.effects & (Effect.FAIL | Effect.OUTSIDE)
 
 
 def _differentiated_nodes(function: Graph) -> list[Apply]:
-    """A custom rule's backward function is run, but not differentiated."""
+    """The function's nodes, but for those of custom pullbacks, which are only run."""
     nodes = list(Program(function).nodes())
     rules = [node.args[0] for node in nodes if node.op is attach_pullback]
     return [x for x in nodes if not any(x.graph.is_within(rule) for rule in rules)]  # type: ignore[arg-type]
 
 
 def _notes_for(function: Graph, active: Collection[Node]) -> list[Apply]:
+    """The function's `note` nodes that concern this derivative."""
     notes = (node for node in Program(function).nodes() if node.op is note)
     return [x for x in notes if len(x.args) == 1 or any(arg in active for arg in x.args[1:])]

@@ -20,18 +20,20 @@ from anfora.ops.elementwise.logic import equal, where
 from anfora.ops.elementwise.transcendental import sin
 
 KINKS = ("corners", "cones")
+"""The fields of `Notes` that count kinks."""
 MAXIMA = ("ties", "tininess")
+"""The fields of `Notes` that keep the greatest amount noted, rather than the sum."""
 
 
 class Notes(NamedTuple):
-    """Each field is a `kind` of the op `note`. Amounts add up, but for those in `MAXIMA`."""
+    """The totals of what one run has noted. Each field is named for a `kind` of the op `note`."""
 
     ties: Node
     """Zero without a tie. Else how far a nudge of 1 widens each gap, over the matrix's size."""
     tininess: Node
     """One over the size of a tiny matrix, which may be in small units or be next to zero."""
     lone_ties: Node
-    """How many there were in values that came without their vectors, beside other vectors."""
+    """How many ties were in a spectrum computed without its vectors, while another had vectors."""
     corners: Node
     """How many elements met a kink between two smooth pieces, as in `abs` or `maximum`."""
     cones: Node
@@ -41,7 +43,7 @@ class Notes(NamedTuple):
     checksum: Node
     """A weighted sum of the function's outputs."""
     size: Node
-    """The sum of their magnitudes."""
+    """The sum of the magnitudes of the function's outputs."""
 
     @property
     def kinks(self) -> Node:
@@ -53,14 +55,20 @@ class Notes(NamedTuple):
         return (self.tininess > 0) & (self.ties >= self.tininess)
 
     def ties_after(self, probe: Notes, eps: float) -> Node:
-        """A probe moves tiny spectra in their own units. If those are the function's, it shows."""
+        """The `ties` after a *probe*: a run that moves tiny spectra in their own units.
+
+        If the outputs do not change, those are not the function's units, and the matrix is next to
+        zero.
+        """
         is_unseen = abs(probe.checksum - self.checksum) <= eps**0.8 * self.size
         return where(is_unseen, self.tininess, self.ties)
 
     @property
     def needs_cross_check(self) -> Node:
-        """Values may be paired with another factorisation's vectors. Pulled apart separately, the
-        two fall out of step, so a second descent moves the inputs instead.
+        """Whether a second descent must confirm the first, by moving the inputs instead.
+
+        Lone values may be paired with another factorisation's vectors. Pulled apart separately, the
+        two fall out of step.
         """
         return (self.lone_ties > 0) & equal(self.kinks + self.conventions, 0)
 
@@ -85,6 +93,7 @@ def irregular(model: Node, seed: int) -> Node:
 
 
 def note_outputs(outputs: Sequence[Node], order: int) -> None:
+    """Note the outputs' checksum and size, which show whether a nudged run took the same path."""
     checksum: Node = Constant(0.0)
     size: Node = Constant(0.0)
     for seed, output in enumerate(outputs):
@@ -97,6 +106,6 @@ def note_outputs(outputs: Sequence[Node], order: int) -> None:
 
 
 def precision_of(active: Collection[Node]) -> float:
-    """That of the coarsest dtype among these values."""
+    """The machine epsilon of the coarsest dtype among these values."""
     dtypes = {x.dtype for x in active if isinstance(x.type, Array)}
     return max(float(np.finfo(dtype).eps) for dtype in (FLOAT, *dtypes))

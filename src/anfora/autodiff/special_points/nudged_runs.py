@@ -12,6 +12,7 @@ from anfora.ops.control import arms_of, branch, check
 
 
 def no_limit(obstacle: str) -> Failure:
+    """The failure for a derivative that needs a limit, which `obstacle` prevents."""
     return Failure.saying(
         CompileError,
         "this derivative meets repeated eigenvalues or a kink, so it is the limit of those nearby, "
@@ -20,6 +21,10 @@ def no_limit(obstacle: str) -> Failure:
 
 
 def adapt_to_nudges(function: Graph, active: Collection[Node], is_nudged: Node) -> None:
+    """Where `is_nudged`, make the function print nothing, and skip its validation of active values.
+
+    Any other check on them that then fails says that there is no limit.
+    """
     tests = _tests_of(function, active)
     for node in list(Program(function).nodes()):
         with Builder(node) as builder:
@@ -53,7 +58,7 @@ def _tests_of(function: Graph, active: Collection[Node]) -> set[Node]:
 def _validates(failure: Apply, tests: Collection[Node]) -> bool:
     """Whether this is `if test: raise`, or an `assert`, on which no later code relies.
 
-    The point has passed it in the plain run. That a nudge breaks a symmetry or a bound is no fault.
+    The point has passed it in the plain run, and a nudge may well break a symmetry or a bound.
     """
     site = site_of(failure.graph)
     arms = arms_of(site) if site is not None and site.type == UNIT else None

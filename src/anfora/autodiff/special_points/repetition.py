@@ -34,10 +34,11 @@ from anfora.ops.elementwise.logic import equal, not_equal, where
 from anfora.optimizer.scalarise import MOST_ELEMENTS
 
 _PROBE = 2.0**-10
+"""The nudge of a probe: see `Notes.ties_after`."""
 
 
 class _Nudges(NamedTuple):
-    """Each field is what the op `nudge` may be `of`."""
+    """How far one run moves each thing. Each field is named for an `of` of the op `nudge`."""
 
     spectra: Node
     tiny: Node
@@ -61,7 +62,7 @@ def _either(
 
 
 class Repetition:
-    """Builds the loop around a derivative. `wanted` are the positions of its results to mend."""
+    """Builds the loop around a derivative. Its results at the positions `wanted` become limits."""
 
     def __init__(
         self,
@@ -87,6 +88,7 @@ class Repetition:
             self._outer_nudges = _Nudges(*(nudge(of=name) for name in _Nudges._fields))
 
     def build(self) -> None:
+        """Replace the derivative by the loop, and pass its notes on to any derivative around it."""
         site, users = self._site, list(self._site.uses)
         with Builder.after(site):
             if self._captures.communicates or self._changes_tables:
@@ -101,7 +103,7 @@ class Repetition:
         return self._outer_nudges.are_zero & (met.ties + met.kinks + met.tininess > 0)
 
     def _run_once(self) -> Notes:
-        """For a function whose effects cannot be undone. It is refused where it needs a limit."""
+        """Run a function whose effects cannot be undone. It raises if it would need a limit."""
         met = self._run(self._outer_nudges)
         obstacle = "communicates" if self._captures.communicates else "changes an outer container"
         unprobed = met._replace(tininess=Constant(0.0))
@@ -148,10 +150,12 @@ class Repetition:
         after: Sequence[Node],
         state: Sequence[Node],
     ) -> list[Node]:
-        """The loop carries the plain run's notes, its results, the memory `after` it, and the
-        state of the extrapolation. Each further run starts from the memory `before` it.
+        """Build the loop's body, and give its results.
 
-        If there is a tiny matrix, a probe comes second, and the extrapolation begins anew after it.
+        The loop carries the plain run's notes (`amounts`), its results (`kept`), the memory `after`
+        it, and the `state` of the extrapolation. Each further run starts from the memory `before`
+        it. If there is a tiny matrix, a probe comes second, and the extrapolation begins anew after
+        it.
         """
         is_again, met = run > 0, Notes(*amounts)
         is_probe = equal(run, 1) & (met.tininess > 0)
@@ -182,6 +186,7 @@ class Repetition:
         return [is_final, *met, *kept, *rest]
 
     def _nudges(self, step: Node, met: Notes, is_probe: Node) -> _Nudges:
+        """What this run moves: by the descent's `step`, and by any outer derivative's nudges."""
         step = where(is_probe, 0, step)
         is_check = met.needs_cross_check & (step < 0)
         spectra = where((met.ties > 0) & ~is_check, abs(step), 0)
@@ -193,7 +198,7 @@ class Repetition:
     def _run(self, nudges: _Nudges) -> Notes:
         """Move the derivative to the active builder, with these nudges. Gives what it notes."""
         site, builder = self._site, active_builder()
-        cells = {kind: ref(Constant(0.0)) for kind in Notes._fields}
+        totals = {kind: ref(Constant(0.0)) for kind in Notes._fields}
         for node in list(Program(self._function).nodes()):
             if node.op is nudge:
                 node.replace_with(getattr(nudges, node.attrs["of"]))
@@ -208,13 +213,13 @@ class Repetition:
             site.set_args([self._function, *moved, *site.args[1 + count :]])
         for node in self._notes:
             with Builder(node):
-                cell, amount = cells[node.attrs["kind"]], node.args[0]
-                so_far, is_maximum = load(cell), node.attrs["kind"] in MAXIMA
-                store(cell, maximum(so_far, amount) if is_maximum else so_far + amount)
+                total, amount = totals[node.attrs["kind"]], node.args[0]
+                so_far, is_maximum = load(total), node.attrs["kind"] in MAXIMA
+                store(total, maximum(so_far, amount) if is_maximum else so_far + amount)
             drop_effect(node)
         site.move_before(builder.anchor)
         self._function.set_parent(builder.graph)
-        return Notes(*map(load, cells.values()))
+        return Notes(*map(load, totals.values()))
 
     def _exchange(self, contents: Sequence[Node]) -> list[Node]:
         """Set the written memory, and the place in the journal of callbacks. Gives the old ones."""
@@ -224,13 +229,13 @@ class Repetition:
         return [*old, *(journal(position, action="seek") for position in contents[count:])]
 
     def _vector_type(self) -> Tensor:
-        """It has room for all that is wanted, and is too long to be made into scalars."""
+        """The type of one vector for all the wanted results. It is too long to be scalarised."""
         sizes = [self._site.type.items[n].size for n in self._wanted]
         return Tensor(FLOAT, (None if None in sizes else max(sum(sizes), MOST_ELEMENTS + 1),))
 
 
 def _nudged(x: Node, step: Node, seed: int) -> Node:
-    """Each element moves by a share of its own size. A positive step leaves none lower."""
+    """Move each element by a share of its own size. A positive step leaves none lower."""
     value = load(x) if isinstance(x.type, Ref) else x
     size = abs(cast(stop_gradient(value), dtype=FLOAT))
     offset = step * irregular(value, seed) * where((size > 0) & (size < math.inf), size, 1)
@@ -244,6 +249,7 @@ def _require_same_sizes(result: Node, plain: Node) -> None:
 
 
 def _parts(vector: Node, models: Sequence[Node]) -> list[Node]:
+    """Consecutive views of a vector, in the shapes of `models`."""
     counts = list(map(element_count, models))
     starts = itertools.accumulate(counts, initial=integer(0))
     return [

@@ -1,4 +1,8 @@
-"""Factorisations that note their ties, and whose spectra a nudge pulls apart."""
+"""Makes factorisations note their ties, and lets a nudge pull their spectra apart.
+
+A *tie* is a pair of eigenvalues or singular values that are equal, or nearly so. The tangents of
+the vectors divide by the *gaps* between values. See `limits.py`.
+"""
 
 from __future__ import annotations
 
@@ -40,7 +44,10 @@ _VECTORS = {
     eig: (0, 1),
     eigvals: (0,),
 }
-"""The results whose tangents divide by gaps. General eigenvalues do so by way of their vectors."""
+"""The positions of each op's results whose tangents divide by gaps.
+
+General eigenvalues do so by way of their vectors.
+"""
 
 _STAND_INS: dict[Op, tuple[Op, dict[int, int]]] = {
     eigvalsh: (eigh_lower, {0: 0, 1: 2}),
@@ -48,19 +55,20 @@ _STAND_INS: dict[Op, tuple[Op, dict[int, int]]] = {
     singular_values: (svd_reduced, {0: 1, 1: 3}),
     lstsq: (svd_reduced, {3: 1}),
 }
-"""For an op that gives no vectors: one that does, and where that has the same results."""
+"""For an op that gives no vectors: one that does, and where that puts each of the same results."""
 
 _GAP_POWERS = (0.4, 0.25, 0.15)
-"""By order: gaps below this power of the precision would cost a derivative half of its digits."""
+"""By order of derivative: a gap below this power of the precision would cost half the digits."""
 
 _LEAST_SIZE = 2.0**-6
+"""Gaps are measured against the matrix's size, or against this if that is more."""
 _LEAST_NOISE = 1e-18
 """A small matrix may be the rounding error of numbers near 1, unless it is smaller than this."""
 _LEAST_TINY = 1e-290
 
 
 def split_spectra(nodes: Sequence[Apply], active: Collection[Node], order: int, eps: float) -> bool:
-    """Says whether any of these nodes is a factorisation that a tie could harm."""
+    """Make the factorisations note ties and obey nudges, if a tie could harm any. Says if so."""
     factorisations = [
         node
         for node in nodes
@@ -78,7 +86,7 @@ def split_spectra(nodes: Sequence[Apply], active: Collection[Node], order: int, 
 
 
 def _problem_of(node: Apply) -> tuple[Op, Node]:
-    """Factorisations that agree in this are split alike."""
+    """A node's full factorisation, and its matrix. Nodes that share both are split alike."""
     return _STAND_INS[node.op][0] if node.op in _STAND_INS else node.op, node.args[0]
 
 
@@ -87,9 +95,10 @@ def _is_read(node: Apply, position: int) -> bool:
 
 
 def _split(node: Apply, divisions: int, order: int, eps: float, *, is_lone: bool) -> None:
-    """Values are split wherever they occur, to stay in step.
+    """Replace a factorisation by one whose values a nudge pulls apart.
 
-    A tie is noted if any derivative divides by the gaps, and `divisions` says how many do.
+    Values are split wherever they occur, to stay in step. A tie is noted if any derivative divides
+    by the gaps, and `divisions` says how many do.
     """
     op, places = _STAND_INS.get(node.op, (node.op, {n: n for n in range(len(node.type.items))}))
     if not any(_is_read(node, n) for n in places):
@@ -145,7 +154,7 @@ def _step(size: Node) -> Node:
 
 
 def _widening(count: Node) -> Node:
-    """Of each gap, in that unit. Narrow gaps magnify rounding, and wide ones move the ends far."""
+    """The steps by which each gap widens. Too few magnify rounding; too many move the ends far."""
     return 0.5 / sqrt(cast(count, dtype=FLOAT))
 
 
@@ -164,7 +173,7 @@ def _spread(values: Node, size: Node, eps: float, *, is_descending: bool) -> Nod
 
 
 def _moved(matrix: Node, size: Node) -> Node:
-    """A general matrix may lack a basis of eigenvectors, so it is the matrix itself that moves."""
+    """Nudge a general matrix itself, not its spectrum, as it may lack a basis of eigenvectors."""
     step = _step(size)
     return where(equal(step, 0), matrix, matrix + step * (irregular(matrix, 0) - 1))
 

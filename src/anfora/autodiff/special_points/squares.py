@@ -16,13 +16,13 @@ from anfora.ops.elementwise.transcendental import hypot, sqrt
 from anfora.optimizer.patterns import X, matches
 
 _MOST_STEPS = 6
-"""Between a root and its square."""
+"""How many ops may lie between a root and its square."""
 
 
 def smooth_squares(function: Graph, active: Collection[Node]) -> bool:
-    """Each keeps its value, and takes the derivative of the same without a kink.
+    """Differentiate each square of a root as if it had no root. Says if there was any.
 
-    Says whether there was any.
+    The value stays as it was: `sqrt(s) * sqrt(s)` is computed so, but differentiated as `s`.
     """
     found = False
     for node in list(Program(function).nodes()):
@@ -49,6 +49,7 @@ def _as_square(node: Apply, active: Collection[Node]) -> tuple[Node, Node | None
 
 
 def _has_root(node: Node, active: Collection[Node], steps: int = _MOST_STEPS) -> bool:
+    """Whether a node is an active root or absolute value, perhaps scaled or rearranged."""
     if not (steps and isinstance(node, Apply) and node in active):
         return False
     if node.op in (multiply, stack):
@@ -59,11 +60,14 @@ def _has_root(node: Node, active: Collection[Node], steps: int = _MOST_STEPS) ->
 
 
 def _square(node: Node, active: Collection[Node], steps: int = _MOST_STEPS) -> Node:
+    """A formula for `node * node` in which the roots are cancelled."""
     if not (isinstance(node, Apply) and _has_root(node, active, steps)):
         return node * node
     first, *rest = node.args
     if node.op is sqrt:  # Where there is no root, there is no slope.
-        return _without_guard(first) * where(equal(node, node), 1, stop_gradient(node) * math.nan)
+        return _without_zero_test(first) * where(
+            equal(node, node), 1, stop_gradient(node) * math.nan
+        )
     if node.op in (hypot, multiply, stack):
         squares = [_square(x, active, steps - 1) for x in node.args]
         return squares[0] + squares[1] if node.op is hypot else node.op(*squares, **node.attrs)
@@ -73,7 +77,7 @@ def _square(node: Node, active: Collection[Node], steps: int = _MOST_STEPS) -> N
     return square if node.op in (absolute, negative) else node.op(square, *rest, **node.attrs)
 
 
-def _without_guard(x: Node) -> Node:
+def _without_zero_test(x: Node) -> Node:
     """A norm takes the root of `where(s == 0, 0, s)`, which is `s` with no slope at zero."""
     found = matches(where[equal[X, 0], 0, X], x, {})
     return found[0]["x"] if found else x

@@ -22,11 +22,12 @@ from anfora.ops.elementwise.logic import invert, where
 from anfora.optimizer.patterns import C, X, Y, Z, rule
 
 _MOST_SPECULATED_WORK = 24
-"""About what one mispredicted jump costs."""
+"""The most that both arms together may cost to be run: about one mispredicted jump."""
 _MOST_ENCLOSING_BRANCHES = 16
 
 
 def _spliced(arm: Graph, site: Apply) -> Node:
+    """Inline an arm at `site`, and give its results as a tuple."""
     active_builder().built += arm.body()  # So that the driver visits them in their new place.
     return make_tuple(*splice(arm, list(site.args[1:]), site))
 
@@ -51,7 +52,7 @@ def _decided(condition: Node, graph: Graph) -> bool | None:
 
 
 def _as_condition(c: Node, if_true: Node, if_false: Node) -> Node | None:
-    """A flag that is set on just one side is the condition itself."""
+    """`c` or its inverse, if the two sides are the constants true and false."""
     first, second = constant_of(if_true), constant_of(if_false)
     if isinstance(first, bool) and second is (not first):
         return c if first else ~c
@@ -112,6 +113,7 @@ def convert_switch(node: Apply, c: Node, x: Node, y: Node) -> Node | None:
     results = []
     arms = regions_of(node) or (clone_graph(x), clone_graph(y))
     for arm, is_skipped in zip(arms, (~c, c), strict=True):
+        # A check must pass wherever its arm would not have run.
         for step in arm.body():
             if step.op is check:
                 with Builder(step):
@@ -121,7 +123,7 @@ def convert_switch(node: Apply, c: Node, x: Node, y: Node) -> Node | None:
 
 
 def _folds_when_read(node: Node, *makers: object) -> bool:
-    """Whether a read of `node` folds, at once or after floating further."""
+    """Whether one of the ops `makers` built `node`, or a side of the switches that lead to it."""
     pending = [node]
     for value in pending:
         if isinstance(value, Apply) and value.op in makers:

@@ -32,6 +32,7 @@ def accumulate_n_eliminate(
 
 
 def _terms(node: Node) -> tuple[Node, ...]:
+    """The terms of a sum that can merge into its only user, or else the node itself."""
     is_merged = isinstance(node, Apply) and node.op is accumulate_n and len(node.uses) == 1
     return node.args if isinstance(node, Apply) and is_merged else (node,)
 
@@ -53,6 +54,7 @@ def _is_neutral(zero: Node, other: Node) -> bool:
 
 
 def _is_signed(zero: Node) -> bool:
+    """Whether a zero is -0.0."""
     return math.copysign(1, uniform_value(zero)) < 0
 
 

@@ -15,6 +15,7 @@ _TESTED = {
     arithmetic.subtract_overflows: arithmetic.subtract,
     arithmetic.multiply_overflows: arithmetic.multiply,
 }
+"""The arithmetic that each test for overflow is about."""
 
 
 def _are_integers(x: Node, y: Node) -> bool:

@@ -45,6 +45,7 @@ _LEAST_TRIANGLE = 64
 """A smaller product gains less from its zeros than it loses by copying its other operand."""
 _LEAST_SAVED_PRODUCTS = 4096
 _LARGE_SIZE = 1000
+"""What a size that is not known is taken to be, in estimates of work."""
 
 
 def _is_square(matrix: Node) -> bool:
@@ -52,6 +53,7 @@ def _is_square(matrix: Node) -> bool:
 
 
 def _is_derived(product: Node) -> bool:
+    """Whether a reverse pass made this product, rather than the user."""
     return isinstance(product, Apply) and bool(product.attrs.get("derived"))
 
 
@@ -79,7 +81,7 @@ def pivots_of_triangle(node: Apply, x: Node, y: Node) -> Node | None:
         return None
     if node.op is lu.log_det:
         return sum_over(log(abs(diagonal(x))), (0,)) + _spread_by_elimination(x)
-    if x is y:  # This rule has been here.
+    if x is y:  # This is what the rule itself builds.
         return None
     upper = flipped_if(lower, x)  # It is its own LU factorisation, and no rows are swapped.
     if node.op is det:
@@ -127,17 +129,17 @@ def _is_transpose_of(matrix: Node, other: Node) -> bool:
     return isinstance(matrix, Apply) and matrix.op is transpose and matrix.args[0] is other
 
 
-def _equal_within(band: Diagonals, matrix: Node) -> Node:
-    """A simpler matrix that has the same elements in a band."""
+def _equal_within(diagonals: Diagonals, matrix: Node) -> Node:
+    """A matrix, simpler if possible, that has the same elements on these diagonals."""
     if not isinstance(matrix, Apply):
         return matrix
     if matrix.op is transpose:
-        inner = _equal_within(band.flipped, matrix.args[0])
+        inner = _equal_within(diagonals.flipped, matrix.args[0])
         return matrix if inner is matrix.args[0] else flipped(inner)
     kept = []
     if matrix.op is add:
-        kept = [term for term in matrix.args if support(term).meets(band)]
-    elif matrix.op is where and (mask := selected_by(matrix.args[0])) and mask.holds(band):
+        kept = [term for term in matrix.args if support(term).meets(diagonals)]
+    elif matrix.op is where and (mask := selected_by(matrix.args[0])) and mask.holds(diagonals):
         kept = [matrix.args[1]]
     return kept[0] if len(kept) == 1 and kept[0].type == matrix.type else matrix
 
@@ -155,7 +157,7 @@ def unread_triangle(node: Apply) -> Node | None:
 
 @rule(accumulate[diagonal_view[ref[X]], Y])
 def add_to_diagonal(node: Apply, x: Node, y: Node) -> Node | None:
-    """Memory that only its diagonal keeps from being a value is added to as a whole."""
+    """An addition to the diagonal of new zeros becomes one to the whole, which can be promoted."""
     view = node.args[0]
     assert isinstance(view, Apply)
     memory = view.args[0]
@@ -172,7 +174,7 @@ def add_to_diagonal(node: Apply, x: Node, y: Node) -> Node | None:
 
 
 def _is_only_used_here(inner: Node, node: Apply) -> bool:
-    """Whether `inner` goes with `node`, and runs as often."""
+    """Whether `node` is the only user of `inner`, and lies in the same graph."""
     return isinstance(inner, Apply) and len(inner.uses) == 1 and inner.graph is node.graph
 
 
@@ -209,7 +211,7 @@ def regroup_products(node: Apply, x: Node, y: Node, z: Node) -> Node | None:
         return None
 
     def work(a: int, b: int, c: int, d: int) -> tuple[int, int]:
-        """As it is, and as it would be."""
+        """The multiplications now and once regrouped, for a-by-b, b-by-c and c-by-d."""
         left, right = a * c * (b + d), b * d * (a + c)
         return (left, right) if from_left else (right, left)
 
