@@ -29,6 +29,7 @@ def _infer(*operands: Type, function: Callable[..., Any], outputs: int, **_: Any
 def request_of(
     site: Any, function: Callable[..., Any], outputs: int, key: Any = None, **_: Any
 ) -> PythonCall:
+    """The journal's description of a `callback` node, from its site and its attributes."""
     return PythonCall(function, outputs, function if key is None else key, site)
 
 
@@ -39,6 +40,7 @@ def _reference(*values: Any, **attrs: Any) -> tuple[Any, ...]:
 
 
 def call_through_journal(site: Any, *arrays: Any, **attrs: Any) -> None:
+    """Calls the callback, or takes its results from the journal. They go into the first arrays."""
     book = JOURNAL.get() or Journal()
     book.position = book.call(book.position, request_of(site, **attrs), arrays)
 
@@ -59,8 +61,9 @@ callback = Op(
 )
 """Hands `function` a copy of each operand, and gives what it leaves in the first `outputs`.
 
-A second run takes those from the journal. Callbacks with equal `key`s are the same to it. One
-that `sees_writes` may also read what the program has written to its inputs.
+A second run takes the results from the journal, which treats callbacks with equal `key`s as one
+function. `sees_writes` says that the function may also read what the program has written to its
+inputs.
 """
 
 
@@ -75,6 +78,7 @@ def _infer_journal(operand: Type, *, action: str) -> Type:
 
 
 def act_on_journal(word: Any, *, action: str) -> Any:
+    """Runs the op `journal`. The 0-d array `word` holds the operand, and takes the result."""
     book = JOURNAL.get() or Journal()
     book.position, word[()] = book.act(book.position, action, int(word))
     return word[()]
@@ -95,7 +99,7 @@ journal = Op(
 )
 """Steers the call's journal of callbacks. The `action` is one of these:
 
-- `open` and `close` enclose a derivative. Its entries last until the outermost one closes.
+- `open` and `close` enclose a derivative. The journal is kept until the outermost one closes.
 - `mark` gives the position from which what follows can be run again.
 - `seek` goes to the position that is its operand, and gives the one that it has left.
 """
@@ -120,7 +124,10 @@ def _emit_call(code: Code, node: Apply, *views: View) -> None:
 
 
 def call_on_memory(function: Callable[..., Any], types: tuple[Ref, ...], *words: Any) -> None:
-    """`words` are each array's address, and those of its sizes that its type leaves open."""
+    """Calls `function` on NumPy views of native memory.
+
+    `words` are each array's address, followed by those of its sizes that its type leaves open.
+    """
     remaining, arrays = iter(words), []
     for type_ in types:
         address = next(remaining)
@@ -130,6 +137,8 @@ def call_on_memory(function: Callable[..., Any], types: tuple[Ref, ...], *words:
 
 
 def call_on_copies(function: Callable[..., Any], types: tuple[Ref, ...], *words: Any) -> None:
+    """As `call_on_memory`, but on copies that `function` may keep. Its writes are copied back."""
+
     def on_copies(*borrowed: Any) -> None:
         function(*(copies := [array.copy() for array in borrowed]))
         for array, copy in zip(borrowed, copies, strict=True):

@@ -23,10 +23,11 @@ TRANSPOSES = {
     **{reverse: action for action, reverse in _TRANSPOSED.items()},
     **{action: action for action in ("allreduce", "alltoall")},
 }
-"""The collectives, each with its reverse. They are linear where they reduce by summing."""
+"""Each collective's transpose, which a reverse pass runs. Any reduction must be a sum."""
 SUMMING = ("reduce", "allreduce", "reduce_scatter_block")
+"""The collectives that reduce, and so take an `op` such as "SUM"."""
 DEALING = ("scatter", "alltoall")
-"""The collectives that give each rank something else, as point-to-point messages would."""
+"""The collectives that send each rank a different part, as point-to-point messages would."""
 
 _ARRAYS = {
     **dict.fromkeys((*TRANSPOSES, "barrier", "count_holders"), slice(2)),

@@ -83,6 +83,7 @@ def _graph_op(name: str, infer: Any, reference: Any, lowered_by: str = "emit") -
 
 
 call = _graph_op("call", _infer_call, lambda callee, *args: callee(*args))
+"""(function, *arguments) -> the tuple of its results."""
 
 
 def _infer_loop(
@@ -116,7 +117,7 @@ loop = _graph_op("loop", _infer_loop, _loop_reference)
 
 `independent` promises that no trip touches memory that another one writes. `parallel` promises
 that too, and that the body never exits or calls Python. It asks for threads rather than vectors.
-Nothing gains by leaving a loop that runs `usually_once`.
+`usually_once` says that a second trip is rare, so nothing is worth hoisting out of the loop.
 """
 
 
@@ -133,12 +134,18 @@ def _infer_grad(function: Any, *point: Any, outputs: int = 1, is_second_run: boo
 FIXED_RESULTS: dict[Op, Callable[[Apply], tuple[int, int]]] = {}
 """The ops that transform a graph, whose further operands are that graph's arguments.
 
-Each says how many of the graph's results, and of its own, belong to the transform. The others are
-the same in both, and passes may change them.
+Each maps a node to two counts: how many leading results of the graph, and how many of the node's
+own, belong to the transform. The node passes the graph's other results on, so passes may change
+those.
 """
 
 
 def transform(name: str, infer: Any, fixed: Callable[[Apply], tuple[int, int]], by: str) -> Op:
+    """Declares an op that transforms a graph.
+
+    `fixed` is its item in `FIXED_RESULTS`, and `by` names the pass that removes it.
+    """
+
     def reference(*_: Any, **__: Any) -> Any:
         raise TypeError(f"`{name}` means what {by} makes of it: run that pass first")
 
@@ -155,8 +162,9 @@ def _fixed_by_grad(node: Apply) -> tuple[int, int]:
 grad = transform("grad", _infer_grad, _fixed_by_grad, "expand_gradients")
 """Calls a graph once. Gives its first result's gradient in each argument, then its results.
 
-With `outputs`, it gives the gradients of that many results, one after another. The second run of a
-checkpoint says so, as the derivative that made it has already seen to its ties and kinks.
+With `outputs`, it gives the gradients of that many results, one after another. `is_second_run`
+marks the second run of a checkpoint, whose ties and kinks the enclosing derivative has already
+dealt with.
 """
 
 
@@ -192,15 +200,16 @@ check = Op(
 
 
 def branch(condition: Node, if_true: Graph, if_false: Graph) -> Node:
+    """Builds an if-else of two graphs that take no arguments. Gives the tuple of results."""
     return call(switch(condition, if_true, if_false))
 
 
 def arms_of(node: Node) -> tuple[Node, Graph, Graph] | None:
     """The condition and the arms, if `node` is a branch."""
     if isinstance(node, Apply) and node.op is call:
-        choice = node.args[0]
-        if isinstance(choice, Apply) and choice.op is switch:
-            condition, if_true, if_false = choice.args
+        callee = node.args[0]
+        if isinstance(callee, Apply) and callee.op is switch:
+            condition, if_true, if_false = callee.args
             if isinstance(if_true, Graph) and isinstance(if_false, Graph):
                 return condition, if_true, if_false
     return None
@@ -212,7 +221,10 @@ def talks(node: Apply) -> bool:
 
 
 def graphs_run_by(node: Apply) -> tuple[Graph, ...]:
-    """Empty if the node runs no graph, or one that only the running program knows."""
+    """The arms of a branch, the body of a loop, or the graph that is called or transformed.
+
+    Empty for any other node, and for a callee that only the running program knows.
+    """
     if node.op not in (call, loop) and node.op not in FIXED_RESULTS:
         return ()
     if arms := arms_of(node):

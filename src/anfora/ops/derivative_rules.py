@@ -19,6 +19,8 @@ Tangents: TypeAlias = Sequence[Node | None]
 
 
 class Builtin(enum.Enum):
+    """The declarations that hold no rule. Each value says what the member means of an op."""
+
     ZERO = "constant between jumps, or never floating point"
     STRUCTURAL = "moves values about, so autodiff has a module for it"
     EXPANDED = "differentiated through its expansion"
@@ -30,14 +32,17 @@ ZERO, STRUCTURAL, EXPANDED, LATE, UNKNOWN = Builtin
 
 
 class Slopes:
-    """An elementwise op. Each slope is a function of (*operands, result), or None for zero.
+    """The derivative of an elementwise op, as its slope in each operand.
 
-    `term`, if given, builds what operand `n` adds to the tangent, from (n, its tangent, *operands).
-    `joint`, if given, builds all the operands' cotangents at once from (d, *operands).
+    Each slope is a function of (*operands, result), or None for zero.
 
-    The rest serves Note [Pinned values]. `flat` lists the operands in which a slope is zero only
-    where the result does not depend on them at all. `is_steep` says that a slope grows without
-    bound as its operand does.
+    - `term(n, tangent, *operands)`, if given, builds what operand `n` adds to the result's tangent.
+    - `joint(d, *operands)`, if given, builds the cotangents of all the operands at once.
+    - `flat` lists the operands in which a slope is zero only where the result does not depend on
+      them at all.
+    - `is_steep` says that a slope grows without bound as its operand does.
+
+    The last two serve Note [Pinned values], in `ops/elementwise/pinned.py`.
     """
 
     def __init__(
@@ -52,17 +57,19 @@ class Slopes:
         self.flat, self.is_steep = flat, is_steep
 
     def apply(self, node: Apply, operand: int, d: Node) -> Node | None:
+        """`d` times the slope in this operand, or None if there is no slope."""
         if (slope := self.slopes[operand]) is None:
             return None
         return OPS["scale"](d, slope(*node.args, node))
 
     def pull(self, node: Apply, operand: int, d: Node, moving: Collection[int]) -> Node | None:
-        """The cotangent of one of the `moving` operands."""
+        """One operand's cotangent, from the result's, `d`. The `moving` operands are active."""
         if operand in self.flat and (slope := self.slopes[operand]):
             return OPS["scale_each"](d, slope(*node.args, node))
         return self.apply(node, operand, d)
 
     def push(self, node: Apply, tangents: Tangents) -> list[Node]:
+        """The terms of the result's tangent."""
         if self.term:
             return [self.term(n, t, *node.args) for n, t in enumerate(tangents) if t is not None]
         if self.is_steep:
@@ -76,7 +83,10 @@ class Slopes:
 
 
 class Pinning(Slopes):
-    """An op of two operands. One that is zero or infinite pins the result in a `flat` other one."""
+    """An op of two operands, where a zero or infinite one can pin the result.
+
+    The result then does not depend on the other operand, if that one is listed in `flat`.
+    """
 
     def _pushed(self, node: Apply, operand: int, t: Node, tangents: Tangents) -> Node | None:
         if operand not in self.flat or (slope := self.slopes[operand]) is None:
@@ -87,7 +97,7 @@ class Pinning(Slopes):
 
 
 class Product(Pinning):
-    """A product, in which two zeros that both move do not pin each other."""
+    """Multiplication. Two zeros that are both active do not pin each other."""
 
     def __init__(self) -> None:
         super().__init__(lambda x, y, z: y, lambda x, y, z: x, flat=(0, 1))
@@ -101,10 +111,12 @@ class Product(Pinning):
 
 @dataclass(frozen=True)
 class Linear:
-    """Linear in its floating-point operands: in all at once, or else in each by itself.
+    """The derivative of an op that is linear in its floating-point operands.
+
+    It is linear in all of them at once, as a sum is, or `in_each` by itself, as a product is.
 
     `transpose(d, node, n)` is the cotangent of operand `n`, up to broadcasting. An op that reads
-    only part of its operand has `add_into(shadow, d, node)`, which costs only that part.
+    only part of its operand has `add_into(shadow, d, node)` instead, which costs only that part.
     """
 
     transpose: Callable[[Node, Apply, int], Node] | None = None

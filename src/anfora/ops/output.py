@@ -19,7 +19,10 @@ from anfora.ops.derivative_rules import ZERO
 
 
 def _outside(name: str, act: Callable[..., None], message_of: Callable[..., Sequence[Any]]) -> Op:
-    """`act` is a Python function of the scalars and the attributes."""
+    """Declares an op that calls `act(scalars, **attributes)` in Python, except in a replay.
+
+    `message_of(**attributes)` gives the templates that the scalars fill.
+    """
 
     def infer(*values: Type, **attrs: Any) -> Type:
         expect(all(map(is_real_scalar, values)), "needs real scalars")

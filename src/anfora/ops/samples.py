@@ -9,8 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 NEAR_ZERO = (0.0, 1e-17, -1e-9)
+"""Points for `special_samples`, where a formula that divides by its operand goes wrong."""
 
 Sample: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
+"""The operands and the attributes of one application of an op."""
 
 
 def sample(*operands: Any, **attributes: Any) -> Sample:
@@ -23,7 +25,7 @@ def points(*operands: float | tuple[float, ...]) -> Callable[[], list[Sample]]:
 
 
 def singular_matrices(size: int) -> list[Any]:
-    """Singular but for rounding, with a tiny pivot, nilpotent, and of each of the lower ranks."""
+    """Matrices that are singular up to rounding, have a tiny pivot, are nilpotent, or lack rank."""
     counting = np.arange(1.0, size * size + 1).reshape(size, size)
     tiny = np.diag([*range(1, size), 1e-17])
     factor = reals(size, size, low=-1, high=1) ** 3

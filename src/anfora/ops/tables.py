@@ -35,6 +35,7 @@ from anfora.ops.arrays.views import element_at
 from anfora.ops.derivative_rules import STRUCTURAL, ZERO
 
 CAPACITY, SCRATCH, FIRST_COLUMN = range(3)
+"""Indices into the list that is a table in the interpreter. The scratch holds its companions."""
 
 
 def _infer_new(capacity: Type, *, type: Any) -> Type:
@@ -60,7 +61,7 @@ new_table = Op(
     effects=Effect.ALLOCATE,
     emit=lambda code, node, capacity: tables.allocate(node.type, capacity, node.position),
 )
-"""Its scalars are zero, and its other fields vacant."""
+"""A table with room for this many records. Scalar fields are zero, and the others vacant."""
 
 
 def _field(node: Apply, table: Value) -> tables.Field:
@@ -81,6 +82,7 @@ column = Op(
     is_view=True,
     emit=lambda code, node, table: _field(node, table).view(),
 )
+"""A reference to one scalar field of all the records, as a vector."""
 
 
 def _infer_fetch(table: Any, record: Type, *, field: int) -> Type:
@@ -103,6 +105,7 @@ fetch = Op(
     effects=Effect.READ | Effect.ALLOCATE,  # It owns its result, which a `place` may displace.
     emit=_emit_fetch,
 )
+"""(table, record) -> the reference or table that this field holds."""
 is_vacant = Op(
     "is_vacant",
     lambda table, record, field: _infer_fetch(table, record, field=field) and scalar(BOOL),
@@ -111,6 +114,7 @@ is_vacant = Op(
     effects=Effect.READ,
     emit=lambda code, node, table, record: _field(node, table).block(record).equals(None),
 )
+"""(table, record) -> whether nothing has been placed in this field."""
 
 
 def _infer_place(table: Type, record: Type, value: Type, *, field: int) -> Type:
@@ -141,6 +145,7 @@ place = Op(
     writes=(0,),
     emit=_emit_place,
 )
+"""(table, record, value): puts a reference or a table in this field."""
 
 
 def _infer_same(first: Type, second: Type) -> Type:
@@ -158,12 +163,14 @@ is_same_table = Op(
 
 
 def read_field(table: Node, record: Node, field: int) -> Node:
+    """Reads a field of any type, by `fetch` or through its column."""
     if isinstance(table.type.fields[field], POINTERS):
         return fetch(table, record, field=field)
     return load(element_at(column(table, field=field), [record]))
 
 
 def write_field(table: Node, record: Node, field: int, value: Node) -> None:
+    """Writes a field of any type, by `place` or through its column."""
     if isinstance(value.type, POINTERS):
         place(table, record, value, field=field)
     else:
@@ -199,7 +206,7 @@ new_epoch = Op(
     effects=Effect.ALLOCATE,
     emit=_emit_epoch,
 )
-"""A number that no earlier run of this op gave."""
+"""A number that no earlier run of this op gave. It identifies one run of a derivative."""
 
 
 def _infer_companion(table: Type, epoch: Type, *, level: int) -> Type:
@@ -232,8 +239,8 @@ companion = Op(
     effects=Effect.ALLOCATE,
     emit=_emit_companion,
 )
-"""A table's shadow: a table like it, which is new the first time that an epoch asks for it.
+"""(table, epoch) -> the table's shadow: a table of the same type, fresh for each epoch.
 
-It hangs on the table, so tables made before the derivative began have one too. Nested derivatives
-differ in their `level`.
+The table itself points to it, so tables made before the derivative began have one too. Nested
+derivatives differ in their `level`.
 """

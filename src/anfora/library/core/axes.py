@@ -32,6 +32,7 @@ def _sorted(axes: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def one_axis(axis: int, rank: int) -> int:
+    """An `axis` argument, checked and made non-negative. It must be a constant."""
     return normalize_axis_index(constant(axis, "an axis"), rank)
 
 
@@ -43,6 +44,7 @@ def ordered_axes(axis: Any, rank: int) -> tuple[int, ...]:
 
 
 def some_axes(axis: Any, rank: int) -> tuple[int, ...]:
+    """An `axis` argument as axes in ascending order. None is all of them."""
     return _sorted(ordered_axes(axis, rank))
 
 
@@ -61,6 +63,7 @@ def listed(sizes: Any) -> tuple[Any, ...]:
 
 
 def as_sizes(shape: Any) -> tuple[int, ...]:
+    """A `shape` argument as a tuple of sizes, none of which is negative."""
     sizes = tuple([as_size(n) for n in listed(shape)])
     for size in sizes:
         require(size >= 0, ValueError, "negative dimensions are not allowed")
@@ -77,18 +80,22 @@ def sizes_at(a: Array, axes: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def count_over(a: Array, axes: tuple[int, ...]) -> int:
+    """The product of the sizes of these axes."""
     return math.prod(sizes_at(a, axes))
 
 
 def replaced(items: tuple[Any, ...], axis: int, *new: Any) -> tuple[Any, ...]:
+    """The items, with any number of `new` ones in place of the one at `axis`."""
     return (*items[:axis], *new, *items[axis + 1 :])
 
 
 def key_along(axis: int, key: Any) -> tuple[Any, ...]:
+    """The subscript that applies `key` to one axis."""
     return (slice(None),) * axis + (key,)
 
 
 def along(a: Array, axis: int, key: Any) -> Array:
+    """`a`, subscripted by `key` on one axis."""
     return a[key_along(axis, key)]
 
 
@@ -103,12 +110,13 @@ def packed(a: Array, sizes: tuple[int, ...]) -> Array:
 
 
 def flatten(a: Array) -> Array:
+    """A copy as a vector, in C order."""
     a = as_array(a)
     return packed(a, (math.prod(a.shape),))
 
 
 def with_one_axis(a: Array, axis: int | None) -> tuple[Array, int]:
-    """An array and an axis of it. No axis stands for the only one of the flattened array."""
+    """An array and a checked axis of it. If `axis` is None, the array is flattened first."""
     a = as_array(a)
     if axis is None or a.ndim == 0:
         return flatten(a), 0 if axis is None else one_axis(axis, 1)

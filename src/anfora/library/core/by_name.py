@@ -1,4 +1,4 @@
-"""Implementations of SciPy's functions, held by name so that only its users pay to import it."""
+"""The library's functions of SciPy and mpi4py, held by name so that neither need be imported."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ _REAL_CLASSES: dict[type | None, str] = {}
 
 
 def implements_in(module: str, name: str | None = None) -> Callable[[Function], Function]:
-    """The member has the decorated function's own name, unless `name` is given."""
+    """Registers the decorated function for a member of `module`, which is a key of `BY_NAME`.
+
+    The member has the function's own name, unless `name` is given.
+    """
 
     def register(function: Function) -> Function:
         BY_NAME.setdefault(module, {})[name or function.__name__] = function
@@ -43,12 +46,13 @@ def real_class(cls: type | None) -> Any:
 
 
 def _owner(path: str) -> Any:
-    """A value cannot come from a module that nobody has imported, so that gives None."""
+    """The module or object that a key of `BY_NAME` names, or None if it has not been imported."""
     module, _, name = path.partition(":")
     return getattr(sys.modules.get(module), name, None) if name else sys.modules.get(module)
 
 
 def is_member(value: Any, path: str) -> bool:
+    """Whether `value` is a member of the module or object that `path` names, as in `BY_NAME`."""
     if (owner := _owner(path)) is None:
         return False
     if isinstance(value, MethodType):
@@ -66,6 +70,7 @@ def _name(value: Any) -> str:
 
 
 def implementation_of(callee: Any) -> Callable[..., Any] | None:
+    """The library function for `callee`, registered by object or by name, or None."""
     name = _name(callee)
     named = (table[name] for m, table in BY_NAME.items() if name in table and is_member(callee, m))
     return IMPLEMENTATIONS.get(callee) or next(named, None)

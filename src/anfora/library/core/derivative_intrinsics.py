@@ -1,4 +1,4 @@
-"""What the transforms in `derivatives` and `custom_rules` ask of the front end.
+"""The intrinsics that `library/transforms/` is built on. `frontend/transforms/` implements them.
 
 A tree is a number, an array, or a container or object of trees.
 """
@@ -17,6 +17,7 @@ class Place(NamedTuple):
     shape: tuple[int, ...] | None
     dtype: Any
     is_python: bool
+    """Whether it is a Python number rather than one of NumPy's."""
     may_be_integer: bool
     """Whether its class may depend on the path, so that its cotangent may be None."""
 
@@ -42,23 +43,23 @@ def push_forward(fun: Any, primals: Any, directions: tuple[Any, ...], has_aux: b
 
 
 def pull_rows(function: Any, x: Any, rows: tuple[int, ...]) -> Any:
-    """The gradient of each of these elements of one call's value. Both are vectors."""
+    """Rows of a Jacobian: the gradient in the vector `x` of `function(x)[row]`, for each row."""
 
 
 def recorded(fun: Any, primals: tuple[Any, ...], has_aux: bool) -> Any:
-    """The value of a call, and a recording of it."""
+    """The value of `fun(*primals)`, and a recording of the call for `replayed`."""
 
 
 def replayed(recording: Any, primals: tuple[Any, ...]) -> Any:
-    """The vector of what the recorded call would have given for these arguments."""
+    """`vector_of` the value that the recorded call would have given for these arguments."""
 
 
 def linearized(fun: Any, primals: tuple[Any, ...], has_aux: bool) -> Any:
-    """The result of a call, which leaves a tape to the caller of the compiled code."""
+    """The value of `fun(*primals)`. Its reverse pass is kept, for Python to pull later."""
 
 
 def places_of(tree: Any) -> Any:
-    """A tree with a `Place` for each floating-point leaf and None for others, and their extent."""
+    """A tree with a `Place` for each float or complex leaf, else None; and the vector's length."""
 
 
 def vector_of(tree: Any) -> Any:
@@ -66,7 +67,7 @@ def vector_of(tree: Any) -> Any:
 
 
 def tree_of(vector: Any, model: Any) -> Any:
-    """The inverse. The other leaves are the model's."""
+    """The inverse of `vector_of`, for a tree like `model`. The other leaves are the model's."""
 
 
 def conformed(model: Any, tree: Any, role: str) -> Any:
@@ -102,10 +103,11 @@ def checkpointed(thunk: Any, memory: int | None) -> Any:
 
 
 def call_back(fun: Any, like: Any, args: tuple[Any, ...]) -> Any:
-    """`fun(*args)` in CPython."""
+    """`fun(*args)`, run by CPython. The result has the shapes and dtypes of `like`."""
 
 
 def copied(tree: Any) -> Any:
+    """The tree with a copy of each array."""
     return map_numbers(lambda leaf: np.array(leaf) if isinstance(leaf, np.ndarray) else leaf, tree)
 
 

@@ -1,4 +1,11 @@
-"""What the library asks of the front end, which implements each of these."""
+"""Intrinsics: what the library asks of the front end.
+
+These are only declarations. Each is implemented in `frontend/`, by a function that is decorated
+with `@intrinsic`.
+
+Compiled code lays arrays out in its own way. *NumPy's own array* is the one that the same code
+would have under CPython, whose layout decides between a view and a copy.
+"""
 
 from __future__ import annotations
 
@@ -16,11 +23,14 @@ def require(ok: Any, kind: type[BaseException], template: str, *values: Any) -> 
 
 
 def require_supported(ok: Any, message: str) -> None:
-    """Raise a ValueError that no handler catches, in a case that the real function can do."""
+    """Unless `ok`, raise a ValueError that no handler catches.
+
+    It is for a case that the real function can do and compiled code cannot.
+    """
 
 
 def constant(value: Any, role: str) -> Any:
-    """The value, which a type depends on, so it must be known. A list becomes a tuple."""
+    """The value as a constant, or else a refusal that calls it `role`. A list becomes a tuple."""
 
 
 def as_index(value: Any) -> Any:
@@ -28,7 +38,7 @@ def as_index(value: Any) -> Any:
 
 
 def as_size(value: Any) -> Any:
-    """An integer that gives the size of a new array."""
+    """`operator.index`, for the size of a new array. It may ask the plan for a constant."""
 
 
 def as_array(value: Array, dtype: Any = None) -> Array:
@@ -44,7 +54,7 @@ def with_dtype_of(zero: Any, build: Any) -> Any:
 
 
 def c_ordered_copy(array: Array) -> Array:
-    """A copy that NumPy too would give in C order."""
+    """A copy, for which NumPy's own array is in C order."""
 
 
 def has_gaps(array: Array) -> Any:
@@ -56,11 +66,11 @@ def reshaped(array: Array, sizes: tuple[int, ...]) -> Array:
 
 
 def ordered_like(array: Array, models: list[Array]) -> Array:
-    """The fresh `array`, which NumPy would have laid out in the order of the models."""
+    """The fresh `array`, for which NumPy's own array has the memory order of the models."""
 
 
 def read_only_view_of(array: Array, copy: Array) -> Array:
-    """The copy, where NumPy gives a read-only view of `array`."""
+    """`copy`, marked as standing for a read-only view of `array`, which NumPy would give."""
 
 
 def select(condition: Array, x: Array, y: Array) -> Array:
@@ -88,7 +98,7 @@ def is_writable(array: Array) -> bool:  # type: ignore[empty-body]
 
 
 def stored_dtype(array: Array) -> Any:
-    """With the byte order of NumPy's own array, which the library's `array.dtype` leaves out."""
+    """The dtype in the byte order of NumPy's own array. The library's `array.dtype` is native."""
 
 
 def in_native_order(array: Array) -> Array:
@@ -100,7 +110,7 @@ def stretched(array: Array, sizes: tuple[int, ...]) -> Array:
 
 
 def view_or_copy_of(array: Array, copy: Array) -> Array:
-    """The copy, where NumPy may give a view of `array` that has a layout of its own."""
+    """`copy`, marked as standing for what in NumPy may be a view of `array`, in any order."""
 
 
 def read_only(array: Array) -> Array:

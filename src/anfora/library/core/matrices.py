@@ -24,29 +24,34 @@ def is_complex(a: Array) -> bool:
 
 @staged
 def to_pairs(z: Node) -> Node:
-    """What an op takes for a real or complex array."""
+    """A complex array as ops take it: real, with a last axis of size 2. A real one is unchanged."""
     return interleave(*parts_of_complex(z)) if z.dtype.kind == "c" else z
 
 
 @staged
 def from_pairs(x: Node, rank: int) -> Node:
-    """The array of this rank that an op's result stands for."""
+    """The inverse of `to_pairs`, for an array of `rank` axes."""
     parts = Parts.of(x, rank)
     return parts.real if parts.imag is None else make_complex(parts.real, parts.imag)
 
 
 @folded
 def inexact_dtype(*dtypes: Any) -> Any:
+    """The common dtype, with integers and bools taken as float64."""
     return np.result_type(*[dtype if dtype.kind in "fc" else float for dtype in dtypes])
 
 
 @folded
 def real_dtype(dtype: Any) -> Any:
+    """The dtype of the real part of `inexact_dtype(dtype)`."""
     return np.finfo(inexact_dtype(dtype)).dtype
 
 
 def in_double(a: Array, *models: Array) -> Array:
-    """NumPy does its linear algebra in double precision, whatever it returns."""
+    """`a` as float64, or as complex128 if it or a model is complex.
+
+    NumPy does its linear algebra in double precision, whatever it returns.
+    """
     return as_array(a, np.result_type(float, a, *models))
 
 
@@ -59,7 +64,7 @@ def squared_modulus(a: Array) -> Array:
 
 
 def hermitian(a: Array, lower: bool) -> Array:
-    """The matrices that one triangle stands for."""
+    """The Hermitian matrices that have this lower or upper triangle."""
     strict = np.tril(a, -1) if lower else np.triu(a, 1)
     return np.where(np.eye(a.shape[-1], dtype=bool), a.real, strict + adjoint(strict))
 
@@ -78,7 +83,10 @@ def as_squares(a: Array, error: type[Exception] = LinAlgError) -> Array:
 
 
 def for_each(function: Any, operands: tuple[Array, ...], *outputs: Any) -> tuple[Array, ...]:
-    """Map a function from matrices to a tuple. Each output is a dtype, and then its sizes."""
+    """Maps `function`, from matrices to a tuple of arrays, over stacks that broadcast together.
+
+    Each of `outputs` describes one result for a single matrix, as (dtype, *sizes).
+    """
     stack = np.broadcast_shapes(*[a.shape[:-2] for a in operands])
     if not stack:
         pairs = zip(function(*operands), outputs, strict=True)

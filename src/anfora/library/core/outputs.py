@@ -38,10 +38,11 @@ def _signature_with_out(function: Callable[..., Array], position: int | None) ->
 
 
 def stored(result: Array, out: Array) -> Array:
+    """Writes the result to an `out` argument, after checking it, and gives that array."""
     out, result = out[0] if isinstance(out, tuple) and len(out) == 1 else out, as_array(result)
     require(isinstance(out, np.ndarray), TypeError, "output must be an array")
     require(out.shape == result.shape, ValueError, "output array does not have the result's shape")
-    if out.dtype != result.dtype:  # Each function has a rule of its own for that.
+    if out.dtype != result.dtype:  # NumPy's functions differ in how they would convert.
         refuse(
             f"`out` has the dtype {out.dtype}, but the result has {result.dtype}",
             "Assign the result: out[...] = ...",

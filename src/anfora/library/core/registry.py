@@ -12,9 +12,12 @@ Array: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 IMPLEMENTATIONS: dict[Any, Callable[..., Any]] = {}
+"""The library function for each real one."""
 ARRAY_METHODS: dict[str, Callable[..., Any]] = {}
+"""By name. Each takes the array first, as do the `ARRAY_ATTRIBUTES`."""
 ARRAY_ATTRIBUTES: dict[str, Callable[..., Any]] = {}
 UFUNC_METHODS: dict[str, Callable[..., Any]] = {}
+"""By name, such as "reduce". Each takes the ufunc first."""
 SUBSCRIPTS: dict[type, Callable[..., Any]] = {}
 """By the class of an object such as `np.mgrid`: a function of that object and the key."""
 OUTLINED: set[Any] = set()
@@ -31,7 +34,10 @@ def _into(table: dict[Any, Any], *keys: Any) -> Callable[[Function], Function]:
 
 
 def implements(*targets: Any, method: bool = False) -> Callable[[Function], Function]:
-    """With `method`, it is also the ndarray method that has the first target's name."""
+    """Registers the decorated function as what compiled code runs for a call of any target.
+
+    With `method`, it is also the ndarray method that has the first target's name.
+    """
 
     def register(function: Function) -> Function:
         if method:
@@ -54,6 +60,7 @@ def ufunc_method(name: str) -> Callable[[Function], Function]:
 
 
 def subscript(*objects: Any) -> Callable[[Function], Function]:
+    """Registers the decorated function for subscripts of these objects, such as `np.mgrid`."""
     return _into(SUBSCRIPTS, *map(type, objects))
 
 

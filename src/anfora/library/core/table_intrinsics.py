@@ -1,6 +1,7 @@
-"""What the library's lists, deques, dicts and sets ask of the front end.
+"""The intrinsics behind the library's lists, deques, dicts and sets, and a registry of methods.
 
-A resizable container is a run of rows in memory. A dict's row is (key, value), a set's (key,).
+A resizable container is a run of rows in memory. A list's row is its item, a dict's is (key,
+value), and a set's is (key,).
 """
 
 from __future__ import annotations
@@ -11,10 +12,12 @@ from typing import Any
 from anfora.library.core.registry import Function
 
 METHODS: dict[tuple[type, str], Callable[..., Any]] = {}
-"""By class and name. They serve containers of fixed outline too, where the front end has none."""
+"""Methods by class and name. One also serves containers of fixed outline, if no intrinsic does."""
 
 
 def method_of(*classes: type, name: str = "") -> Callable[[Function], Function]:
+    """Registers a method of these classes. Its default name is the function's, less a last `_`."""
+
     def register(function: Function) -> Function:
         METHODS.update({(cls, name or function.__name__.rstrip("_")): function for cls in classes})
         return function
@@ -31,11 +34,11 @@ def empty_like(model: Any, cls: type) -> Any:
 
 
 def row_at(container: Any, position: int) -> Any:
-    """The position is in range."""
+    """The row at a position, which must be in range."""
 
 
 def set_row(container: Any, position: int, row: Any) -> None:
-    """The position is in range."""
+    """Replaces the row at a position, which must be in range."""
 
 
 def resize(container: Any, front: int = 0, back: int = 0) -> None:
@@ -67,7 +70,7 @@ def hash_of(key: Any) -> Any:
 
 
 def members(value: Any) -> Any:
-    """The iterable, for a use that does not depend on its order. Only so can a set be iterated."""
+    """The iterable, for a use that does not depend on its order. A set can be iterated only so."""
 
 
 def is_constant(value: Any) -> Any:

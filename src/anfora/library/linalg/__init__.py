@@ -1,1 +1,1 @@
-"""`np.linalg`."""
+"""`np.linalg`, whose helpers `library/scipy/linalg.py` shares."""

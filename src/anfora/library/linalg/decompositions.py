@@ -90,7 +90,7 @@ def eigvals(a: Array) -> Array:
 
 
 def as_given(a: Array, is_hermitian: bool) -> Array:
-    """What the keyword `hermitian` makes of a matrix."""
+    """The matrices that `a` stands for: if `is_hermitian`, only its lower triangle counts."""
     return hermitian(as_squares(a), True) if is_hermitian else as_matrices(a)
 
 

@@ -70,10 +70,10 @@ def lstsq(a: Array, b: Array, rcond: Any = None) -> tuple[Array, ...]:
     require(len(a) == len(b), LinAlgError, "Incompatible dimensions")
     (rows, columns), dtype = a.shape, inexact_dtype(a.dtype, b.dtype)
     count = 1 if b.ndim == 1 else b.shape[1]
-    sides = np.zeros((rows, max(count, 1)), np.result_type(float, dtype))  # LAPACK needs one.
+    sides = np.zeros((rows, max(count, 1)), np.result_type(float, dtype))  # LAPACK needs a column.
     sides[:, :count] = b[:, None] if b.ndim == 1 else b
     cutoff = _as_cutoff(_rounding_error(a, float) if rcond is None else rcond)
-    if cutoff <= 0 or cutoff >= 1:  # LAPACK's own default.
+    if cutoff <= 0 or cutoff >= 1:  # LAPACK then takes its default.
         cutoff = np.finfo(float).eps / 2
     x, squares, rank, values, failed = _lstsq(to_pairs(in_double(a, b)), to_pairs(sides), cutoff)
     require(not failed, LinAlgError, "SVD did not converge in Linear Least Squares")

@@ -48,7 +48,7 @@ def _columns_like(x: Array, model: Array) -> Array:
 
 
 def cholesky_factor(a: Array, lower: bool) -> Array:
-    """Reads the same triangle as it gives."""
+    """The lower or the upper factor of one matrix, which is read from the same triangle."""
     a = in_double(a if lower else adjoint(a))
     if is_complex(a):
         a = np.where(np.eye(len(a), dtype=bool), a.real, a)
@@ -68,7 +68,7 @@ def cholesky(a: Array, /, *, upper: bool = False) -> Array:
 
 
 def try_to_solve(a: Array, b: Array) -> tuple[Array, Any]:
-    """The solution for two matrices, and whether there is one."""
+    """The `x` with `a @ x == b` for two matrices, and whether `a` is regular."""
     a, b = in_double(a, b), in_double(b, a)
     matrix = _real_matrix(a)
     factors, order, _ = factorise(matrix)
@@ -77,13 +77,14 @@ def try_to_solve(a: Array, b: Array) -> tuple[Array, Any]:
 
 
 def solution(a: Array, b: Array) -> Array:
+    """The `x` with `a @ x == b` for two matrices. Raises if `a` is singular."""
     x, is_solved = try_to_solve(a, b)
     require(is_solved, LinAlgError, "Singular matrix")
     return x
 
 
 def substituted(a: Array, b: Array, lower: bool, unit: bool = False) -> Array:
-    """The solution for a triangle of `a`. A zero on its diagonal gives infinities."""
+    """Solves with one triangle of `a`, by substitution. A zero on its diagonal gives infinities."""
     a, b = in_double(a, b), in_double(b, a)
     if not is_complex(a):
         return triangular.solve_triangular(a, b, lower=lower, unit=unit)

@@ -65,7 +65,7 @@ def multi_dot(arrays: Any) -> Array:
 
 
 def _chained(factors: list[Array]) -> Array:
-    """Grouped so as to take the fewest multiplications, as NumPy's is."""
+    """The product of the factors, grouped so as to take the fewest multiplications, as in NumPy."""
     if len(factors) < 3:
         return matmul(*factors) if len(factors) == 2 else factors[0]
     rows = 1 if factors[0].ndim == 1 else factors[0].shape[0]
@@ -113,7 +113,7 @@ def matrix_power(a: Array, n: int) -> Array:
     return result
 
 
-# The array API's variants, which work on the last axes and take fewer forms.
+# The array API's versions, which work on the last axes and take fewer forms.
 
 
 @implements(np.linalg.outer)

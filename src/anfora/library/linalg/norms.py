@@ -42,7 +42,7 @@ def _vector_norm(x: Array, order: Any, axes: tuple[int, ...]) -> Array:
 
 
 def _matrix_norm(x: Array, order: Any) -> Array:
-    """Over the last two axes."""
+    """The norm of the matrices in the last two axes."""
     if order is None or isinstance(order, str):
         require(order in (None, "fro", "f", "nuc"), ValueError, "Invalid norm order for matrices.")
         if order == "nuc":

@@ -1,4 +1,4 @@
-"""What the library's MPI is made of: buffers as vectors of real numbers, and the op on them."""
+"""What the library's MPI is made of: buffers as real vectors, and calls of the op `communicate`."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from anfora.ranks.endpoint import NEW_REQUEST, endpoint_of
 
 @folded
 def named(name: str) -> Any:
-    """A constant of `mpi4py.MPI`. Their values differ from one MPI to another."""
+    """The constant of `mpi4py.MPI` with this name. Its value differs from one MPI to another."""
     return getattr(loaded_mpi(), name)
 
 
@@ -46,7 +46,10 @@ def act(
     count: int = 0,
     **options: Any,
 ) -> Any:
-    """`room` is the size of what is received, which has the dtype of `sent`."""
+    """Does one action of the op `communicate`. Gives (received, request, rank, tag, count).
+
+    `room` is the size of what is received, which has the dtype of `sent`.
+    """
     envelope = request, as_index(rank), as_index(tag), count
     return _communicate(comm, np.zeros(room, sent.dtype), sent, *envelope, action=action, **options)
 
@@ -63,7 +66,10 @@ def _is_dense(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -
 
 
 class Buffer:
-    """An array, `[array, datatype]` or `[array, count, datatype]`. None is an empty one."""
+    """A buffer argument of mpi4py, read and written as a vector of real numbers.
+
+    It is an array, `[array, datatype]` or `[array, count, datatype]`. None is an empty one.
+    """
 
     def __init__(self, given: Any) -> None:
         array, *details = given if isinstance(given, (list, tuple)) else (given,)

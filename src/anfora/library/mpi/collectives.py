@@ -29,6 +29,7 @@ def _reduced(comm: Any, action: str, values: Array, op: Any, root: int, **option
     if name is None or (values.dtype.kind == "f" and name != "SUM" and name not in _NONLINEAR):
         refuse("this reduction is not supported", "Use one of MPI's own for this dtype.")
     if name != "SUM" and values.dtype.kind == "f" and is_differentiating():
+        # Only a sum has a transpose, so each rank gathers the values and reduces them itself.
         every = act(comm, "allgather", values, comm.size * len(values))[0]
         return _NONLINEAR[name](every.reshape(comm.size, len(values)), axis=0)
     return act(comm, action, values, len(values), rank=root, op=name, **options)[0]

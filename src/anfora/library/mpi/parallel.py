@@ -17,7 +17,7 @@ from anfora.library.transforms.derivatives import along_axes
 from anfora.ranks.endpoint import DETACHED
 
 _SHAPE, _ACTIVATIONS, _GRADIENT = 32_001, 32_002, 32_003
-"""Tags. MPI allows at least 32,767."""
+"""The tags of a pipeline's messages. Every MPI allows tags up to 32,767."""
 
 
 def _part(leaf: Array, axis: int, start: int, stop: int) -> Array:
@@ -98,7 +98,7 @@ def _send_activations(comm: Any, y: Array) -> None:
 
 
 def _receive_activations(comm: Any, model: Array) -> Array:
-    """They have the model's dtype and number of axes, and any sizes."""
+    """What the previous stage gave. It must have the dtype and the number of axes of `model`."""
     header = _receive(comm, 2 + MOST_AXES, np.int64, comm.rank - 1, _SHAPE)
     fits = model.dtype.kind == "f" and header[0] == model.itemsize and header[1] == model.ndim
     message = "this rank is sent floats of {} bytes with {} axes, so its `inputs` must be such"
@@ -113,6 +113,7 @@ def _with_loss(result: Any) -> Any:
 
 @outlined
 def forward(stage: Any, comm: Any, params: Any, x: Array) -> Array:
+    """Runs this rank's stage on one micro-batch, and sends the activations to the next rank."""
     y = _with_loss(stage(params, x))[0]
     _send_activations(comm, y)
     return y
@@ -146,7 +147,10 @@ def backward(
 
 
 def pipeline(stage: Any, comm: Any, micro_batches: int, mean: bool, with_inputs: bool) -> Any:
-    """One forward step, then one backward, so a rank holds at most `comm.size` micro-batches."""
+    """The 1F1B schedule: forward and backward steps alternate.
+
+    So a rank holds at most `comm.size` micro-batches.
+    """
 
     def value_and_gradient(params: Any, inputs: Array, /, *targets: Any) -> Any:
         _require_real(params)
@@ -177,6 +181,8 @@ def pipeline(stage: Any, comm: Any, micro_batches: int, mean: bool, with_inputs:
             if with_inputs:
                 of_inputs.append(gradients[1])
 
+        # A rank first runs one step ahead for each later rank, to fill the pipeline. The last rank
+        # has no forward steps, as its backward step runs the stage.
         ahead = min(comm.size - 1 - comm.rank, micro_batches)
         for step in range(ahead):
             step_forward(step)

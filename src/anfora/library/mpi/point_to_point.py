@@ -49,7 +49,10 @@ def _without(status: Any) -> None:
 
 @stands_for(_REQUEST)
 class Request:
-    """It has a buffer if it receives. Its number is `NEW_REQUEST` when there is nothing to do."""
+    """A pending message. It has a `buffer` if it is a receive.
+
+    `number` is the endpoint's number for it, or `NEW_REQUEST` when there is nothing to wait for.
+    """
 
     def __init__(self, comm: Any, number: int, buffer: Buffer | None) -> None:
         self.comm, self.number, self.buffer = comm, number, buffer
@@ -74,6 +77,7 @@ def _finish_receive(comm: Any, request: int, buffer: Buffer) -> None:
     old = buffer.read()
     reversible = is_differentiating() and old.dtype.kind == "f"
     found = act(comm, "finish_receive", old[:0], buffer.size, request, reversible=reversible)
+    # A short message leaves the rest of the buffer as it was.
     buffer.write(np.where(np.arange(buffer.size) < found[-1], found[0], old))
 
 

@@ -13,7 +13,7 @@ from anfora.library.core.registry import Array, implements
 
 
 def _tabulated(compute: Any, sizes: tuple[int, ...], dtype: Any = None) -> Array:
-    """`compute` of each flat position. The first result decides the shape and dtype of all."""
+    """An array of `compute(n)` for each flat index. The first result fixes the shape and dtype."""
     count = math.prod(sizes)
     require(count > 0, ValueError, "there is nothing to apply the function to")
     first = as_array(compute(0), dtype)

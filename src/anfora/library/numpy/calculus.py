@@ -65,12 +65,12 @@ def gradient(f: Array, *varargs: Array, axis: Any = None, edge_order: int = 1) -
     spacings = (varargs or (1.0,)) * len(axes) if is_shared else varargs
     require(len(spacings) == len(axes), TypeError, "invalid number of arguments")
     require(order <= 2, ValueError, "'edge_order' greater than 2 not supported")
-    slopes = [_slopes(f, axes[n], spacings[n], order) for n in range(len(axes))]
+    slopes = [_gradient_along(f, axes[n], spacings[n], order) for n in range(len(axes))]
     return slopes[0] if len(slopes) == 1 else tuple(slopes)
 
 
-def _slopes(f: Array, axis: int, spacing: Array, order: int) -> Array:
-    """Each is that of the line or parabola through the nearest points."""
+def _gradient_along(f: Array, axis: int, spacing: Array, order: int) -> Array:
+    """`np.gradient` along one axis, from the line or parabola through the nearest points."""
     require(f.shape[axis] > order, ValueError, "the array is too small for a numerical gradient")
     result = np.empty_like(f)
     rises = _later(f, axis) - _earlier(f, axis)
@@ -84,7 +84,7 @@ def _slopes(f: Array, axis: int, spacing: Array, order: int) -> Array:
         steps = aligned(diff(inexact(spacing)), axis, f.ndim)
         before, after = _earlier(steps, axis), _later(steps, axis)
         bends = _earlier(rises, axis) / before - _later(rises, axis) / after
-        # With even steps, the point itself has no say, even if it is not finite.
+        # With even steps, the point itself does not count, even if it is not finite.
         bends = np.where(np.all(before == after) & ~np.isfinite(bends), 0, bends)
         result[key_along(axis, slice(1, -1))] = (spans + bends * (after - before)) / (
             before + after
@@ -164,7 +164,7 @@ def interp(
 def _on_segment(x: Array, x0: Array, x1: Array, y0: Array, y1: Array) -> Array:
     slope = (y1 - y0) / (x1 - x0)
     y = np.where(x == x1, slope * (x - x1) + y1, slope * (x - x0) + y0)
-    # Where an end is not finite, the knots keep their values and the other end gets a try.
+    # Where an end is not finite, the knots keep their values, and NumPy tries from the other end.
     other = np.where((y0 == y1) & (x == x), y0, slope * (x - x1) + y1)
     return np.where(y == y, y, np.where(x == x1, y1, np.where(x == x0, y0, other)))
 

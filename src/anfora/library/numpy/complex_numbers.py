@@ -12,7 +12,7 @@ from anfora.ops.elementwise.complex_numbers import complex_part, make_complex
 
 
 def from_parts(real: Array, imaginary: Array) -> Array:
-    """Of two float arrays that have one shape and dtype."""
+    """The complex array with these parts, which are float arrays of one shape and dtype."""
     return make_complex(as_array(real), as_array(imaginary))
 
 

@@ -31,6 +31,7 @@ def _copy(x: Array) -> Array:
 
 
 def copied(a: Array, order: Any = "K") -> Array:
+    """A copy of an array, for NumPy's `order` argument."""
     require(order in (None, "C", "F", "A", "K"), ValueError, "order must be one of C, F, A or K")
     if order == "F":
         return c_ordered_copy(a.T).T
@@ -129,7 +130,7 @@ def ndarray(shape: Any, dtype: Any = None, *, order: str = "C") -> Array:
 
 
 def _filled(result: Array, value: Array) -> Array:
-    """Unlike an assignment, this checks only that a Python int fits."""
+    """Fills `result`. Unlike an assignment, this checks only that a Python int fits."""
     result[...] = value if isinstance(value, int) else as_array(value)
     return result
 
@@ -197,7 +198,7 @@ def copyto(dst: Array, src: Array, casting: Any = "same_kind", where: Array = Tr
 
 
 def as_mask(where: Array) -> Array:
-    """A `where` argument."""
+    """A `where` argument as an array of bools."""
     is_bool = not isinstance(where, np.ndarray) or where.dtype.kind == "b"
     require(is_bool, TypeError, "`where` must be an array of bools")
     return as_array(where, bool)

@@ -15,6 +15,7 @@ from anfora.ops.arrays.diagonal import diagonal_view
 
 
 def writable_diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    """`np.diagonal`, as a view that can be written."""
     require(a.ndim >= 2, ValueError, "diag requires an array of at least two dimensions")
     pair, offset = (one_axis(axis1, a.ndim), one_axis(axis2, a.ndim)), as_index(offset)
     require(pair[0] != pair[1], ValueError, "axis1 and axis2 cannot be the same")
@@ -88,7 +89,7 @@ def tri(N: int, M: int | None = None, k: int = 0, dtype: Any = float) -> Array:
 
 
 def _offsets_in(m: Array) -> Array:
-    """A vector stands for each row of a square matrix."""
+    """`_offsets` for the last two axes of `m`. A vector stands for each row of a square matrix."""
     require(m.ndim > 0, TypeError, "a triangle needs at least one dimension")
     return _offsets(m.shape[-2:][0], m.shape[-1])
 

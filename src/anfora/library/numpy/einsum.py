@@ -15,18 +15,20 @@ from anfora.library.core.registry import Array, folded, implements
 from anfora.library.numpy.diagonals import writable_diagonal
 
 Labels: TypeAlias = tuple[int, ...]
+"""The label of each axis of an array."""
 Term: TypeAlias = tuple[Array, Labels]
+"""An operand, or a product of some, with its labels."""
 
 _ASSUMED_SIZE = 100
 
 
 def assumed_size(size: int) -> int:
-    """For choosing the order of products, where only the running program may know the size."""
+    """The size if it is known, or else a guess at it, for choosing the order of products."""
     return size if is_known(size) else _ASSUMED_SIZE
 
 
 def _labels(text: str, spare: int) -> Labels:
-    """The axes under an ellipsis have negative labels, aligned at the right."""
+    """The labels in one operand's subscripts. The `spare` axes under an ellipsis are negative."""
     before, _, after = text.partition("...")
     return (*map(ord, before), *range(-spare if "..." in text else 0, 0), *map(ord, after))
 
@@ -71,7 +73,7 @@ def _first_repeat(labels: Labels) -> tuple[int, ...]:
 
 @folded
 def _path(subscripts: str, shapes: Any, optimize: Any) -> tuple[tuple[int, ...], ...]:
-    """The positions of the terms that each step of NumPy's takes. Its result is the last term."""
+    """`np.einsum_path`: the positions of the terms that each step takes. Its result goes last."""
     models = [np.broadcast_to(0.0, shape) for shape in shapes]
     if isinstance(optimize, tuple) and optimize[0] == "einsum_path":
         optimize = list(optimize)
@@ -148,7 +150,7 @@ def _joint_sizes(terms: list[Term]) -> dict[int, int]:
 
 
 def _with_sizes(term: Term, sizes: dict[int, int], dtype: Any) -> Term:
-    """An axis of size 1 that broadcasts is dropped, as another term has its label."""
+    """The term at its labels' joint sizes. An axis of size 1 that would broadcast is dropped."""
     a, labels = term
     kept = [n for n in range(a.ndim) if is_unit(sizes[labels[n]]) or not is_unit(a.shape[n])]
     a = as_array(a, dtype)[(*[slice(None) if n in kept else 0 for n in range(a.ndim)], ...)]
@@ -171,6 +173,7 @@ def _labels_in(terms: list[Term]) -> Labels:
 
 
 def contracted(operands: list[Term], result: Labels, dtype: Any, path: Any = ()) -> Array:
+    """The product of the terms, summed over the labels that `result` lacks."""
     terms = [_without_repeats(a, labels) for a, labels in operands]
     if len(terms) == 1 and len(terms[0][1]) == len(result):
         return _arranged(terms[0], result)[()]  # NumPy too gives a view, whatever the dtype.

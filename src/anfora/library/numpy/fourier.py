@@ -18,7 +18,7 @@ _to_spectrum, _to_signal = staged(fourier.to_spectrum), staged(fourier.to_signal
 
 
 def _fitted(a: Array, size: int) -> Array:
-    """Cut short, or padded with zeros, along the last axis."""
+    """`a`, cut short or padded with zeros to this size along the last axis."""
     result, kept = np.zeros((*a.shape[:-1], size), a.dtype), min(size, a.shape[-1])
     result[..., :kept] = a[..., :kept]
     return result
@@ -42,7 +42,7 @@ def _conjugated(z: Array, is_wanted: bool) -> Array:
     return np.conjugate(z) if is_wanted else z
 
 
-# Along the last axis, not normalised. Each gives its result, and the length of the signal.
+# Routines along the last axis, not normalised. Each gives its result and the signal's length.
 
 
 def _complex_to_complex(a: Array, n: int | None, inverse: bool) -> tuple[Array, int]:
@@ -62,13 +62,15 @@ def _complex_to_real(a: Array, n: int | None, inverse: bool) -> tuple[Array, int
     return _to_signal(to_pairs(z if n is None else _fitted(z, size // 2 + 1)), size), size
 
 
-def _along(kind: Any, a: Array, n: int | None, axis: int, norm: str | None, inverse: bool) -> Array:
+def _along(
+    routine: Any, a: Array, n: int | None, axis: int, norm: str | None, inverse: bool
+) -> Array:
     a, norm = as_array(a), constant(norm, "the normalisation")
     is_known = norm in (None, "backward", "ortho", "forward")
     require(is_known, ValueError, 'norm should be "backward", "ortho" or "forward".')
     has_axis = -a.ndim <= constant(axis, "an axis") < a.ndim
     require(has_axis or n is not None, IndexError, "there is no such axis")
-    result, size = kind(np.swapaxes(a, axis, -1), n, inverse)
+    result, size = routine(np.swapaxes(a, axis, -1), n, inverse)
     if norm == "ortho":
         result = _scaled(result, size**-0.5)
     elif (norm == "forward") != inverse:
@@ -86,39 +88,39 @@ def _chosen_axes(rank: int, s: Any, axes: Any) -> Any:
     return constant(listed(axes), "the axes")
 
 
-def _over(kind: Any, a: Array, s: Any, axes: Any, norm: str | None, inverse: bool) -> Array:
-    """`kind` applies to the last of the axes, and the others are complex to complex."""
+def _over(routine: Any, a: Array, s: Any, axes: Any, norm: str | None, inverse: bool) -> Array:
+    """An FFT over several axes: `routine` along the last, and complex ones along the rest."""
     a = as_array(a)
     axes = _chosen_axes(a.ndim, s, axes)
     sizes = (None,) * len(axes) if s is None else listed(s)
     require(len(sizes) == len(axes), ValueError, "Shape and axes have different lengths.")
     if not axes:
-        require(kind is _complex_to_complex, IndexError, "at least one axis must be transformed")
+        require(routine is _complex_to_complex, IndexError, "at least one axis must be transformed")
         return a
     steps = [
         (_complex_to_complex, size if size is None or size != -1 else a.shape[axis], axis)
         for size, axis in zip(sizes, axes, strict=True)
     ]
-    steps[-1] = (kind, *steps[-1][1:])
-    for step, size, axis in steps if kind is _complex_to_real else steps[::-1]:
+    steps[-1] = (routine, *steps[-1][1:])
+    for step, size, axis in steps if routine is _complex_to_real else steps[::-1]:
         a = _along(step, a, size, axis, norm, inverse)
     return a
 
 
-def _define(name: str, kind: Any, inverse: bool) -> None:
-    """A transform along one axis, two and any number, under NumPy's and SciPy's signatures.
+def _define(name: str, routine: Any, inverse: bool) -> None:
+    """Registers an FFT along one axis, two and any number, with NumPy's and SciPy's signatures.
 
     SciPy's `overwrite_x` and `workers` only permit things, so they need not be acted on.
     """
 
     def one(a: Array, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
-        return _along(kind, a, n, axis, norm, inverse)
+        return _along(routine, a, n, axis, norm, inverse)
 
     def two(a: Array, s: Any = None, axes: Any = (-2, -1), norm: str | None = None) -> Array:
-        return _over(kind, a, s, axes, norm, inverse)
+        return _over(routine, a, s, axes, norm, inverse)
 
     def many(a: Array, s: Any = None, axes: Any = None, norm: str | None = None) -> Array:
-        return _over(kind, a, s, axes, norm, inverse)
+        return _over(routine, a, s, axes, norm, inverse)
 
     def scipy_one(
         x: Array,
@@ -128,7 +130,7 @@ def _define(name: str, kind: Any, inverse: bool) -> None:
         overwrite_x: bool = False,
         workers: int | None = None,
     ) -> Array:
-        return _along(kind, x, n, axis, norm, inverse)
+        return _along(routine, x, n, axis, norm, inverse)
 
     def define_scipy(suffix: str, usual_axes: Any) -> None:
         @implements_in("scipy.fft", name + suffix)
@@ -142,7 +144,7 @@ def _define(name: str, kind: Any, inverse: bool) -> None:
         ) -> Array:
             # Unlike NumPy, SciPy checks these first, and never transforms an axis twice.
             some_axes(_chosen_axes(np.ndim(x), s, axes), np.ndim(x))
-            return _over(kind, x, s, axes, norm, inverse)
+            return _over(routine, x, s, axes, norm, inverse)
 
     for suffix, function in (("", one), ("2", two), ("n", many)):
         if hasattr(np.fft, name + suffix):

@@ -85,7 +85,7 @@ def _bounds(key: Any) -> tuple[Any, Any, Any]:
 
 
 def _is_count(step: Any) -> bool:
-    """An imaginary step gives the number of points, the last of which is the stop."""
+    """Whether a slice's step is imaginary, and so gives a number of points that end at the stop."""
     return isinstance(step, (complex, np.complexfloating))
 
 
@@ -169,7 +169,11 @@ def unravel_index(indices: Array, shape: Any, order: str = "C") -> tuple[Array, 
 
 
 def confined(indices: Array, size: int, mode: str, error: type[Exception], lowest: int) -> Array:
-    """Indices brought into range as `mode` says. Raising allows them from `lowest` on."""
+    """The indices, brought into range as NumPy's `mode` says.
+
+    With "raise", any below `lowest` or from `size` on raises `error`, and negative ones count from
+    the end.
+    """
     require(mode in ("raise", "wrap", "clip"), ValueError, "mode must be raise, wrap or clip")
     is_within = np.all((indices >= lowest) & (indices < size))
     require(is_within or (mode != "raise" and size > 0), error, "an index is out of bounds")

@@ -46,7 +46,10 @@ def _is_python_number(value: Any) -> bool:
 
 
 def common_dtype(arrays: Any) -> Any:
-    """Promotion is not associative. NumPy takes floats first, and Python's weak numbers last."""
+    """The dtype that NumPy gives the joined arrays.
+
+    Promotion is not associative. NumPy takes floats first, and Python's weak numbers last.
+    """
     zero = np.False_ if _is_python_number(arrays[0]) else zero_like(arrays[0])
     for x in arrays:
         if not _is_python_number(x) and isinstance(zero_like(x), np.inexact):
@@ -100,7 +103,7 @@ def _merged_rows(a: Array, axis: int | None) -> Array:
 
 
 def _each(change: Any, arrays: Any) -> Any:
-    """The changed parts. The rows of an array stay one array, whose length need not be known."""
+    """`change` of each array. An array's rows stay one array, whose length need not be known."""
     if isinstance(_sequence(arrays), np.ndarray):
         return packed(arrays, (len(arrays), *change(arrays[0]).shape))
     return [change(x) for x in arrays]
@@ -130,6 +133,7 @@ def dstack(tup: Any) -> Array:
 
 
 def as_columns(a: Array) -> Array:
+    """The array with at least two axes, where a scalar or a vector becomes a column."""
     return with_rank(a, 1)[:, None] if np.ndim(a) < 2 else as_array(a)
 
 

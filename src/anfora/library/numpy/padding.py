@@ -40,7 +40,7 @@ def _repeated(given: Any, count: int) -> tuple[Any, ...]:
 
 
 def _pairs(value: Any, rank: int) -> tuple[Any, ...]:
-    """What is given for before and after, for each axis. It is not made an array, to stay known."""
+    """An argument of `np.pad` as (before, after) for each axis. Tuples keep its constants known."""
     if value is None or np.ndim(value) == 0:
         return ((value, value),) * rank
     rows = (value,) if np.ndim(value) == 1 else value

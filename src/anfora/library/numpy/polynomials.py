@@ -68,7 +68,7 @@ def polysub(a1: Array, a2: Array) -> Array:
 
 
 def _trimmed(p: Array) -> Array:
-    """Without its leading zeros. A product has no place for their slopes, so those are NaN."""
+    """`p` without its leading zeros. The result has no place for their slopes, so those are NaN."""
     p = _coefficients(p)
     kept = np.trim_zeros(p, "f")
     dropped = p[: len(p) - len(kept)]

@@ -21,6 +21,7 @@ _PLOTTING_POSITIONS = {
     "median_unbiased": (1 / 3, 1 / 3),
     "normal_unbiased": (3 / 8, 3 / 8),
 }
+"""The constants alpha and beta of each continuous method, as `np.quantile` documents them."""
 
 
 @folded
@@ -30,9 +31,9 @@ def _settings_of(method: Any) -> tuple[Any, Any]:
 
 
 def _sorted_lanes(a: Array, axes: tuple[int, ...], skips_nan: bool) -> tuple[Array, Array]:
-    """The axes as one sorted last axis, and how many values count in each lane.
+    """`a` with `axes` merged into one sorted last axis, and how many values count in each lane.
 
-    None count in a lane whose result is NaN.
+    The count is zero for a lane whose result is NaN.
     """
     kept, size = other_axes(axes, a.ndim), count_over(a, axes)
     lanes = np.sort(packed(np.transpose(a, kept + axes), (*sizes_at(a, kept), size)))
@@ -41,7 +42,7 @@ def _sorted_lanes(a: Array, axes: tuple[int, ...], skips_nan: bool) -> tuple[Arr
 
 
 def _ranked(lanes: Array, ranks: Array, counts: Array) -> Array:
-    """The values of these ranks, whose last axes are those of the lanes. NaN where none count."""
+    """The values of these ranks, whose last axes are the lanes'. NaN where a count is zero."""
     ranks, kept = as_array(ranks, int), lanes.shape[:-1]
     if lanes.shape[-1] == 0:
         lanes = np.zeros((*kept, 1), lanes.dtype)
@@ -105,7 +106,7 @@ def _quantile(a: Array, q: Array, axis: Any, method: str, keepdims: bool, skips_
 
 
 def _fraction(q: Array) -> Array:
-    """A Python number stays one, so that it does not widen the result."""
+    """A percentage over 100. A Python number stays one, so that it does not widen the result."""
     return q / 100 if type(q) in (int, float) else np.divide(q, 100)
 
 

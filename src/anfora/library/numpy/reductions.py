@@ -33,12 +33,13 @@ def _accumulator(dtype: Any) -> Any:
 
 @folded
 def _checked_axes(axis: Any, rank: int) -> tuple[int, ...]:
-    """NumPy's reductions have rules of their own: no list, but axis 0 of a scalar."""
+    """The axes that NumPy would reduce. It takes no list, but allows axis 0 of a scalar."""
     kept = np.zeros((2,) * rank).sum(axis, keepdims=True).shape
     return tuple(n for n in range(rank) if kept[n] == 1)
 
 
 def reduced_axes(axis: Any, rank: int) -> tuple[int, ...]:
+    """The `axis` argument of a reduction, as axes in ascending order."""
     require(not isinstance(axis, list), TypeError, "an axis cannot be a list")
     return _checked_axes(constant(axis, "an axis"), rank)
 
@@ -49,15 +50,18 @@ def _with_one_axis(a: Array, axis: int | None) -> tuple[Array, int]:
 
 
 def keeping(result: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
+    """A reduction's result, with the reduced axes put back at size 1 if `keepdims`."""
     return views.expand_dims(as_array(result), axes=axes) if keepdims and axes else result
 
 
 def inexact(a: Array) -> Array:
+    """`a` as an array, in float64 unless it is float or complex already."""
     a = as_array(a)
     return a if a.dtype.kind in "fc" else as_array(a, float)
 
 
 def widened(a: Array, dtype: Any) -> Array:
+    """`a` in `dtype`, or for None in the dtype in which NumPy would sum it."""
     return as_array(a, _accumulator(as_array(a).dtype) if dtype is None else dtype)
 
 
@@ -73,6 +77,7 @@ def _started(combine: np.ufunc, initial: Any, result: Array) -> Array:
 
 
 def reduce_with(op: Any, a: Array, axis: Any, keepdims: bool) -> Array:
+    """A reduction by an op such as `reduce_sum`, with NumPy's `axis` and `keepdims`."""
     axes = reduced_axes(axis, a.ndim)
     return keeping(op(a, axes=axes), axes, keepdims)
 
@@ -106,12 +111,12 @@ def prod(
 ) -> Array:
     a = masked(widened(a, dtype), where, 1)
     if a.dtype.kind == "c":
-        return folded_with(np.multiply, a, axis, keepdims, 1 if initial is None else initial)
+        return reduced_in_order(np.multiply, a, axis, keepdims, 1 if initial is None else initial)
     return _started(np.multiply, initial, reduce_with(reductions.reduce_prod, a, axis, keepdims))
 
 
-def folded_with(combine: np.ufunc, a: Array, axis: Any, keepdims: bool, initial: Any) -> Array:
-    """A reduction in order, one step at a time, for what no op does."""
+def reduced_in_order(combine: np.ufunc, a: Array, axis: Any, keepdims: bool, initial: Any) -> Array:
+    """A reduction by a ufunc that has no reduction op, as a loop over the terms."""
     axes = reduced_axes(axis, a.ndim)
     kept = tuple([a.shape[n] for n in range(a.ndim) if n not in axes])
     terms = np.moveaxis(a, axes, tuple(range(len(axes)))).copy().reshape(count_over(a, axes), *kept)
@@ -134,7 +139,7 @@ def _extremum(
     else:
         a = masked(a, where, initial)
     if a.dtype.kind == "c":
-        return folded_with(combine, a, axis, keepdims, initial)
+        return reduced_in_order(combine, a, axis, keepdims, initial)
     op = reductions.reduce_max if combine is np.maximum else reductions.reduce_min
     return _started(combine, initial, reduce_with(op, a, axis, keepdims))
 
@@ -196,6 +201,7 @@ def argmin(a: Array, axis: int | None = None, *, keepdims: bool = False) -> Arra
 
 
 def running(combine: np.ufunc, a: Array, axis: int | None) -> Array:
+    """`combine.accumulate` along an axis. None is the axis of the flattened array."""
     a, axis = _with_one_axis(a, axis)
     if axis == a.ndim - 1 > 0:  # Row by row, which is the order of the memory.
         rows = packed(a, (math.prod(a.shape[:-1]), a.shape[-1]))

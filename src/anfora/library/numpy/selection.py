@@ -177,6 +177,7 @@ def putmask(a: Array, /, mask: Array, values: Array) -> None:
 
 
 def copy_in_order(target: Array, source: Array, goes_backwards: bool) -> None:
+    """Copies the items one by one, in either direction, as NumPy does for arrays that overlap."""
     for n in range(len(target)):
         i = len(target) - 1 - n if goes_backwards else n
         target[i] = source[i]
@@ -187,7 +188,7 @@ def put_in_order(
 ) -> None:
     """`target[indices] = values` for like shapes, one by one, so that the last write wins.
 
-    With `combine`, what is written is that of the old value and the given one.
+    With `combine`, it writes `combine(old, value)` instead.
     """
     if isinstance(indices[0], np.ndarray) and indices[0].ndim:
         for k in range(len(values)):

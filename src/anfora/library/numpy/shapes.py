@@ -77,7 +77,7 @@ def _transpose_method(a: Array, *axes: Any) -> Array:
 
 @folded
 def _order_after(move: Any, rank: int, *axes: Any) -> Any:
-    """On an array whose sizes number its axes, NumPy's own function reveals the order."""
+    """The order of axes after NumPy's `move`, from a trial on an array whose sizes number them."""
     return move(np.empty(tuple(range(rank))), *axes).shape
 
 
@@ -204,7 +204,7 @@ def contiguous(a: Array, sizes: tuple[int, ...]) -> Array:
 
 
 def _viewed_as(a: Array, sizes: tuple[int, ...]) -> Array:
-    """Whatever the layout, NumPy gives a view if only axes of size 1 come and go."""
+    """`a` in these sizes. Whatever the layout, it is a view if only axes of size 1 come and go."""
     old, new = _long_axes(a.shape), _long_axes(sizes)
     if len(old) != len(new) or not _are_known_alike(old[:-1], new[:-1]):
         is_copied = is_known(sizes) and _is_sure_to_copy(a, sizes)
@@ -281,6 +281,7 @@ def broadcast(*arrays: Array) -> Broadcast:
 
 
 def broadcast_copy(a: Array, sizes: tuple[int, ...]) -> Array:
+    """`np.broadcast_to`, as a copy."""
     a = as_array(a)
     require(a.ndim <= len(sizes), ValueError, "cannot broadcast an array to fewer dimensions")
     return stretched(a, sizes)

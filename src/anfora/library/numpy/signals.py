@@ -51,7 +51,7 @@ def correlate(a: Array, v: Array, mode: str = "valid") -> Array:
 
 
 def _window(size: Any, shape: Any) -> Array:
-    """`shape` is sampled from -1 to 1."""
+    """A window of `size` points: the function `shape`, sampled evenly from -1 to 1."""
     count = as_size(size)
     places = np.arange(1 - count, count, 2) / max(count - 1, 1)
     return np.where(count == 1, 1.0, shape(places))

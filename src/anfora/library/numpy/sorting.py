@@ -129,7 +129,7 @@ def _check_ranks(a: Array, kth: Any, axis: int | None) -> None:
 
 @implements(np.partition)
 def partition(a: Array, kth: Any, axis: int | None = -1) -> Array:
-    """A sorted array is partitioned at every rank."""
+    """Sorts, since a sorted array is partitioned at every rank."""
     _check_ranks(a, kth, axis)
     return sort(a, axis)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from anfora.library.core.axes import count_over, ordered_axes, other_axes, sizes_at, some_axes
 from anfora.library.core.intrinsics import as_array, constant, refuse, require
+from anfora.library.core.matrices import squared_modulus
 from anfora.library.core.outputs import with_out
 from anfora.library.core.registry import Array, implements, staged
 from anfora.library.numpy.creation import as_mask
@@ -19,19 +20,16 @@ _with_slopes_of = staged(with_slopes_of)
 
 
 def count_of_terms(a: Array, axis: Any, keepdims: bool, where: Array) -> Any:
+    """How many elements go into each result of a reduction."""
     if where is True:
         return count_over(a, some_axes(axis, a.ndim))
     return np.sum(broadcast_copy(as_mask(where), a.shape), axis, keepdims=keepdims)
 
 
 def _divided(total: Array, count: Any) -> Array:
-    """The quotient keeps the dtype of the total."""
+    """`total / count`, in the dtype of the total."""
     quotient = total / count
     return quotient if quotient.dtype == total.dtype else quotient.astype(total.dtype)
-
-
-def squared_magnitude(z: Array) -> Array:
-    return z.real * z.real + z.imag * z.imag if z.dtype.kind == "c" else z * z
 
 
 @implements(np.mean, method=True)
@@ -45,6 +43,7 @@ def mean_(
 
 
 def freedom_lost(ddof: Any, correction: Any) -> Any:
+    """The delta degrees of freedom, from whichever of the two arguments is given."""
     if correction is None:
         return ddof
     require(ddof == 0, ValueError, "ddof and correction can't be provided simultaneously.")
@@ -69,7 +68,7 @@ def var(
         refuse(f"a variance of {a.dtype} in the dtype {np.dtype(dtype)} is not supported")
     if mean is None:
         mean = mean_(a, axis, dtype, keepdims=True, where=where)
-    squares = squared_magnitude(masked(as_array(a - mean), where, 0))
+    squares = squared_modulus(masked(as_array(a - mean), where, 0))
     freedom = count_of_terms(a, axis, keepdims, where) - freedom_lost(ddof, correction)
     freedom = float(max(freedom, 0)) if where is True else np.maximum(freedom, 0)
     return _divided(np.sum(inexact(squares), axis, dtype, keepdims=keepdims), freedom)
@@ -99,7 +98,7 @@ def ptp(a: Array, axis: Any = None, keepdims: bool = False) -> Array:
 
 
 def _weights_for(a: Array, weights: Array, axis: Any) -> Array:
-    """The weights have the shape of the array, or that of the axes which are averaged over."""
+    """The weights, ready to broadcast against `a`. They have its shape, or that of its `axis`."""
     if weights.ndim == a.ndim and weights.shape == a.shape:
         return weights
     require(axis is not None, TypeError, "Axis must be specified when the shapes differ.")
@@ -195,5 +194,5 @@ def corrcoef(x: Array, y: Array = None, rowvar: bool = True, *, dtype: Any = Non
 
 
 def _within_one(correlations: Array) -> Array:
-    """Only rounding takes them further, so the limit has no say in their derivatives."""
+    """Clips to [-1, 1]. Only rounding goes beyond, so the derivatives are not clipped."""
     return _with_slopes_of(correlations, np.clip(correlations, -1, 1))

@@ -10,7 +10,7 @@ from anfora.library.core.axes import along, key_along, one_axis, replaced
 from anfora.library.core.intrinsics import add_at, as_array, constant, refuse, require, update_at
 from anfora.library.core.outputs import with_out
 from anfora.library.core.registry import Array, folded, ufunc_method
-from anfora.library.numpy.reductions import folded_with, masked, running
+from anfora.library.numpy.reductions import masked, reduced_in_order, running
 
 _WHOLE_ARRAY_REDUCTIONS: dict[np.ufunc, Any] = {
     np.add: np.sum,
@@ -31,7 +31,7 @@ def _whole_array_reduction(ufunc: np.ufunc) -> Any:
 
 @folded
 def _working_dtype(ufunc: np.ufunc, method: str, own: Any, rank: int, axis: Any, dtype: Any) -> Any:
-    """Trying the method on a sample also raises what NumPy raises for these arguments."""
+    """The dtype of the method's result, from a trial that also raises what NumPy would."""
     return getattr(ufunc, method)(np.ones((1,) * rank, own), axis, dtype).dtype
 
 
@@ -62,7 +62,7 @@ def reduce(
         require(initial is not None, ValueError, "to use a where mask one has to specify 'initial'")
         if identity is None or ufunc in (np.gcd, np.hypot):
             refuse(f"{ufunc.__name__}.reduce with `where` is not supported")
-    return folded_with(ufunc, masked(a, where, identity), axis, keepdims, initial)
+    return reduced_in_order(ufunc, masked(a, where, identity), axis, keepdims, initial)
 
 
 @ufunc_method("accumulate")

@@ -54,7 +54,7 @@ def backwards(sequence: Any) -> Any:
 
 
 def first_of(iterator: Any, default: Any = _ABSENT, /) -> Any:
-    """`next`, which uses the whole iterator up."""
+    """`next` of an iterator that cannot be resumed, so this uses all of it up."""
     require(hasattr(iterator, "__next__"), TypeError, "the object is not an iterator")
     for item in iterator:
         return item
@@ -111,7 +111,10 @@ def pow_(base: Any, exp: Any, mod: Any = None) -> Any:
 
 
 def _rounded(x: float, digits: int) -> float:
-    """CPython rounds the exact value of `x`, so a product that lands on a half needs its error."""
+    """`round(x, digits)`.
+
+    CPython rounds the exact value of `x`, so a product that lands on a half needs its error.
+    """
     require_supported(abs(digits) <= 22, "compiled code rounds to at most 22 digits")
     unit = np.float64(10.0 ** abs(digits))
     scaled = x * unit if digits >= 0 else x / unit

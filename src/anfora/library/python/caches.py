@@ -1,4 +1,4 @@
-"""`functools.cache` and `lru_cache`, as compiled code makes them and calls those of its caller."""
+"""`functools.cache` and `lru_cache`, and helpers of `frontend/inputs/cached_calls.py`."""
 
 from __future__ import annotations
 
@@ -13,13 +13,14 @@ _DEFAULT_SIZE = 128
 
 
 def _key(is_typed: bool, args: tuple[Any, ...], keywords: tuple[Any, ...]) -> Any:
-    """Equal numbers share an entry, except that CPython keeps a lone int apart."""
+    """A call's key in a cache. Equal numbers share one, but CPython keeps a lone int apart."""
     if is_typed:
         return args, keywords, tuple([type(x) for x in (*args, *[x for _, x in keywords])])
     return args, keywords, len(args) == 1 and not keywords and type(args[0]) is int
 
 
 def recall(memo: Any, function: Any, is_typed: bool, args: Any, keywords: Any) -> Any:
+    """The call's result from the dict `memo`, where it is put if it is missing."""
     key = _key(is_typed, args, keywords)
     if key in memo:
         return memo[key]
@@ -37,7 +38,7 @@ def forget(memo: Any) -> None:
 
 
 def checksum(value: Any) -> float:
-    """Of the numbers in a tree. CPython runs this too, to see if its cache holds the same."""
+    """A checksum of the numbers in a tree. CPython runs this too, to compare its cached value."""
     if isinstance(value, (int, float, complex, np.generic, np.ndarray)):
         return float(np.sum(np.abs(np.asarray(value) + 1.0)))
     total = 0.0

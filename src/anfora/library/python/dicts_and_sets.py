@@ -68,6 +68,7 @@ def get_item(self: Any, key: Any) -> Any:
 
 
 def missing(self: Any, key: Any) -> Any:
+    """What `self[key]` gives or raises for a key that is absent, as `__missing__` would."""
     if type(self) is Counter:
         return 0
     if type(self) is not defaultdict or self.default_factory is None:
@@ -78,6 +79,7 @@ def missing(self: Any, key: Any) -> Any:
 
 @outlined
 def put(self: Any, key: Any, *value: Any) -> None:
+    """Adds or replaces the row of a key. A dict passes one `value`, and a set none."""
     position, place = _find(self, key)
     if position == _VACANT:
         index_of(self)[place] = len(self)
@@ -173,6 +175,7 @@ def fromkeys(iterable: Any, value: Any = None, /) -> Any:
 
 
 def without(mapping: Any, keys: tuple[Any, ...]) -> Any:
+    """A dict of the other items, for `**rest` in a mapping pattern."""
     return {key: value for key, value in mapping.items() if key not in keys}
 
 
@@ -188,6 +191,7 @@ def are_equal(left: Any, right: Any) -> bool:
 
 
 def merged(left: Any, right: Any) -> Any:
+    """`left | right` of two dicts."""
     if type(left) is not type(right) or type(left) is Counter:
         refuse("`|` of these kinds of dict is not supported", "Use update.")
     result = left.copy()
@@ -220,6 +224,7 @@ def elements(self: Any) -> Any:
 
 
 def combined_counts(combine: Any, left: Any, right: Any) -> Any:
+    """An operator of two Counters, which keeps only the positive counts."""
     result: Any = Counter()
     for part in (left, right):
         for key in part:

@@ -17,7 +17,7 @@ _ABSENT: Any = object()
 
 
 def _pool(iterable: Any) -> Any:
-    """Something that can be indexed, and iterated again."""
+    """The items as a sequence, which can be indexed and iterated again."""
     return iterable if isinstance(iterable, (tuple, range, str)) else list(iterable)
 
 

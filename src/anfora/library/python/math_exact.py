@@ -12,7 +12,7 @@ from anfora.library.core.registry import Array, implements
 from anfora.library.python.math_module import as_real
 
 _MOST_PARTIALS = 2100
-"""Doubles that do not overlap: one for each binary place from the least to the greatest."""
+"""The most partial sums that `fsum` needs. They do not overlap, so one for each binary place."""
 _BEYOND_ANY_EXPONENT = 2200
 
 

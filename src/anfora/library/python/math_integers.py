@@ -18,7 +18,7 @@ def _integer(value: Any) -> Any:
 
 @folded
 def _in_cpython(function: Callable[..., int], *args: Any) -> int:
-    """A constant may be of any size, as it usually goes straight into a float."""
+    """Calls `function` while compiling. The result may be of any size, as a float may take it."""
     return function(*args)
 
 

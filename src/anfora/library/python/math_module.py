@@ -14,6 +14,7 @@ from anfora.ops.elementwise import special, transcendental
 
 
 def as_real(x: Any) -> Any:
+    """An argument of a `math` function as a NumPy float, whose arithmetic never raises."""
     require(not isinstance(x, str), TypeError, "must be real number, not str")
     return np.float64(float(x))
 
@@ -142,6 +143,7 @@ def dist(p: Any, q: Any, /) -> float:
 
 
 def is_near(a: Any, b: Any, rel_tol: Any, abs_tol: Any) -> bool:
+    """`isclose`, for both `math` and `cmath`."""
     relative, absolute = as_real(rel_tol), as_real(abs_tol)
     require(not (relative < 0 or absolute < 0), ValueError, "tolerances must be non-negative")
     gap = np.abs(a - b)

@@ -14,11 +14,12 @@ from anfora.library.core.registry import folded, implements
 
 @folded
 def field_names(cls: type, needed_for: str = "name") -> tuple[str, ...]:
+    """The names of a dataclass's fields for which `needed_for`, such as "compare", is true."""
     return tuple(field.name for field in dataclasses.fields(cls) if getattr(field, needed_for))
 
 
 def member_with(cls: Any, value: Any) -> Any:
-    """Calling an enum on a run-time value."""
+    """`cls(value)` for an enum, and a value that only the running program knows."""
     for member in cls:
         if member.value == value:
             return member
@@ -34,6 +35,7 @@ def replace(obj: Any, /, **changes: Any) -> Any:
 
 
 def compared_fields(obj: Any) -> tuple[Any, ...]:
+    """The values of the fields by which a dataclass is compared."""
     return tuple([getattr(obj, name) for name in field_names(type(obj), "compare")])
 
 
@@ -53,7 +55,7 @@ implements(dataclasses.astuple)(lambda obj: _converted(obj, lambda fields: tuple
 
 
 def shallow_copy(x: Any) -> Any:
-    """Of anything but an object of a user's class."""
+    """`copy.copy` of anything but an object of a user's class."""
     if isinstance(x, np.ndarray):
         return np.array(x)
     return x.copy() if hasattr(x, "copy") else x

@@ -45,10 +45,12 @@ def new_deque(iterable: Any = (), maxlen: int | None = None) -> Any:
 
 @outlined
 def move_rows(self: Any, first: int, room: int) -> None:
+    """`reallocate` as a function, so that its code is not repeated wherever rows are added."""
     reallocate(self, first, room)
 
 
 def position_in(self: Any, index: int) -> int:
+    """An index, checked and made non-negative."""
     i, size = as_index(index), len(self)
     require(-size <= i < size, IndexError, "index out of range")
     return int(i + size if i < 0 else i)
@@ -214,6 +216,7 @@ def delete_slice(self: Any, key: slice) -> None:
 
 
 def joined(left: Any, right: Any) -> Any:
+    """`left + right` of two sequences, of which at least one is resizable."""
     model = left if is_resizable(left) else right
     result = empty_like(model, type(model))
     for part in (left, right):
@@ -232,7 +235,7 @@ def columns(rows: Any) -> Any:
 
 
 def _columns_from(rows: Any, n: int, count: int) -> Any:
-    """Recursion gives each column a place of its own in the program, and so a type of its own."""
+    """The columns from `n` on. Recursion gives each a site of its own, and so a type of its own."""
     return (_column(rows, n), *_columns_from(rows, n + 1, count)) if n < count else ()
 
 
@@ -254,7 +257,7 @@ def contains(self: Any, value: Any) -> bool:
 
 
 def compare(holds: Any, left: Any, right: Any) -> Any:
-    """An ordering of two sequences is that of their first unequal items."""
+    """Orders two sequences by their first unequal items. `holds` is an operator such as `lt`."""
     for x, y in zip(left, right):  # noqa: B905
         if x not in (y,):
             return holds(x, y)

@@ -1,1 +1,1 @@
-"""SciPy's functions. They are registered by name, so that Anfora never imports their modules."""
+"""SciPy's functions. They are registered by name, so that only their users pay to import SciPy."""

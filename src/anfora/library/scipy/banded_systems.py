@@ -14,7 +14,7 @@ from anfora.library.scipy.linalg import validated
 
 
 def _by_rows(diagonals: Array, below: int, above: int, dtype: Any) -> Array:
-    """Element (i, j) is at [i, j - i + below], with room on the right for what pivoting adds."""
+    """The matrix with element (i, j) at [i, j - i + below], and room for what pivoting adds."""
     size = diagonals.shape[1]
     band = np.zeros((size, 2 * below + above + 1), dtype)
     for i in range(size):

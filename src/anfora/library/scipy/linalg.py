@@ -32,6 +32,7 @@ _linalg = implements_in("scipy.linalg")
 
 
 def validated(a: Array, check_finite: bool) -> Array:
+    """`a` as an array. With `check_finite`, an infinity or a NaN raises."""
     a = as_array(a)
     if check_finite:
         require(np.all(np.isfinite(a)), ValueError, "array must not contain infs or NaNs")
@@ -43,7 +44,7 @@ def _squares(a: Array, check_finite: bool) -> Array:
 
 
 def _lapack_dtype(*arrays: Array) -> Any:
-    """Unlike NumPy, SciPy gives single precision for narrow integers."""
+    """The dtype of SciPy's result. Unlike NumPy's, it is single precision for narrow integers."""
     return np.result_type(np.float32, *arrays)
 
 

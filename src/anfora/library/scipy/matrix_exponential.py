@@ -13,11 +13,14 @@ from anfora.library.linalg.linear_systems import try_to_solve
 
 _PADE = tuple(math.comb(13, k) / math.perm(26, k) for k in range(14))
 _ACCURATE_UP_TO = 4.25
-"""The size of a matrix up to which the approximant is as accurate as a double."""
+"""The norm of a matrix up to which the approximant is as accurate as a double."""
 
 
 def _halvings(fourth: Array, sixth: Array) -> int:
-    """Judged by powers, as the norm of a matrix that is far from normal overstates its effect."""
+    """How often to halve a matrix, judged by the norms of its fourth and sixth powers.
+
+    Its own norm would overstate the need, if it is far from normal.
+    """
     size = max(np.linalg.norm(fourth, 1) ** (1 / 4), np.linalg.norm(sixth, 1) ** (1 / 6))
     return math.ceil(math.log2(size / _ACCURATE_UP_TO)) if _ACCURATE_UP_TO < size < np.inf else 0
 

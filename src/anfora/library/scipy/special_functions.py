@@ -44,7 +44,7 @@ def _finite_or_zero(x: Array) -> Array:
 
 
 def _peak(x: Array, axis: Any, initial: Any = None) -> Array:
-    """A shift that cancels from the result, so that ties for the maximum are no kink."""
+    """The maximum, as a shift that cancels. It has no derivative, so a tie is no kink."""
     peak = np.max(x, axis, keepdims=True, initial=initial)
     return _stop_gradient(peak) if peak.dtype.kind == "f" else peak
 

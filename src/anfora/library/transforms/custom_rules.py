@@ -1,4 +1,4 @@
-"""Functions with rules of their own. Unlike the rest of the library, CPython runs these too."""
+"""Functions with custom derivative rules. Unlike most of the library, CPython runs these too."""
 
 from __future__ import annotations
 
@@ -17,10 +17,12 @@ def _name_after(wrapper: Any, fun: Any) -> None:
     functools.update_wrapper(wrapper, fun, ("__name__", "__qualname__", "__doc__"), ())
 
 
+# A wrapper that compiled code makes needs no name.
 implements(_name_after)(lambda wrapper, fun: None)
 
 
 def _call(custom: Any, args: tuple[Any, ...]) -> Any:
+    """A call under CPython, which takes no derivative and so needs no rule."""
     return custom.fun(*args)
 
 
@@ -43,7 +45,7 @@ class _Decorated:
     fun: Any
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        """It goes by the name of the function whose place it has taken."""
+        """Pickles by the name of the decorated function, if that name leads to this object."""
         module, name = (getattr(self.fun, key, "") for key in ("__module__", "__qualname__"))
         if is_found_by_name(self, module, name):
             return pkgutil.resolve_name, (f"{module}:{name}",)

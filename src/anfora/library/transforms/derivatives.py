@@ -12,7 +12,7 @@ from anfora.ops.arrays import views
 from anfora.ops.elementwise import arithmetic
 
 _MOST_DIRECTIONS = 4
-"""That share one pass. Each is a copy of the derivative's code."""
+"""The most rows or columns of a Jacobian in one pass. Each is a copy of the derivative's code."""
 
 
 def _require_sequence(items: Any, name: str) -> None:
@@ -47,22 +47,28 @@ def vjp(fun: Any, *primals: Any, has_aux: bool = False, backend: Any = None) -> 
 
 
 def linearize(fun: Any, primals: Any, has_aux: bool, takes_complex: bool) -> Any:
-    """For Python's `vjp`: the result, and the places of its cotangents and of the gradients."""
+    """For `vjp` called from Python: runs `fun`, and keeps its reverse pass for later pulls.
+
+    Gives the result, and `places_of` the value and of the primals.
+    """
     core.chosen_positions(tuple(range(len(primals))), primals)
     inputs, with_aux = core.places_of(primals), constant(has_aux, "has_aux")
     result = core.linearized(fun, primals, with_aux)
     value = result[0] if with_aux else result
     if not constant(takes_complex, "takes_complex"):
-        core.vector_of(value)  # It refuses them.
+        core.vector_of(value)  # Refuses a complex value.
     return result, core.places_of(value), inputs
 
 
 def value_for_vjp(fun: Any, primals: Any) -> Any:
+    """For `vjp` called from Python, if no tape can be kept: checks the primals, and runs `fun`."""
     core.chosen_positions(tuple(range(len(primals))), primals)
     return fun(*primals)
 
 
 def pull_back(fun: Any, primals: Any, cotangent: Any, has_aux: bool) -> Any:
+    """The cotangents of the primals, from that of the value. It runs `fun` again."""
+
     def weighted(at: Any) -> Any:
         value = fun(*at)[0] if constant(has_aux, "has_aux") else fun(*at)
         terms: Any = arithmetic.scale(_weights(value, cotangent), core.vector_of(value))
@@ -92,7 +98,7 @@ def flatten(tree: Any) -> Any:
 def in_chosen(
     fun: Any, args: tuple[Any, ...], chosen: tuple[int, ...], kwargs: dict[str, Any]
 ) -> tuple[Any, Any]:
-    """A function of the arguments at these positions, and their values."""
+    """`fun` as a function of only the arguments at the `chosen` positions, and those arguments."""
 
     def of_chosen(*varied: Any) -> Any:
         changed = dict(zip(chosen, varied))  # noqa: B905
@@ -109,11 +115,12 @@ def _basis(size: int, position: int) -> Any:
 
 
 def _in_passes(count: int, size: int, vectors_at: Any) -> Any:
-    """A matrix of `count` vectors of this size. Each pass gives those at several positions."""
+    """A matrix of `count` rows of this size. `vectors_at(positions)` gives several at a time."""
     passes = (count + _MOST_DIRECTIONS - 1) // _MOST_DIRECTIONS
     width = max(-(-count // max(passes, 1)), 1) if is_known(count) else _MOST_DIRECTIONS
     matrix = np.empty((count, size))
     for first in range(0, count, width):
+        # The last group repeats a position rather than be shorter, so all share one piece of code.
         positions = tuple([min(first + k, count - 1) for k in tuple(range(width))])
         for position, vector in zip(positions, vectors_at(positions)):  # noqa: B905
             matrix[position] = vector
@@ -145,6 +152,8 @@ def _split_along(matrix: Any, tree: Any, use: Any) -> Any:
 
 
 def _blocks(matrix: Any, value: Any, inputs: Any) -> Any:
+    """The Jacobian as a tree like `value` of trees like `inputs`, with one block at each leaf."""
+
     def of_output(rows: Any, output: Any) -> Any:
         def block(columns: Any, leaf: Any) -> Any:
             shaped = np.array(columns.T, leaf.dtype, order="C").reshape(output.shape + leaf.shape)
@@ -190,6 +199,7 @@ def hessian(fun: Any, argnums: Any = 0, has_aux: bool = False, *, backend: Any =
 
 def along_axes(use: Any, tree: Any, axes: Any) -> Any:
     """`use(leaf, axis)` at each leaf. One axis, or None, may stand for a whole subtree."""
+    # An input with the axis None is left whole, but such a result must still be unstacked.
     if axes is None and use is not _placed:
         return tree
     if axes is None or isinstance(axes, (int, np.integer)):
@@ -225,6 +235,7 @@ def _count(inputs: Any, axes: Any) -> int:
 
 
 def _placed(stack: Any, axis: int | None) -> Any:
+    """A stacked result with its first axis moved to `axis`, or for None the item that all share."""
     if axis is None:
         is_shared = np.all((stack == stack[:1]) | (stack != stack))
         require(is_shared, ValueError, "a result with None in out_axes differs between items")
@@ -264,4 +275,5 @@ def pure_callback(callback: Any, like: Any, /, *args: Any) -> Any:
 
 
 def call_with(fun: Any, argument: Any) -> Any:
+    """`fun(argument)`, so that any callable can be run as compiled code."""
     return fun(argument)

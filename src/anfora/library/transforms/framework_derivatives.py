@@ -1,4 +1,7 @@
-"""Derivatives of any order, in the form that another framework's autograd asks for them."""
+"""Derivatives of any order, in the forms that PyTorch's autograd and JAX ask for.
+
+`forward`, `taping` and `backward` serve `api/to_torch.py`, and the rest `api/to_jax.py`.
+"""
 
 from __future__ import annotations
 
@@ -11,9 +14,11 @@ from anfora.library.transforms.derivatives import in_chosen, jvp, linearize, pul
 
 
 def forward(fun: Any) -> Any:
-    """`fun`, taking apart the arguments that vary. They are in a dict, by position or name.
+    """`fun` as a function of `(fixed, varied)`.
 
-    It gives copies, since autograd would not see a write to memory that something else holds.
+    `fixed` is `(args, kwargs)`, and `varied` is a dict of the arguments that vary, by position or
+    name. The results are copies, since autograd would not see a write to memory that something else
+    holds.
     """
 
     def call(fixed: Any, varied: Any) -> Any:
@@ -26,7 +31,7 @@ def forward(fun: Any) -> Any:
 
 
 def taping(fun: Any) -> Any:
-    """A function from `forward`, for a `TapedPullback` to run."""
+    """A result of `forward`, made to keep its reverse pass, for a `TapedPullback` to run."""
     return lambda fixed, varied: linearize(lambda at: fun(fixed, at), (varied,), False, True)
 
 
@@ -35,9 +40,10 @@ def _real_parts(tree: Any) -> Any:
 
 
 def backward(fun: Any) -> Any:
-    """Of a function from `forward` or from this one. What varies is its point and a cotangent.
+    """The pullback of a result of `forward` or `backward`, again a function of `(fixed, varied)`.
 
-    To PyTorch a complex number is a pair of real ones, so its gradient is `grad`'s conjugate.
+    Its `varied` is that of `fun`, paired with a cotangent. To PyTorch a complex number is a pair of
+    real ones, so its gradient is the conjugate of `grad`'s.
     """
 
     def call(fixed: Any, varied: Any) -> Any:
@@ -61,10 +67,10 @@ def by_position(fun: Any, names: tuple[str, ...]) -> Any:
 
 
 def tangent(fun: Any, chosen: tuple[int, ...]) -> Any:
-    """It takes one more argument: the tangents of the chosen ones."""
+    """The JVP of `fun`. It takes one more argument: the tangents of those at `chosen`."""
     return lambda *args: jvp(*in_chosen(fun, args[:-1], chosen, {}), args[-1])[1]
 
 
 def cotangent(fun: Any, chosen: tuple[int, ...]) -> Any:
-    """It takes one more argument, the result's cotangent, and gives those of the chosen ones."""
+    """The VJP of `fun`. It also takes the result's cotangent, and gives those at `chosen`."""
     return lambda *args: pull_back(*in_chosen(fun, args[:-1], chosen, {}), args[-1], False)

@@ -18,14 +18,19 @@ from anfora.ops.elementwise.extrema import maximum, minimum
 from anfora.ops.elementwise.logic import bitwise_xor, equal, not_equal, where
 
 _MOST_MULTIPLIED_POWER = 100
+"""A constant whole power up to this is made of products."""
 _MOST_SMOOTH_POWER = 3
+"""`_smooth_power` takes at most this many factors out of a power."""
 
 
 class _Complex(NamedTuple):
+    """The number x + iy."""
+
     x: Node
     y: Node
 
     def like(self, x: float, y: float = 0.0) -> _Complex:
+        """The constant x + iy, in this number's dtype."""
         return _Complex(Constant(x, self.x.dtype), Constant(y, self.x.dtype))
 
     def scaled(self, factor: Any) -> _Complex:
@@ -157,12 +162,15 @@ def _rotated(function: Callable[[_Complex], _Complex]) -> Callable[[_Complex], _
 
 
 def _roots_beside(z: _Complex) -> tuple[_Complex, _Complex]:
-    """Of 1 - z and 1 + z. Kahan's inverse functions are built on these, and keep their cuts."""
+    """The square roots of 1 - z and 1 + z. Kahan's inverse functions get their cuts from these."""
     return _sqrt(_Complex(1 - z.x, -z.y)), _sqrt(_Complex(1 + z.x, z.y))
 
 
 def _unless_huge(z: _Complex, near: _Complex, far: Callable[[_Complex], _Complex]) -> _Complex:
-    """Where squares would overflow, the limit is exact. `far` is kept from its kinks elsewhere."""
+    """`near`, or the asymptotic form `far(z)` where squares would overflow.
+
+    Elsewhere `far` is given a harmless point, so that it meets no kink.
+    """
     is_huge = _absolute(z.scaled(0.5)) > 1e17
     return _where(is_huge, far(_where(is_huge, z, z.like(1, 1))), near)
 
@@ -284,3 +292,4 @@ def _on_nodes(formula: Callable[..., _Complex | Node]) -> Callable[..., Node]:
 
 
 ON_COMPLEX = {ufunc: _on_nodes(formula) for ufunc, formula in _FORMULAS.items()}
+"""For each ufunc that takes complex numbers, a function from complex nodes to its result."""

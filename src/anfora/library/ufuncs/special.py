@@ -35,4 +35,4 @@ SPECIAL: dict[str, Callable[..., Node]] = {
     "ndtr": lambda x: 0.5 * special.erfc(x * -math.sqrt(0.5)),
     "psi": special.digamma,
 }
-"""By name, so that only SciPy's users pay for importing it."""
+"""The ufuncs by name, so that only SciPy's users pay for importing it."""

@@ -20,6 +20,7 @@ from anfora.ops.elementwise.floats import float_bits, ldexp, nextafter
 from anfora.ops.elementwise.logic import bitwise_xor, equal, not_equal, right_shift, where
 
 Lowering = Callable[..., Node]
+"""Builds a ufunc's result from its operands, which have one dtype."""
 
 COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
 _MOST_MULTIPLIED_POWER = 16
@@ -27,7 +28,7 @@ _EACH_BYTE = 0x0101010101010101
 
 
 def raised_to(x: Node, y: Node) -> Node:
-    """A small constant power is made of products."""
+    """`x ** y`. A small constant power is made of products, and a power of 0.5 is a square root."""
     exponent = constant_of(y)
     if exponent == 0.5:
         return transcendental.sqrt(x)
@@ -88,6 +89,7 @@ def _modf(x: Node) -> tuple[Node, Node]:
 
 def _frexp(x: Node) -> tuple[Node, Node]:
     wide = cast(x, dtype=FLOAT)
+    # A subnormal is scaled up first, so that its exponent shows in the exponent bits.
     is_tiny = abs(wide) < 2.0**-1022
     field = right_shift(float_bits(abs(where(is_tiny, wide * 2.0**54, wide))), 52)
     has_exponent = not_equal(field, 0) & not_equal(field, 0x7FF)
@@ -152,6 +154,7 @@ _LOWERINGS: dict[np.ufunc, Lowering] = {
 
 
 def lowering_of(ufunc: np.ufunc) -> Lowering | None:
+    """The lowering of a ufunc with one output on real operands, or None if it is not supported."""
     if is_member(ufunc, "scipy.special"):
         return SPECIAL.get(ufunc.__name__) or _LOWERINGS.get(ufunc)
     return _LOWERINGS.get(ufunc)

@@ -44,6 +44,7 @@ broadcast = Op(
     element=lambda at, node, i: read_broadcast(at, node.args[0], i),
     samples=lambda: [sample(reals(1, 5), 4, shape=(None, 5)), sample(1.5, shape=(3,))],
 )
+"""(x, *sizes) -> `x` broadcast to `shape`. The sizes are those that `shape` leaves as None."""
 
 
 def broadcast_to(x: Node, sizes: Sequence[Size]) -> Node:
@@ -113,6 +114,7 @@ iota = Op(
     element=lambda at, node, i: i[0],
     samples=lambda: [sample(20, shape=(None,)), sample(shape=(3,))],
 )
+"""The vector 0, 1, 2, ... of i64."""
 
 
 def positions(size: Size, axis: int = 0, rank: int = 1) -> Node:

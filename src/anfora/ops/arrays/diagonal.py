@@ -30,7 +30,7 @@ def _infer(base: Any, *, axis: int) -> Type:
 
 
 def _reference(base: Any, *, axis: int) -> Any:
-    """Unlike that of `np.diagonal`, this view can be written."""
+    """A view by `np.einsum`, since that of `np.diagonal` cannot be written."""
     labels = list(range(base.ndim - 1))
     return np.einsum(base, [*labels[: axis + 1], *labels[axis:]], labels)
 

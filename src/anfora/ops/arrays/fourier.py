@@ -1,6 +1,7 @@
 """Discrete Fourier transforms along the last axis, not normalised, from NumPy.
 
-Complex arrays hold pairs, so their transformed axis is the last but one. Its size is positive.
+A complex array is a real one with a last axis of size 2, so its transformed axis is the last but
+one. The transformed axis is never empty.
 """
 
 from __future__ import annotations
@@ -130,6 +131,7 @@ rfft = Op(
 
 
 def to_spectrum(signal: Node) -> Node:
+    """`rfft`, with its size worked out."""
     shape, unknown = split_sizes([_length(signal) // 2 + 1])
     return rfft(signal, *unknown, shape=shape)
 
@@ -166,8 +168,10 @@ irfft = Op(
     expand=_expand_irfft,
     samples=lambda: [sample(reals(4, 2), shape=(7,)), sample(reals(3, 4, 2), 6, shape=(None,))],
 )
+"""The real signal whose half spectrum is given. Its length is the one size in `shape`."""
 
 
 def to_signal(spectrum: Node, size: Size) -> Node:
+    """`irfft`, to a signal of this size."""
     shape, unknown = split_sizes([size])
     return irfft(spectrum, *unknown, shape=shape)

@@ -57,6 +57,7 @@ gather = Op(
         sample(reals(3, 2), [[2], [0], [2]], [[1, 0]]),
     ],
 )
+"""(array, *indices) -> `array[indices]`."""
 
 
 def _infer_scatter_add(memory: Any, value: Any, *indices: Type) -> Type:
@@ -81,4 +82,4 @@ scatter_add: Op = Op(
     writes=(0,),
     lowered_by="lower_arrays",
 )
-"""Adds each element of a value, which has the gathered shape, where `gather` would read it."""
+"""(memory, value, *indices): adds each element of `value` where `gather` would read it."""

@@ -31,11 +31,12 @@ def _part_dtype(code: str) -> DType:
 
 
 def as_complex(pairs: Any) -> Any:
+    """The complex NumPy array for a real one whose last axis holds the two parts."""
     return np.ascontiguousarray(pairs).view(np.result_type(pairs, 1j))[..., 0]
 
 
 def as_pairs(array: Any) -> Any:
-    """A real array stays as it is."""
+    """The inverse of `as_complex`. A real array stays as it is."""
     return np.stack([array.real, array.imag], axis=-1) if np.iscomplexobj(array) else array
 
 
@@ -51,10 +52,11 @@ def _in_memory(x: Node) -> Node:
 
 
 class Gufunc:
-    """`op(failed, *inputs, *outputs, types=...)` runs the loop on contiguous memory.
+    """A generalised ufunc, by its dotted `path`. Calling this builds a call of one of its loops.
 
-    Only a routine that `can_fail` sets `failed`. One that `overwrites` also writes its first input.
-    One that is `strided` takes memory of any layout.
+    It declares `op(failed, *inputs, *outputs, types=...)`, where `types` names a loop, as "dd->d"
+    does. Only a routine that `can_fail` sets `failed`. One that `overwrites` also writes its first
+    input. The memory must be contiguous, unless the routine is `strided`.
     """
 
     def __init__(
@@ -76,6 +78,7 @@ class Gufunc:
         )
 
     def loop_for(self, first_input: str) -> str:
+        """The `types` of the first loop whose first input has this type code."""
         return next(str(loop) for loop in self.ufunc.types if loop[0] == first_input)
 
     def _split(self, types: str, n: int, per_axis: Sequence[Any]) -> tuple[Any, Any]:
@@ -93,7 +96,7 @@ class Gufunc:
         return sizes
 
     def outputs(self, types: str, sizes: dict[str, Any]) -> list[tuple[DType, tuple[Any, ...]]]:
-        """The dtype and core shape of each."""
+        """The dtype and core shape of each output."""
         pairs = zip(types.partition("->")[2], self.core_axes[self.ufunc.nin :], strict=True)
         return [
             (_part_dtype(code), (*(sizes[name] for name in axes), *[2] * _is_complex(code)))
@@ -101,7 +104,7 @@ class Gufunc:
         ]
 
     def __call__(self, types: str, *inputs: Node, **output_sizes: Size) -> list[Node]:
-        """The outputs, and then whether it failed, if it can. An input may be a reference."""
+        """The outputs, then the failure flag if it `can_fail`. An input may be a reference."""
         shapes = [sizes_of(x) for x in inputs]
         stack = self._split(types, 0, shapes[0])[0]
         wanted = self.outputs(types, {**output_sizes, **self.named_sizes(types, shapes)})
@@ -111,7 +114,7 @@ class Gufunc:
         return [load(x) for x in (*outputs, *[failed] * self.can_fail)]
 
     def evaluate(self, types: str, *inputs: Any, out: Any = None) -> tuple[Any, ...]:
-        """As a call, but on NumPy's values."""
+        """The same results as a call gives, computed on NumPy arrays."""
         pairs = zip(inputs, types, strict=False)
         given = [as_complex(x) if _is_complex(code) else x for x, code in pairs]
         errors: list[str] = []
@@ -148,7 +151,7 @@ class Gufunc:
             core_steps += core
         count = math.prod(self._split(types, 0, views[0].shape)[0])
         sizes = [count, *self.named_sizes(types, [view.shape for view in views]).values()]
-        if self.can_fail:
+        if self.can_fail:  # NumPy's loops report failure by this flag, so it is cleared first.
             take_invalid_flag(code)
         with code.when(code.integer(count) > 0):
             operands = [view.data for view in views]

@@ -71,6 +71,7 @@ def _infer_ref(value: Any) -> Type:
 
 
 def copy_to_memory(value: Node) -> Node:
+    """The expansion of `ref`. An `undefined` tensor is not copied."""
     memory = allocate_like(value)
     if not (isinstance(value, Apply) and value.op is undefined):
         store(memory, value)
@@ -115,6 +116,7 @@ load: Op = Op(
     element=lambda at, node, i: load(element_at(node.args[0], i)),
     emit=lambda code, node, view: view.read(),
 )
+"""The tensor that a reference holds now."""
 
 
 def _infer_write(memory: Any, value: Any) -> Type:
@@ -143,6 +145,7 @@ def _write(name: str, reference: Any, emit: Any) -> Op:
 
 
 store = _write("store", _store_reference, lambda code, node, view, value: view.write(value))
+"""(memory, value): writes the value, broadcast to the memory's shape."""
 accumulate = _write(
     "accumulate",
     lambda memory, value: _store_reference(memory, memory + value),
@@ -164,7 +167,10 @@ view_or_copy = Op(
     effects=Effect.FAIL,
     lowered_by="refuse_ambiguous_writes",
 )
-"""Marks that NumPy's `result` may or may not share memory with `source`."""
+"""(source, result): marks that in NumPy the two may or may not share memory.
+
+A write whose effect would depend on that is refused.
+"""
 
 
 def placeholder(type_: Type) -> Node:

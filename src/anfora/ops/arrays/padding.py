@@ -74,3 +74,4 @@ roll: Op = Op(
 """Moves the items of an axis along by a shift that is no larger than the axis, either way."""
 
 SHIFTS = (pad, roll)
+"""The ops that only shift an index away from the margins, so kernels treat the margins apart."""

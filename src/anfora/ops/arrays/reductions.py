@@ -25,6 +25,8 @@ from anfora.ops.samples import Sample, reals, sample
 
 @dataclass(frozen=True)
 class Monoid:
+    """How a reduction combines elements: the name of a binary op, and its identity by dtype."""
+
     combine_name: str
     identity: Callable[[DType], Any]
 
@@ -37,6 +39,7 @@ class Monoid:
 
 
 MONOIDS: dict[Op, Monoid] = {}
+"""The monoid of each reduction op."""
 
 
 def _infer(takes_complex: bool, x: Any, *, axes: tuple[int, ...]) -> Type:
@@ -101,6 +104,7 @@ def _extremum_tangent(node: Apply, tangent: Node) -> Node:
 
 def _product_tangent(node: Apply, tangent: Node) -> Node:
     (x,) = node.args
+    # The product rule, one axis at a time, from the last so that the others keep their numbers.
     for axis in sorted(node.attrs["axes"], reverse=True):
         others = product_of_others(x, axis)
         tangent = sum_over(scale_pinned(tangent, others, x, others, forward=False), (axis,))

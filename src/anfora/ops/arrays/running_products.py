@@ -26,9 +26,10 @@ from anfora.ops.samples import Sample, reals, sample
 def _recurrence(
     name: str, first: int, step: Callable[..., Any], count: int, derivative: Tangent
 ) -> Op:
-    """An op that gives the state before each step along an axis, or against it if `reverse`.
+    """Declares an op that gives the state before each step along an axis, or back if `reverse`.
 
-    `step(times, state, *items)` is the next state, where `times` is a product like `scale`.
+    The op has `count` operands, and the state starts as `first`. `step(times, state, *items)` is
+    the next state, where `times` is a product like `scale`.
     """
 
     def infer(*types: Any, axis: int, reverse: bool) -> Type:
@@ -94,7 +95,7 @@ product_before = _recurrence(
     1,
     Tangent(lambda node, d: _carried_tangent(node, d, None)),
 )
-"""The product of the elements that come before each."""
+"""The exclusive running product: for each element, the product of those before it."""
 
 carried_sum: Op = _recurrence(
     "carried_sum",
@@ -103,8 +104,9 @@ carried_sum: Op = _recurrence(
     2,
     Tangent(_carried_tangent, _transpose_carried),
 )
-"""Of (factors, terms): the sum of the earlier terms, each times the factors that lie between."""
+"""(factors, terms) -> the sum of the earlier terms, each times the factors that lie between."""
 
 
 def product_of_others(x: Node, axis: int) -> Node:
+    """For each element, the product of all the others along the axis."""
     return product_before(x, axis=axis, reverse=False) * product_before(x, axis=axis, reverse=True)

@@ -13,6 +13,7 @@ from anfora.ops.derivative_rules import ZERO
 from anfora.ops.samples import reals, sample
 
 Size = Node | int
+"""A size or an index: an i64 node, or a Python int."""
 
 
 def resolve_size(array: Node, axis: int) -> Node | tuple[Node, int]:
@@ -48,6 +49,7 @@ dim = Op(
     emit=lambda code, node, view: code.integer(view.shape[node.attrs["axis"]]),
     samples=lambda: [sample(reals(2, 3), axis=1)],
 )
+"""The size of one axis of a tensor or a reference."""
 
 
 def sizes_of(array: Node) -> tuple[Node, ...]:
@@ -58,13 +60,14 @@ def sizes_of(array: Node) -> tuple[Node, ...]:
 
 
 def split_sizes(sizes: Sequence[Size]) -> tuple[Shape, list[Node]]:
-    """A `shape` attribute, and the operands that fill its holes."""
+    """A `shape` attribute, with None for each size that is not constant, and those sizes."""
     shape = tuple(constant_of(size) if isinstance(size, Node) else size for size in sizes)
     pairs = zip(sizes, shape, strict=True)
     return shape, [size for size, known in pairs if known is None and isinstance(size, Node)]
 
 
 def fill_sizes(shape: Shape, sizes: Sequence[Any]) -> tuple[Any, ...]:
+    """The inverse of `split_sizes`: `shape`, with the next of `sizes` for each None."""
     remaining = iter(sizes)
     return tuple(next(remaining) if known is None else known for known in shape)
 
@@ -74,9 +77,10 @@ def expect_sizes(shape: Shape, sizes: Sequence[Type]) -> None:
 
 
 def extent_from_operands(node: Apply, axis: int) -> Node:
-    """The `extent` rule of an op whose last operands fill the holes of its `shape`."""
+    """The `extent` rule of an op whose last operands give the sizes that its `shape` lacks."""
     return node.args[-node.shape[axis:].count(None)]
 
 
 def same_extent(node: Apply, axis: int) -> tuple[Node, int]:
+    """The `extent` rule of an op whose result has the sizes of its first operand."""
     return node.args[0], axis

@@ -40,6 +40,7 @@ def _view(name: str, infer: Any, reference: Any, transpose: Any = None, **facts:
 
 
 def _selected(base: Any, shape: Shape, *, stays_dense: bool) -> Type:
+    """The type of a view of `base`. `stays_dense` says that it keeps contiguous memory so."""
     expect(isinstance(base, Array), "needs an array")
     if isinstance(base, Tensor):
         return Tensor(base.dtype, shape)
@@ -125,9 +126,11 @@ index = _view(
     emit=_emit_index,
     samples=lambda: [sample(reals(3, 4, 5), 2, axes=(1,)), sample(reals(3, 2), 2, 1, axes=(0, 1))],
 )
+"""(array, *indices) -> the array with each of `axes` fixed at one index, and dropped."""
 
 
 def element_at(array: Node, indices: Sequence[Size]) -> Node:
+    """`array[indices]`: an element, or a subarray if there are fewer indices than axes."""
     return index(array, *indices, axes=tuple(range(len(indices))))
 
 
@@ -185,7 +188,10 @@ slice_ = _view(
         sample(reals(2, 6), 5, 3, -2, axis=1, size=3, unit=False),
     ],
 )
-"""`count` items of an axis, from `start` by `step`. `unit` says that the step is 1."""
+"""(array, start, count, step) -> `count` items of an axis.
+
+`size` is the count if that is constant, and `unit` says that the step is 1.
+"""
 
 
 def sliced(array: Node, axis: int, start: Size, count: Size, step: Size = 1) -> Node:
@@ -387,10 +393,11 @@ assume_size: Op = _view(
         view, shape=_replaced(view.shape, node.attrs["axis"], size)
     ),
 )
-"""The same array, with a size that is known to equal another, so that both have one symbol."""
+"""(array, size) -> the same array, with `size` as the node for the equal size of `axis`."""
 
 
 def with_type(array: Node, type_: Array) -> Node:
+    """The array, recast to the shape and contiguity of `type_`."""
     is_dense = not isinstance(type_, Ref) or type_.contiguous
     return recast(array, shape=type_.shape, contiguous=is_dense)
 

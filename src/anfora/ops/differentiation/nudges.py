@@ -1,4 +1,4 @@
-"""The marks by which a derivative is taken as a limit: see `autodiff/special_points/limits.py`.
+"""The ops by which a derivative is taken as a limit: see `autodiff/special_points/limits.py`.
 
 All but `observed` are erased with the last derivative.
 """
@@ -24,7 +24,11 @@ nudge = Op(
     effects=Effect.READ,
     lowered_by="erase_rules",
 )
-"""How far an enclosing derivative moves "spectra", "tiny" ones or "inputs" in this run, or zero."""
+"""The size of an enclosing derivative's nudge in this run, or zero.
+
+`of` says what is moved: "spectra" (eigenvalues and singular values), the spectra of "tiny"
+matrices, or the function's "inputs".
+"""
 
 
 def _infer_note(amount: Type, *subjects: Type, kind: str, depth: int) -> Type:
@@ -40,9 +44,11 @@ note = Op(
     effects=Effect.FAIL,
     lowered_by="erase_rules",
 )
-"""Tells an enclosing derivative what this run has met, in code under `depth` derivatives.
+"""(amount, *subjects): tells an enclosing derivative of a tie, a kink or the like in this run.
 
-If further operands are given, it is only for a derivative in which one of them varies.
+`kind` is a field of `Notes`, in `autodiff/special_points/notes.py`, and `depth` is the number of
+derivatives around the code. With subjects, only a derivative in which one of them is active heeds
+the note.
 """
 
 
@@ -63,7 +69,7 @@ factors_of = Op(
     cost=COSTLY,
     lowered_by="erase_rules",
 )
-"""Gives the factors, which vary with the matrix as if they were the results of the op `like`."""
+"""(a, *factors) -> factors, differentiated in `a` as if the op named `like` had given them."""
 
 observed = Op(
     "observed",
@@ -75,7 +81,7 @@ observed = Op(
     expand=lambda x: x,
     samples=lambda: [sample(reals(20))],
 )
-"""The same values, as one run's part in a limit, which is constant to derivatives.
+"""The same values, marked as one run's contribution to a limit. They have no derivative.
 
-A NaN among them makes the limit NaN, or else plays no part in it.
+A NaN among them either makes the limit NaN or plays no part in it.
 """

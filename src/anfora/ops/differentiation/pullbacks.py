@@ -36,7 +36,7 @@ def _expect_reals(types: Sequence[Type]) -> None:
 
 
 def _parts(models: Sequence[Node], which: int) -> list[Node]:
-    """A view of one of the pull's vectors for each model, with its shape."""
+    """Views that divide the pull's vector `which` into arrays with the shapes of `models`."""
     counts = list(map(element_count, models))
     *starts, size = itertools.accumulate(counts, initial=integer(0))
     vector = pull_vector(size, which=which)
@@ -120,9 +120,12 @@ is_pulled = Op(
     lambda: False,
     derivative=ZERO,
     effects=Effect.FAIL,
-    emit=lambda code, node: None,  # The branch on it is no ordinary one.
+    emit=lambda code, node: None,  # The back end emits the branch on it specially.
 )
-"""False. Each pull then runs the first arm of the branch on it, from the state of this run."""
+"""The condition of the branch whose first arm holds a reverse pass that is kept for later.
+
+It is false in the call itself. Each pull then runs that arm, from the state that the call left.
+"""
 
 
 def deferred_arm(node: Apply) -> Graph | None:
@@ -144,4 +147,4 @@ keep = Op(
     effects=Effect.FAIL,
     emit=_emit_keep,
 )
-"""Says of new memory that pulls will use it, and whether they write it."""
+"""Marks new memory as used by later pulls. If it `is_written`, each pull starts by restoring it."""

@@ -24,11 +24,14 @@ _LENGTH, _CHUNKS = runtime.HEADER_BYTES, runtime.HEADER_BYTES + 8
 _CHUNK_BYTES = 1 << 17
 
 
-class _Layout:
+class _RecordLayout:
+    """Where the records of a tape, and their fields, lie in memory."""
+
     def __init__(self, tape: Tape) -> None:
         self.record = Tuple(tape.fields)
         self.registers = register_types(self.record)
         self.size = 8 * max(len(self.registers), 1)
+        # A chunk holds 2 ** shift records, and each record starts with its counted pointers.
         self.shift = max((_CHUNK_BYTES // self.size).bit_length() - 1, 0)
         self.blocks = sum(block_registers(self.record))
         self.offsets = {n: 8 * word for word, n in enumerate(storage_order(self.record))}
@@ -43,14 +46,14 @@ class _Layout:
 
 
 def _emit_new(code: Code, node: Apply) -> Value:
-    layout = _Layout(node.type)
+    layout = _RecordLayout(node.type)
     facts = layout.size, layout.shift, layout.blocks
     tape = code.call(POINTER, "anfora_new_tape", runtime.context(code), *facts)
     return runtime.checked_block(tape, node.position)
 
 
 def _emit_push(code: Code, node: Apply, tape: Value, *fields: Any) -> None:
-    layout = _Layout(node.args[0].type)
+    layout = _RecordLayout(node.args[0].type)
     length = code.load(I64, tape, _LENGTH)
     with code.when(layout.within_chunk(length).equals(0), rarely=True):
         chunk = code.call(POINTER, "anfora_grow_tape", runtime.context(code), tape)
@@ -64,7 +67,7 @@ def _emit_push(code: Code, node: Apply, tape: Value, *fields: Any) -> None:
 
 
 def _emit_get(code: Code, node: Apply, tape: Value, position: Value) -> Any:
-    layout = _Layout(node.args[0].type)
+    layout = _RecordLayout(node.args[0].type)
     record = layout.address(tape, position)
     registers = [code.load(t, record, layout.offsets[n]) for n, t in enumerate(layout.registers)]
     return from_registers(layout.record, iter(registers))
@@ -107,6 +110,7 @@ tape_push = Op(
     writes=(0,),
     emit=_emit_push,
 )
+"""(tape, *fields): appends a record."""
 tape_length = Op(
     "tape_length",
     _infer_length,
@@ -123,3 +127,4 @@ tape_get = Op(
     effects=Effect.READ,
     emit=_emit_get,
 )
+"""(tape, position) -> the fields of that record, which stays on the tape."""

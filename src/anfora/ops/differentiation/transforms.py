@@ -70,11 +70,12 @@ checkpoint = transform(
 )
 """Calls a graph, which a reverse pass runs again rather than keep what it computed.
 
-With `memory`, a number of bytes, that is instead done to stretches of the graph's loops.
+With `memory`, a budget in bytes, stretches of the graph's loops are run again instead.
 """
 
-# A custom rule is a branch on `is_differentiated`. Its first arm ties derivatives to values by the
-# three marks below, which take that condition so that they know which derivative they are for.
+# A custom rule is a branch on `is_differentiated`. Its first arm ties derivatives to values by
+# `detach`, `perturbation` and `attach`. Each takes the branch's condition as a last operand, its
+# flag, which tells which derivative it is for.
 
 
 def _mark(name: str, reference: Any, derivative: Any, **facts: Any) -> Op:
@@ -101,7 +102,7 @@ stop_gradient = _mark("stop_gradient", lambda x: x, ZERO)
 
 
 def with_slopes_of(model: Node, value: Node) -> Node:
-    """The value, with the derivatives of a formula that is equal to it but for rounding."""
+    """`value`, with the derivatives of `model`, a formula that equals it but for rounding."""
     return attach(stop_gradient(value), model, False)
 
 
@@ -116,7 +117,8 @@ attach_pullback = transform(
     lambda node: (len(node.args) - 2 - node.attrs["outputs"], node.attrs["outputs"]),
     "expand_gradients",
 )
-"""Takes a graph, some outputs, their inputs and a flag as the marks do. Gives the outputs.
+"""(graph, *outputs, *inputs, flag) -> outputs, with a custom rule for reverse mode.
 
-Only a reverse pass runs the graph, from the outputs' cotangents to those of the inputs.
+The graph maps the outputs' cotangents to those of the inputs, and only a reverse pass runs it. The
+flag is that of `attach`.
 """

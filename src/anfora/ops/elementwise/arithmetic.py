@@ -116,6 +116,7 @@ def _signed_divmod(x: Value, y: Value) -> tuple[Value, Value]:
     # LLVM leaves both x / 0 and the lowest integer / -1 undefined.
     divisor = code.select(y.equals(0) | y.equals(-1), 1, y)
     quotient, rest = x / divisor, code.binary("srem", x, divisor)
+    # LLVM rounds towards zero, which is one too high where the signs differ.
     is_short = rest.differs(0) & ((rest ^ y) < 0)
     quotient = code.select(y.equals(-1), -x, code.select(is_short, quotient - 1, quotient))
     return code.select(y.equals(0), 0, quotient), code.select(is_short, rest + y, rest)
@@ -129,6 +130,7 @@ def _unsigned_divmod(x: Value, y: Value) -> tuple[Value, Value]:
 
 
 def _float_divmod(x: Value, y: Value) -> tuple[Value, Value]:
+    """The steps of NumPy's and CPython's `divmod`, so that rounding and signed zeros agree."""
     code = x.code
     rest = code.binary("frem", x, y)
     is_short = rest.differs(0) & ((rest < 0) ^ (y < 0))
@@ -166,6 +168,8 @@ remainder = elementwise(
 
 
 def _overflow_test(name: str, exact: Callable[[int, int], int], instruction: str) -> Op:
+    """Declares an op that says whether the exact result for two i64 lies outside their range."""
+
     def reference(x: Any, y: Any) -> Any:
         return not -(2**63) <= exact(int(x), int(y)) < 2**63
 
@@ -276,7 +280,10 @@ scale_each: Op = elementwise(
     lambda code, _, c, d: code.select(c.equals(0) | d.equals(0), 0, c * d),
     fold=_fold_scale,
 )
-"""A product that is zero where either factor is: of two cotangents, or by a slope that is flat."""
+"""A product that is zero where either factor is, even if the other is infinite or NaN.
+
+It multiplies two cotangents, or a cotangent and the slope in a `flat` operand (see `Slopes`).
+"""
 
 
 def _infer_sum(*terms: Any) -> Type:

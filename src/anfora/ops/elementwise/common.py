@@ -20,11 +20,14 @@ from anfora.llvm.code import Code, Value, in_double
 from anfora.ops.samples import Sample, reals, sample
 
 Emit: TypeAlias = Callable[..., Value]
+"""An op's `emit` rule: (code, node, *operand values) -> value."""
 
 FLOATS, INTEGERS, NUMBERS, BITS, ANY = "f", "iu", "fiu", "iub", "fiub"
+"""Sets of dtypes, as strings of NumPy's `dtype.kind` codes."""
 
 
 def broadcast_shape(types: Sequence[Any]) -> Shape:
+    """The shape that tensors of these types broadcast to. Raises if they do not."""
     shape: Shape = ()
     for type_ in types:
         expect(isinstance(type_, Tensor), "needs tensors")
@@ -44,10 +47,12 @@ def _common_size(left: int | None, right: int | None) -> int | None:
 
 
 def broadcast_extent(node: Apply, axis: int) -> tuple[Node, int]:
+    """The `extent` rule of an elementwise op: the first operand whose size there is unknown."""
     return next(arg for arg in node.args if arg.shape and arg.shape[axis] is None), axis
 
 
 def read_broadcast(at: Elements, array: Node, index: Index) -> Node:
+    """The element of `array` that broadcasting puts at `index`."""
     pairs = zip(array.shape, index, strict=False)
     return at.read(array, tuple(integer(0) if size == 1 else i for size, i in pairs))
 
@@ -69,7 +74,11 @@ def elementwise(
     cost: int = CHEAP,
     **facts: Any,
 ) -> Op:
-    """Declare an op for dtypes of these `kinds`. Its float samples lie in `domain`."""
+    """Declares an elementwise op for dtypes of these `kinds`. Its float samples lie in `domain`.
+
+    Unless given, `arity` is that of the reference, and the `result` dtype that of the operands.
+    `facts` are further fields of `Op`.
+    """
     count = arity or getattr(reference, "nin", 0) or len(inspect.signature(reference).parameters)
 
     def infer(*types: Any) -> Type:
@@ -108,23 +117,30 @@ def elementwise(
     )
 
 
-def by_kind(**choices: str | Emit) -> Emit:
-    """Choose by the operands' dtype kind. A string names an instruction or an `llvm.` intrinsic."""
-    table = {kind: choice for kinds, choice in choices.items() for kind in kinds}
+def by_kind(**emitters: str | Emit) -> Emit:
+    """An `emit` rule that depends on the operands' `dtype.kind`, as in `f="fadd", iu="add"`.
+
+    A string names an LLVM instruction, or a function whose name starts with `llvm.`.
+    """
+    table = {kind: emitter for kinds, emitter in emitters.items() for kind in kinds}
 
     def emit(code: Code, node: Apply, *args: Value) -> Value:
-        choice = table[node.args[0].dtype.kind]
-        if not isinstance(choice, str):
-            return choice(code, node, *args)
-        if choice.startswith("llvm."):
-            return code.intrinsic(choice.removeprefix("llvm."), *args)
-        return code.binary(choice, *args)
+        emitter = table[node.args[0].dtype.kind]
+        if not isinstance(emitter, str):
+            return emitter(code, node, *args)
+        if emitter.startswith("llvm."):
+            return code.intrinsic(emitter.removeprefix("llvm."), *args)
+        return code.binary(emitter, *args)
 
     return emit
 
 
 def math_routine(name: str, write: Callable[..., Value]) -> Emit:
-    """Emit `write(*doubles)`, a pure call, or in a vector loop the inline function `name`."""
+    """An `emit` rule for a math function.
+
+    Scalar code is `write(*doubles)`, a pure call. A vector loop inlines the function `name` from
+    `llvm/vector_math/`.
+    """
 
     def emit(code: Code, _: Apply, *args: Value) -> Value:
         if code.access_group:
@@ -135,10 +151,10 @@ def math_routine(name: str, write: Callable[..., Value]) -> Emit:
 
 
 def libm(name: str) -> Emit:
-    """Scalar code calls libm, which has less latency and is what CPython calls."""
+    """The `math_routine` whose scalar code calls libm, which has less latency, as CPython does."""
     return math_routine(name, lambda *args: args[0].code.pure_call(name, *args))
 
 
 def formula(write: Callable[..., Any]) -> Emit:
-    """Emit `write(*values)`."""
+    """The `emit` rule that gives `write(*operand values)`."""
     return lambda code, node, *args: write(*args)

@@ -67,6 +67,7 @@ complex_part = Op(
     lowered_by="erase_complex",
     samples=lambda: [sample(reals(4, 5) * (1 + 2j), imaginary=flag) for flag in (False, True)],
 )
+"""The real or the `imaginary` part of a complex array, as a view."""
 
 
 def parts_of_complex(z: Node) -> tuple[Node, Node]:

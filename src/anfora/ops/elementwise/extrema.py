@@ -60,7 +60,10 @@ minmax_grad = Op(
         for y, largest, grad_y in [(reals(1, 5), True, True), (0.5, False, False)]
     ],
 )
-"""The cotangents of both operands. A side whose flag is off is zero, and costs nothing."""
+"""(d, x, y) -> the cotangents of `x` and `y` in their maximum if `largest`, else their minimum.
+
+One whose `grad_x` or `grad_y` is false is zero, and costs nothing.
+"""
 
 
 def _extremum(ufunc: np.ufunc, word: str, boolean: str) -> Op:

@@ -15,7 +15,7 @@ from anfora.ops.elementwise.common import broadcast_shape, elementwise, formula,
 from anfora.ops.samples import reals, sample
 
 _WIDEST_SHIFT = 4096
-"""Any more binary places take every float to zero or infinity too."""
+"""An exponent that takes every float to zero or infinity, so larger ones are clamped to it."""
 
 
 def _infer_bits(x: Any) -> Type:

@@ -49,6 +49,8 @@ less_equal = _comparison(np.less_equal, "ole", "sle", "ule")
 
 
 def _fold_boolean(deciding: bool) -> Callable[[Node, Node], Node | None]:
+    """The `fold` rule of `and` or `or`, whose result is `deciding` if either operand is."""
+
     def fold(x: Node, y: Node) -> Node | None:
         if x is y:
             return x
@@ -118,7 +120,11 @@ def _fold_where(condition: Node, x: Node, y: Node) -> Node | None:
 
 
 def emit_select(code: Code, node: Apply, condition: Value, x: Value, y: Value) -> Value:
-    """x86 selects floats by a jump, often mispredicted, unless a comparison serves only that."""
+    """A select. In serial code, one of floats may be written as bit masks instead.
+
+    x86 would use a jump, often mispredicted, unless the condition is a comparison with no other
+    use.
+    """
     test = node.args[0]
     is_comparison = isinstance(test, Apply) and test.op in (less, less_equal)
     is_comparison = is_comparison and test.args[0].dtype == node.dtype  # type: ignore[attr-defined]

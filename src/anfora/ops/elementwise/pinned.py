@@ -2,8 +2,9 @@
 
 Note [Pinned values]
 
-A dose of zero stays zero in `dose / k`, whatever `k` is. So `(dose / k) ** 0.8` has slope zero in
-`k`, although the chain rule multiplies that zero by an infinite slope.
+One operand *pins* an op's result if it makes that result independent of the other. A dose of zero
+stays zero in `dose / k`, whatever `k` is. So `(dose / k) ** 0.8` has slope zero in `k`, although
+the chain rule multiplies that zero by an infinite slope.
 
 Going forward the zero comes first, and `scale` keeps it. Going back the infinity comes first. It
 travels as a cotangent until it meets the op that pins the value, where it is dropped for `k` and
@@ -74,7 +75,11 @@ scale_pinned: Op = elementwise(
         for forward in (False, True)
     ],
 )
-"""`scale(d, slope)` for the operand `own` of an op, but zero where `other` pins the op's result."""
+"""(d, slope, own, other) -> `scale(d, slope)`, but zero where `other` pins an op's result.
+
+`own` and `other` are that op's operands, and `slope` is its slope in `own`. `forward` says that `d`
+is a tangent.
+"""
 
 product_or_zero = elementwise(
     "product_or_zero",
@@ -86,9 +91,9 @@ product_or_zero = elementwise(
     ),
     scale.emit,
 )
-"""As `scale`, for a slope that is the limit of zero times infinity.
+"""As `scale`, for a slope such as that of `x * log(x)`, where zero times infinity is zero.
 
-That limit is met in ordinary use, so speculation leaves this op alone.
+Ordinary programs meet that case, so speculation never makes this a plain product.
 """
 
 SCALINGS = (scale, scale_each, scale_pinned)

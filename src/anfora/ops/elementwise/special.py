@@ -30,7 +30,7 @@ _ERF_SCALE, _ROOT_TWO_PI = 2 / math.sqrt(math.pi), math.sqrt(2 * math.pi)
 
 
 def _routine(name: str, evaluate: Callable[..., Value]) -> Emit:
-    evaluate.__name__ = f"scipy.{name}"  # What its text goes by, once for each module.
+    evaluate.__name__ = f"scipy.{name}"  # Names the LLVM function, which a module defines once.
     return math_routine(name, lambda *args: args[0].code.inline(evaluate, *args))
 
 
@@ -52,7 +52,7 @@ def _special(
     flat: tuple[int, ...] = (),
     **facts: Any,
 ) -> Op:
-    """The function of `scipy.special` with this name, which is imported only when it is needed."""
+    """Declares the op for a function of `scipy.special`, which is imported only when needed."""
     path = path or f"scipy.special.{name}"
     return elementwise(
         name,
@@ -180,7 +180,7 @@ zeta: Op = _special(
     path="scipy.special._ufuncs._zeta",
     domain=(1.5, 4.0),
 )
-"""Hurwitz's."""
+"""The Hurwitz zeta function."""
 digamma = _special("digamma", lambda x, y: zeta(2, x), path="scipy.special.psi")
 gammaln = _special("gammaln", lambda x, y: digamma(x), emit=libm("lgamma"))
 gamma = _special("gamma", lambda x, y: y * digamma(x), emit=libm("tgamma"))
@@ -188,7 +188,7 @@ gammasgn = _special("gammasgn", domain=_BOTH_SIGNS)
 
 
 def _reflected_rgamma_slope(x: Node) -> Node:
-    """The slope of `rgamma` over `gamma(1 - x)`. It is finite where `digamma(x)` has poles."""
+    """The slope of `rgamma`, divided by `gamma(1 - x)`. It is finite where `digamma` has poles."""
     turn = math.pi * (x - 2 * floor(0.5 * x))
     return cos(turn) - digamma(1 - x) * sin(turn) / math.pi
 
@@ -224,7 +224,7 @@ def _beta_density(a: Node, b: Node, x: Node, _: Node) -> Node:
 
 
 def _beta_slope(a: Node, b: Node, z: Node) -> Node:
-    """In `a`. The factor `rgamma(a + b)` may be zero."""
+    """The slope of `z = beta(a, b)` in `a`, also where its factor `rgamma(a + b)` is zero."""
     through_zero = gamma(a) * gamma(b) * gamma(1 - a - b) * _reflected_rgamma_slope(a + b)
     is_near_zero = (a + b < 0.5) & (abs(through_zero) < math.inf)
     return z * digamma(a) + where(is_near_zero, through_zero, -z * digamma(a + b))
@@ -259,7 +259,10 @@ betainc = _special(
 
 
 def _binom_slope(n: Node, k: Node, z: Node) -> Node:
-    """Of the factor 1 / gamma(n - k + 1), which may be zero. The other factors are kept."""
+    """The part of the slope of `z = binom(n, k)` in `n` that is due to `rgamma(n - k + 1)`.
+
+    It also holds where that factor is zero.
+    """
     below = n - k + 1
     through_zero = beta(n + 1, 1 - below) * _reflected_rgamma_slope(below)
     return where(below < 0.5, through_zero, -z * digamma(below))

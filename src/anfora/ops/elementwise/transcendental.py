@@ -32,6 +32,7 @@ def c_function(
     is_steep: bool = False,
     **facts: Any,
 ) -> Op:
+    """Declares the op for a ufunc that libm has as `c_name`. See `Slopes` for its derivative."""
     rule, emit = Slopes(*slopes, flat=flat, is_steep=is_steep), libm(c_name)
     return elementwise(reference.__name__, reference, rule, emit, cost=COSTLY, **facts)
 
@@ -164,7 +165,7 @@ power_slope: Op = elementwise(
 
 
 def _slope_in_exponent(x: Node, y: Node, z: Node) -> Node:
-    """That of `0 ** y` is zero, also where it jumps."""
+    """The slope of `z = x ** y` in `y`. That of `0 ** y` is zero, even where it jumps."""
     return product_or_zero(where(equal(x, 0) & (y <= 0), 0, z), log(x))
 
 
@@ -211,3 +212,4 @@ logistic: Op = elementwise(
     cost=COSTLY,
     special_samples=points(*NEAR_ZERO, 800, -800),
 )
+"""`1 / (1 + exp(-x))`, which is SciPy's `expit`."""

@@ -2,7 +2,7 @@
 
 Any basis of their span would do, so they have no derivative, unless there is just one real vector.
 The tangents of the factorisations give them no rotation among themselves. That is right for
-whatever depends on their span alone, and the op here keeps anything else from relying on it.
+whatever depends on their span alone, and `completed` keeps anything else from relying on it.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ from anfora.ops.linalg.complex_parts import Parts
 from anfora.ops.linalg.factorisations import expect_matrix
 
 _ROUNDING = 2.0**-18
-"""Relative to the cotangent, which may have been computed in single precision."""
+"""The error allowed in a cotangent, relative to its largest element. It may be a float32."""
 
 _HAS_NO_DERIVATIVE = Failure.saying(
     CompileError,
@@ -43,7 +43,7 @@ def _infer(basis: Any, count: Type) -> Type:
 
 
 def _most_determined(basis: Node) -> int:
-    """How many extra vectors leave no choice. A complex one has a free phase."""
+    """The most extra vectors that are still unique: 1 if real, and 0 if their phase is free."""
     return int(basis.ndim == 2)
 
 
@@ -60,13 +60,13 @@ def _tangent(_: int, t: Node, basis: Node, count: Node) -> Node:
 
 
 def _cotangents(d: Node, basis: Node, count: Node) -> tuple[Node, Node]:
-    """Going backwards, it can be told whether a rotation of those vectors would matter."""
+    """Passes `d` on, after a check that rotating the extra vectors would not change the result."""
     extra = partial(sliced, axis=1, start=count, count=dim(basis, axis=1) - count)
     held = stop_gradient(d)
     coupling = Parts.of(extra(stop_gradient(basis))).adjoint @ Parts.of(extra(held))
-    torque = abs((coupling - coupling.adjoint).node)
+    asymmetry = abs((coupling - coupling.adjoint).node)
     largest = reduce_max(abs(held), axes=tuple(range(d.ndim)))
-    check(all_true(~(torque > _ROUNDING * largest)), error=_HAS_NO_DERIVATIVE)
+    check(all_true(~(asymmetry > _ROUNDING * largest)), error=_HAS_NO_DERIVATIVE)
     return d, count
 
 
@@ -80,4 +80,4 @@ completed = Op(
     extent=same_extent,
     lowered_by="erase_rules",
 )
-"""The same matrix, of which only the first `count` columns are determined."""
+"""(basis, count) -> the same matrix, of which only the first `count` columns are determined."""

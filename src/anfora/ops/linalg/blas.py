@@ -21,10 +21,15 @@ from anfora.ops.derivative_rules import LATE
 
 
 def scipy_lapack(name: str, matrix: Any) -> Any:
+    """SciPy's wrapper of a LAPACK routine, for the dtype of `matrix`."""
     return importlib.import_module("scipy.linalg").get_lapack_funcs(name, (matrix,))
 
 
 def _routine(name: str, compute: Any, emit: Any, writes: tuple[int, ...] = (0,)) -> Op:
+    """Declares an op that works in place, and does nothing if its first operand is empty.
+
+    `compute` is the reference. It gives a list of the new contents of the first operands.
+    """
     signature = inspect.signature(compute)
 
     def infer(*operands: Any, **flags: Any) -> Type:
@@ -71,6 +76,7 @@ gemm = _routine(
     lambda out, a, b, *, flip_a, flip_b, factor: [factor * (_meant(a, flip_a) @ _meant(b, flip_b))],
     _emit_gemm,
 )
+"""(out, a, b): writes `factor * a @ b` to `out`."""
 
 
 def _emit_syrk(out: View, a: View, *, flip: bool, factor: float) -> None:
@@ -82,6 +88,7 @@ syrk = _routine(
     lambda out, a, *, flip, factor: [factor * (_meant(a, flip) @ _meant(a, not flip))],
     _emit_syrk,
 )
+"""(out, a): writes `factor * a @ a.T` to `out`."""
 
 
 # Triangles. `lower` describes the matrix that is meant.
@@ -109,11 +116,11 @@ def _triangle_routine(name: str, inverse: bool) -> Op:
 
 
 trmm, trsm = _triangle_routine("trmm", inverse=False), _triangle_routine("trsm", inverse=True)
-"""Overwrite `b` with the product, or with the solution."""
+"""(b, a): overwrite `b` with `a @ b`, and with `inv(a) @ b`, for a triangular `a`."""
 
 
 def invert_triangle(a: Any, *, lower: bool, unit: bool) -> Any:
-    """A singular triangle gives one of NaN."""
+    """The inverse of a triangular matrix. That of a singular one is a triangle of NaN."""
     if not (unit or np.all(np.diagonal(a))):
         return (np.tril if lower else np.triu)(np.full_like(a, np.nan))
     return apply_triangle(a, np.eye(len(a), dtype=a.dtype), inverse=True, lower=lower, unit=unit)
@@ -124,13 +131,14 @@ trtri = _routine(
     lambda a, *, lower, unit: [invert_triangle(a, lower=lower, unit=unit)],
     lambda a, **flags: matrices.invert_triangle(Matrix.of(a), **flags),
 )
-"""The other triangle must be zero, and a `unit` diagonal must be there."""
+"""Inverts a triangle in place. The other must be zero, and a `unit` diagonal must hold its ones."""
 
 
 # Cholesky factors. The matrices that are meant are zero above the diagonal.
 
 
 def factor_positive(a: Any) -> Any:
+    """The lower Cholesky factor, as far as LAPACK gets with it."""
     return np.tril(scipy_lapack("potrf", a)(a, lower=True)[0]) if a.size else a
 
 
@@ -147,16 +155,18 @@ def _with_half_diagonal(a: Any) -> Any:
 
 
 def push_through_factor(factor: Any, d: Any) -> Any:
+    """The reference of `cholesky_push`: a Cholesky factor's tangent, from the matrix's tangent."""
     return np.tril(factor) @ _with_half_diagonal(_divided_by_both(factor, d, lower=True))
 
 
 def pull_through_factor(factor: Any, d: Any) -> Any:
+    """The reference of `cholesky_pull`: a matrix's cotangent, from that of its Cholesky factor."""
     product = np.tril(factor).T @ np.tril(d)
     return _with_half_diagonal(_divided_by_both(factor.T, product, lower=False))
 
 
 def _on_lower(name: str, compute: Any, emit: Any) -> Op:
-    """A routine whose matrices all lie the same way."""
+    """Declares a routine on lower triangles, with one `flip` for all its matrices."""
     return _routine(
         name,
         lambda *args, flip: [_meant(compute(*(_meant(x, flip) for x in args)), flip)],
@@ -167,14 +177,17 @@ def _on_lower(name: str, compute: Any, emit: Any) -> Op:
 potrf = _on_lower(
     "potrf", factor_positive, lambda a: a.call_lapack("potrf", a.half(True), a.rows, *a.memory)
 )
+"""Overwrites a matrix with its Cholesky factor."""
 sygst = _on_lower(
     "sygst",
     lambda a, factor: np.tril(_divided_by_both(factor, a, lower=True)),
     lambda a, factor: a.call_lapack("sygst", 1, a.half(True), a.rows, *a.memory, *factor.memory),
 )
+"""(a, factor): overwrites the symmetric `a` with `inv(factor) @ a @ inv(factor).T`."""
 potrf_reverse = _on_lower(
     "potrf_reverse", lambda d, factor: pull_through_factor(factor, d), matrices.pull_back_cholesky
 )
+"""(d, factor): overwrites the cotangent `d` of a Cholesky factor with that of the matrix."""
 
 
 # LU factors
@@ -191,4 +204,4 @@ def _emit_getrf(a: View, pivots: View) -> None:
 
 
 getrf = _routine("getrf", _getrf_reference, _emit_getrf, writes=(0, 1))
-"""Factorises the transpose of `a`, and gives pivots that count from 1."""
+"""(a, pivots): overwrites `a.T` with its LU factors. The pivots count from 1."""

@@ -1,4 +1,7 @@
-"""Real or complex tensors under one notation, so that a rule for matrices is written once."""
+"""Real or complex tensors under one notation, so that a rule for matrices is written once.
+
+To an op, a complex tensor is a real one of *pairs*: it has a last axis of size 2.
+"""
 
 from __future__ import annotations
 
@@ -18,6 +21,7 @@ from anfora.ops.linalg import lu, products
 
 
 def paired(real: Node, imag: Node) -> Node:
+    """The tensor of pairs that has these real and imaginary parts."""
     return interleave(real, broadcast_like(imag, real))
 
 
@@ -28,27 +32,33 @@ def _total(*terms: Node | None) -> Node | None:
 
 @dataclass(frozen=True)
 class Parts:
+    """A tensor as its real and imaginary parts, with arithmetic. A real one has no `imag`."""
+
     real: Node
     imag: Node | None = None
 
     @classmethod
     def of(cls, node: Node, rank: int = 2) -> Parts:
-        """A tensor with more than `rank` axes holds pairs."""
+        """Splits a tensor that stands for one of `rank` axes. If it has more, it holds pairs."""
         if node.ndim == rank:
             return cls(node)
         return cls(index(node, 0, axes=(rank,)), index(node, 1, axes=(rank,)))
 
     @property
     def node(self) -> Node:
+        """The inverse of `of`: a real tensor, or one of pairs."""
         return self.real if self.imag is None else paired(self.real, self.imag)
 
     def map(self, linear: Callable[[Node], Node]) -> Parts:
+        """Applies a real linear function to each part."""
         return Parts(linear(self.real), self.imag and linear(self.imag))
 
     def where(self, mask: Node) -> Parts:
+        """Zero outside the mask."""
         return self.map(lambda part: where(mask, part, 0))
 
     def scaled(self, factor: Node) -> Parts:
+        """The product with a real factor, by the op `scale`."""
         return self.map(lambda part: scale(part, factor))
 
     def turned(self, angle: Node) -> Parts:
@@ -57,7 +67,7 @@ class Parts:
         return Parts(real, self.real * angle)
 
     def column_sums(self) -> Parts:
-        """As a row."""
+        """The sum of each column, as a matrix of one row."""
         return self.map(lambda part: expand_dims(sum_over(part, (0,)), axes=(0,)))
 
     @property
@@ -89,6 +99,7 @@ class Parts:
 
 
 def on_diagonal(rows: Node, columns: Node) -> Node:
+    """The mask of the diagonal of a matrix of these sizes."""
     return equal(positions(rows, 0, 2), positions(columns, 1, 2))
 
 
@@ -104,6 +115,7 @@ def stacked_rows(pairs: Node) -> Node:
 
 
 def unstacked_rows(matrix: Node) -> Node:
+    """The inverse of `stacked_rows`."""
     rows, columns = sizes_of(matrix)
     return transpose(reshaped(matrix, [rows // 2, 2, columns]), order=(0, 2, 1))
 

@@ -60,6 +60,7 @@ _MOST_CANCELLATION = 1e5
 
 def _expand_det(a: Node, factors: Node, order: Node) -> Node:
     (row, column), places = grid(a), expand_dims(order, axes=(0,))
+    # The permutation's sign is the parity of its inversions. Adding 0.0 turns -0.0 into 0.0.
     inversions = sum_over(cast((row < column) & (flipped(places) > places), dtype=INT), (0, 1))
     size = reduce_prod(sign(diagonal(factors)), axes=(0,)) * exp(lu.log_det(a, factors, order))
     return where(equal(inversions & 1, 1), -size, size) + 0.0
@@ -87,6 +88,7 @@ det: Op = Op(
     samples=lu.log_det.samples,
     special_samples=lambda: [sample(a, *lu.lu.reference(a)[:2]) for a in singular_matrices(5)],
 )
+"""(a, factors, order) -> the determinant of a real matrix, from the results of `lu`."""
 
 
 def _complex_det_tangent(node: Apply, da: Node) -> tuple[Node]:
@@ -111,9 +113,11 @@ complex_det = factorisation(
     _complex_samples,
     special_samples=lambda: [sample(as_pairs(a * (1 + 2j))) for a in singular_matrices(4)],
 )
+"""The determinant of a matrix of pairs, as a tuple of one pair."""
 complex_slogdet = factorisation(
     "complex_slogdet", numpy_routine("slogdet"), _complex_slogdet_tangent, _complex_samples
 )
+"""`np.linalg.slogdet` of a matrix of pairs."""
 
 
 # Cofactors
@@ -157,6 +161,8 @@ def _determinant(a: Parts) -> Parts:
 def _rate_at_diagonal(values: Node, directions: Sequence[Parts]) -> Parts:
     """The mixed derivative of the adjugate of a diagonal matrix, whose `values` descend."""
     size, count = dim(values, axis=0), len(directions) + 1
+    # The `count` smallest values are each set to plus or minus `reach`, the next one. A corner is
+    # one pattern of those signs, and the result is interpolated between all the corners.
     height = size - 1 - positions(size)
     is_moved = height < count
     values = where(size > count, values, 0)  # Or else the result does not depend on them.
@@ -187,6 +193,7 @@ def _adjugate_by_svd(a: Node, directions: Sequence[Parts]) -> Parts:
 
 def _expand_cofactors(a: Node, value: Node, inverted: Node, *changes: Node) -> Node:
     x, determinant, directions = Parts.of(inverted), Parts.of(value, 0), [*map(Parts.of, changes)]
+    # The usual formula, then the same on magnitudes, to see how much has cancelled.
     rate = _adjugate_rate(x, directions)
     terms = _adjugate_rate(_magnitudes(x), [*map(_magnitudes, directions)], operator.add)
     bound = _largest(terms) * _largest(determinant)
@@ -273,7 +280,8 @@ cofactors: Op = Op(
     expand=_expand_cofactors,
     samples=_cofactor_samples,
 )
-"""Of (a, its determinant, its inverse, *directions). See Note [Derivatives of a determinant].
+"""(a, its determinant, its inverse, *directions) -> the cofactors, or their mixed derivative.
 
-The determinant and the inverse are only a cache, and the inverse of a singular matrix is ignored.
+See Note [Derivatives of a determinant]. The determinant and the inverse only save work, and the
+inverse of a singular matrix is ignored.
 """

@@ -37,10 +37,12 @@ _LEAST_PIVOT = 2.0**-30
 
 
 def numpy_routine(name: str, **facts: bool) -> Gufunc:
+    """One of the generalised ufuncs behind `np.linalg`."""
     return Gufunc(f"numpy.linalg._umath_linalg.{name}", **facts)
 
 
 def matrix_sample(*shape: int, is_complex: bool = False) -> Any:
+    """A sample matrix of full rank. A complex one holds pairs."""
     return reals(*shape, *[2] * is_complex) ** 3
 
 
@@ -51,6 +53,7 @@ def _samples(real: Sequence[Any], complex_: Sequence[Any], **attrs: Any) -> list
 
 
 def expect_matrix(a: Any) -> None:
+    """Requires the type of a float64 matrix, or of a matrix of pairs."""
     expect(isinstance(a, Tensor) and a.dtype == FLOAT, "needs doubles")
     expect(len(a.shape) >= 2 and a.shape[2:] in ((), (2,)), "needs a real or complex matrix")
 
@@ -65,12 +68,16 @@ def _loop(routine: Gufunc, a: Any) -> str:
 
 
 def typed_as(type_: Any, results: Sequence[Node]) -> Node:
+    """A tuple of the results, each recast to its item of the tuple type."""
     pairs = zip(results, type_.items, strict=True)
     return make_tuple(*(with_type(result, item) for result, item in pairs))
 
 
 def factorisation(name: str, routine: Gufunc, tangent: Any, samples: Any, **facts: Any) -> Op:
-    """An op that has the operands and results of the routine, whose `p` is the shorter side."""
+    """Declares an op with the operands and results of a NumPy routine, and a `Tangent` rule.
+
+    The core axis `p` in the routine's signature is the shorter side of the matrix.
+    """
 
     def infer(a: Any, *rest: Any) -> Type:
         expect_matrix(a)
@@ -106,7 +113,7 @@ def _as_vector(row: Node) -> Node:
 
 
 def _angle_that_keeps_real(vectors: Parts, moved: Parts, is_pivot: Node) -> Node:
-    """How fast each column must turn, for the element that is real to stay so."""
+    """How fast each column's phase must turn, for its element at `is_pivot` to stay real."""
     drift = moved.where(is_pivot).column_sums().imag
     assert drift is not None
     pivot = vectors.where(is_pivot).column_sums().real
@@ -129,6 +136,7 @@ def _hermitian(da: Node, *, lower: bool) -> Parts:
 
 
 def eigh_tangent(node: Apply, da: Node, *, lower: bool) -> tuple[Node | None, ...]:
+    """The tangents of the eigenvalues and eigenvectors of a Hermitian matrix."""
     values, vectors, _ = items_of(node)
     v, w = Parts.of(vectors), as_row(values)
     moved, (row, column) = _hermitian(da, lower=lower) @ v, grid(v.real)
@@ -155,10 +163,11 @@ eigh_lower, eigh_upper = (
     )
     for side in ("lower", "upper")
 )
+"""(eigenvalues, eigenvectors, failed) of the Hermitian matrix that one triangle stands for."""
 eigvalsh = factorisation(
     "eigvalsh", numpy_routine("eigvalsh_lo", can_fail=True), _eigvalsh_tangent, _square_samples
 )
-"""Reads the lower triangle."""
+"""(eigenvalues, failed) of the Hermitian matrix that the lower triangle stands for."""
 
 
 # General eigenvalues, which are complex even for a real matrix
@@ -173,7 +182,7 @@ def _eig_tangent(node: Node, da: Node) -> tuple[Node | None, ...]:
     dv = v @ (coupling * inverse_gaps.where(~is_diagonal))
     dv -= v * Parts(as_row(_column_dots(v, dv)))  # Each vector has length 1.
     assert v.imag is not None
-    # Its largest element is real.
+    # LAPACK makes each vector's largest element real.
     weight = where(equal(v.imag, 0), abs(v.real), 0)
     is_pivot = equal(weight, as_row(reduce_max(weight, axes=(0,))))
     dv += v.turned(_angle_that_keeps_real(v, dv, is_pivot))
@@ -221,6 +230,7 @@ def _svd_tangent(node: Apply, da: Node, *, is_reduced: bool) -> tuple[Node | Non
     moved = d @ v
     coupling = u.adjoint @ moved
     row, column = grid(coupling.real)
+    # The singular values as a diagonal matrix, which need not be square.
     sigma = where(equal(row, column), gather(values, minimum(row, column)), 0)
     du = u @ _rotation(coupling, sigma)
     dv = v @ _rotation(coupling.adjoint, flipped(sigma))
@@ -228,6 +238,7 @@ def _svd_tangent(node: Apply, da: Node, *, is_reduced: bool) -> tuple[Node | Non
         du += _outside(u, moved, coupling, values)
         dv += _outside(v, d.adjoint @ u, coupling.adjoint, values)
     if coupling.imag:
+        # The first row of `v` stays real, and the phases of `u` keep the singular values real.
         angle = _angle_that_keeps_real(v, dv, equal(grid(v.real)[0], 0))
         turns = where(equal(row, column), angle + scale(coupling.imag, 1 / sigma), 0)
         du, dv = du + u.turned(as_row(sum_over(turns, (1,)))), dv + v.turned(angle)
@@ -247,12 +258,14 @@ svd_reduced: Op = factorisation(
     partial(_svd_tangent, is_reduced=True),
     partial(_samples, _ANY_SHAPE, _ANY_SHAPE[:2]),
 )
+"""(u, s, vh, failed), as `np.linalg.svd` gives them without `full_matrices`."""
 svd_full = factorisation(
     "svd_full",
     numpy_routine("svd_f", can_fail=True),
     partial(_svd_tangent, is_reduced=False),
     partial(_samples, _ANY_SHAPE, _SQUARE),
 )
+"""(u, s, vh, failed), with square `u` and `vh`."""
 singular_values = factorisation(
     "singular_values",
     numpy_routine("svd", can_fail=True),
@@ -300,6 +313,7 @@ def _qr_tangent(node: Apply, da: Node) -> tuple[Node, Node]:
     if node.attrs["complete"]:  # The further columns of Q are given no rotation among themselves.
         moved @= identity(count, inner, r.real)
     coupling = q.adjoint @ moved
+    # Q.H @ dQ is skew-Hermitian and dR is upper triangular, so the part below fixes both.
     below = coupling.map(partial(triangle, lower=True, strict=True))
     rotation = below - below.adjoint
     if coupling.imag and rotation.imag:  # The diagonal of R stays real.
@@ -321,3 +335,4 @@ qr = Op(
         *_samples(_ANY_SHAPE[1:], [], complete=True),
     ],
 )
+"""(q, r). If `complete`, `q` is square."""

@@ -49,6 +49,7 @@ def _kept_tangent(a: Node, cutoff: Node, da: Node) -> Parts:
     left, values, right, _ = items_of(svd_reduced(a))
     u, vh, s, is_kept = Parts.of(left), Parts.of(right), as_row(values), _is_kept(values, cutoff)
     small, large = minimum(s, flipped(s)), maximum(s, flipped(s))
+    # A kept singular vector also turns towards each dropped one.
     is_across = not_equal(is_kept, flipped(is_kept)) & (cutoff >= _ONLY_NOISE)
     weight = where(is_across, small / ((large - small) * (large + small)), 0)
     coupling = u.adjoint @ Parts.of(da) @ vh.adjoint
@@ -101,6 +102,7 @@ pinv = Op(
         sample(matrix_sample(4, 4), 0.5),
     ],
 )
+"""(a, cutoff) -> (pseudo-inverse, failed)."""
 
 
 def _lstsq_tangent(
@@ -127,9 +129,11 @@ lstsq = factorisation(
     _lstsq_tangent,
     lambda: [
         sample(
-            matrix_sample(5, 3, is_complex=kind), matrix_sample(5, 2, is_complex=kind) ** 2, 1e-3
+            matrix_sample(5, 3, is_complex=is_complex),
+            matrix_sample(5, 2, is_complex=is_complex) ** 2,
+            1e-3,
         )
-        for kind in (False, True)
+        for is_complex in (False, True)
     ],
 )
-"""(solution, squared residuals, rank, singular values, failed)."""
+"""(a, b, cutoff) -> (solution, squared residuals, rank, singular values, failed)."""

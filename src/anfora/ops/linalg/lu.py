@@ -37,7 +37,7 @@ from anfora.ops.linalg.products import (
     infer_solution,
     infer_square,
     matmul,
-    residual,
+    tangent_right_side,
     triangle,
 )
 from anfora.ops.linalg.triangular import inverted_in_memory, solve_triangular
@@ -93,7 +93,7 @@ lu = Op(
 )
 """(factors, order, swaps) with `a[order] == L @ U`.
 
-The factors are only a cache. The ops below take `a` beside them and are differentiated in `a`,
+The factors have no derivative. The ops below take `a` beside them and are differentiated in `a`,
 so that their derivatives reuse the one factorisation.
 """
 
@@ -114,7 +114,7 @@ def _expand_solve(a: Node, factors: Node, order: Node, b: Node, *, flip: bool) -
 
 
 def _solve_tangent(node: Apply, da: Node | None, _f: Any, _o: Any, db: Node | None) -> Node | None:
-    side = residual(da and flipped_if(node.attrs["flip"], da), node, db)
+    side = tangent_right_side(da and flipped_if(node.attrs["flip"], da), node, db)
     return side and solve(*node.args[:3], side, **node.attrs)
 
 
@@ -147,7 +147,7 @@ solve: Op = Op(
         for flip in (False, True)
     ],
 )
-"""Solves with `a`, or with its transpose if `flip`."""
+"""(a, factors, order, b) -> `inv(a) @ b`, or `inv(a).T @ b` if `flip`."""
 
 
 def _expand_inverse(a: Node, factors: Node, order: Node) -> Node:
@@ -167,6 +167,7 @@ inverse = Op(
     expand=_expand_inverse,
     samples=lambda: [sample(*_with_factors(6))],
 )
+"""(a, factors, order) -> `inv(a)`."""
 
 
 def _infer_is_regular(a: Any, factors: Any) -> Type:
@@ -183,7 +184,7 @@ is_regular = Op(
     unroll=small_matrices.is_regular,
     samples=lambda: [sample(x, x) for x in (np.eye(3), np.eye(6), np.diag([1.0, 0.0]))],
 )
-"""Whether no pivot is zero."""
+"""(a, factors) -> whether no pivot is zero."""
 
 
 def _infer_det_sign(a: Any, factors: Any, swaps: Type) -> Type:
@@ -215,6 +216,7 @@ det_sign = Op(
         for swaps in (0, 1)
     ],
 )
+"""(a, factors, swaps) -> the sign of the determinant, which is 0 for a singular matrix."""
 
 
 def _log_det_tangent(node: Apply, da: Node | None, *_: Node | None) -> Node | None:
@@ -232,7 +234,7 @@ log_det = Op(
     unroll=lambda a, factors, order: sum(log(abs(x)) for x in np.diagonal(factors)),
     samples=lambda: [sample(*_with_factors(size)) for size in (3, 6)],
 )
-"""The logarithm of the determinant's absolute value."""
+"""(a, factors, order) -> the logarithm of the determinant's absolute value."""
 
 
 def _factors_tangent(node: Apply, da: Node | None, *_: Node | None) -> Node | None:

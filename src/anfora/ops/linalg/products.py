@@ -29,18 +29,22 @@ _MOST_INLINE_SIZE = 12
 _LEAST_GRAM_SIZE = 32
 """Below this, mirroring half of `a @ a.T` costs more than computing all of it."""
 _LEAST_UNCACHED_ELEMENTS = 2**18
+"""A matrix of this many elements is taken not to fit in the processor's cache."""
 
 
 def flipped(matrix: Node) -> Node:
+    """The transpose. In linear algebra here, `flip` always says that a matrix is transposed."""
     return transpose(matrix, order=(1, 0))
 
 
 def grid(matrix: Node) -> tuple[Node, Node]:
+    """The row and the column of each element, as two tensors that broadcast together."""
     rows, columns = sizes_of(matrix)
     return positions(rows, 0, 2), positions(columns, 1, 2)
 
 
 def triangle(matrix: Node, *, lower: bool, strict: bool = False) -> Node:
+    """The matrix with zeros outside one triangle. If `strict`, the diagonal is zero too."""
     row, column = grid(matrix) if lower else grid(matrix)[::-1]
     return where(column < row if strict else column <= row, matrix, 0)
 
@@ -55,7 +59,7 @@ def identity_like(a: Node) -> Node:
 
 
 def unflipped(matrix: Node) -> tuple[Node, bool]:
-    """What a matrix is under its transposes, and whether it is the transpose of that."""
+    """The matrix beneath any transposes, and whether their number is odd."""
     flip = False
     while isinstance(matrix, Apply) and matrix.op is transpose:
         matrix, flip = matrix.args[0], not flip
@@ -78,8 +82,8 @@ def from_memory(memory: Node, flip: bool, model: Node) -> Node:
     return flipped_if(flip, with_type(load(memory), Tensor(model.dtype, shape)))
 
 
-def residual(da: Node | None, x: Node, db: Node | None) -> Any:
-    """The right side whose solution is the tangent of `x`."""
+def tangent_right_side(da: Node | None, x: Node, db: Node | None) -> Any:
+    """`db - da @ x`. If `a @ x == b`, solving with this gives the tangent of `x`."""
     if da is None:
         return db
     return matmul(da, -x) if db is None else db + matmul(da, -x)
@@ -91,10 +95,12 @@ def expect_matrices(*types: Any) -> None:
 
 
 def expect_equal(left: int | None, right: int | None) -> None:
+    """Requires two sizes to be equal, unless one is unknown."""
     expect(None in (left, right) or left == right, "the sizes do not fit")
 
 
 def infer_square(a: Any) -> Any:
+    """Requires the type of a square matrix of floats, and gives it."""
     expect_matrices(a)
     expect_equal(*a.shape)
     expect(a.dtype.kind == "f", "needs floats")
@@ -102,6 +108,7 @@ def infer_square(a: Any) -> Any:
 
 
 def infer_solution(a: Any, b: Any) -> Any:
+    """Requires `a` to be square with as many rows as `b`, and gives `b`, the type of a solution."""
     expect_matrices(infer_square(a), b)
     expect_equal(a.shape[0], b.shape[0])
     return b
@@ -127,7 +134,10 @@ def _matmul_element(at: Elements, node: Apply, i: Index) -> Node:
 
 
 def _unscaled(matrix: Node) -> tuple[Node, bool, float]:
-    """As `unflipped`, and under the factors that round nothing, which BLAS applies for free."""
+    """As `unflipped`, but also strips signs and powers of two, which BLAS applies for free.
+
+    Their product is the third result. Such factors change no rounding.
+    """
     base, flip = unflipped(matrix)
     if isinstance(base, Apply) and base.op in (negative, multiply):
         terms = (*base.args, Constant(-1, base.dtype))[:2]
@@ -170,6 +180,7 @@ def _as_reduction(a: Node, b: Node) -> Node | None:
 
 
 def expand_matmul(a: Node, b: Node, derived: bool = False) -> Node | None:
+    """A call of BLAS or a reduction, or None to leave the product to its `element` rule."""
     inner = a.shape[1]
     is_thin = inner is not None and inner <= SHORT_AXIS and 1 in (*a.shape, b.shape[1])
     if not is_thin and (fused := _as_reduction(a, b)) is not None:
@@ -216,4 +227,4 @@ matmul: Op = Op(
         *(sample(reals(rows, 0), reals(0, 7)) for rows in (5, 13)),
     ],
 )
-"""A product that reverse mode made is `derived`. Only those may be regrouped."""
+"""The product of two matrices. Only one that is `derived`, by reverse mode, may be regrouped."""

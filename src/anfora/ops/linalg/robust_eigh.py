@@ -1,4 +1,4 @@
-"""LAPACK's other Hermitian eigensolver, which is SciPy's default. Its vectors have other signs."""
+"""LAPACK's MRRR Hermitian eigensolver, SciPy's default. Its vectors differ from NumPy's in sign."""
 
 from __future__ import annotations
 
@@ -91,8 +91,9 @@ robust_eigh = Op(
     expand=_expand,
     # Beyond this size a vector's sign hangs on rounding, so differences would be of no use.
     samples=lambda: [
-        sample(matrix_sample(2, 2, is_complex=kind), lower=lower)
-        for kind in (False, True)
+        sample(matrix_sample(2, 2, is_complex=is_complex), lower=lower)
+        for is_complex in (False, True)
         for lower in (False, True)
     ],
 )
+"""(eigenvalues, eigenvectors, failed), as `scipy.linalg.eigh` gives them."""

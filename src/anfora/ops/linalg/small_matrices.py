@@ -1,4 +1,4 @@
-"""Factorisations and solves written out in scalars, on object arrays of nodes."""
+"""The `unroll` rules of linear algebra: each op written out on object arrays of scalar nodes."""
 
 from __future__ import annotations
 
@@ -46,6 +46,7 @@ def cholesky(a: Any) -> Any:
 
 
 def lu(a: Any) -> tuple[Any, Any, Node]:
+    """Elimination with partial pivoting. Rows are swapped by selects, so there is no branch."""
     size = len(a)
     # Each row carries its original position in a last column.
     rows = [[*a[n], integer(n)] for n in range(size)]
@@ -83,6 +84,7 @@ def is_regular(_: Any, factors: Any) -> Any:
 
 
 def sign_after(flips: Node, is_nonzero: Node, dtype: DType) -> Node:
+    """`(-1) ** flips`, or zero unless `is_nonzero`."""
     return cast(where(is_nonzero, 1 - 2 * (flips & 1), 0), dtype=dtype)
 
 
@@ -99,7 +101,7 @@ def _by_minors(a: Any) -> Any:
 
 
 def _in_order(a: Any, order: Any, *, inverse: bool = False) -> Any:
-    """`a[order]`, or what that undoes."""
+    """`a[order]` by selects, or with `inverse` the rows moved back again."""
     result = a.copy()
     for row, column, other in np.ndindex(*a.shape, len(a)):
         if other != row:

@@ -24,7 +24,7 @@ from anfora.ops.linalg.products import (
     infer_solution,
     infer_square,
     matmul,
-    residual,
+    tangent_right_side,
     triangle,
     unflipped,
 )
@@ -58,11 +58,12 @@ matmul_triangular: Op = Op(
         for columns, lower in [(4, True), (4, False), (1, True)]
     ],
 )
+"""`a @ b`, reading only the `lower` or the upper triangle of `a`."""
 
 
 def _solve_triangular_tangent(node: Apply, da: Node | None, db: Node | None) -> Node:
     da = da and triangle(da, lower=node.attrs["lower"], strict=node.attrs["unit"])
-    return solve_triangular(node.args[0], residual(da, node, db), **node.attrs)
+    return solve_triangular(node.args[0], tangent_right_side(da, node, db), **node.attrs)
 
 
 def _transpose_solve_triangular(d: Node, node: Apply, _: int) -> Node:
@@ -85,6 +86,7 @@ solve_triangular: Op = Op(
         for lower in (True, False)
     ],
 )
+"""`inv(a) @ b`, reading only one triangle of `a`. If `unit`, its diagonal is taken as ones."""
 
 
 def inverted_in_memory(a: Node, *, lower: bool, unit: bool) -> tuple[Node, bool]:
@@ -141,10 +143,11 @@ cholesky = Op(
     unroll=small_matrices.cholesky,
     samples=lambda: [sample(positive_definite(size)) for size in (3, 6)],
 )
-"""Without a factor, some element of the diagonal is not positive."""
+"""The lower factor. If the matrix has none, some element of the diagonal is not positive."""
 
 
 def _run_beside(routine: Op, factor: Node, d: Node) -> Node:
+    """Runs an in-place routine of (d, factor) on a copy of the lower triangle of `d`."""
     memory, flip = in_memory(factor)
     work = _lower_in_memory(d, flip)
     routine(work, memory, flip=flip)
@@ -175,6 +178,7 @@ def _pull_tangent(pulled: Apply, d_factor: Node | None, dd: Node | None) -> Node
 
 
 def _beside_factor(name: str, reference: Any, derivative: Tangent, expand: Any) -> Op:
+    """Declares an op of (factor, d) that is linear in `d`."""
     return Op(
         name,
         lambda factor, d: infer_square(infer_solution(factor, d)),
@@ -193,7 +197,7 @@ cholesky_push: Op = _beside_factor(
     Tangent(_push_tangent, lambda d, node, n: cholesky_pull(node.args[0], d)),
     _expand_push,
 )
-"""The tangent of a factor L: the lower triangle X with tril(X @ L.T + L @ X.T) = tril(d)."""
+"""(L, d) -> the factor's tangent: the lower triangle X with tril(X @ L.T + L @ X.T) = tril(d)."""
 
 cholesky_pull: Op = _beside_factor(
     "cholesky_pull",
@@ -201,4 +205,4 @@ cholesky_pull: Op = _beside_factor(
     Tangent(_pull_tangent, lambda d, node, n: cholesky_push(node.args[0], d)),
     partial(_run_beside, blas.potrf_reverse),
 )
-"""Its transpose: the lower triangle G with tril((G + G.T) @ L) = tril(d)."""
+"""The transpose of `cholesky_push`: the lower triangle G with tril((G + G.T) @ L) = tril(d)."""
