@@ -1,4 +1,4 @@
-"""Calls: finds out what the callee is, and hands over."""
+"""Dispatches a call by what the callee is, such as a user's function, an intrinsic or a class."""
 
 from __future__ import annotations
 
@@ -62,6 +62,8 @@ _FOREIGN_PACKAGES = ("numpy", "scipy", "random")
 
 
 def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    """Interpret a call of any abstract value, and give its result."""
+    # First unwrap the callee, down to a real callable that the tables can hold.
     if isinstance(usable(callee), Choice):
         return with_options([callee], lambda option: call_value(option, args, kwargs))
     if isinstance(callee, Method):
@@ -94,12 +96,14 @@ def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]
     if not (callable(callee) and isinstance(callee, Hashable)):
         throw(TypeError, f"'{class_of(callee).__name__}' object is not callable")
 
+    # Then split the choices and mixed numbers among the arguments, unless the callee takes them.
     is_users = isinstance(callee, FunctionType) and not _is_known(callee)
     takes_choices = INTRINSICS.get(callee) in TAKING_CHOICES or is_users or _is_users_class(callee)
     if not takes_choices and any(isinstance(x, Choice) for x in (*args, *kwargs.values())):
         return _on_options(partial(call_value, callee), args, kwargs)
     if any(map(_has_several_dtypes, (*args, *kwargs.values()))) and _depends_on_dtypes(callee):
         return _on_options(partial(call_value, callee), args, kwargs, by_dtype=True)
+    # The front end's and the library's versions come before the callee's own code.
     if callee in INTRINSICS:
         return _call_intrinsic(callee, INTRINSICS[callee], args, kwargs)
     if isinstance(callee, Op) or callee in STAGED:
@@ -167,6 +171,8 @@ def _on_options(
     *,
     by_dtype: bool = False,
 ) -> Value:
+    """`use(args, kwargs)` for each option of the choices, and `by_dtype` of mixed numbers too."""
+
     def taking(*values: Value) -> Value:
         return use(values[: len(args)], dict(zip(kwargs, values[len(args) :], strict=True)))
 
@@ -205,12 +211,14 @@ def _call_intrinsic(
 
 
 def _call_folded(callee: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    """Run a call on constants while compiling."""
     role = f"an argument of {_name(callee)}"
     known = {name: constant(value, role) for name, value in kwargs.items()}
     return _as_value(evaluate_now(callee, *constant(tuple(args), role), **known))
 
 
 def _as_value(result: Any) -> Value:
+    """The abstract value of a result that was computed while compiling."""
     if isinstance(result, np.ndarray):
         return fresh(node_of(current().outside.constant_array(result)))
     if type(result) is dict:
@@ -221,7 +229,10 @@ def _as_value(result: Any) -> Value:
 
 
 def _call_staged(function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
-    """The library's way to IR. A view op gets the array itself; all others get its contents."""
+    """Call an op, or a library function that builds IR, on the nodes of the arguments.
+
+    A view op gets an array's reference. All others get its contents.
+    """
     is_view = isinstance(function, Op) and function.is_view
 
     def staged(value: Value) -> Any:

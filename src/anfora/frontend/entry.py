@@ -1,4 +1,4 @@
-"""Translates one call of a function, for the kinds of arguments that it was given."""
+"""Translates a function for the types of one call's arguments, in as many attempts as it takes."""
 
 from __future__ import annotations
 
@@ -48,13 +48,14 @@ def translate(
     for_xla: bool = False,
     speculates: bool = False,
 ) -> Translation:
-    """The variant's arguments are `args` and then the values of `kwargs`.
+    """Translate the call `target(*args, **kwargs)`, or raise `CompileError`.
 
-    An integer argument is a run-time value, unless the translation only succeeds with it as a
-    constant. With `fixes_sizes`, so is one that gives the size of a new array. `shapes` remembers
-    the inputs' shapes from one translation of a function to the next. `for_xla` admits JAX's
-    arrays, and makes constants of the integers that shapes and trip counts come from. If it
-    `speculates`, the program may raise `WrongGuessError`.
+    The variant's arguments are `args` and then the values of `kwargs`. An integer argument is a
+    run-time value, unless the translation only succeeds with it as a constant. With `fixes_sizes`,
+    one that gives the size of a new array is a constant too. `shapes` remembers the inputs' shapes
+    from one translation of a function to the next. `for_xla` admits JAX's arrays, and makes
+    constants of the integers that shapes and trip counts come from. If it `speculates`, the program
+    may raise `WrongGuessError`.
     """
     dtypes = Dtypes.GUESS if speculates else Dtypes.CHOOSE
     plan, sizes = Plan(dtypes), Sizes({} if shapes is None else shapes)
@@ -74,22 +75,25 @@ def translate(
                 continue
             if not sizes.has_left_any:
                 raise CompileError(*plan.root_cause(refusal).args) from None
+            # Symbolic sizes may be the cause, so start afresh with exact ones.
             plan, sizes = Plan(dtypes), Sizes(sizes.seen, are_symbolic=False)
     raise CompileError("the types of this function's containers do not settle", position_of(target))
 
 
 def _innermost(target: Any) -> Any:
+    """The function under all the transforms and bindings of a target."""
     while isinstance(target, (Derived, Gradient, Transformed)):
         target = target._target if isinstance(target, Transformed) else target.function
     return target.__func__ if isinstance(target, MethodType) else target
 
 
 def _is_transform(target: Any) -> bool:
-    """Such as `jvp`, whose first argument is the user's function."""
+    """Whether this is a library function such as `jvp`, whose first argument is the user's."""
     return isinstance(target, FunctionType) and is_library(target)
 
 
 def position_of(target: Any) -> Position | None:
+    """Where a target's function is defined, if it is a Python function."""
     function = _innermost(target)
     if not isinstance(function, FunctionType):
         return None
@@ -98,6 +102,7 @@ def position_of(target: Any) -> Position | None:
 
 
 def _copying(inputs: Parameters) -> Copying:
+    """What the program writes, for an adapter that passes copies of unusual arrays."""
     bases = set(written_bases(Program(inputs.entry.graph)))
     return Copying(
         list(inputs.arrays.values()),
@@ -119,6 +124,7 @@ def _is_seen_running(inputs: Parameters) -> bool:
 
 
 def _fix_extents(entry: EntryGraph) -> None:
+    """Ask for the integer inputs behind trip counts and array sizes to be constants, for XLA."""
     extents: dict[Node, None] = {}
     for node in Program(entry.graph).nodes():
         if node.op is loop or (isinstance(node.type, Array) and None in node.shape):
@@ -131,6 +137,7 @@ def _fix_extents(entry: EntryGraph) -> None:
 def _attempt(
     target: Any, args: Sequence[Any], kwargs: Mapping[str, Any], inputs: Parameters
 ) -> Translation:
+    """Translate under the present plan. A refusal or a `ReplanError` ends the attempt."""
     plan, usage, graph = current().plan, current().usage, inputs.entry.graph
     code = getattr(_innermost(target), "__code__", None)
     names = dict(enumerate(code.co_varnames[: code.co_argcount] if code else ()))
@@ -147,6 +154,7 @@ def _attempt(
     node, layout, form = returned(result, needs_form=takes_copies)
     graph.set_results([node])
     adopt_recursive_graphs(graph)
+    # A wrong guess runs the call again, which the caller must not be able to see.
     if plan.has_varying_dtypes and plan.dtypes is Dtypes.GUESS and _is_seen_running(inputs):
         plan.dtypes = Dtypes.CHOOSE
         raise ReplanError

@@ -19,6 +19,7 @@ from anfora.ops.containers import items_of
 from anfora.ops.elementwise.logic import where
 
 IsLive = Callable[[Cell], bool]
+"""Whether a cell may still be read. One that is not live need not be merged or carried."""
 
 
 def always_live(_: Cell) -> bool:
@@ -30,6 +31,7 @@ def nothing() -> None:
 
 
 def subject_of(cell: Cell | None) -> str:
+    """A phrase for messages that names a cell, or with None the value of a branch."""
     if cell is not None and cell.cls is not None:
         return f"this {cell.cls.__name__}"
     return f"`{cell.name}`" if cell is not None and cell.name else "the result"
@@ -43,8 +45,9 @@ def branch(
     *,
     chooses_dtypes: bool = False,
 ) -> Value:
-    """The merged value of the arms. `liveness` is asked at the end of each arm.
+    """Interpret both arms of a condition, and merge their values and writes. See Note [Forms].
 
+    A constant condition has only one arm interpreted. `liveness` is asked at the end of each arm.
     Arrays of unlike dtypes conflict, unless it `chooses_dtypes`.
     """
     if isinstance(condition, bool):
@@ -60,9 +63,8 @@ def branch(
                 is_live.append(liveness())
                 finals.append(trace.facts)
         except RefusalError as refusal:
-            refusal.blame |= integer_sources(
-                condition
-            )  # With a constant, the arm may be unreachable.
+            # With a constant condition, the arm may be unreachable.
+            refusal.blame |= integer_sources(condition)
             for earlier in arms:
                 earlier.graph.discard()
             raise
@@ -71,6 +73,7 @@ def branch(
         _leave_early(condition.node, arms)
         return values[0]
 
+    # What an arm leaves in a cell is narrowed by the facts that hold at that arm's end.
     cells = list({**arms[0].changes, **arms[1].changes})
     paths = []
     outside = trace.facts
@@ -107,7 +110,7 @@ def branch(
 
 
 def _note_implications(result: Value, values: list[Value], arms: list[Region]) -> None:
-    """Where `a and b` is true, the arm that tested `b` was taken. Likewise for `or`."""
+    """Note that where `a and b` is true, so are `a` and `b`. Likewise where `a or b` is false."""
     if isinstance(result, Number) and result.node.dtype == BOOL:
         for own, other, arm in zip(values, values[::-1], arms, strict=True):
             if isinstance(other, bool) and isinstance(own, Number):
@@ -116,6 +119,7 @@ def _note_implications(result: Value, values: list[Value], arms: list[Region]) -
 
 
 def _results(condition: Node, arms: list[Region], forms: list[Form]) -> list[Node]:
+    """Emit the branch, and give its results. Arms that only pick scalars become selections."""
     for n, arm in enumerate(arms):
         with arm.builder:
             arm.graph.set_results(nodes_on(n, forms))
@@ -129,7 +133,7 @@ def _results(condition: Node, arms: list[Region], forms: list[Form]) -> list[Nod
 
 
 def _leave_early(condition: Node, arms: list[Region]) -> None:
-    """An arm that always raises needs no merging: the other arm simply comes after it."""
+    """Emit a branch of which an arm always raises. The other arm's code simply comes after it."""
     builder = active_builder()
     graphs = [arm.graph if arm.is_dead else builder.nested("pass").graph for arm in arms]
     control.branch(condition, *graphs)

@@ -1,4 +1,4 @@
-"""How forms cross into a graph: one value per variable, a tuple if the variable is compound."""
+"""How forms cross into a graph: one IR value for each variable, a tuple if it is compound."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ from anfora.ops.elementwise.logic import where
 
 
 class Carriers:
-    """A form with no slots needs no carrier."""
+    """The IR values that hold the slots of some forms: one for each form that has any slots.
+
+    They are a loop's carries, or a recursive function's parameters. See Note [Forms].
+    """
 
     def __init__(self, forms: Sequence[Form]) -> None:
         self._forms = forms
@@ -36,13 +39,16 @@ class Carriers:
         return tuple(self._types.values())
 
     def add_parameters(self, graph: Graph, names: Sequence[str]) -> list[Node]:
+        """Give a graph a parameter for each carrier. `names` has one name for each form."""
         return [graph.add_parameter(type_, names[n]) for n, type_ in self._types.items()]
 
     def nodes_on(self, path: int) -> list[Node]:
+        """What the carriers hold on one of the paths."""
         leaves = iter(nodes_on(path, self._forms))
         return [from_leaves(type_, leaves) for type_ in self.types]
 
     def values(self, nodes: Sequence[Node]) -> list[Value]:
+        """The abstract value of each form, given a node for each carrier."""
         return instantiate(self._forms, _leaves(nodes))
 
     def after_loop(self, finals: Sequence[Node], trips: Node) -> list[Value]:

@@ -22,7 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def with_options(
     values: Sequence[Value], use: Callable[..., Value], *, chooses_dtypes: bool = False
 ) -> Value:
-    """`use(*values)`, in which no value is a choice."""
+    """`use(*values)`, for a `use` that takes no choices: each option gets an arm of a branch."""
     values = [narrowed(value) for value in values]
     n = next((n for n, value in enumerate(values) if isinstance(value, Choice)), None)
     if n is None:
@@ -53,7 +53,7 @@ def with_options(
 
 
 def with_classes(values: Sequence[Value], use: Callable[..., Value]) -> Value:
-    """`use(*values)`, in which no value is a choice or a mixed number."""
+    """As `with_options`, for a `use` that takes no mixed numbers either."""
 
     def split(*options: Value) -> Value:
         if not any(isinstance(option, Mixed) for option in options):
@@ -64,12 +64,12 @@ def with_classes(values: Sequence[Value], use: Callable[..., Value]) -> Value:
 
 
 def on_classes(function: Function) -> Function:
-    """Makes a function of abstract values take choices and mixed numbers."""
+    """A decorator that makes a function of abstract values take choices and mixed numbers."""
     return functools.wraps(function)(lambda *values: with_classes(values, function))  # type: ignore[return-value]
 
 
 def on_options(function: Function) -> Function:
-    """Makes a function of abstract values take choices."""
+    """A decorator that makes a function of abstract values take choices."""
 
     @functools.wraps(function)
     def dispatching(*values: Value) -> Value:

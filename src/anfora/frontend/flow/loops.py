@@ -1,6 +1,25 @@
 """Interprets a loop: the forms of what it carries settle by fixed point.
 
-A loop whose types do not settle has its first trip peeled off, and failing that is unrolled.
+Note [Loop carries]
+
+What a loop carries is known only once its body has been interpreted, and that needs the carries.
+So it goes in *rounds*. Each assumes a form for each carry, and interprets the body. Then it unifies
+each live cell that was written over three paths: before the loop (0), at the start of a trip (1)
+and at its end (2). If that gives the forms that were assumed, the body is kept. If not, it is
+discarded, and the next round assumes the wider forms. See Note [Forms].
+
+    s = 0
+    for i in range(n):
+        s += x[i]
+
+The first round assumes no carries. It sees `s` as the constant 0, and leaves a float64 in it. The
+two unify to a mixed number. The second round carries that, leaves a float64 again, and so settles.
+
+If `x[i]` is an array, `s` is a number before the loop and an array after a trip, which is refused.
+A refusal that blames the body's parameters may go away if the first trip is *peeled*: interpreted
+in line, with the loop starting from the second. If that fails too, and the count is a small enough
+constant, the loop is unrolled. If the loop may make no trips, or the plan has another remedy such
+as a list in memory, the refusal usually goes to the plan instead: see `_is_worth_peeling`.
 """
 
 from __future__ import annotations
@@ -37,40 +56,46 @@ from anfora.ops.elementwise.logic import where
 from anfora.support.frozen import frozen
 
 MOST_UNROLLED_TRIPS = 256
+"""The limit for a loop that cannot be compiled without unrolling."""
 _MOST_CHOSEN_TRIPS, _MOST_CHOSEN_COPIES, _FEW_TRIPS = 16, 32, 3
 _MOST_CHOSEN_STEPS = 3000
-_MOST_ATTEMPTS = 40
+"""The `CHOSEN` limits are for unrolling by choice, where the plan has another remedy."""
+_MOST_ROUNDS = 40
 
 
 @frozen
 class LoopControl:
+    """What interpreting a loop needs to know from the statement or call that made it."""
+
     has_stopped: Callable[[], bool | Number]
-    """Asked before the first trip and after each."""
+    """Gives whether the loop has been left, as by `break`. Asked before and after each trip."""
     is_live: IsLive
     variables: Sequence[Cell] = ()
-    """The cells that have the same place each time that this loop is interpreted."""
+    """The frame's cells, in an order that identifies them each time this loop is interpreted."""
     must_unroll: bool = False
     unrolls_if_short: bool = False
+    """Whether to prefer unrolling, if `is_short` allows it."""
 
 
 @dataclass
-class _Memory:
+class _History:
     """What a loop and its inner loops carried when they were last interpreted.
 
     An inner loop resumes from that, or the work would be exponential in the depth.
     """
 
     carried: dict[int, Value] = field(default_factory=dict)
-    inner: dict[Hashable, _Memory] = field(default_factory=dict)
+    """A stand-in for each carry, by its cell's position in `LoopControl.variables`."""
+    inner: dict[Hashable, _History] = field(default_factory=dict)
     visits: Counter[Hashable] = field(default_factory=Counter)
 
-    def of_inner_loop(self, place: Hashable) -> _Memory:
+    def of_inner_loop(self, place: Hashable) -> _History:
         self.visits[place] += 1
-        return self.inner.setdefault((place, self.visits[place]), _Memory())
+        return self.inner.setdefault((place, self.visits[place]), _History())
 
 
 def is_short(count: Value) -> bool:
-    """Whether to unroll a loop, rather than put the list that it needs in memory."""
+    """Whether a loop has so few trips that unrolling beats putting a list in memory."""
     if isinstance(count, Number) or count > _MOST_CHOSEN_TRIPS:
         return False
     trace = current()
@@ -80,12 +105,13 @@ def is_short(count: Value) -> bool:
 
 
 def is_heavy(steps: int, count: int) -> bool:
-    """Whether this many copies of a trip that took these steps would be slow to compile."""
+    """Whether `count` copies of a trip of `steps` expressions would be slow to compile."""
     return count > _FEW_TRIPS and steps * count > _MOST_CHOSEN_STEPS
 
 
 @contextmanager
 def unrolling(count: int) -> Iterator[None]:
+    """Notes that the code within is copied `count` times, which limits unrolling inside it."""
     trace = current()
     outer, trace.unrolled_trips = trace.unrolled_trips, trace.unrolled_trips * max(count, 1)
     try:
@@ -102,7 +128,7 @@ def run_unless_stopped(control: LoopControl, trip: Callable[[], None]) -> bool:
 
 
 def repeat(count: Value, trip: Callable[[Value], None], control: LoopControl) -> None:
-    """Interpret `trip(index)` for up to `count` trips, a Python int."""
+    """Interpret `trip(index)` for up to `count` trips, a Python int. See Note [Loop carries]."""
     trace, done, must_unroll = current(), 0, False
     site, alternative = trace.site, None
     while control.has_stopped() is not True and (isinstance(count, Number) or done < count):
@@ -116,6 +142,7 @@ def repeat(count: Value, trip: Callable[[Value], None], control: LoopControl) ->
                     raise
                 alternative = refusal if _has_other_remedy(refusal, done) else None
                 must_unroll = bool(done or alternative) and count != UNBOUNDED
+        # Peel one trip. If unrolling by choice proves heavy, ask the plan for its remedy after all.
         steps = trace.steps
         with unrolling(count if is_short(count) and must_unroll else 1):
             run_unless_stopped(control, lambda index=done: trip(index))  # type: ignore[misc]
@@ -125,12 +152,14 @@ def repeat(count: Value, trip: Callable[[Value], None], control: LoopControl) ->
 
 
 def _has_other_remedy(refusal: RefusalError, done: int) -> bool:
+    """Whether the plan could grant something instead, after `done` trips have been peeled."""
     plan, blame = current().plan, refusal.blame
     may_peel = not done and any(isinstance(x, Concession) and x.may_peel for x in blame)
     return bool(plan.open_storage(blame) or (plan.open_concessions(blame) and not may_peel))
 
 
 def _is_worth_peeling(refusal: RefusalError, rolled: _Rolled, count: Value, done: int) -> bool:
+    """Whether to answer a refusal by peeling one more trip, rather than pass it on."""
     if refusal.blame.isdisjoint(rolled.parameters):
         return False
     stopped = rolled.control.has_stopped()
@@ -138,6 +167,7 @@ def _is_worth_peeling(refusal: RefusalError, rolled: _Rolled, count: Value, done
         return is_short(count)
     if isinstance(count, Number) and not done and lower_bound(count.node) > 0:
         return True
+    # Were the count and the exit constants, another attempt could unroll the loop.
     refusal.blame |= integer_sources(count) | integer_sources(stopped)
     if isinstance(count, Number):
         return False
@@ -147,32 +177,36 @@ def _is_worth_peeling(refusal: RefusalError, rolled: _Rolled, count: Value, done
 
 
 class _Rolled:
+    """Builds a `loop` op, by fixed point. See Note [Loop carries]."""
+
     def __init__(self, control: LoopControl, site: Site) -> None:
         self.control = control
         self.parameters: set[Node] = set()
+        """The body's parameters in every round. A refusal that blames one blames the rolling."""
         self._cells: list[Cell] = []
         self._site = site
         self._subject: Cell | None = None
 
     def run(self, count: Value, done: int, trip: Callable[[Value], None]) -> None:
-        memories = current().loop_memories
+        """Emit the loop for the trips after the first `done`, and set the cells that it carries."""
+        histories = current().loop_histories
         place = self._site, tuple(cell.name for cell in self.control.variables)
-        memory = memories[-1].of_inner_loop(place) if memories else _Memory()
-        forms = self._resumed(memory)
-        memories.append(memory)
+        history = histories[-1].of_inner_loop(place) if histories else _History()
+        forms = self._resumed(history)
+        histories.append(history)
         try:
-            for attempt in itertools.count():
-                memory.visits.clear()
-                body, at_start, exit_flag = self._attempt(forms, count, done, trip)
+            for round_ in itertools.count():
+                history.visits.clear()
+                body, at_start, exit_flag = self._interpret_trip(forms, count, done, trip)
                 expected, forms = signature(forms), self._joined(body, at_start)
                 if signature(self._varying(forms, body, at_start)) == expected:
                     break
                 body.graph.discard()
-                if attempt > _MOST_ATTEMPTS:
+                if round_ > _MOST_ROUNDS:
                     cause = "something in this loop is nested more deeply after each trip"
                     refuse(cause, "Keep the items in a list.", self.parameters)
         finally:
-            memories.pop()
+            histories.pop()
 
         carriers = Carriers(forms)
         with body.builder:
@@ -183,20 +217,22 @@ class _Rolled:
         places = {cell: n for n, cell in enumerate(self.control.variables)}
         for cell, form in zip(self._cells, forms, strict=True):
             if cell in places and type(form) in (Slot, Tagged):
-                # The nodes themselves are emptied if an outer loop discards this attempt.
-                memory.carried[places[cell]] = stand_in(form)
+                # The nodes themselves are emptied if an outer loop discards this round.
+                history.carried[places[cell]] = stand_in(form)
 
-    def _resumed(self, memory: _Memory) -> list[Form]:
-        earlier = {self.control.variables[n]: value for n, value in memory.carried.items()}
+    def _resumed(self, history: _History) -> list[Form]:
+        """The forms for the first round: the slots that this loop had when last interpreted."""
+        earlier = {self.control.variables[n]: value for n, value in history.carried.items()}
         earlier = {cell: value for cell, value in earlier.items() if cell.value is not UNUSED}
         unifier = Unifier([{}, earlier], [], 0, self._conflict)
         forms = {cell: unifier.of_cell(cell) for cell in earlier}
         self._cells = [cell for cell, form in forms.items() if isinstance(form, (Slot, Tagged))]
         return [forms[cell] for cell in self._cells]
 
-    def _attempt(
+    def _interpret_trip(
         self, forms: list[Form], count: Value, done: int, trip: Callable[[Value], None]
     ) -> tuple[Region, dict[Cell, Value], Value]:
+        """Gives the body, what the carried cells hold at its start, and whether it exits."""
         exit_flag: Value = True
         with Region("body") as body:
             index = body.graph.add_parameter(scalar(INT), "trip")
@@ -211,6 +247,7 @@ class _Rolled:
         return body, at_start, exit_flag
 
     def _joined(self, body: Region, at_start: dict[Cell, Value]) -> list[Form]:
+        """The forms of the live cells that a trip writes, which become the carried ones."""
         self._cells = list(filter(self.control.is_live, {**at_start, **body.changes}))
         at_end = dict.fromkeys(self._cells, UNUSED) if body.is_dead else body.changes
         unifier = Unifier([{}, at_start, at_end], [body.graph], body.began, self._conflict)
@@ -232,7 +269,10 @@ class _Rolled:
         return forms
 
     def _varying(self, forms: list[Form], body: Region, at_start: dict[Cell, Value]) -> list[Form]:
-        """A cell that a trip leaves as it found it, such as a flag, is no reason to try again."""
+        """The forms, less those of cells that a trip leaves as it found them, such as flags.
+
+        Those are no reason for another round.
+        """
         return [
             form
             for cell, form in zip(self._cells, forms, strict=True)

@@ -1,4 +1,4 @@
-"""Putting containers in memory, and the rows of the resizable ones."""
+"""Putting containers in memory, and the rows of the resizable ones. See Note [Kinds]."""
 
 from __future__ import annotations
 
@@ -53,6 +53,7 @@ MOST_FIXED_ITEMS = 16
 
 
 def kind_at(site: Site, cls: type | None) -> Kind:
+    """The kind of the containers that a site makes, which is created on first use."""
     plan = current().plan
     if site not in plan.kinds:
         plan.kinds[site] = Kind(cls, site in plan.resizable, {site})
@@ -79,7 +80,7 @@ def settle(cell: Cell) -> Cell:
 
 
 def rows_of(content: Any, cls: type | None) -> list[Value]:
-    """A dict's rows are pairs, and a set's are tuples of one key."""
+    """A container's contents as rows. A dict's are pairs, and a set's are tuples of one key."""
     if cls in KEYED:
         return list(content.items()) if cls in MAPPINGS else [(key,) for key in content]
     return list(content)
@@ -103,7 +104,10 @@ def _new_header(kind: Kind, rows: Sequence[Value]) -> Node:
 
 
 def new_resizable(content: Value, cls: type, like: Value = None) -> Cell:
-    """Resizable unless the plan forbids it. `like` is a container whose rows will go into it."""
+    """A new container, which is resizable unless the plan has fixed it.
+
+    `like` is a container whose rows will go into it.
+    """
     cell = new_cell(content, cls)
     current().plan.make_resizable(cell.sites[0])
     if like is not None and cell.sites[0] in current().plan.resizable:
@@ -113,11 +117,13 @@ def new_resizable(content: Value, cls: type, like: Value = None) -> Cell:
 
 
 def require_resizable(cell: Cell, cause: str, advice: str = "", blame: Any = ()) -> None:
+    """Refuse a container that is not resizable, and ask the plan to make it so."""
     if not is_resizable(cell):
         refuse(cause, advice, {*storage_for(cell, is_resizable=True), *blame})
 
 
 def header(cell: Cell, field: int) -> Node:
+    """Read a field of a resizable container's header. `state/kinds.py` lists the fields."""
     current().plan.tables[cell.value.node] = cell.value.kind
     return read_field(cell.value.node, integer(0), field)
 
@@ -127,13 +133,14 @@ def set_header(cell: Cell, field: int, value: Node) -> None:
 
 
 def length_of(cell: Cell) -> Value:
+    """The length of a resizable container."""
     note_use(cell, LENGTH)
     return python_number(header(cell, kinds.LENGTH))
 
 
 @intrinsic(library.row_at)
 def row_at(cell: Cell, position: Value) -> Value:
-    """The position is in range."""
+    """Read a row of a resizable container. The caller has checked that the position is in range."""
     note_use(cell, WHOLE)
     at = header(cell, kinds.START) + node_of(position)
     row = cell.value.kind.root.read(header(cell, kinds.ROWS), at)
@@ -152,6 +159,7 @@ def _note_write(cell: Cell) -> None:
 
 @intrinsic(library.set_row, takes_choices=True)
 def set_row(cell: Cell, position: Value, row: Value) -> None:
+    """Write a row of a resizable container. The caller has checked the position."""
     _note_write(cell)
     note_use(cell, WHOLE)
     at = header(cell, kinds.START) + node_of(position)
@@ -166,6 +174,7 @@ def resize(cell: Cell, front: Value = 0, back: Value = 0) -> None:
     start, length = header(cell, kinds.START), header(cell, kinds.LENGTH)
     if not all(isinstance(count, int) and count <= 0 for count in (front, back)):
         is_full = (start < before) | (start + length + after > header(cell, kinds.CAPACITY))
+        # Double the capacity. A container that grows at the front gets spare rows there too.
         room = before + length if front != 0 else integer(0)
         capacity = room + length * 2 + after + 4
         move = partial(call, sequences.move_rows, cell, *map(python_number, (room, capacity)))
@@ -179,6 +188,7 @@ def resize(cell: Cell, front: Value = 0, back: Value = 0) -> None:
 
 @intrinsic(library.reallocate)
 def _reallocate(cell: Cell, first: Value, room: Value) -> None:
+    """Move the rows to a new table that has `room` rows, starting at its row `first`."""
     to, capacity = node_of(first), node_of(room)
     old, start, length = (header(cell, n) for n in (kinds.ROWS, kinds.START, kinds.LENGTH))
     new = new_table(capacity, type=old.type)
@@ -203,9 +213,10 @@ class NumberColumns(NamedTuple):
     """The rows of a container of real numbers, as tensors."""
 
     wide: Node
+    """The numbers, in their common dtype."""
     types: tuple[NumberType, ...]
     tags: Node | None
-    """None unless the numbers are mixed."""
+    """The tag of each number, or None if they are not mixed."""
 
     @property
     def dtypes(self) -> set[DType]:
@@ -213,6 +224,7 @@ class NumberColumns(NamedTuple):
 
 
 def number_columns(cell: Cell) -> NumberColumns | None:
+    """The rows of a resizable container as tensors, or None unless they are real numbers."""
     kind = cell.value.kind.root
     kind.require_current()
     model, form = kind.layout.model, kind.layout.form
@@ -230,6 +242,7 @@ def number_columns(cell: Cell) -> NumberColumns | None:
 
 
 def is_always_empty(cell: Cell) -> bool:
+    """Whether no row is ever put in any container of this one's kind."""
     cell.value.kind.root.require_current()
     return cell.value.kind.root.layout.model is UNUSED
 

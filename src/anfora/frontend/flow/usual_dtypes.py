@@ -23,7 +23,7 @@ _UNEXPECTED = (
 
 
 def assume(is_usual: Node) -> bool:
-    """Emit a check that the usual case holds, unless the plan is to choose. Says which."""
+    """Emit a check that the usual case holds, unless the plan is to choose. True if it did."""
     plan = current().plan
     plan.has_varying_dtypes = True
     if plan.dtypes is not Dtypes.CHOOSE:

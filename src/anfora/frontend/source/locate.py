@@ -30,14 +30,19 @@ _FUTURE_FLAGS = __future__.annotations.compiler_flag
 _STATEMENT = re.compile(r"[\w@]")
 _STALE_ADVICE = "If the file has been edited, import it again. If not, delete its __pycache__."
 _DEFINITIONS: WeakKeyDictionary[CodeType, dict[str, Definition]] = WeakKeyDictionary()
-"""By file too, since equal code may come from two."""
+"""The definitions found so far, by code and then by file, since two files may have equal code."""
 
 
 def is_library(function: FunctionType) -> bool:
+    """Whether a function is part of Anfora's library, and so not the user's."""
     return str(function.__globals__.get("__name__")).startswith("anfora.library.")
 
 
 def definition_of(function: FunctionType) -> Definition:
+    """The syntax of a function, from its file or else from its bytecode.
+
+    It is refused if the file no longer has the code that Python loaded.
+    """
     code, file = function.__code__, function.__code__.co_filename
     if file.startswith("<frozen "):  # Python has some of its own modules built in.
         file = function.__globals__.get("__file__", file)
@@ -62,11 +67,12 @@ def definition_of(function: FunctionType) -> Definition:
 
 
 def _is_file(name: str) -> bool:
-    """Many unrelated texts go by a name such as `<stdin>` or `<string>`."""
+    """Whether a name is a real file's. Many unrelated texts go by `<stdin>` or `<string>`."""
     return not name.startswith("<") and os.path.exists(name)
 
 
 def _without_file(code: CodeType, file: str) -> Definition | None:
+    """The definition from the text of `python -c`, or else from the bytecode."""
     for flag, text in pairwise(sys.orig_argv):
         if flag == "-c" and (found := _find(code, file, text, is_trusted=False)):
             return found
@@ -81,6 +87,7 @@ def _rebuilt(code: CodeType, file: str) -> Definition | None:
 
 
 def _find(code: CodeType, file: str, text: str, is_trusted: bool) -> Definition | None:
+    """The definition of `code` in a text. Unless trusted, the text must compile to that code."""
     if not is_trusted:
         compiled = _compiled(text, code.co_flags & _FUTURE_FLAGS)
         if not any(_is_same_code(code, other) for other in compiled.get(code.co_name, ())):
@@ -103,6 +110,7 @@ def _is_cached_from(code: CodeType, file: str) -> bool:
 
 
 def _locate(code: CodeType, file: str, text: str, is_trusted: bool) -> Definition | None:
+    """The definition that has the code's name and line, with no check that it is the same code."""
     candidates = _functions_at(code, _excerpt(code, text) if is_trusted else text)
     if len(candidates) > 1:
         # Python 3.12 keeps no columns for a lambda that only returns a constant.
@@ -140,7 +148,7 @@ def _tree(text: str) -> ast.Module:
 
 
 def _excerpt(code: CodeType, text: str) -> str:
-    """Of the library's file, only the lines of a top-level function, which are quicker to parse."""
+    """A library file's text, cut to one top-level function so that it is quicker to parse."""
     if not code.co_qualname.isidentifier():
         return text
     lines, first = text.split("\n"), code.co_firstlineno - 1
@@ -151,7 +159,7 @@ def _excerpt(code: CodeType, text: str) -> str:
 
 
 def _functions_at(code: CodeType, text: str) -> list[FunctionNode]:
-    """Those that have the code's name, and start on its line."""
+    """The functions in a text that have the code's name, and start on its line."""
     line, found = code.co_firstlineno, list[FunctionNode]()
     pending: list[ast.AST] = [_tree(text)]
     for node in pending:
@@ -170,6 +178,7 @@ def _first_line(node: ast.stmt | ast.expr) -> int:
 
 @lru_cache(maxsize=64)
 def _compiled(text: str, flags: int) -> dict[str, list[CodeType]]:
+    """All the code objects that a text compiles to, by name."""
     flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     with warnings.catch_warnings(action="ignore"):
         # From the text, since Python 3.12 takes only shallow trees.

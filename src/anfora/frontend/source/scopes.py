@@ -15,6 +15,8 @@ _NAMING = (ast.FunctionDef, ast.ClassDef, ast.MatchAs, ast.MatchStar, ast.Except
 
 
 class Definition:
+    """The syntax of a function or lambda, with its parameters and the scopes of its names."""
+
     def __init__(self, node: FunctionNode, file: str, is_library: bool) -> None:
         self.node, self.file, self.is_library = node, file, is_library
         self.name = node.name if isinstance(node, ast.FunctionDef) else "<lambda>"
@@ -27,6 +29,7 @@ class Definition:
         self.positional = [arg.arg for arg in (*args.posonlyargs, *args.args)]
         self.keyword_only = [arg.arg for arg in args.kwonlyargs]
         self.named = [*self.positional, *self.keyword_only]
+        """The parameters other than `*args` and `**kwargs`."""
         with_default = self.positional[len(self.positional) - len(args.defaults) :]
         pairs = [*zip(with_default, args.defaults, strict=True)]
         pairs += [(k, d) for k, d in zip(self.keyword_only, args.kw_defaults, strict=True) if d]
@@ -42,14 +45,15 @@ class Definition:
         self.nested = {
             n: Definition(n, file, is_library) for n in own if isinstance(n, FunctionNode)
         }
-        # A closure, a generator or a `finally` may read a variable at any later time.
         self.captured = _NOTHING.union(
             *(inner.free for inner in self.nested.values()),
             *(_mentioned(n) for n in own if isinstance(n, ast.GeneratorExp)),
             *(_mentioned(x) for n in own if isinstance(n, ast.Try) for x in n.finalbody),
         )
+        """The names that a closure, a generator or a `finally` may read at any later time."""
         mentioned = self.captured | {n.id for n in own if isinstance(n, ast.Name)}
         self.free: list[str] = sorted(mentioned - {*self.locals, *self.globals})
+        """The names that are neither local nor declared global: captured, global or builtin."""
 
     @cached_property
     def liveness(self) -> Liveness:
@@ -116,6 +120,11 @@ class Liveness:
         self._block(body, _NOTHING, _NOTHING, is_final=True)
 
     def _block(self, body: list[ast.stmt], live: Names, at_exit: Names, is_final: bool) -> Names:
+        """The variables that are live before a block, given those that are `live` after it.
+
+        `at_exit` are those at a `break` or `continue`. A loop's body is visited twice: first to
+        find what it reads, and then, with `is_final`, to record the answers.
+        """
         for statement in reversed(body):
             self.after[statement] = live
             live = self._before(statement, live, at_exit, is_final)

@@ -16,7 +16,7 @@ BEYOND_64_BITS = "the result does not fit in 64 bits, which is what a compiled i
 
 
 class Limit(Failure):
-    """Raised where CPython would go on. No handler gets it, or the difference would be silent."""
+    """A failure where CPython would go on. No handler catches it, as that would hide the limit."""
 
 
 class DeadEndError(Exception):
@@ -27,7 +27,7 @@ class DeadEndError(Exception):
         """Where the path ends. Only code that goes on in this graph may be left out."""
 
     def require_ending_in(self, graph: Graph) -> None:
-        """Were it taken for the end of another graph, code would be dropped without a word."""
+        """Assert that the path ends in `graph`. If not, live code would be dropped in silence."""
         if self.graph is not graph:
             raise AssertionError("a path ends outside the graph that is being built") from self
 
@@ -46,6 +46,7 @@ def checking_only_if(condition: Node) -> Iterator[None]:
 
 
 def fail(failure: Failure, values: Iterable[Node] = ()) -> NoReturn:
+    """Emit a check that always fails, and end the path. `values` fill the failure's message."""
     _check(Constant(False), failure, list(values))
     raise DeadEndError
 
@@ -54,18 +55,19 @@ def beyond_64_bits() -> NoReturn:
     fail(Limit(OverflowError, (BEYOND_64_BITS,)))
 
 
-def throw(kind: type[BaseException], message: str) -> NoReturn:
-    fail(Failure(kind, (message,)))
+def throw(cls: type[BaseException], message: str) -> NoReturn:
+    """Compile `raise cls(message)`, which ends the path."""
+    fail(Failure(cls, (message,)))
 
 
-def require(ok: Node, kind: type[BaseException], template: str, *values: Any) -> None:
+def require(ok: Node, cls: type[BaseException], template: str, *values: Any) -> None:
     """Raise at run time unless `ok`. `values` fill the template's braces."""
-    _check(ok, Failure.saying(kind, template), values)
+    _check(ok, Failure.saying(cls, template), values)
 
 
-def require_supported(ok: Node, kind: type[BaseException], template: str, *values: Any) -> None:
+def require_supported(ok: Node, cls: type[BaseException], template: str, *values: Any) -> None:
     """As `require`, for a limit of compiled code."""
-    _check(ok, Limit.saying(kind, template), values)
+    _check(ok, Limit.saying(cls, template), values)
 
 
 def _check(ok: Node, error: Failure, values: Sequence[Any]) -> None:
@@ -76,13 +78,14 @@ def _check(ok: Node, error: Failure, values: Sequence[Any]) -> None:
 
 
 def evaluate_now(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Let CPython compute on constants. What it raises, the compiled code raises."""
+    """Call a function on constants while compiling. What it raises, the compiled code raises."""
     try:
         with np.errstate(all="ignore"):
             return function(*args, **kwargs)
     except Exception as error:
+        # NumPy's `AxisError` is rebuilt from its fields, and a private class by a public base.
         arguments = (error.axis, error.ndim) if hasattr(error, "ndim") else error.args  # type: ignore[attr-defined]
-        kind = next(c for c in type(error).__mro__ if not c.__name__.startswith("_"))
-        if kind.__name__ == "UFuncTypeError":
-            kind, arguments = TypeError, (str(error),)
-        fail(Failure(kind, tuple(arguments)))
+        cls = next(c for c in type(error).__mro__ if not c.__name__.startswith("_"))
+        if cls.__name__ == "UFuncTypeError":
+            cls, arguments = TypeError, (str(error),)
+        fail(Failure(cls, tuple(arguments)))

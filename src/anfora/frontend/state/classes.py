@@ -32,6 +32,7 @@ from anfora.library.core.registry import SUBSCRIPTS
 from anfora.ranks import is_handle
 
 MEMOISED = type(functools.cache(len))
+"""The class of functions that `functools.cache` and `lru_cache` give."""
 _IMMUTABLE = (
     *(NoneType, EllipsisType, str, bytes, range, frozenset, enum.Enum, ModuleType, CodeType),
     *(type, UnionType, FunctionType, BuiltinFunctionType, MethodDescriptorType, MEMOISED),
@@ -43,6 +44,7 @@ _HEAP_TYPE = 1 << 9
 
 
 def is_immutable(value: Any) -> bool:
+    """Whether an object is taken to have no contents that change, and so can be a constant."""
     is_marker = value is MISSING or value is NotImplemented
     if isinstance(value, _IMMUTABLE) or is_marker or type(value) in SUBSCRIPTS or is_handle(value):
         return True
@@ -53,11 +55,12 @@ def is_immutable(value: Any) -> bool:
 
 
 def is_of_opaque_package(module: str) -> bool:
-    """Whether its code leans on internals, and knows nothing of the user's objects."""
+    """Whether a module's code leans on internals, and knows nothing of the user's objects."""
     return module.partition(".")[0] in _OPAQUE_PACKAGES
 
 
 def overrides(cls: type, name: str) -> bool:
+    """Whether a class has an attribute other than the one that `object` has by that name."""
     return getattr(cls, name, None) is not getattr(object, name, None)
 
 
@@ -72,11 +75,12 @@ def is_plain_class(cls: type) -> bool:
 
 
 def is_labelled_array(cls: type) -> bool:
-    """Such as pandas's `Series`, whose arithmetic aligns labels and cannot be compiled."""
+    """Whether this is a class like pandas's `Series`, whose arithmetic aligns labels."""
     return hasattr(cls, "to_numpy") and hasattr(cls, "__array_ufunc__")
 
 
 def is_tuple_class(cls: type) -> bool:
+    """Whether this is `tuple` or a named tuple."""
     return cls is tuple or (issubclass(cls, tuple) and hasattr(cls, "_fields"))
 
 
@@ -88,7 +92,7 @@ def _slot_names(cls: Any) -> list[str]:
 
 
 def attributes_of(value: Any) -> dict[str, Any] | None:
-    """None unless this is a plain object with just a dict, or just slots that are all set."""
+    """A plain object's attributes. None unless it has just a dict, or just slots that are set."""
     if not is_plain_class(type(value)):
         return None
     names = _slot_names(value.__class__)

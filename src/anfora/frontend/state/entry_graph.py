@@ -16,16 +16,17 @@ class EntryGraph:
         self.fixes_sizes = fixes_sizes
         """Whether an integer input that gives the size of a new array is made a constant."""
         self.integers: dict[Node, Site] = {}
-        """The inputs that could be made constants."""
+        """The integer inputs that could be made constants, with their sites."""
         self.strided: set[Node] = set()
-        """The array inputs that each call is checked to give with gaps, or not in C order."""
+        """The array inputs that have gaps or are not in C order, as each call checks."""
         self.stored_dtypes: dict[Node, DType] = {}
         """The dtypes of the caller's arrays, which may be byte-swapped where the IR's are not."""
         self._prologue_end = Builder.at_end(self.graph).insert(make_tuple, (), {})
 
     def at_start(self) -> Builder:
-        """Builds before all the code, but after what was built here before."""
+        """A builder at the end of the prologue, which comes before all of the user's code."""
         return Builder(self._prologue_end)
 
     def close_prologue(self) -> None:
+        """Remove the marker that ends the prologue. `at_start` cannot be used afterwards."""
         self._prologue_end.remove()

@@ -11,6 +11,7 @@ from anfora.ops.elementwise.logic import bitwise_and, bitwise_or, equal, invert,
 
 
 def consequences(condition: Node, outcome: bool) -> dict[Node, bool]:
+    """The truths of all the conditions that follow if this one has this outcome, itself too."""
     found: dict[Node, bool] = {}
     pending = [(condition, outcome)]
     while pending:
@@ -26,7 +27,7 @@ def consequences(condition: Node, outcome: bool) -> dict[Node, bool]:
 
 
 def _decided(flag: Value) -> Value:
-    """A bool, if it is known here."""
+    """The flag as a constant bool if the enclosing branches decide it, or else as it is."""
     if not isinstance(flag, Number):
         return flag
     node, is_inverted = flag.node, False
@@ -37,7 +38,7 @@ def _decided(flag: Value) -> Value:
 
 
 def picked_by(tag: Node) -> tuple[Node, ...] | None:
-    """The condition and the two constants, if a tag is a selection between such."""
+    """The operands of `where(condition, a, b)`, if a tag is that and `a` and `b` are constants."""
     args = tag.args if isinstance(tag, Apply) and tag.op is where else None
     return args if args and all(isinstance(arg, Constant) for arg in args[1:]) else None
 
@@ -56,6 +57,7 @@ def _possible_tags(mixed: Mixed) -> set[Any]:
 
 
 def narrowed(value: Value) -> Value:
+    """A choice or mixed number without the options that the enclosing branches rule out."""
     if isinstance(value, Mixed):
         tags = _possible_tags(value)
         return value if len(tags) == len(value.options) else value.among(tags)

@@ -1,6 +1,37 @@
-"""Where paths meet: the common *form* of their values, and the nodes that carry the differences.
+"""Merges the abstract values of paths that meet.
 
-Branch results, loop carries and the signatures of graphs are all forms.
+Note [Forms]
+
+Where paths meet, the IR passes only nodes: a branch's results, a loop's carries, a call's
+arguments. An abstract value may be a whole tree of tuples, cells and constants. A *form* is the
+outline that one such value from each path has in common. Its *slots* are the leaves that differ,
+each of which travels in one node. `Unifier.form` finds it by anti-unification, from the top down.
+With floats `a` and `x`,
+
+    if c:
+        p = (a, x * 2.0, "m")
+    else:
+        p = (a, 0.5, "m")
+
+gives `p` the form `Compound(tuple, [Same(a), Slot(float64), Same("m")])`. So the branch has one
+result. `nodes_on` gives what each arm returns: `x * 2.0`, or `0.5`. `instantiate` builds the value
+after the branch, which is `(a, r, "m")` for the result `r`.
+
+    Values that meet                      Form
+    one value, made before the paths      `Same`
+    numbers or arrays of one dtype        `Slot`, which forgets the sizes that differ
+    numbers of unlike classes             `Tagged`, which gives a mixed number
+    tuples or closures of one outline     `Compound` of the parts' forms
+    different cells of one class          `Box`: a new cell, with the form of their contents
+    cells that live in memory             `Pointer`, a slot that holds the table
+    anything else                         `Compound` of a flag and a form for each option of a
+                                          choice, or failing that `Same` of a `Conflict`
+
+`UNUSED` fits any form. After a branch, a conflict is refused only if the code reads it.
+
+A loop's carries are the forms that its variables have before the loop, at the start of a trip and
+at its end. The body is interpreted again on those, until their `signature` stops changing. Forms
+only widen, as from `Same(0)` to a slot, or from a size to an unknown one. See Note [Loop carries].
 """
 
 from __future__ import annotations
@@ -58,11 +89,13 @@ if TYPE_CHECKING:
     from anfora.frontend.state.kinds import Kind
 
 PathEnd: TypeAlias = Mapping[Cell, Value]
-"""What cells hold at the end of a path, where that is not what they hold now."""
+"""What cells hold at the end of a path. A cell that is left out holds its present value."""
 
 
 @dataclass(eq=False)
 class Same:
+    """A value that is the same on every path, and so needs no node."""
+
     value: Value
 
 
@@ -72,6 +105,11 @@ class Slot:
 
     type: Type
     facts: tuple[Any, ...]
+    """What the type does not say of the value.
+
+    For a number that is `(is_python,)`. For an array it is `(is_writable, is_c_ordered, sizes)`,
+    where `sizes` has, for each axis of unknown size, a node that equals it or None.
+    """
     values: Sequence[Value]
 
 
@@ -88,12 +126,14 @@ class Pointer(Slot):
 
 @dataclass(eq=False)
 class Compound:
+    """An immutable value with parts, such as a tuple. `tag` is as `split` gives it."""
+
     tag: tuple[Any, ...]
     parts: list[Form]
 
 
 class Tagged(Compound):
-    """A mixed number: its wide slot, its tag, and an option for each of the types in `tag`."""
+    """A mixed number. Its parts are the wide slot, the tag's slot, and an option for each type."""
 
     @property
     def types(self) -> tuple[NumberType, ...]:
@@ -113,6 +153,7 @@ class Box:
     """A new cell that stands for a different one on each path."""
 
     model: Cell
+    """One of those cells, which gives the class and the name."""
     sites: tuple[Site, ...]
     content: Form = field(init=False)
     frozen: str | None = None
@@ -120,13 +161,17 @@ class Box:
 
 
 Form: TypeAlias = Same | Slot | Compound | Box
+"""See Note [Forms]."""
 
 _MOST_OPTIONS = 64
 _COPIED = "it is one of several that a branch, loop or recursion chooses between"
 
 
 def split(value: Value) -> tuple[tuple[Any, ...], Sequence[Value]] | None:
-    """The tag and the parts of an immutable compound value."""
+    """The tag and the parts of an immutable compound value, or None for any other value.
+
+    The tag is the class, then whatever else two values must share to have one outline.
+    """
     if isinstance(value, tuple):
         return (type(value), len(value)), value
     if isinstance(value, dict):
@@ -147,6 +192,7 @@ def split(value: Value) -> tuple[tuple[Any, ...], Sequence[Value]] | None:
 
 
 def assemble(tag: tuple[Any, ...], parts: Sequence[Value]) -> Value:
+    """The inverse of `split`. It also builds mixed numbers, choices and `MaybeBound`s."""
     cls, *details = tag
     if issubclass(cls, tuple):
         return tuple.__new__(cls, parts)
@@ -168,7 +214,7 @@ def assemble(tag: tuple[Any, ...], parts: Sequence[Value]) -> Value:
 
 
 def identity(value: Value) -> object:
-    """Equal for values that are interchangeable."""
+    """A key that is equal for values that are interchangeable."""
     if isinstance(value, Mixed):
         return value.node, value.tag, *map(identity, value.options)
     if isinstance(value, (Number, Array)):
@@ -183,9 +229,12 @@ def identity(value: Value) -> object:
 
 
 class Unifier:
-    """Finds forms. Whatever was made in `graphs`, or at time `began` or later, needs carrying.
+    """Finds the forms of values, given one value for each of `paths`. See Note [Forms].
 
-    Without `graphs`, everything does, constants too: that is a signature.
+    A node that was made in `graphs`, or a cell born at time `began` or later, cannot be used after
+    the paths meet, so it gets a slot or a box. With `graphs` None, every number, array and cell
+    does, constant numbers too: that suits a function's parameters and a table's fields. `conflict`
+    words the refusal for values that have no form.
     """
 
     def __init__(
@@ -198,19 +247,23 @@ class Unifier:
         self._paths, self._graphs, self._began, self._conflict = paths, graphs, began, conflict
         self._boxes: dict[tuple[int, ...], Box] = {}
         self.sources: dict[Cell, list[Box]] = {}
+        """For each cell that was boxed, the boxes that stand for it."""
         self.conflicts: list[Conflict] = []
         self.keeps_integers = False
-        """Whether a signature leaves constant integers and bools as they are."""
+        """Whether constant integers and bools stay constants, although `graphs` is None."""
         self.knows_sizes = graphs is not None
+        """Whether a slot may name an outer node as the size of an axis."""
         self.unless_conceded: Site | None = None
         """If set, a number and an array make a choice only once this site is conceded."""
         self.chooses_dtypes = False
-        """Whether arrays of unlike dtypes make a choice. They do anyway if one of them is one."""
+        """Whether arrays of unlike dtypes make a choice. They do if one is in such a choice."""
 
     def of_cell(self, cell: Cell) -> Form:
+        """The form of what a cell holds at the ends of the paths."""
         return self.of_contents([cell], [path.get(cell, cell.value) for path in self._paths])
 
     def of_contents(self, cells: Sequence[Cell], contents: Sequence[Value]) -> Form:
+        """The form of the cells' contents. Containers of unlike outlines ask to be resizable."""
         used = [content for content in contents if isinstance(content, (tuple, dict))]
         outlines = {frozenset(x) if isinstance(x, dict) else len(x) for x in used}
         if cells[0].cls is None or len(outlines) < 2:
@@ -227,6 +280,7 @@ class Unifier:
         return Same(self.conflicts[-1])
 
     def form(self, values: Sequence[Value]) -> Form:
+        """The form of one value from each path. A conflict is noted in `conflicts`, not raised."""
         used = [value for value in values if value is not UNUSED]
         if not used:
             return Same(UNUSED)
@@ -250,6 +304,7 @@ class Unifier:
         return self._choice(values)
 
     def _choice(self, values: Sequence[Value]) -> Form:
+        """A flag and a form for each variety, which is false and unused on paths that lack it."""
         tables = [_by_variety(value) for value in values]
         plan = current().plan
         varieties = sorted(dict.fromkeys(key for table in tables for key in table), key=plan.rank)
@@ -260,6 +315,7 @@ class Unifier:
         if len(arrays) > 1 and not self.chooses_dtypes:
             if not any(len(arrays & table.keys()) > 1 for table in tables):
                 return self._unlike(values)
+        # In a loop, `s = 0` then `s += row` is better peeled than carried as a choice.
         if site is not None and site not in plan.conceded and arrays and Number in varieties:
             if not any(Number in table and arrays & table.keys() for table in tables):
                 return self._unlike(values, [Concession(site, may_peel=True)])
@@ -274,6 +330,7 @@ class Unifier:
         )
 
     def _lasts(self, value: Value) -> bool:
+        """Whether a value can still be used as it is after the paths meet."""
         if isinstance(value, Mixed):
             parts = Number(value.node, False), Number(value.tag, False), *value.options
             return all(map(self._lasts, parts))
@@ -283,8 +340,8 @@ class Unifier:
             return self._graphs is not None and value.node.graph not in self._graphs
         if isinstance(value, Cell):
             return self._graphs is not None and value.born < self._began
-        if (kind := number_type(value)) and not is_huge(value):
-            return self._graphs is not None or (self.keeps_integers and kind[0].kind in "biu")
+        if (type_ := number_type(value)) and not is_huge(value):
+            return self._graphs is not None or (self.keeps_integers and type_[0].kind in "biu")
         return not isinstance(value, Abstract) and split(value) is None
 
     def _slot(self, values: Sequence[Value], used: list[Value]) -> Form | None:
@@ -303,12 +360,12 @@ class Unifier:
 
     def _numbers(self, values: Sequence[Value]) -> Form:
         tables = list(map(by_type, values))
-        types = tuple(sorted({kind for table in tables for kind in table}, key=TAGS.__getitem__))
+        types = tuple(sorted({key for table in tables for key in table}, key=TAGS.__getitem__))
         dtype, is_python = types[0] if len(types) == 1 else common_type(types)
         wide = Slot(scalar(dtype), (is_python,), values)
         if len(types) == 1:
             return wide
-        options = [self.form([table.get(kind, UNUSED) for table in tables]) for kind in types]
+        options = [self.form([table.get(key, UNUSED) for table in tables]) for key in types]
         for n, (option, (own, _)) in enumerate(zip(options, types, strict=True)):
             is_constant = isinstance(option, Same) and not isinstance(option.value, Number)
             if own == dtype and not is_constant:
@@ -317,9 +374,10 @@ class Unifier:
         return Tagged((Mixed, types), [wide, tags, *options])
 
     def _common_size(self, arrays: list[Array], axis: int) -> Node | None:
-        """A node from outside that is the size of this axis on every path. Stand-ins have none."""
+        """A node from before the paths that is the size of this axis on all of them, if any."""
         if not self.knows_sizes:  # Then the nodes may be left over from a discarded attempt.
             return None
+        # The node of a stand-in is in no graph, and says nothing of its size.
         nodes = [array.node for array in arrays if array.node.graph is not None]
         sizes: list[Any] = [resolve_size(node, axis) for node in nodes]
         if not all(isinstance(size, Node) for size in sizes):
@@ -345,6 +403,7 @@ class Unifier:
         return self._boxes[key]
 
     def _pointer(self, values: Sequence[Value], used: list[Value]) -> Form:
+        """Cells in memory meet by uniting their kinds. Any others ask to be in memory too."""
         resizable = any(map(is_resizable, used))
         if lagging := [x for x in used if not is_stored(x) or is_resizable(x) != resizable]:
             tables = [x.value.node for x in used if is_resizable(x)]
@@ -357,6 +416,7 @@ class Unifier:
         return Pointer(kind, values)
 
     def _group(self, values: Sequence[Value], used: list[Value]) -> Form | None:
+        """The form of compound values that share a tag. Dicts may differ in their keys' order."""
         if all(isinstance(value, dict) and value.keys() == used[0].keys() for value in used):
             if any(type(value) is Unordered or list(value) != list(used[0]) for value in used):
                 values = [
@@ -371,7 +431,11 @@ class Unifier:
         return Compound(tag, [self.form(column) for column in zip(*rows, strict=True)])
 
     def freeze_copies(self) -> None:
-        """A box is a true stand-in only for a cell that is new and has no other box."""
+        """Forbid writes to boxes that are only copies, and to the cells that they copy.
+
+        A box replaces a cell only if the cell is new and has no other box. Otherwise a write to one
+        would not be seen through the other.
+        """
         for cell, boxes in self.sources.items():
             if cell.born < self._began or len(boxes) > 1 or cell.frozen:
                 cell.frozen = cell.frozen or _COPIED
@@ -394,7 +458,7 @@ def _holds_cells(value: Value) -> bool:
 
 
 def _variety(value: Value) -> object:
-    """Values of different varieties can only meet in a choice."""
+    """A key that sorts values into a choice's options. Those of one variety share an option."""
     if number_type(value) in TAGS and not is_huge(value):
         return Number
     if isinstance(value, Array):
@@ -407,6 +471,7 @@ def _variety(value: Value) -> object:
 
 
 def _by_variety(value: Value) -> dict[object, tuple[Value, Value]]:
+    """The flag and the value of each option. A plain value is one option, whose flag is true."""
     if isinstance(value, Choice):
         return {_variety(x): (flag, x) for flag, x in zip(value.flags, value.options, strict=True)}
     return {} if value is UNUSED else {_variety(value): (True, value)}
@@ -419,6 +484,7 @@ def aligned(objects: Sequence[Value]) -> list[Value]:
 
 
 def _binding(value: Value) -> tuple[Value, Value]:
+    """Whether a variable is bound, and its value if so."""
     if isinstance(value, MaybeBound):
         return value.is_bound, value.value
     if value is UNUSED:
@@ -431,7 +497,7 @@ def _agreed(options: Sequence[Any]) -> Any:
 
 
 def walk(forms: Sequence[Form], *, enters_numbers: bool = True) -> Iterator[Form]:
-    """Depth first. A box's content comes only the first time."""
+    """The forms and all their parts, depth first. A box's content comes only the first time."""
     pending, seen = list(reversed(forms)), set()
     while pending:
         yield (form := pending.pop())
@@ -443,11 +509,15 @@ def walk(forms: Sequence[Form], *, enters_numbers: bool = True) -> Iterator[Form
 
 
 def slots(forms: Sequence[Form]) -> list[Slot]:
+    """The slots in the order that `nodes_on` and `instantiate` share."""
     return [form for form in walk(forms) if isinstance(form, Slot)]
 
 
 def signature(forms: Sequence[Form], *, loosely: bool = False) -> Hashable:
-    """Equal for forms that are alike. `loosely` leaves out sizes, layouts and numbers' types."""
+    """A key that is equal for forms that are alike.
+
+    `loosely` leaves out arrays' sizes and strides, and numbers' types.
+    """
     boxes: dict[Box, int] = {}
 
     def key(form: Form) -> object:
@@ -491,7 +561,10 @@ def _array(node: Node, is_writable: Any, is_c_ordered: bool, sizes: tuple[Any, .
 def instantiate(
     forms: Sequence[Form], nodes: Sequence[Node], *, path: int | None = None
 ) -> list[Value]:
-    """Values of these forms, whose slots hold `nodes`. They may be known to come by one `path`."""
+    """Values of these forms, whose slots hold `nodes`.
+
+    If they are known to come by one `path`, a mixed number keeps only that path's classes.
+    """
     remaining, cells = iter(nodes), dict[Box, Cell]()
 
     def value(form: Form) -> Value:
@@ -500,7 +573,7 @@ def instantiate(
         if isinstance(form, Compound):
             whole = assemble(form.tag, [value(part) for part in form.parts])
             if path is not None and isinstance(form, Tagged) and isinstance(whole, Mixed):
-                return whole.among([TAGS[kind] for kind in by_type(form.values[path])])
+                return whole.among([TAGS[type_] for type_ in by_type(form.values[path])])
             return whole
         if isinstance(form, Pointer):
             return form.kind.root.cell_at(next(remaining))
@@ -518,7 +591,7 @@ def instantiate(
 
 
 def stand_in(form: Form) -> Value:
-    """A value of this form that refers to no graph."""
+    """A value of this form whose nodes are in no graph, so that it outlives an attempt."""
 
     def detached(part: Form) -> Form:
         if isinstance(part, Tagged):

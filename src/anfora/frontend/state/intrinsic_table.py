@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 INTRINSICS: dict[Any, Callable[..., Any]] = {}
+"""For each callable, the function that implements it on abstract values."""
 TAKING_CHOICES: set[Callable[..., Any]] = set()
+"""The implementations that accept a choice as an argument."""
 
 
 def intrinsic(*targets: Any, takes_choices: bool = False) -> Callable[[Function], Function]:
-    """Calls of the targets, and of the decorated function itself, run that function.
+    """A decorator: its function implements calls of the targets, and of itself.
 
     Unless it `takes_choices`, it is run once for each option of an argument that is a choice.
     """

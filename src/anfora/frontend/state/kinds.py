@@ -1,6 +1,25 @@
 """The types of containers that live in memory, and reading and writing their contents.
 
-All the containers that may meet share one `Kind`, whose model describes whatever is put in them.
+Note [Kinds]
+
+A table has one type, but Python does not declare what a list will hold. So each site that makes
+containers in memory gets a `Kind`, whose *model* is an abstract value that describes everything
+put in them so far. The slots of the model's form are the table's fields. See Note [Forms].
+
+    out = []
+    for i in range(n):
+        out.append((i, x[i]))
+    out.append(None)
+
+The first attempt is refused, since `out` changes its length in a loop, and the plan makes it
+resizable. In the second, the model is a pair of an int and a float64, so a row has two fields.
+Then `None` widens the model to a choice, which needs flags too. The code built so far is for the
+wrong table, so the plan is marked stale. Kinds outlive an attempt, so the third starts with the
+wide model, and succeeds.
+
+Containers that meet, as the results of a branch or as items of one list, must have one type too.
+Their kinds are united, by union-find, and the root's model describes both.
+
 A container of fixed outline is one record. A resizable one is a header that points to its rows.
 """
 
@@ -52,6 +71,7 @@ table of a dict or set, which is empty until it is needed.
 
 
 def is_complex(slot: Slot) -> bool:
+    """Whether a slot holds a complex number, which takes two fields."""
     return isinstance(slot.type, Tensor) and slot.type.dtype.kind == "c"
 
 
@@ -67,12 +87,15 @@ class TableShape:
 
     model: Value
     form: Form
+    """The form of the model, whose slots are the fields of a record."""
     type: Table
+    """The table that stands for a container: its header, or its one record."""
     records: Table
-    """What holds the contents. For a container of fixed outline, that is `type`."""
+    """The table that holds the contents. For a container of fixed outline, that is `type`."""
 
     @property
     def first_field(self) -> int:
+        """Where a record's contents start: after `IDENTITY`, which a row does not have."""
         return int(self.records is self.type)
 
     def places(self) -> Iterator[tuple[Slot, range]]:
@@ -84,11 +107,16 @@ class TableShape:
 
 @dataclass(eq=False)
 class Kind:
+    """The type of all the containers in memory that may meet. See Note [Kinds].
+
+    `cls` is None for a variable that lives in memory.
+    """
+
     cls: type | None
     is_resizable: bool
     sites: set[Site]
     model: Value = UNUSED
-    """Like the contents, or one row of them, but with stand-ins for nodes."""
+    """A value like the contents, or like one row if resizable, whose nodes are stand-ins."""
     factory: Value = None
     writes: int = 0
     """How many writes have been interpreted."""
@@ -99,7 +127,7 @@ class Kind:
 
     @property
     def root(self) -> Kind:
-        """Kinds that have met are one. The other methods are for the root."""
+        """The kind that this one has been united into. Call the other methods on that."""
         return self if self._parent is None else self._parent.root
 
     @property
@@ -107,22 +135,25 @@ class Kind:
         return "variable" if self.cls is None else self.cls.__name__
 
     def cell_at(self, node: Node) -> Cell:
+        """A cell for the container whose table is `node`."""
         trace = current()
         trace.plan.tables[node] = self
         born, sites = next(trace.clock), tuple(self.sites)
         return Cell(Stored(node, self), born, self.cls, "", None, sites, self.factory)
 
     def token(self) -> Node:
-        """Blaming a table asks for its containers to be fixed."""
+        """A node for a refusal to blame, which asks for this kind's containers to be fixed."""
         return self.cell_at(Node(UNIT, None)).value.node  # type: ignore[no-any-return]
 
     # The type
 
     def _unify(self, *values: Value) -> tuple[Form, Conflict | None]:
+        """The form that describes all the values, and a conflict if memory cannot hold them."""
+
         def unlike(met: Sequence[Value]) -> Conflict:
-            kinds = " and ".join(dict.fromkeys(describe(x) for x in met if x is not UNUSED))
+            types = " and ".join(dict.fromkeys(describe(x) for x in met if x is not UNUSED))
             return Conflict(
-                f"a {self._name} that changes at run time would have to hold {kinds}",
+                f"a {self._name} that changes at run time would have to hold {types}",
                 "Give its items one type and rank.",
                 active_builder().position,
             )
@@ -135,16 +166,18 @@ class Kind:
             form = unifier.of_contents([self.cell_at(self.token())], values)
         else:
             form = unifier.form(aligned(values))
-        faults = list(unifier.conflicts)
-        blame = {x for fault in faults for x in fault.blame}
+        conflicts = list(unifier.conflicts)
+        blame = {x for conflict in conflicts for x in conflict.blame}
         if unifier.sources:  # What lies in memory can only point to memory.
             blame |= storage_for(*unifier.sources, is_resizable=False)
             cause = f"a {self._name} holds a container that cannot be kept at run time"
-            faults.append(Conflict(cause, "", active_builder().position))
-        return form, replace(faults[0], blame=frozenset({*blame, self.token()})) if faults else None
+            conflicts.append(Conflict(cause, "", active_builder().position))
+        if not conflicts:
+            return form, None
+        return form, replace(conflicts[0], blame=frozenset({*blame, self.token()}))
 
     def _adopt(self, form: Form) -> bool:
-        """Make the model this wide. Gives whether the code built so far is still right."""
+        """Make the model a value of this form. Gives whether the code built so far still fits."""
         self.model = stand_in(form)
         fits = self._layout is None or signature([self._layout.form]) == signature([form])
         current().plan.is_stale |= not fits
@@ -157,7 +190,7 @@ class Kind:
         self._adopt(form)
 
     def meet(self, other: Kind) -> Conflict | None:
-        """For one object that was taken to be of two kinds."""
+        """Unite the kinds of one object that the caller passed twice. Gives any conflict."""
         if self.is_resizable == other.is_resizable:
             return self.unite(other)
         lagging = other if self.is_resizable else self
@@ -165,6 +198,7 @@ class Kind:
         return Conflict("a container is passed twice", "Pass a copy.", None, frozenset(blame))
 
     def unite(self, other: Kind) -> Conflict | None:
+        """Make two kinds one, whose model describes both. Gives a conflict if no model can."""
         if other is self:
             return None
         self._refuse_cycles(self._is_being_laid_out)
@@ -200,6 +234,7 @@ class Kind:
 
     @property
     def layout(self) -> TableShape:
+        """The tables for the present model. The first use fixes them for this attempt."""
         if self._layout is None:
             self._refuse_cycles(self._is_being_laid_out)
             self._is_being_laid_out = True
@@ -225,13 +260,16 @@ class Kind:
     # Contents
 
     def require_current(self) -> None:
-        """What is read by an outdated layout would put wrong types into other models."""
+        """Start another attempt if the model has outgrown the tables.
+
+        A value that was read from them would put wrong types into other models.
+        """
         if current().plan.is_stale:
             if signature([self._unify(self.model)[0]]) != signature([self.layout.form]):
                 raise ReplanError
 
     def read(self, records: Node, position: Node) -> Value:
-        """Gives UNUSED for a row, if no row is ever written."""
+        """The value in one record. It is `UNUSED` if no row is ever written."""
         layout = self.layout
         self.require_current()
         current().plan.tables[records] = self
@@ -242,6 +280,7 @@ class Kind:
         return instantiate([layout.form], nodes)[0]
 
     def write(self, records: Node, position: Node, value: Value, before: Value = UNUSED) -> None:
+        """Store a value in one record, leaving out the slots that are the same as `before`."""
         layout = self.layout
         form, conflict = self._unify(layout.model, value, before)
         usable(conflict)
@@ -256,6 +295,7 @@ class Kind:
                     write_field(records, position, n, part)
 
     def load(self, node: Node) -> Value:
+        """The contents of a container of fixed outline."""
         if self.is_resizable:
             refuse(
                 f"this needs the length of a {self._name} that only the running program knows",
@@ -265,5 +305,6 @@ class Kind:
         return self.read(node, integer(0))
 
     def save(self, node: Node, contents: Value, before: Value) -> None:
+        """Store the contents of a container of fixed outline. `before` may be None."""
         self.writes += 1
         self.write(node, integer(0), contents, UNUSED if before is None else before)

@@ -1,5 +1,7 @@
 """Numbers whose class depends on the path that the program took.
 
+Note [Mixed numbers]
+
 After `s = 0` and a loop of `s += x[i]`, `s` is an int or a float64. A `Mixed` holds both options, a
 tag that says which it is, and the *wide* node: the number converted to the options' common dtype.
 
@@ -55,12 +57,13 @@ def common_type(types: Iterable[NumberType]) -> NumberType:
 
 
 def options_of(value: Value) -> tuple[Value, ...]:
+    """A mixed number's options, or else the value alone."""
     return value.options if isinstance(value, Mixed) else (value,)
 
 
 def by_type(value: Value) -> dict[NumberType, Value]:
-    """A number's options."""
-    return {kind: option for option in options_of(value) if (kind := number_type(option))}
+    """A number's options, by their types. Empty for anything but a number."""
+    return {type_: option for option in options_of(value) if (type_ := number_type(option))}
 
 
 def dtypes_of(value: Value) -> set[DType]:
@@ -68,13 +71,13 @@ def dtypes_of(value: Value) -> set[DType]:
 
 
 def flags_of(mixed: Mixed) -> list[Node]:
-    """For each option, whether it is the one."""
+    """For each option, a condition that holds if the number is of that class."""
     flags = [_has_tag(mixed.tag, Constant(tag_of(option))) for option in mixed.options[:-1]]
     return [*flags, reduce(and_, (~flag for flag in flags))]
 
 
 def _has_tag(tag: Node, wanted: Constant) -> Node:
-    """A tag that one condition chose is tested by that condition."""
+    """Whether `tag` is `wanted`. If one condition chose the tag, the test is on that condition."""
     if picked := picked_by(tag):
         condition, first, second = picked
         return where(condition, first == wanted, second == wanted)
@@ -82,6 +85,7 @@ def _has_tag(tag: Node, wanted: Constant) -> Node:
 
 
 def as_choice(value: Value) -> Value:
+    """A mixed number as a choice between its classes. Any other value is left as it is."""
     if not isinstance(value, Mixed):
         return value
     return Choice(tuple(map(python_number, flags_of(value))), value.options)
@@ -109,7 +113,7 @@ def _as_wide(value: Value, option: Value) -> Value:
 
 
 def cases(values: Sequence[Value]) -> Iterator[Case]:
-    """Those that can occur together, as far as the tags show."""
+    """The combinations of the values' classes that can occur together, as far as the tags show."""
 
     def extended(case: Case, facts: dict[Node, bool]) -> Iterator[Case]:
         if len(case.values) == len(values):
@@ -127,7 +131,7 @@ def cases(values: Sequence[Value]) -> Iterator[Case]:
 
 
 def outcomes(use: Callable[..., Value], values: Sequence[Value]) -> list[tuple[Case, Value]]:
-    """`use` of each case in which it does not raise. It must neither branch nor write."""
+    """What `use` gives in each case in which it does not raise. It must not branch or write."""
     found = []
     for case in cases(values):
         with checking_only_if(case.is_taken), suppress(DeadEndError):
@@ -142,13 +146,17 @@ def outcomes(use: Callable[..., Value], values: Sequence[Value]) -> list[tuple[C
 
 
 def by_class(use: Callable[..., Value], *values: Value) -> Value:
-    """`use(*values)`, in which no value is mixed. It gives a number, without a branch or write."""
+    """`use(*values)`, for a `use` that takes no mixed numbers. See Note [Mixed numbers].
+
+    `use` must give a number, and must neither branch nor write.
+    """
     if not any(isinstance(value, Mixed) for value in values):
         return use(*values)
     found = outcomes(use, values)
-    dtype, _ = common_type(kind for _, result in found for kind in by_type(result))
+    dtype, _ = common_type(type_ for _, result in found for type_ in by_type(result))
 
     def on_wide(stand_ins: Iterable[Value]) -> Node | None:
+        """`use` without its checks, if it gives a number of the common dtype."""
         with checking_only_if(Constant(False)), suppress(DeadEndError):
             result = use(*stand_ins)
             if dtypes_of(result) == {dtype} and not is_huge(result):
@@ -172,11 +180,14 @@ def by_class(use: Callable[..., Value], *values: Value) -> Value:
 
 
 def merged(results: Sequence[tuple[Node, Value]], wide: Node | None = None) -> Value:
-    """The number whose flag is true. None of them is mixed, and the last is the default."""
+    """One number from pairs of a flag and a number that is not mixed: the one whose flag is true.
+
+    The last is the default. `wide` is the result's wide node, if the caller has it.
+    """
     groups: dict[NumberType, list[tuple[Node, Value]]] = {}
     for flag, result in sorted(results, key=lambda pair: tag_of(pair[1])):
-        (kind,) = by_type(result)
-        groups.setdefault(kind, []).append((flag, result))
+        (type_,) = by_type(result)
+        groups.setdefault(type_, []).append((flag, result))
     dtype, is_python = common_type(groups)
     wide = wide or _selected([(flag, converted(result, dtype)) for flag, result in results])
 
@@ -187,7 +198,7 @@ def merged(results: Sequence[tuple[Node, Value]], wide: Node | None = None) -> V
             wide if own == dtype and not is_constant else _selected(pairs), is_python=weak
         )
 
-    options = tuple(option(*kind) for kind in groups)
+    options = tuple(option(*type_) for type_ in groups)
     if len(options) == 1:
         return options[0]
     tag = _selected([(flag, Constant(tag_of(result))) for flag, result in results])

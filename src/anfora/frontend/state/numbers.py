@@ -31,6 +31,7 @@ from anfora.ops.elementwise.logic import equal
 
 
 def supported(dtype: DType) -> DType:
+    """The dtype itself. It is refused if the IR does not have it."""
     if dtype not in DTYPES:
         advice = "Convert it with astype." if dtype.isnative else 'Use dtype.newbyteorder("=").'
         refuse(f"the dtype {dtype} is not supported", advice)
@@ -41,8 +42,8 @@ def type_of(value: Value) -> tuple[DType, bool]:
     """The dtype of a number or array, and whether it is a Python number."""
     if isinstance(value, Array):
         return value.node.dtype, False
-    kind = number_type(unwrapped(value))
-    return kind or refuse(f"a number is needed here, not {class_of(value).__name__}")
+    type_ = number_type(unwrapped(value))
+    return type_ or refuse(f"a number is needed here, not {class_of(value).__name__}")
 
 
 def node_of(value: Value, dtype: DType | None = None) -> Node:
@@ -98,4 +99,5 @@ def fresh(node: Node, *, is_c_ordered: bool = True) -> Value:
 
 
 def all_c_ordered(values: Sequence[Value]) -> bool:
+    """Whether NumPy is sure to have all the arrays among these values in C order."""
     return all(value.is_c_ordered for value in values if isinstance(value, Array))

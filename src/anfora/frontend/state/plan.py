@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class ReplanError(Exception):
-    """A container's type, or where a variable lives, has changed after code was built for it."""
+    """Starts another attempt, as the plan has changed under code that was already built."""
 
 
 class Dtypes(enum.Enum):
@@ -33,6 +33,8 @@ class Dtypes(enum.Enum):
 
 @dataclass
 class Plan:
+    """The decisions that carry over from one attempt to the next."""
+
     dtypes: Dtypes = Dtypes.CHOOSE
     constants: set[Site] = field(default_factory=set)
     """The integer inputs that the variant is specialised on."""
@@ -41,7 +43,7 @@ class Plan:
     resizable: set[Site] = field(default_factory=set)
     """The containers whose length or keys only the running program knows."""
     fixed: dict[Site, RefusalError] = field(default_factory=dict)
-    """The containers whose length and integers must be constants, and why."""
+    """The containers whose length and integers must be constants, with the refusal that asked."""
     conceded: set[Site] = field(default_factory=set)
     """Where a run-time choice is made after all, although a constant would have been better."""
     assigned: set[tuple[int, str]] = field(default_factory=set)
@@ -49,16 +51,20 @@ class Plan:
     fills_caches: bool = False
     """Whether cached calls with constant arguments are made beforehand, even under a branch."""
     oddities: set[Any] = field(default_factory=set)
-    """Those of the arrays among the inputs, as `frontend/numpy/unusual_arrays.py` names them."""
+    """The unusual dtypes and classes among the input arrays. See `numpy/unusual_arrays.py`."""
     kinds: dict[Site, Kind] = field(default_factory=dict)
+    """The kind of the containers that each site puts in memory."""
     seeds: dict[Site, Sequence[Value]] = field(default_factory=dict)
     """Rows that a resizable container is known to hold."""
     _ranks: dict[object, int] = field(default_factory=dict)
 
     # These hold for one attempt.
     tables: dict[Node, Kind] = field(default_factory=dict)
+    """The kind of each node that is a table, so that blame on the node finds its sites."""
     is_stale: bool = False
+    """Whether a kind's model has widened since code was built for it."""
     has_varying_dtypes: bool = False
+    """Whether the code has an array whose dtype depends on data."""
     has_waiting_calls: bool = False
     """Whether a cached call with constant arguments is left until the program gets to it."""
 
@@ -69,10 +75,11 @@ class Plan:
             kind.forget_layout()
 
     def rank(self, variety: object) -> int:
-        """Orders the options of choices."""
+        """The place of a variety among the options of any choice: the order of first sight."""
         return self._ranks.setdefault(variety, len(self._ranks))
 
     def make_resizable(self, site: Site) -> None:
+        """Make a site's containers resizable, unless they are fixed. It may start a new attempt."""
         if site not in self.fixed and site not in self.resizable:
             self.resizable.add(site)
             if site in self.kinds:
@@ -90,10 +97,14 @@ class Plan:
         return [item for item in blame if isinstance(item, Storage) and is_open(item)]
 
     def open_concessions(self, blame: Iterable[object]) -> set[Site]:
+        """The sites that offer a concession which has not been taken."""
         return {item.site for item in blame if isinstance(item, Concession)} - self.conceded
 
     def revise(self, refusal: RefusalError, integers: Mapping[Node, Site]) -> bool:
-        """Gives False if nothing that the refusal blames can be changed."""
+        """Grant the first sort of request that a refusal's blame allows. Gives False if none.
+
+        `integers` has the inputs that could be made constants.
+        """
         blame = refusal.blame
         if requests := self.open_storage(blame):
             for request in requests:
@@ -125,6 +136,6 @@ class Plan:
         return {site for kind in kinds for site in kind.root.sites}
 
     def root_cause(self, refusal: RefusalError) -> RefusalError:
-        """If a container is refused for being fixed, the fault lies with what fixed it."""
+        """The refusal to show: if this one blames a fixed container, the one that fixed it."""
         sites = (item.site for item in refusal.blame if isinstance(item, Storage))
         return next((self.fixed[site] for site in sites if site in self.fixed), refusal)

@@ -44,7 +44,7 @@ _LOWEST, _EXACT = -(2**63), 2**53
 
 
 def python_arithmetic(ufunc: np.ufunc, *values: Value) -> Value:
-    """The operator that `ufunc` stands for."""
+    """Apply the operator that `ufunc` stands for to Python numbers, with Python's errors."""
     kinds = {type_of(value)[0] for value in values}
     is_defined = ufunc in _ON_COMPLEX if COMPLEX in kinds else ufunc is not np.matmul
     if not is_defined or (FLOAT in kinds and ufunc in _ON_INTEGERS):
@@ -131,7 +131,10 @@ def _float_power(x: Node, y: Node) -> Node:
 
 
 def compare_with_huge(ufunc: np.ufunc, left: Value, right: Value) -> Node:
-    """One side is a constant int beyond 64 bits. The other is a float, or ints that it exceeds."""
+    """A comparison in which one side is a constant int beyond 64 bits.
+
+    The other side is of floats, or of ints, all of which the constant's sign decides.
+    """
     huge, other = (left, right) if is_huge(left) else (right, left)
 
     def outcome(huge_side: Any, other_side: Any) -> Any:
@@ -147,7 +150,7 @@ def compare_with_huge(ufunc: np.ufunc, left: Value, right: Value) -> Node:
 
 
 def _compare_exactly(ufunc: np.ufunc, left: Value, right: Value) -> Node:
-    """Python compares an int with a float without rounding the int."""
+    """Compare an int with a float as Python does, without rounding the int."""
     compare = lowering_of(ufunc)
     assert compare is not None
     x, y = node_of(left, FLOAT), node_of(right, FLOAT)

@@ -29,7 +29,7 @@ from anfora.support.frozen import frozen
 
 @frozen
 class Storage:
-    """Asks that the containers made at a site live in memory."""
+    """Blame that asks for the containers made at a site to live in memory."""
 
     site: Site
     is_resizable: bool
@@ -39,7 +39,7 @@ class Storage:
 
 @frozen
 class Concession:
-    """Says that this site could do without a constant, with slower code."""
+    """Blame that offers to do without a constant at a site, with slower code."""
 
     site: Site
     may_peel: bool = False
@@ -47,11 +47,16 @@ class Concession:
 
 
 def storage_for(*cells: Cell, is_resizable: bool, rows: Sequence[Value] = ()) -> set[Storage]:
+    """The blame that asks for these cells to live in memory."""
     return {Storage(site, is_resizable, rows) for cell in cells for site in cell.sites}
 
 
 class RefusalError(CompileError):
-    """A refusal that may go away if `blame` is granted: its nodes ask to be constants."""
+    """A refusal that may go away if the plan grants some of its `blame`.
+
+    That holds `Storage`s, `Concession`s and nodes. An integer input asks to be a constant, a table
+    to be of fixed length, and a loop's parameter for the loop to be peeled or unrolled.
+    """
 
     def __init__(
         self, cause: str, position: Position | None, advice: str, blame: Iterable[Any] = ()
@@ -61,10 +66,12 @@ class RefusalError(CompileError):
 
 
 def refuse(cause: str, advice: str = "", blame: Iterable[Any] = ()) -> NoReturn:
+    """Raise a refusal at the user's line that is being interpreted."""
     raise RefusalError(cause, active_builder().position, advice, blame)
 
 
 def usable(value: Value) -> Value:
+    """The value itself, unless it is a `Conflict`, which is refused."""
     if isinstance(value, Conflict):
         position = value.position or active_builder().position
         raise RefusalError(value.cause, position, value.advice, value.blame)
@@ -72,7 +79,11 @@ def usable(value: Value) -> Value:
 
 
 def integer_sources(value: Value) -> set[Node]:
-    """The inputs, parameters and tables that an integer comes from, if it depends on no data."""
+    """The inputs, parameters and tables that an integer or bool is computed from.
+
+    They are the blame that could make it a constant. Empty if it depends on a float or on an
+    array's contents, since then nothing could.
+    """
     if isinstance(value, (tuple, Choice)):
         return set().union(
             *map(integer_sources, value if isinstance(value, tuple) else value.flags)
@@ -115,7 +126,7 @@ def _is_input(node: Node) -> bool:
 
 
 def constant(value: Value, role: str) -> Any:
-    """A value that must be known at compile time, because a type depends on it."""
+    """The value itself, which is refused unless known at compile time. `role` names it."""
     if isinstance(value, tuple):
         return tuple(constant(item, role) for item in value)
     if not is_static(value):

@@ -9,12 +9,14 @@ from anfora.ir import active_builder
 
 
 class Bound(NamedTuple):
+    """An upper limit, with its refusal. The limit fills the braces in `cause`."""
+
     most: int
     cause: str
     advice: str
 
     def enforce(self, count: int) -> None:
-        """No change of plan is tried, or each would take as long to be refused."""
+        """Refuse a count over the limit, for good: another attempt would be as slow to fail."""
         if count > self.most:
             cause = self.cause.format(f"{self.most:,}")
             raise CompileError(cause, active_builder().position, self.advice)

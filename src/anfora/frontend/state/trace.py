@@ -1,4 +1,4 @@
-"""The state of one translation: its cells, and the log by which a region's writes are undone."""
+"""The state of one attempt: its cells, and the log by which a region's writes are undone."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from anfora.ir import Apply, Builder, Graph, Node, active_builder
 
 _CURRENT: ContextVar[Trace] = ContextVar("anfora.trace")
 current = _CURRENT.get
+"""Gives the `Trace` in progress."""
 
 
 @dataclass
@@ -30,7 +31,7 @@ class Usage:
 
     uses_mpi: bool = False
     comparisons: set[Position] = field(default_factory=set)
-    """Where the user's own code, and not the library, compares."""
+    """The positions of the comparisons in the user's own code, for the zero-derivative warning."""
     cached_calls: dict[Any, Position | None] = field(default_factory=dict)
     """The cached functions that are called before the code runs, and where they are used."""
     used_keys: dict[Site, set[Any]] = field(default_factory=lambda: defaultdict(set))
@@ -40,7 +41,8 @@ class Usage:
 class Trace:
     """One attempt at a translation. `current()` gives the one in progress.
 
-    `call` and `settle` are given here so that low modules need not import them.
+    `call` is `call_value` of `frontend/calls.py`, and `settle` that of `flow/storage.py`. They are
+    passed in, since those modules import this one.
     """
 
     def __init__(
@@ -55,10 +57,11 @@ class Trace:
         self.call, self.settle = call, settle
         self.usage = Usage()
         self.clock = itertools.count()
+        """Orders the births of cells and the starts of regions."""
         self.site: Site = None
         """The expression being interpreted, with the calls that led to it."""
         self.position: Position | None = entry.graph.output.position
-        """The user's line that was reached last. Unlike a builder's, it outlasts a fault."""
+        """The user's line that was reached last, for the report of an internal error."""
         self.depth = 0
         """How many expressions the present one lies within."""
         self.undo_logs: list[dict[Cell, Value]] = [{}]
@@ -66,22 +69,27 @@ class Trace:
         self.facts: ChainMap[Node, bool] = ChainMap()
         """The conditions that the enclosing branches have decided."""
         self.implications: dict[tuple[Node, bool], dict[Node, bool]] = {}
-        """What else is known where a condition has a value."""
+        """For a condition and its truth, the truths of other conditions that follow."""
         self.activations: list[Any] = []
+        """The calls that are being interpreted, outermost first."""
         self.specialisations: dict[object, Any] = {}
-        self.loop_memories: list[Any] = []
+        """The graphs made for recursive and outlined functions, by signature."""
+        self.loop_histories: list[Any] = []
+        """For each enclosing loop, what it carried last time. See Note [Loop carries]."""
         self.derivatives: int = 0
         """How many derivatives the present code lies within."""
         self.steps = 0
         """How many expressions have been interpreted, as a measure of the code's size."""
         self.unrolled_trips = 1
-        """How many copies of the present code unrolling makes by choice."""
+        """How many copies of the present code the optional unrolling of enclosing loops makes."""
         self.first_writes: dict[Graph, dict[Cell, Apply]] = {}
+        """The records that `noting_writes` is keeping."""
         self.may_be_same: set[Array] = set()
-        """Arrays of which it is not known if another is the same object, or a view."""
+        """Arrays that in NumPy may be one object, so that `shape` must not be assigned to them."""
         self.memos: dict[Site, Value] = {}
         """The dicts in which one call keeps the results of cached functions."""
         self.is_in_cached_body = False
+        """Whether the body of a `functools.cache` function is being interpreted."""
 
     @contextmanager
     def in_cached_body(self) -> Iterator[None]:
@@ -93,7 +101,10 @@ class Trace:
 
     @contextmanager
     def noting_writes(self, graph: Graph) -> Iterator[dict[Cell, Apply]]:
-        """Gives, for each cell that is written, the statement that the graph ended with before."""
+        """Gives a dict of each cell written within, and the graph's last statement before that.
+
+        Only a cell's first write is noted.
+        """
         try:
             yield self.first_writes.setdefault(graph, {})
         finally:
@@ -101,6 +112,7 @@ class Trace:
 
     @property
     def is_in_library(self) -> bool:
+        """Whether the innermost function being interpreted is the library's."""
         return bool(self.activations and self.activations[-1].is_library)
 
     def __enter__(self) -> Self:
@@ -112,6 +124,7 @@ class Trace:
 
 
 def call(callee: Value, /, *args: Value, **kwargs: Value) -> Value:
+    """Interpret a call of any abstract value."""
     return current().call(callee, args, kwargs)
 
 
@@ -123,6 +136,7 @@ def new_cell(value: Value, cls: type | None = None, name: str = "", **facts: Any
 
 
 def new_container(content: Value, cls: type) -> Cell:
+    """A new cell for a container or an object, which is in memory if the plan says so."""
     return current().settle(new_cell(content, cls))
 
 
@@ -131,12 +145,16 @@ def new_list(items: Sequence[Value]) -> Cell:
 
 
 def held(cell: Cell) -> Any:
+    """A cell's contents, read from memory if it lives there. They may be a `Conflict`."""
     stored = cell.value
     return stored.kind.root.load(stored.node) if isinstance(stored, Stored) else stored
 
 
 def note_use(cell: Cell, *keys: Any) -> None:
-    """A callback must not change what is read or assigned, if the container is the caller's."""
+    """Note that the code reads or assigns these keys, if the container may be the caller's.
+
+    A callback must not change them.
+    """
     if cell.born < 0 or cell.is_stand_in or isinstance(cell.value, Stored):
         for site in cell.sites:
             current().usage.used_keys[site].update(keys)
@@ -149,6 +167,7 @@ def entries(cell: Cell, keys: Iterable[Any] = (WHOLE,)) -> Any:
 
 
 def contents(cell: Cell) -> Any:
+    """A cell's contents, for a use that may depend on the order of keys."""
     if isinstance(cell.value, Unordered):
         refuse(
             "the order of these keys depends on the path taken, and this would reveal it",
@@ -165,7 +184,7 @@ def refuse_if_frozen(cell: Cell) -> None:
 
 
 def write(cell: Cell, value: Value, before: Value = None) -> None:
-    """`before` are contents just read, of which a cell in memory need not write any again."""
+    """Set a cell's contents. In memory, the parts that are the same as `before` are not stored."""
     refuse_if_frozen(cell)
     if isinstance(cell.value, Stored):
         cell.value.kind.root.save(cell.value.node, value, before)
@@ -174,7 +193,7 @@ def write(cell: Cell, value: Value, before: Value = None) -> None:
 
 
 def commit(changes: Iterable[tuple[Cell, Value]]) -> None:
-    """Carry over writes that were already allowed."""
+    """Set cells' values, and log the old ones. Unlike `write`, it neither refuses nor stores."""
     trace = current()
     for cell, value in changes:
         trace.undo_logs[-1].setdefault(cell, cell.value)
@@ -195,6 +214,7 @@ class Region:
         self.changes: dict[Cell, Value] = {}
         self.is_dead = False
         self.facts: dict[Node, bool] = {}
+        """The conditions that are decided within the region."""
 
     @property
     def graph(self) -> Graph:

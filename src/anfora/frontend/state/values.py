@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from anfora.frontend.state.kinds import Kind
 
 Value: TypeAlias = Any
+"""An abstract value: an `Abstract`, a constant, or a tuple or slice of abstract values."""
 Site: TypeAlias = object
-"""Names a place in the program, the same in each attempt to translate it."""
+"""Names a place in the user's code, or an input. It is the same in each attempt."""
 
 MAPPINGS, SETS = (dict, defaultdict, OrderedDict, Counter), (set, frozenset)
 KEYED = (*MAPPINGS, *SETS)
@@ -40,12 +41,13 @@ NumberType: TypeAlias = tuple[DType, bool]
 """A number's dtype, and whether it is Python's."""
 TAG: DType = np.dtype(np.uint8)
 TAGS: dict[NumberType, Any] = {
-    kind: TAG.type(n)
-    for n, kind in enumerate(
+    type_: TAG.type(n)
+    for n, type_ in enumerate(
         [(dtype, True) for dtype in PYTHON_CLASSES]
         + [(dtype, False) for dtype in sorted(DTYPES, key=lambda dtype: dtype.num)]
     )
 }
+"""The tag that stands for each type of number in a `Mixed`."""
 
 
 class Abstract:
@@ -59,13 +61,15 @@ class Missing(enum.Enum):
 
 UNBOUND, UNUSED = Missing
 WHOLE, LENGTH = object(), object()
-"""Among the keys of a container that the code reads: all its contents, and their number."""
+"""Pseudo-keys for `note_use`: the code uses all of a container's contents, or its length."""
 QUIET: Any = Abstract()
 """A context manager that changes nothing that compiled code does."""
 
 
 @frozen
 class Number(Abstract):
+    """A scalar that only the running program knows."""
+
     node: Node
     is_python: bool
     """A Python bool, int, float or complex, rather than a NumPy scalar."""
@@ -76,12 +80,12 @@ class Mixed(Number):
     """A number of one of several classes: the one that `tag` names, as in `TAGS`.
 
     `node` is its value in a dtype that all share, which may have lost digits or wrapped around.
-    `mixed_numbers.py` has the idea.
+    See Note [Mixed numbers].
     """
 
     tag: Node
     options: tuple[Value, ...]
-    """In the order of their tags."""
+    """The number as each of its possible classes, in the order of their tags."""
 
     def among(self, tags: Container[Any]) -> Value:
         """The same number, where it is known to have one of these tags."""
@@ -91,20 +95,23 @@ class Mixed(Number):
 
 @frozen
 class Array(Abstract):
+    """An `ndarray`."""
+
     node: Node
-    """A reference."""
+    """A reference to its memory."""
     is_writable: bool | None = True
     """None if it depends on the path."""
     is_c_ordered: bool = True
     """Whether NumPy's own array is sure to have its strides in descending order."""
 
     def view(self, node: Node, *, keeps_order: bool = True) -> Array:
+        """The array for `node`, which is a view of this one."""
         return Array(node, self.is_writable, (self.is_c_ordered and keeps_order) or node.ndim < 2)
 
 
 @dataclass(eq=False)
 class Cell(Abstract):
-    """A mutable place, tracked by identity. `Trace` makes and writes these.
+    """A mutable place, tracked by identity. `state/trace.py` makes and writes these.
 
     A variable's cell has no class. A list's holds a tuple of its items, and a dict's or an
     object's holds a dict that is never changed in place. A set is a dict of Nones. Any of these
@@ -113,6 +120,7 @@ class Cell(Abstract):
 
     value: Value
     born: int
+    """When it was made, by `Trace.clock`. It is -1 for one that exists before the call."""
     cls: type | None = None
     name: str = ""
     frozen: str | None = None
@@ -120,14 +128,14 @@ class Cell(Abstract):
     sites: tuple[Site, ...] = ()
     """Where it may have been made."""
     factory: Value = None
-    """Of a defaultdict. For a deque that is followed at compile time, its `maxlen`."""
+    """A defaultdict's `default_factory`, or the `maxlen` of a deque that is not resizable."""
     is_stand_in: bool = False
     """Whether it is a copy of a container that may be the caller's."""
 
 
 @frozen
 class Stored(Abstract):
-    """The contents of a cell that lives in memory."""
+    """The contents of a cell that lives in memory: its table, and its kind. See Note [Kinds]."""
 
     node: Node
     kind: Kind
@@ -147,16 +155,20 @@ class Unordered(dict[Any, Any]):
 
 @frozen
 class Closure(Abstract):
+    """A Python function: its `Definition`, its `Namespace`, and the cells that it captures."""
+
     definition: Any
     namespace: Any
     cells: tuple[Cell | Missing, ...]
-    """Beside the definition's free names. UNUSED for a name that is in the namespace."""
+    """One for each of the definition's `free` names. `UNUSED` for a name in the namespace."""
     defaults: tuple[Value, ...]
-    """Beside the definition's `named` parameters. `UNBOUND` stands for none."""
+    """One for each of the definition's `named` parameters. `UNBOUND` for one with no default."""
 
 
 @frozen
 class Method(Abstract):
+    """A bound method."""
+
     function: Value
     receiver: Value
 
@@ -181,6 +193,8 @@ class Derivative(Abstract):
 
 @frozen
 class Range(Abstract):
+    """A `range` that depends on run-time values. `count` is its length."""
+
     start: Value
     count: Value
     step: Value
@@ -197,28 +211,33 @@ class Indexed(Abstract):
     may_change: bool = False
     """Whether a loop must ask for the length again after each trip."""
     most: Callable[[], int] | None = None
-    """A constant that the length does not exceed."""
+    """Gives a constant that the length does not exceed."""
     start: Callable[[], Indexed] | None = None
     """Gives what to iterate over, if that depends on when iteration begins."""
     to_roll: Callable[[], set[Any]] = set
-    """What the plan would have to grant for it to be uniform. Empty if nothing would do."""
+    """Gives the blame that would make it uniform, and so spare unrolling. It may be empty."""
     is_keys: bool = False
     """Whether it is a dict's keys, which have the operators of a set."""
 
 
 @frozen
 class Iterator(Abstract):
-    """Can be consumed once. Its source is `Indexed`, or a function that runs a loop's body."""
+    """An iterator, which can be consumed once."""
 
     source: Any
+    """An `Indexed`, or a function that interprets a given loop body for each item."""
     is_used: Cell
+    """Holds whether a loop has consumed it."""
     taken: Cell
-    """How many items `next` has had of an `Indexed` source."""
+    """Holds how many items `next` has taken from an `Indexed` source."""
     is_long: bool
+    """Whether a list of its items is known to need to be resizable."""
 
 
 @frozen
 class MaybeBound(Abstract):
+    """A variable or attribute that has a value on some paths only. `is_bound` is a bool."""
+
     is_bound: Value
     value: Value
 
@@ -232,7 +251,7 @@ class Conflict(Abstract):
     position: Position | None
     blame: frozenset[Any] = field(default=frozenset(), compare=False)
     is_opaque: bool = False
-    """It stands for an input that compiled code cannot use, and may never need."""
+    """Whether it stands for an input that compiled code cannot use, and may never need."""
 
 
 @frozen
@@ -241,12 +260,14 @@ class Text(Abstract):
 
     template: str
     omitted: str | None
-    """What it could not format. That will do for an exception's message, but not for `print`."""
+    """Describes a value that could not be formatted. An exception may omit it, but not `print`."""
     numbers: tuple[Value, ...]
 
 
 @frozen
 class Raisable(Abstract):
+    """An exception that has been constructed, and not yet raised."""
+
     cls: type[BaseException]
     args: tuple[Value, ...]
 
@@ -260,6 +281,7 @@ class Caught(Abstract):
 
 
 def number(node: Node, *, is_python: bool) -> Value:
+    """The abstract value of a scalar node. A constant node gives a real number."""
     if isinstance(node, Constant):
         return node.value.item() if is_python else node.value
     return Number(node, is_python)
@@ -270,7 +292,7 @@ def python_number(node: Node) -> Value:
 
 
 def number_type(value: Value) -> NumberType | None:
-    """None for anything but a number. For a mixed one, it is that of its wide node."""
+    """The type of a number, or None for anything else. A mixed number has that of its wide node."""
     if isinstance(value, Number):
         return value.node.dtype, value.is_python
     if (dtype := PYTHON_DTYPES.get(type(value))) is not None:
@@ -279,7 +301,7 @@ def number_type(value: Value) -> NumberType | None:
 
 
 def tag_of(value: Value) -> Any:
-    """Of a number that is not mixed."""
+    """The tag of a number that is not mixed."""
     return TAGS[number_type(value)]  # type: ignore[index]
 
 
@@ -296,13 +318,15 @@ def unwrapped(value: Value) -> Value:
 
 
 def is_integer(value: Value) -> bool:
+    """Whether this is an integer on every path. Python's bool counts, but NumPy's does not."""
     if isinstance(value, Mixed):
         return all(map(is_integer, value.options))
-    kind = number_type(unwrapped(value))
-    return kind is not None and (kind[0].kind in "iu" or kind == (BOOL, True))
+    type_ = number_type(unwrapped(value))
+    return type_ is not None and (type_[0].kind in "iu" or type_ == (BOOL, True))
 
 
 def is_static(value: Value) -> bool:
+    """Whether a value is known in full at compile time."""
     if isinstance(value, tuple):
         return all(map(is_static, value))
     if isinstance(value, slice):
@@ -316,6 +340,7 @@ def is_a(value: Value, cls: type) -> bool:
 
 
 def is_one_of(value: Value, classes: tuple[type, ...]) -> bool:
+    """Whether this is a container whose exact class is among `classes`."""
     return isinstance(value, Cell) and value.cls in classes
 
 
@@ -326,6 +351,7 @@ def is_choice_of_arrays(value: Value) -> bool:
 
 
 def is_stored(value: Value) -> bool:
+    """Whether this is a cell that lives in memory."""
     return isinstance(value, Cell) and isinstance(value.value, Stored)
 
 
@@ -335,6 +361,7 @@ def is_resizable(value: Value) -> bool:
 
 
 def class_of(value: Value) -> type:
+    """What `type(value)` would be in Python, for a value that is neither a choice nor mixed."""
     if isinstance(value, Number):
         return PYTHON_CLASSES[value.node.dtype] if value.is_python else value.node.dtype.type
     if isinstance(value, (Cell, Raisable, Caught)) and value.cls is not None:

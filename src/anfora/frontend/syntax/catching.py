@@ -1,7 +1,25 @@
-"""Catching exceptions. Code is interpreted as usual, and then its checks become early exits.
+"""Catching exceptions, by turning the checks that a handler takes into early exits.
 
-What it wrote to memory before it failed stays written. A cell that it may have changed by then is
-a conflict in the handler, and reading that moves the cell to memory in the next attempt.
+Note [Catching]
+
+The IR has no handlers: a check that fails ends the call. So a statement within `try` is first
+interpreted as usual, into a region. Each check there that a handler would take is then numbered,
+and becomes an exit that returns its number (`syntax/early_exits.py`). A branch on the number runs
+the handler, or goes on. With Python floats `a` and `b`,
+
+    try:
+        y = a / b
+    except ZeroDivisionError:
+        y = 0.0
+
+has one check, that `b != 0`. It becomes
+
+    number, quotient = (0, a / b) if b != 0 else (1, placeholder)
+    y = 0.0 if number != 0 else quotient
+
+An exit returns no cells. What the statement wrote to memory before it failed stays written. A cell
+that it may have changed by then is a conflict in the handler, and reading that moves the cell to
+memory in the next attempt.
 """
 
 from __future__ import annotations
@@ -29,15 +47,19 @@ Action = Callable[[], None]
 
 @frozen
 class Handler:
+    """An `except` clause, or the clean-up of a `finally` or a `with`."""
+
     classes: Callable[[], type | tuple[type, ...]]
-    """Only asked if anything may be raised."""
+    """Gives the classes that it catches. It is called only if the body has a check."""
     run: Callable[[Caught], None]
     needs_class: bool = False
     """Whether it must be interpreted once for each class of exception."""
 
 
 @frozen
-class Guard:
+class Catcher:
+    """The handlers around a statement, and the cells that are live after it and after them all."""
+
     handlers: Sequence[Handler]
     liveness_of_body: Callable[[], IsLive]
     liveness_at_end: Callable[[], IsLive]
@@ -45,7 +67,7 @@ class Guard:
 
 @frozen
 class _Raise:
-    """What a check raises, which outlives the check."""
+    """What a check raises, kept after the check is removed. `condition` holds if it failed."""
 
     error: Failure
     position: Position | None
@@ -53,14 +75,18 @@ class _Raise:
     operands: Sequence[Node]
 
 
-def guarded(body: Action, then: Action, guard: Guard) -> None:
-    """Run `body`, and `then` unless a handler takes over. `then` is not guarded."""
+def run_catching(body: Action, then: Action, catcher: Catcher) -> None:
+    """Interpret `body` under the handlers, and `then` if it does not raise. See Note [Catching].
+
+    The handlers do not apply to `then`.
+    """
     trace, builder = current(), active_builder()
     with Region("try") as region, trace.noting_writes(region.graph) as written_after:
         body()
-        is_live = guard.liveness_of_body()
-    handlers = _handlers_of_checks(region.graph, guard.handlers)
+        is_live = catcher.liveness_of_body()
+    handlers = _handlers_of_checks(region.graph, catcher.handlers)
     last = region.graph.output.previous
+    # If nothing is caught, or only one certain failure at the end, no exits are needed.
     if not handlers or (region.is_dead and list(handlers) == [last] and _always_fails(last)):
         splice(region.graph, [], builder.anchor)
         commit(region.changes.items())
@@ -100,9 +126,9 @@ def guarded(body: Action, then: Action, guard: Guard) -> None:
             raised = _Raise(error, node.position, is_it, exits.operands_of(node, record))
             key = handler, handler.needs_class and error.kind
             groups.setdefault(key, (handler, []))[1].append(raised)
-        _dispatch(list(groups.values()), guard.liveness_at_end)
+        _dispatch(list(groups.values()), catcher.liveness_at_end)
 
-    branch(python_number(not_equal(number, 0)), handle, go_on, guard.liveness_at_end)
+    branch(python_number(not_equal(number, 0)), handle, go_on, catcher.liveness_at_end)
     return None
 
 
@@ -111,6 +137,11 @@ def _always_fails(node: Apply) -> bool:
 
 
 def _handlers_of_checks(graph: Graph, handlers: Sequence[Handler]) -> dict[Apply, Handler]:
+    """The handler of each check in a graph that has one.
+
+    It refuses if such a check lies in a recursion or a derivative, which no exit can leave.
+    """
+
     def handler_of(node: Apply) -> Handler | None:
         if node.op is not check or isinstance(error := node.attrs["error"], Limit):
             return None
@@ -122,7 +153,7 @@ def _handlers_of_checks(graph: Graph, handlers: Sequence[Handler]) -> dict[Apply
     outlined = [x.graph for x in known if x.is_library]
 
     def may_raise(graph: Graph) -> bool:
-        # The checks in an outlined function only guard the library's own indices.
+        # The checks in an outlined function only test the library's own indices.
         if any(map(graph.is_within, outlined)):
             return False
         return graph in unfinished or any(map(handler_of, graph.body()))
@@ -141,6 +172,7 @@ def _handlers_of_checks(graph: Graph, handlers: Sequence[Handler]) -> dict[Apply
 def _written_before_an_exit(
     region: Region, exits: EarlyExits, written_after: dict[Cell, Apply]
 ) -> list[Cell]:
+    """The cells from outside the region that may have been written when an exit is taken."""
     statements = region.graph.body()
     last_exit = max(n for n, node in enumerate(statements) if exits.may_exit(node))
     safe = set(statements[last_exit:])
@@ -162,7 +194,7 @@ def _cannot_be_carried(_: object) -> Conflict:
 
 
 def _handle_at_once(node: Apply, handler: Handler) -> None:
-    """The failure is certain, so nothing needs merging."""
+    """Run a handler in place of a check that always fails, so that nothing needs merging."""
     raised = _Raise(node.attrs["error"], node.position, ~node.args[0], node.args[1:])
     node.remove()
     handler.run(_caught([raised]))
@@ -171,6 +203,7 @@ def _handle_at_once(node: Apply, handler: Handler) -> None:
 def _dispatch(
     groups: Sequence[tuple[Handler, list[_Raise]]], liveness: Callable[[], IsLive]
 ) -> None:
+    """A chain of branches, which runs the handler of whichever check has failed."""
     (handler, raises), *others = groups
     is_taken = python_number(reduce(or_, (x.condition for x in raises))) if others else True
     run = partial(handler.run, _caught(raises))
@@ -178,6 +211,8 @@ def _dispatch(
 
 
 def _caught(raises: Sequence[_Raise]) -> Caught:
+    """The exception of one of these checks. Raising it again emits them anew."""
+
     def raise_again() -> None:
         for raised in raises:
             with Builder(active_builder().anchor, raised.position):

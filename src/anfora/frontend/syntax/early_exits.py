@@ -1,4 +1,4 @@
-"""Turns checks into early returns, so that a handler can run where they would have raised."""
+"""Turns checks into early returns, so that a handler can run. See Note [Catching]."""
 
 from __future__ import annotations
 
@@ -15,26 +15,32 @@ from anfora.ops.elementwise.logic import equal
 
 
 class EarlyExits:
-    """A graph that may exit early returns a *record* before its own results.
+    """Makes some checks exit early. A graph then returns a *record* before its own results.
 
-    The record is the number of the check that failed, from 1, and the values for its message.
-    If none failed the number is 0. Otherwise the other results mean nothing.
+    The record is the number of the check that failed, from 1, and the values for its message. If
+    none failed the number is 0. If one did, the graph's own results mean nothing.
     """
 
     def __init__(self, checks: Sequence[Apply]) -> None:
         self.numbers = {check: n for n, check in enumerate(checks, 1)}
         self._fields = {check: list(_fields_for(check.args[1:])) for check in checks}
-        self._layout = list(dict.fromkeys(x for fields in self._fields.values() for x in fields))
-        self.width = 1 + len(self._layout)
+        self._all_fields = list(
+            dict.fromkeys(x for fields in self._fields.values() for x in fields)
+        )
+        self.width = 1 + len(self._all_fields)
+        """How many results the record takes."""
 
     def operands_of(self, check: Apply, record: Sequence[Node]) -> list[Node]:
-        return [record[1 + self._layout.index(field)] for field in self._fields[check]]
+        """The values for a check's message, among the nodes of a record."""
+        return [record[1 + self._all_fields.index(field)] for field in self._fields[check]]
 
     def may_exit(self, statement: Apply) -> bool:
+        """Whether a statement is one of the checks, or has one in its regions."""
         inner = (node for graph in regions_of(statement) for node in nested_nodes(graph))
         return statement in self.numbers or any(node in self.numbers for node in inner)
 
     def add_to(self, graph: Graph) -> None:
+        """Replace the checks in a graph and its regions by exits."""
         exiting = list(filter(self.may_exit, graph.body()))
         graph.set_results([*self._record(None), *graph.results])
         for statement in reversed(exiting):  # From the end, so that no node is moved twice.
@@ -45,8 +51,9 @@ class EarlyExits:
                 self._through(statement)
 
     def _record(self, check: Apply | None) -> list[Node]:
+        """The record for a check that has failed, or with None for no failure."""
         given = dict(zip(self._fields[check], check.args[1:], strict=True)) if check else {}
-        values = (given.get(field, Constant(0, field[0])) for field in self._layout)
+        values = (given.get(field, Constant(0, field[0])) for field in self._all_fields)
         return [integer(self.numbers[check] if check else 0), *values]
 
     def _through(self, site: Apply) -> None:
@@ -65,6 +72,7 @@ class EarlyExits:
             first_operand.remove()
 
     def _loop_with_exits(self, site: Apply) -> list[Node]:
+        """The results of a loop like `site` that carries the record, and stops at a failure."""
         (body,), (count, _, *carries), blank = regions_of(site), site.args, self._record(None)
         record, (is_last, *finals) = body.results[: self.width], body.results[self.width :]
         trip, *parameters = body.parameters
@@ -75,7 +83,7 @@ class EarlyExits:
 
 
 def _fields_for(values: Sequence[Node]) -> Iterator[tuple[DType, int]]:
-    """Checks share the record's fields: each is the nth of its dtype."""
+    """The record's field for each value, as a dtype and a count. Checks share those fields."""
     counts: Counter[DType] = Counter()
     for value in values:
         counts[value.dtype] += 1

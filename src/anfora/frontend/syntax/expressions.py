@@ -63,6 +63,7 @@ def refuse_syntax(node: ast.AST) -> Value:
 
 
 def get_item(value: Value, key: Value) -> Value:
+    """`value[key]`."""
     if isinstance(value, Choice) or (isinstance(key, Choice) and not is_resizable(value)):
         return with_options([value, key], get_item)
     if isinstance(value, Array):
@@ -75,6 +76,7 @@ def get_item(value: Value, key: Value) -> Value:
 
 
 def set_item(target: Value, key: Value, value: Value) -> None:
+    """`target[key] = value`."""
     if isinstance(target, Choice) or (isinstance(key, Choice) and isinstance(target, Array)):
         with_options([target, key], lambda container, at: set_item(container, at, value))
     elif isinstance(target, Array):
@@ -90,6 +92,8 @@ def set_attribute(target: Value, name: str, value: Value) -> None:
 
 
 class Evaluator:
+    """Interprets expressions in a frame. A method such as `_Call` handles the syntax so named."""
+
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
 
@@ -114,6 +118,7 @@ class Evaluator:
         return truth(value)
 
     def _operands(self, node: ast.expr, *operands: ast.expr | None) -> list[Value]:
+        """Evaluate the operands of `node`, then make `node` the present site again."""
         # `self(...)` would go through C, whose depth of recursion Python 3.12 limits by itself.
         values = [self.__call__(operand) for operand in operands]
         self.frame.locate(node)
@@ -122,6 +127,7 @@ class Evaluator:
     # Assignment
 
     def assign(self, target: ast.expr, value: Value) -> None:
+        """Interpret `target = value`."""
         self.frame.locate(target)
         if isinstance(target, ast.Name):
             self.frame.write(target.id, value)
@@ -176,6 +182,7 @@ class Evaluator:
         return call(set, items)
 
     def _spread(self, nodes: Sequence[ast.expr]) -> list[Value]:
+        """The items of a display or of a call's arguments, with the starred ones unpacked."""
         items: list[Value] = []
         for node in nodes:
             items += collect(self(node.value)) if isinstance(node, ast.Starred) else [self(node)]
@@ -259,6 +266,7 @@ class Evaluator:
 
     def _Call(self, node: ast.Call) -> Value:
         callee = self(node.func)
+        # `zip(*rows)` works even if only the running program knows how many rows there are.
         if callee is zip and len(node.args) == 1 and isinstance(star := node.args[0], ast.Starred):
             rows = self._spread_lazily(star)
             if is_resizable(rows):
@@ -305,6 +313,7 @@ class Evaluator:
         return call(dict, pairs)
 
     def _generator(self, node: Any, element: Callable[[Evaluator], Value]) -> Value:
+        """An iterator for a comprehension, whose loops are interpreted where it is consumed."""
         clauses: list[ast.comprehension] = node.generators
         (outermost,) = self._operands(node, clauses[0].iter)
         captured = names_in_closures(node)

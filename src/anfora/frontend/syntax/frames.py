@@ -32,6 +32,7 @@ class Namespace:
     function: FunctionType
 
     def look_up(self, name: str, *, is_global: bool) -> Value:
+        """The value of a closure variable, a global or a builtin, or `UNBOUND`."""
         holder, key = self._place_of(name, is_global)
         if is_library(self.function):
             value = Lookup(holder, key).get()
@@ -55,6 +56,8 @@ class Namespace:
 
 
 class Frame:
+    """The variables of one call. `cells` are those that the function captures."""
+
     def __init__(
         self,
         definition: Definition,
@@ -65,6 +68,7 @@ class Frame:
         self.definition, self.namespace = definition, namespace
         self._site = current().site
         self.own = self._new_variables({n: arguments.get(n, UNBOUND) for n in definition.locals})
+        """The cells of the local variables."""
         self.cells = {**cells, **self.own}
         # The outermost function has no caller, only a position of its own.
         self._caller = (
@@ -78,14 +82,14 @@ class Frame:
         return {name: settle(new_cell(value, name=name)) for name, value in values.items()}
 
     def with_variables(self, names: Iterable[str]) -> Frame:
-        """The scope of a comprehension."""
+        """A frame for a comprehension, in which these names are new variables."""
         inner = copy.copy(self)
         inner.own = self._new_variables(dict.fromkeys(sorted(names), UNBOUND))
         inner.cells = {**self.cells, **inner.own}
         return inner
 
     def mangled(self, attribute: str) -> str:
-        """Within a class, Python puts the class's name before a private one."""
+        """An attribute's real name. Within a class, a private name gets the class's as prefix."""
         if not attribute.startswith("__") or attribute.endswith("__"):
             return attribute
         path = self.namespace.function.__code__.co_qualname.split(".")
@@ -100,7 +104,7 @@ class Frame:
         return owner, self.read(self.definition.positional[0])
 
     def locate(self, node: ast.expr | ast.stmt | ast.pattern) -> None:
-        """Attribute what is built next to this node. The library is part of its user's line."""
+        """Make this syntax the present site and position. Library code keeps its caller's line."""
         definition, trace = self.definition, current()
         trace.site, trace.steps = (self._site, node), trace.steps + 1
         if not definition.is_library:
@@ -113,6 +117,7 @@ class Frame:
         size_limits.STEPS.enforce(trace.steps)
 
     def read(self, name: str) -> Value:
+        """A variable's value, with a check that it is bound if that depends on the path."""
         if name in self.cells:
             value = held(self.cells[name])
         else:

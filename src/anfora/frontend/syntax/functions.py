@@ -49,6 +49,8 @@ _PASSED = "a recursive function only gets a copy of it"
 
 @frozen
 class _Activation:
+    """A call: the function, and the values of its parameters."""
+
     function: Closure
     arguments: dict[str, Value]
 
@@ -59,17 +61,21 @@ class _Activation:
 
 @dataclass
 class _Specialisation:
+    """The graph of a recursive or outlined function, for one signature."""
+
     graph: Graph
     result: Form | None
-    """None while no path is known to return."""
+    """The form of what it returns. None while no path is known to return."""
     is_library: bool
     returns_an_argument: bool = False
+    """Whether the result may hold a copy of a container that was passed in."""
     is_finished: bool = False
 
 
 def call_function(
     function: FunctionType | Closure, args: Sequence[Value], kwargs: Mapping[str, Value]
 ) -> Value:
+    """Interpret a call of a Python function. A generator's body waits until it is consumed."""
     closure = function if isinstance(function, Closure) else _as_closure(function)
     definition = closure.definition
     activation = _Activation(closure, _bind(function, definition, args, kwargs))
@@ -78,9 +84,11 @@ def call_function(
     if isinstance(function, FunctionType) and function in OUTLINED:
         return _call_graph(activation, activation)
     if not definition.is_library:
+        # A call is recursive only if an enclosing one had arguments of the same outline. A walk
+        # over nested tuples, say, is thus interpreted in line.
         earlier = [a for a in current().activations if a.function.definition is definition]
-        shape = earlier and _shape(activation)
-        if same := next((a for a in reversed(earlier) if _shape(a) == shape), None):
+        outline = earlier and _outline(activation)
+        if same := next((a for a in reversed(earlier) if _outline(a) == outline), None):
             return _call_graph(activation, same)
         if len(earlier) > _MOST_REENTRIES:
             refuse(
@@ -94,6 +102,7 @@ def call_function(
 
 
 def _as_closure(function: FunctionType) -> Closure:
+    """A real function as a closure. A user's function gets a guard on its `__code__`."""
     if not is_library(function):
         current().outside.look_up(function, "__code__")
     definition = definition_of(function)
@@ -101,6 +110,7 @@ def _as_closure(function: FunctionType) -> Closure:
 
 
 def _generate(activation: _Activation, body: Body, control: LoopControl) -> None:
+    """Interpret a generator, with the consuming loop's `body` at each `yield`."""
     definition, consumer = activation.function.definition, active_builder().position
     if sum(a.function.definition is definition for a in current().activations) > _MOST_REENTRIES:
         refuse(f"the generator {definition.name} calls itself", "Append to a list instead.")
@@ -115,6 +125,7 @@ def _generate(activation: _Activation, body: Body, control: LoopControl) -> None
 
 
 def _interpret(activation: _Activation, consumer: Consumer | None = None) -> Value:
+    """Interpret a call in line."""
     function, builder, activations = activation.function, active_builder(), current().activations
     pairs = zip(function.definition.free, function.cells, strict=True)
     cells = {name: cell for name, cell in pairs if isinstance(cell, Cell)}
@@ -138,10 +149,12 @@ def _bind(
     args: Sequence[Value],
     kwargs: Mapping[str, Value],
 ) -> dict[str, Value]:
-    def mismatch(fault: str) -> NoReturn:
+    """Match a call's arguments to the parameters, as Python does."""
+
+    def mismatch(complaint: str) -> NoReturn:
         if definition.is_library:  # NumPy's own function may well take it.
-            refuse(f"this form of {definition.name.strip('_')}() is not supported: it {fault}")
-        throw(TypeError, f"{definition.name}() {fault}")
+            refuse(f"this form of {definition.name.strip('_')}() is not supported: it {complaint}")
+        throw(TypeError, f"{definition.name}() {complaint}")
 
     syntax, positional = definition.node.args, definition.positional
     bound = dict(zip(positional, args, strict=False))
@@ -187,9 +200,9 @@ def _defaults(function: FunctionType | Closure, definition: Definition) -> dict[
 
 
 def _unlike(values: Sequence[Value]) -> Conflict:
-    kinds = " and ".join(dict.fromkeys(describe(x) for x in values if x is not UNUSED))
+    types = " and ".join(dict.fromkeys(describe(x) for x in values if x is not UNUSED))
     advice = "Give it one type on every path."
-    return Conflict(f"a recursive function takes or returns {kinds}", advice, _here())
+    return Conflict(f"a recursive function takes or returns {types}", advice, _here())
 
 
 def _here() -> Position | None:
@@ -203,11 +216,13 @@ def _inputs(*activations: _Activation) -> tuple[list[Form], Unifier]:
     return [unifier.form(column) for column in zip(*rows, strict=True)], unifier
 
 
-def _shape(activation: _Activation) -> object:
+def _outline(activation: _Activation) -> object:
+    """A key for a call's arguments that leaves out their sizes and numbers' types."""
     return signature(_inputs(activation)[0], loosely=True)
 
 
 def _call_graph(activation: _Activation, enclosing: _Activation) -> Value:
+    """Emit a call of the graph whose parameters suit both this call and the enclosing one."""
     forms, unifier = _inputs(activation, enclosing)
     for boxes in unifier.sources.values():
         for box in boxes:
@@ -222,7 +237,12 @@ def _call_graph(activation: _Activation, enclosing: _Activation) -> Value:
     return instantiate([known.result], results)[0]
 
 
-def _specialise(key: object, inputs: Carriers, model: _Activation) -> _Specialisation:
+def _specialise(key: object, inputs: Carriers, activation: _Activation) -> _Specialisation:
+    """Build a function's graph, and find the form of its result by fixed point.
+
+    The first round assumes that recursive calls never return, so only the base cases give a value.
+    Each later round assumes the form found so far, until that stops widening. See Note [Forms].
+    """
     trace, result, earlier = current(), None, UNUSED
     size_limits.RECURSIVE_GRAPHS.enforce(
         1 + sum(not x.is_library for x in trace.specialisations.values())
@@ -230,14 +250,14 @@ def _specialise(key: object, inputs: Carriers, model: _Activation) -> _Specialis
     settled, began = dict(trace.specialisations), next(trace.clock)
     while True:
         # It gets its parent at the end, or a discarded call would empty it.
-        graph = Graph(model.function.definition.name.strip("<>"))
+        graph = Graph(activation.function.definition.name.strip("<>"))
         graph.output.position = _here()
-        inputs.add_parameters(graph, ["closure", *model.arguments])
+        inputs.add_parameters(graph, ["closure", *activation.arguments])
         assumed: list[Form] = [] if result is None else [result]
         graph.type = Function(graph.type.parameters, tuple(slot.type for slot in slots(assumed)))
-        trace.specialisations[key] = known = _Specialisation(graph, result, model.is_library)
+        trace.specialisations[key] = known = _Specialisation(graph, result, activation.is_library)
         try:
-            region, value = _attempt(graph, inputs, model)
+            region, value = _interpret_graph(graph, inputs, activation)
         except RefusalError:
             _forget_since(settled)
             raise
@@ -260,12 +280,15 @@ def _specialise(key: object, inputs: Carriers, model: _Activation) -> _Specialis
     return known
 
 
-def _attempt(graph: Graph, inputs: Carriers, model: _Activation) -> tuple[Region, Value]:
+def _interpret_graph(
+    graph: Graph, inputs: Carriers, activation: _Activation
+) -> tuple[Region, Value]:
+    """Interpret a function on a graph's parameters. The value is `UNUSED` if it never returns."""
     value = UNUSED
     with Region(Builder.at_end(graph)) as region:
         function, *arguments = inputs.values(graph.parameters)
         value = _interpret(
-            _Activation(function, dict(zip(model.arguments, arguments, strict=True)))
+            _Activation(function, dict(zip(activation.arguments, arguments, strict=True)))
         )
     return region, value
 

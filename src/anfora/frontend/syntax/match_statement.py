@@ -24,6 +24,7 @@ _SELF_MATCHING = (bool, int, float, str, bytes, tuple, list, dict, set, frozense
 
 
 def all_hold(tests: Sequence[Callable[[], Value]]) -> Value:
+    """The short-circuit `and` of some tests, each of which gives an abstract bool."""
     return branch(tests[0](), partial(all_hold, tests[1:]), lambda: False) if tests else True
 
 

@@ -41,7 +41,7 @@ from anfora.frontend.state.values import (
     Value,
     describe,
 )
-from anfora.frontend.syntax.catching import Action, Guard, Handler, guarded
+from anfora.frontend.syntax.catching import Action, Catcher, Handler, run_catching
 from anfora.frontend.syntax.expressions import (
     Evaluator,
     get_item,
@@ -57,6 +57,8 @@ from anfora.support.frozen import frozen
 
 @frozen
 class _Loop:
+    """An enclosing loop: its flag for `break`, and the variables that are live across its trips."""
+
     broke: Cell
     live: Names
 
@@ -70,16 +72,23 @@ class Consumer:
 
 
 class Executor:
+    """Interprets a function's body. A method such as `_For` handles the syntax of that name.
+
+    A generator's body needs a `consumer`.
+    """
+
     def __init__(self, frame: Frame, consumer: Consumer | None = None) -> None:
         self._frame, self._evaluate, self._consumer = frame, Evaluator(frame), consumer
         self._variables = set(frame.own.values())
         self._loops: list[_Loop] = []
         self._handled: list[Caught] = []
+        """The exceptions of the enclosing handlers, for a bare `raise`."""
         self._skipping = new_cell(False)
-        """Whether any of the three exits is under way."""
+        """Holds whether a `return`, `break` or `continue` is under way."""
         self._returned, self._result = new_cell(False), new_cell(UNUSED)
 
     def run(self) -> Value:
+        """Interpret the body, and give what it returns."""
         self._block(self._frame.definition.body)
         if self._consumer:
             return None
@@ -100,7 +109,10 @@ class Executor:
                 getattr(self, f"_{type(statement).__name__}", refuse_syntax)(statement)
 
     def _unless_skipping(self, run: Callable[[], None], last: ast.stmt) -> None:
+        """Interpret `run`, which ends with `last`, on the paths where no exit is under way."""
+
         def skip() -> None:
+            """Set the flags to the constants that they are known to be here."""
             write(self._skipping, True)
             if not self._loops:
                 write(self._returned, True)
@@ -118,6 +130,7 @@ class Executor:
         commit([*((flag, False) for flag in self._exit_flags()), (self._result, UNUSED)])
 
     def _live_after(self, statement: ast.stmt) -> IsLive:
+        """What is live after a statement, allowing for the exits that may be under way."""
         names: Names = frozenset()
         if self._skipping.value is not True:
             names |= self._frame.definition.liveness.after[statement]
@@ -131,7 +144,10 @@ class Executor:
         return lambda cell: cell.name in names if cell in self._variables else is_live_outside(cell)
 
     def _if(self, node: ast.If, rest: list[ast.stmt]) -> bool:
-        """If one arm leaves, the rest of the block goes into the other. Says whether it did."""
+        """Interpret an `if`, and give whether that has taken in the `rest` of the block too.
+
+        If one arm ends in an exit, the rest goes into the other, so it needs no branch on a flag.
+        """
         condition = self._evaluate.condition(node.test)
         arms = [node.body, node.orelse]
         leaves = [bool(arm) and isinstance(arm[-1], _EXITS) for arm in arms]
@@ -165,13 +181,13 @@ class Executor:
         handlers = list(map(self._handler, node.handlers))
 
         def from_statement(n: int) -> None:
-            """Each is guarded by itself, so that a handler knows what the earlier ones assigned."""
+            """Catch one statement at a time, so that a handler knows what earlier ones assigned."""
             if n == len(node.body):
                 self._block(node.orelse)
                 return
             rest = partial(self._unless_skipping, partial(from_statement, n + 1), node)
             body = partial(self._block, node.body[n : n + 1])
-            self._guarded(body, rest, handlers, node.body[n], node)
+            self._run_catching(body, rest, handlers, node.body[n], node)
 
         if not node.finalbody:
             from_statement(0)
@@ -200,30 +216,34 @@ class Executor:
 
         return Handler(classes, run, needs_class=node.name is not None)
 
-    def _guarded(
+    def _run_catching(
         self, body: Action, then: Action, handlers: list[Handler], part: ast.stmt, whole: ast.stmt
     ) -> None:
+        """Interpret `body`, which is `part` of the statement `whole`. See Note [Catching]."""
         if contains_any([part], (ast.Yield, ast.YieldFrom)):
             refuse("`yield` is not supported within `try` or `with`", "Append to a list instead.")
         liveness = (partial(self._live_after, statement) for statement in (part, whole))
-        guarded(body, then, Guard(handlers, *liveness))
+        run_catching(body, then, Catcher(handlers, *liveness))
 
     def _with_clean_up(
         self, body: Action, clean_up: Callable[[Caught | None], None], node: ast.With | ast.Try
     ) -> None:
+        """Interpret `body`, then `clean_up` of its exception or of None, however it ends."""
+
         def on_error(error: Caught) -> None:
             self._clear_exits()
             clean_up(error)
             error.raise_again()
 
         def on_success() -> None:
+            # The clean-up runs even during a `return` or `break`, which resumes afterwards.
             exits = [(cell, cell.value) for cell in (*self._exit_flags(), self._result)]
             self._clear_exits()
             clean_up(None)
             commit(exits)
 
         handler = Handler(lambda: BaseException, on_error, isinstance(node, ast.With))
-        self._guarded(body, on_success, [handler], node, node)
+        self._run_catching(body, on_success, [handler], node, node)
 
     def _With(self, node: ast.With, n: int = 0) -> None:
         if n == len(node.items):
@@ -273,6 +293,7 @@ class Executor:
 
         with self._loop(node, lambda: is_done.value) as control:
             repeat(UNBOUNDED, trip, control)
+            # A loop whose test never fails, and that has no `break`, can only return or raise.
             if is_done.value is False and self._loops[-1].broke.value is False:
                 if self._returned.value is False:
                     raise DeadEndError
@@ -285,6 +306,7 @@ class Executor:
     def _loop(
         self, node: ast.For | ast.While, is_done: Callable[[], Value]
     ) -> Iterator[LoopControl]:
+        """Surrounds the trips of a loop, and then interprets its `else`."""
         self._frame.locate(node)
         loop = _Loop(new_cell(False), self._frame.definition.liveness.across[node])
         self._loops.append(loop)
@@ -329,6 +351,7 @@ class Executor:
             body(value)
         else:
             for_each(value, body, replace(control, is_live=self._live_after(node), variables=()))
+        # If the consumer has left its loop, the generator returns.
         commit((flag, control.has_stopped()) for flag in (self._returned, self._skipping))
 
     def _Import(self, node: ast.Import) -> None:

@@ -1,8 +1,9 @@
 """Rebuilds the syntax tree of a function from its code object, for Python 3.11 to 3.13.
 
-`steps` reads the bytecode as a graph, and `idioms` simplifies that. `expressions` and `statements`
-run steps on a stack of trees, `flow` gathers the statements into blocks, and `structure` nests the
-blocks. None of them is trusted: a tree counts only if it compiles back to the same steps.
+`instructions.py` reads the bytecode as a graph of steps, and `idioms.py` simplifies that.
+`expressions.py` and `statements.py` run steps on a stack of trees, `flow.py` gathers the statements
+into basic blocks, and `structure.py` nests the blocks. None of them is trusted: a tree counts only
+if it compiles back to the same steps.
 """
 
 from __future__ import annotations
@@ -16,7 +17,10 @@ from anfora.frontend.source.decompile.instructions import UnreadableError, is_sa
 
 
 def decompile(code: CodeType) -> ast.FunctionDef | ast.Lambda | None:
-    """The tree has the code's own positions. It lacks defaults, which a function object holds."""
+    """The syntax tree of a code object, or None if it cannot be rebuilt.
+
+    The tree has the code's own positions. It lacks defaults, which a function object holds.
+    """
     try:
         tree = ast.fix_missing_locations(function_of(code))
         return tree if is_same_code(code, _compiled(tree, code.co_freevars)) else None
@@ -25,6 +29,7 @@ def decompile(code: CodeType) -> ast.FunctionDef | ast.Lambda | None:
 
 
 def _compiled(tree: ast.FunctionDef | ast.Lambda, free_variables: tuple[str, ...]) -> CodeType:
+    """The code of a tree, compiled within a function that binds its free variables."""
     module = ast.parse("def enclosing(): pass")
     (enclosing,) = module.body
     assert isinstance(enclosing, ast.FunctionDef)

@@ -13,6 +13,8 @@ from anfora.frontend.source.decompile.instructions import Step
 
 @dataclass(eq=False)
 class Block:
+    """A basic block of statements."""
+
     first: Step
     scopes: tuple[Step, ...]
     """The `for`s, `with`s and `try`s that it is in."""
@@ -20,20 +22,23 @@ class Block:
     ending: Any = None
     """A statement without its body: `if`, `for`, `with`, `try`, `return` or `raise`."""
     successors: list[Block] = field(default_factory=list)
-    """Into the ending's body first."""
+    """Where it leads. The first is the ending's body, which for an `if` is the true arm."""
     opens: Step | None = None
     """The scope of the ending's body."""
     dominator: Block | None = None
+    """The immediate dominator."""
     is_loop_head: bool = False
 
     def dominators(self) -> Iterator[Block]:
+        """The block itself, then its dominators from the nearest."""
         block: Block | None = self
         while block:
             yield block
             block = block.dominator
 
-    def ends_only(self, kind: type) -> bool:
-        return isinstance(self.ending, kind) and not self.statements and not self.is_loop_head
+    def ends_only(self, cls: type) -> bool:
+        """Whether the block is nothing but an ending of this class, and heads no loop."""
+        return isinstance(self.ending, cls) and not self.statements and not self.is_loop_head
 
 
 def common_dominator(blocks: Sequence[Block]) -> Block:
@@ -42,7 +47,7 @@ def common_dominator(blocks: Sequence[Block]) -> Block:
 
 
 def in_order(entry: Any) -> list[Any]:
-    """Steps or blocks, each before those that it leads to, other than round a loop."""
+    """The steps or blocks that can be reached from `entry`, in reverse postorder."""
     found, seen, path = [], {entry}, [(entry, entry.successors[:])]
     while path:
         _, remaining = path[-1]
@@ -55,7 +60,7 @@ def in_order(entry: Any) -> list[Any]:
 
 
 def fold(root: Block) -> None:
-    """Tests become `and` and `or`, and a branch between two bare `return`s becomes one."""
+    """Fold nested tests into `and` and `or`, and a branch between two bare `return`s into one."""
     for block in in_order(root):
         block.successors = [_past_empty(successor) for successor in block.successors]
     blocks = in_order(root)
@@ -80,6 +85,10 @@ def _past_empty(block: Block) -> Block:
 
 
 def _join_tests(block: Block, own: list[Block]) -> bool:
+    """Merge a successor's test into this block's, and give whether that was possible.
+
+    `own` has the successors that nothing else leads to.
+    """
     test, (true, false) = block.ending.test, block.successors
     inner = [x for x in own if x.ends_only(ast.If)]
     for branch, shared, operator in ((true, false, ast.And()), (false, true, ast.Or())):
@@ -100,6 +109,7 @@ def _join_tests(block: Block, own: list[Block]) -> bool:
 
 
 def _join_values(block: Block, own: list[Block]) -> bool:
+    """Turn a branch between two bare `return`s into one, and give whether that was possible."""
     if sum(x.ends_only(ast.Return) for x in own) < 2:
         return False
     test, (true, false) = block.ending.test, (x.ending.value for x in block.successors)
@@ -127,7 +137,7 @@ def _joined(operator: ast.boolop, left: ast.expr, right: ast.expr) -> ast.expr:
 
 
 def negated(test: ast.expr) -> ast.expr:
-    """For a place where only the truth counts."""
+    """`not test`, for a place where only the truth counts, so that two `not`s cancel."""
     if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
         return test.operand
     return ast.copy_location(ast.UnaryOp(ast.Not(), test), test)

@@ -10,7 +10,7 @@ from anfora.frontend.source.decompile.instructions import Step
 Tree = TypeVar("Tree", bound=ast.AST)
 
 NULL = object()
-"""The empty slot of a call that has no `self`."""
+"""What CPython pushes for a call that has no `self`."""
 LOAD, STORE = ast.Load(), ast.Store()
 
 _BINARY = {
@@ -49,7 +49,7 @@ def is_none(node: object) -> bool:
 
 
 class ExpressionStack:
-    """A method in capitals runs the step of that name. What it returns is pushed."""
+    """A stack of trees. A method in capitals runs the step so named, and its result is pushed."""
 
     def __init__(self, first: Step) -> None:
         self.step = first
@@ -61,6 +61,7 @@ class ExpressionStack:
         self._in_place: set[ast.AST] = set()
 
     def located(self, node: Tree) -> Tree:
+        """The node, given the present step's position unless it has one."""
         line, end_line, column, end_column = self.step.place
         if line is not None and not hasattr(node, "lineno"):
             where = {"lineno": line, "end_lineno": end_line or line}
@@ -68,6 +69,7 @@ class ExpressionStack:
         return node
 
     def pop(self, count: int) -> list[Any]:
+        """Pop `count` items, and give them in the order in which they were pushed."""
         return [self.stack.pop() for _ in range(count)][::-1]
 
     def PUSH_NULL(self, _: None) -> object:
@@ -132,6 +134,7 @@ class ExpressionStack:
     IS_OP = CONTAINS_OP = COMPARE_OP
 
     def LINK(self, arg: tuple[str, Any]) -> ast.expr:
+        """A comparison in a chain, which the next one extends. `idioms.py` makes this step."""
         self._unfinished_chains.add(node := self._compare(*arg))
         return node
 
@@ -174,7 +177,7 @@ class ExpressionStack:
         display.values += more.values if isinstance(more, ast.Dict) else [more]
 
     def DICT_MERGE(self, depth: int) -> None:
-        """Of a call's keywords. A display that is no run of `name=value` stays whole."""
+        """Merge a call's keywords. A display that is no run of `name=value` stays whole."""
         keys = getattr(self.stack[-1], "keys", ())
         if not all(isinstance(key, ast.Constant) for key in keys):
             self.stack[-1] = ast.Dict([None], [self.stack[-1]])

@@ -1,4 +1,4 @@
-"""Runs the machine along every path, and gathers its statements into blocks."""
+"""Runs the stack machine along every path, and gathers its statements into basic blocks."""
 
 from __future__ import annotations
 
@@ -15,12 +15,16 @@ from anfora.frontend.source.decompile.statements import Hole, Machine, Scope
 
 
 class _Edge(NamedTuple):
+    """A way out of a block: its index among the successors, and the stack that it passes on."""
+
     source: Block
     side: int
     stack: list[Any]
 
 
 class Flow:
+    """Builds the graph of blocks, by running the steps in reverse postorder."""
+
     def __init__(self, first: Step, machine: Machine) -> None:
         self._machine, self._steps = machine, in_order(first)
         self._rank = {step: n for n, step in enumerate(self._steps)}
@@ -32,7 +36,7 @@ class Flow:
         self._blocks: dict[Step, Block] = {}
 
     def blocks(self) -> Block:
-        """The first."""
+        """Build all the blocks, and give the first."""
         entry = Block(self._steps[0], ())
         self._leave(entry, self._steps[0], self._machine.stack)
         while self._waiting:
@@ -47,6 +51,7 @@ class Flow:
         return entry
 
     def _leave(self, block: Block, target: Step | None, stack: list[Any]) -> None:
+        """Add an edge from a block to a step, which then waits for its turn to run."""
         assert target
         if target in self._blocks and target in self._loop_heads:
             block.successors.append(self._blocks[target])
@@ -57,7 +62,11 @@ class Flow:
         block.successors.append(Block(target, ()))  # Until the target has run.
 
     def _with_one_value(self, step: Step, edges: list[_Edge]) -> list[_Edge]:
-        """Paths that meet with unlike stacks are the parts of one expression."""
+        """Make edges agree on their stack, by folding their tops into one expression.
+
+        Paths that meet with unlike stacks are the parts of an `and`, an `or` or a conditional
+        expression. Each is made to `return` its value, so that `fold` can join them.
+        """
         if all(edge.stack == edges[0].stack for edge in edges):
             return edges
         if any(not edge.stack or edge.stack[:-1] != edges[0].stack[:-1] for edge in edges):
@@ -76,6 +85,7 @@ class Flow:
         return [_Edge(root, 0, self._machine.stack)]
 
     def _run(self, step: Step, edges: list[_Edge]) -> None:
+        """Build the block that starts at a step."""
         machine = self._machine
         machine.stack = edges[0].stack[:]
         block = self._blocks[step] = Block(step, self._scopes(step))
@@ -102,7 +112,7 @@ class Flow:
         return (*on_stack, *tries_around(step))
 
     def _ends(self, block: Block, step: Step) -> bool:
-        """Runs a step that ends a block. Each of the block's ways out has a stack."""
+        """Run a step if it ends a block, and give whether it does."""
         machine, stack = self._machine, self._machine.stack
         machine.step, stacks = step, [stack, stack]
         ending: ast.stmt
@@ -144,7 +154,7 @@ class Flow:
         return ast.Raise(*operands)
 
     def _handler(self, block: Block, step: Step | None) -> None:
-        """The block leads to the body of each `except` clause, and its ending lists them."""
+        """Make a block lead to the body of each `except` clause. Its ending lists the clauses."""
         machine, clauses = self._machine, list[ast.ExceptHandler]()
         block.ending = clauses
         while step and step.op != "RERAISE":
@@ -155,6 +165,7 @@ class Flow:
             self._leave(block, body, [*machine.stack, name])
 
     def _test_class(self, clause: ast.ExceptHandler, step: Step) -> tuple[Step | None, Step | None]:
+        """Read a clause's class. Gives the first steps of its body and of the next clause."""
         while step.op != "CHECK_EXC_MATCH":
             if not step.next or step.other:
                 raise UnreadableError("a `finally` clause")

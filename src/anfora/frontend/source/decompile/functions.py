@@ -24,6 +24,7 @@ _COMPREHENSIONS: dict[str, Any] = {
 
 
 def function_of(code: CodeType) -> ast.FunctionDef | ast.Lambda:
+    """The tree of a function's or lambda's code. It raises `UnreadableError` if there is none."""
     body = _statements(simplified(read(code)))
     where: Any = {"lineno": code.co_firstlineno, "end_lineno": code.co_firstlineno}
     where |= {"col_offset": 0, "end_col_offset": 0}
@@ -58,6 +59,7 @@ def _parameters(code: CodeType) -> ast.arguments:
 
 
 def _declarations(code: CodeType) -> list[ast.stmt]:
+    """The `global` and `nonlocal` statements that the code's stores imply."""
     written = [x for x in dis.get_instructions(code) if x.opname.startswith(("STORE", "DELETE"))]
     globals_ = {x.argval for x in written if x.opname.endswith("GLOBAL")}
     cells = {x.argval for x in written if x.opname.endswith("DEREF")} & {*code.co_freevars}
@@ -66,12 +68,14 @@ def _declarations(code: CodeType) -> list[ast.stmt]:
 
 
 class _Nested:
+    """Implements `Nested` of `statements.py`, which cannot import this module."""
+
     def function(self, code: CodeType) -> Any:
         if code.co_name in _COMPREHENSIONS:
             return self.comprehension(code.co_name, loop_alone(first_loop(read(code))))
         return function_of(code)
 
-    def comprehension(self, kind: str, loop: Step) -> Any:
+    def comprehension(self, name: str, loop: Step) -> Any:
         body, generators = _statements(loop, ast.Constant(None)), []
         while True:
             match body:
@@ -80,10 +84,10 @@ class _Nested:
                 case [ast.If(test=test, body=body, orelse=[])]:
                     generators[-1].ifs.append(test)
                 case [ast.Expr(value=ast.Yield(value=ast.Dict(keys=[key], values=[value])))] if (
-                    _COMPREHENSIONS[kind] is ast.DictComp
+                    _COMPREHENSIONS[name] is ast.DictComp
                 ):
-                    return _COMPREHENSIONS[kind](key, value, generators)
+                    return _COMPREHENSIONS[name](key, value, generators)
                 case [ast.Expr(value=ast.Yield(value=item))]:
-                    return _COMPREHENSIONS[kind](item, generators)
+                    return _COMPREHENSIONS[name](item, generators)
                 case _:
                     raise UnreadableError("a comprehension with statements")

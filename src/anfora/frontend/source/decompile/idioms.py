@@ -1,4 +1,4 @@
-"""Undoes the compiler's copying of code, and turns its fixed sequences into single steps."""
+"""Undoes CPython's copying of code, and turns its fixed sequences into single steps."""
 
 from __future__ import annotations
 
@@ -17,11 +17,15 @@ _ACCUMULATORS = ("BUILD_LIST", "BUILD_SET", "BUILD_MAP")
 
 
 def simplified(first: Step) -> Step:
+    """The graph with copies merged, idioms as single steps, and a `TRY` where each `try` starts."""
     return _with_tries(rewritten(_merged(first), _idiom))
 
 
 def _merged(first: Step) -> Step:
-    """Copies, as of a `while`'s test or a short ending, have one position and like successors."""
+    """Merge the steps that CPython has copied, such as a `while`'s test or a short ending.
+
+    Copies have one position and like successors. They are found by partition refinement.
+    """
     steps = sorted(reachable(first), key=lambda step: step.offset)
     keys = {step: _likeness(step) for step in steps}
     count = 0
@@ -42,6 +46,7 @@ def _likeness(step: Step) -> Hashable:
 
 
 def _idiom(step: Step) -> Step:
+    """The step that replaces the sequence which starts here, or else the step itself."""
     if end := step.after("RETURN_GENERATOR", "POP_TOP"):
         return _idiom(end)
     if end := step.after("POP_EXCEPT"):  # The name of the exception is cleared.
@@ -61,7 +66,10 @@ def _idiom(step: Step) -> Step:
 
 
 def _link(comparison: Step) -> Step | None:
-    """One of a chain such as `a < b < c`, but the last. Its way out is left unreachable."""
+    """A `LINK` step for a comparison that is in a chain such as `a < b < c`, and is not the last.
+
+    Its way out for a false result is left unreachable.
+    """
     assert comparison.next
     jump = comparison.next.after("COPY") or comparison.next
     if jump.op != "BRANCH" or not (jump.next and jump.other):
@@ -82,7 +90,10 @@ def loop_alone(loop: Step) -> Step:
 
 
 def tries_around(step: Step) -> tuple[Step, ...]:
-    """Their handlers, outermost first. Those of `with` and of cleaning up are left out."""
+    """The handlers of the `try`s around a step, outermost first.
+
+    Those that CPython adds for `with` and for cleaning up are left out.
+    """
     found: list[Step] = []
     while step.handler:
         step = step.handler
@@ -92,7 +103,7 @@ def tries_around(step: Step) -> tuple[Step, ...]:
 
 
 def _with_tries(first: Step) -> Step:
-    """A `TRY` step comes where a handler starts to apply, and has it as its other successor."""
+    """Put a `TRY` step where each handler starts to apply. The handler is its `other` successor."""
     entries: dict[tuple[Step, Step], Step] = {}
 
     def entered(outer: tuple[Step, ...], step: Step) -> Step:
@@ -108,7 +119,7 @@ def _with_tries(first: Step) -> Step:
 
 
 def first_loop(first: Step) -> Step:
-    """Of the code of a comprehension."""
+    """The outermost `FOR_ITER` in the code of a comprehension."""
     step: Step | None = first
     while step and step.op != "FOR_ITER":
         step = step.next

@@ -1,4 +1,4 @@
-"""Bytecode as a graph of steps, which hides its layout and most changes between versions."""
+"""Bytecode as a graph of steps, which hides its order and most changes between versions."""
 
 from __future__ import annotations
 
@@ -14,11 +14,13 @@ from typing import Any
 
 
 class UnreadableError(Exception):
-    """The bytecode has a form that the decompiler does not know."""
+    """The bytecode has a pattern that the decompiler does not know."""
 
 
 @dataclass(eq=False)
 class Step:
+    """An instruction, or a part of one, as a node of the control-flow graph."""
+
     op: str
     arg: Any
     place: dis.Positions
@@ -27,6 +29,7 @@ class Step:
     other: Step | None = None
     """Where a test that is false leads, or an iterator that has ended."""
     handler: Step | None = None
+    """Where an exception leads."""
 
     @property
     def successors(self) -> list[Step]:
@@ -48,7 +51,7 @@ _FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR | in
 
 
 def read(code: CodeType) -> Step:
-    """The first step."""
+    """Build the graph of a code object's steps, and give the first."""
     bytecode = dis.Bytecode(code)
     instructions = list(bytecode)
     runs = {
@@ -70,6 +73,7 @@ def read(code: CodeType) -> Step:
 
 
 def _parts(instruction: dis.Instruction, code: CodeType) -> list[tuple[str, Any]]:
+    """The ops and arguments of an instruction's steps, in terms that all versions share."""
     op, arg = instruction.opname, instruction.argval
     is_flagged, null = (instruction.arg or 0) & 1, ("PUSH_NULL", None)
     if op in _IDLE | _JUMPS | {"END_FOR", "END_SEND"}:
@@ -126,7 +130,10 @@ def _past_idle(start: Step) -> Step:
 
 
 def _without_negation(step: Step) -> Step:
-    """`is not` before a jump is `is` before the opposite one. Python picks either."""
+    """Turn `is not` or `not in` before a jump into `is` or `in` before the opposite jump.
+
+    CPython may emit either.
+    """
     jump = step.next
     if step.op in ("IS_OP", "CONTAINS_OP") and step.arg and jump and jump.op == "BRANCH":
         step.arg, step.next = 0, replace(jump, next=jump.other, other=jump.next)
@@ -134,7 +141,7 @@ def _without_negation(step: Step) -> Step:
 
 
 def rewritten(first: Step, change: Callable[[Step], Step]) -> Step:
-    """Each edge that led to a step leads to its `change`."""
+    """Redirect each edge from a step to its `change`, in place. Gives the new first step."""
     changed: dict[Step, Step] = {}
     pending: list[Step] = []
 
@@ -191,7 +198,7 @@ def _signature(code: CodeType) -> object:
 
 
 def _past_nulls(step: Step) -> Step:
-    """Where a call's empty slot is pushed depends on whether the module imported the name."""
+    """Skip `PUSH_NULL`s, whose place depends on whether the module imported the callee's name."""
     while following := step.after("PUSH_NULL"):
         step = following
     return step

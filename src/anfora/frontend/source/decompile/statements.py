@@ -13,7 +13,7 @@ from anfora.frontend.source.decompile.expressions import STORE, ExpressionStack,
 from anfora.frontend.source.decompile.instructions import Step, UnreadableError
 
 _SAVED = object()
-"""A variable that an inlined comprehension hides, and then restores."""
+"""On the stack, a variable that an inlined comprehension hides, and then restores."""
 
 
 @dataclass(eq=False)
@@ -25,29 +25,33 @@ class Scope:
 
 @dataclass(eq=False)
 class Hole:
-    """A value that has no expression, such as a loop's item. It is told where it is stored."""
+    """A value that has no expression, such as a loop's item."""
 
     fill: Callable[[Any], None]
+    """Called with the target that the value is stored in, or with None if it is dropped."""
 
 
 class Nested(Protocol):
-    """Decompiles the code within."""
+    """Decompiles the functions and comprehensions within the code."""
 
     def function(self, code: CodeType) -> Any:
         """A definition, a lambda, or a comprehension that lacks its iterable."""
 
-    def comprehension(self, kind: str, loop: Step) -> Any:
-        """It lacks its iterable."""
+    def comprehension(self, name: str, loop: Step) -> Any:
+        """The tree of an inlined comprehension, which lacks its iterable."""
 
 
 class Machine(ExpressionStack):
+    """Runs steps that do not branch, and appends the statements that they make to `statements`."""
+
     def __init__(self, first: Step, nested: Nested) -> None:
         super().__init__(first)
         self.statements: list[ast.stmt] = []
         self.assertions: set[ast.AST] = set()
-        """Each is an `AssertionError` that `assert` raises."""
+        """The mentions of `AssertionError` that come from `assert`, rather than from `raise`."""
         self._nested = nested
         self._order: dict[object, int] = {}
+        """When each value was first pushed, which is the order of evaluation."""
         self._stored: list[tuple[ast.expr, ast.expr]] = []
         """The targets and values of `a, b = x, y` so far."""
         self._awaiting_iterable: set[object] = set()
@@ -142,6 +146,7 @@ class Machine(ExpressionStack):
             self._finish_assignment()
 
     def _finish_assignment(self) -> None:
+        """Emit the pending stores as one assignment, once no operand is left on the stack."""
         if not (self._stored and self.is_between_statements):
             return
         pairs, self._stored = sorted(self._stored, key=lambda x: self._order[x[1]]), []
@@ -213,6 +218,7 @@ class Machine(ExpressionStack):
                 self.SET_FUNCTION_ATTRIBUTE(flag)
 
     def SET_FUNCTION_ATTRIBUTE(self, flag: int) -> None:
+        """CPython's flags are 1 for defaults, 2 for keyword defaults and 4 for annotations."""
         value, function = self.stack.pop(-2), self.stack[-1]
         if flag == 1:
             function.args.defaults = value.elts
@@ -239,6 +245,7 @@ class Machine(ExpressionStack):
 
 
 def _name_dropped_targets(targets: list[ast.expr]) -> None:
+    """Give each target whose store was dropped the name of the next."""
     for n in reversed(range(len(targets) - 1)):
         if getattr(targets[n], "id", None) == "":
             targets[n] = copy.copy(targets[n + 1])

@@ -33,13 +33,16 @@ class _Targets(NamedTuple):
 
 
 class Structurer:
+    """Turns a graph of blocks into nested statements."""
+
     def __init__(self, entry: Block) -> None:
         self._entry, self._blocks = entry, in_order(entry)
         self._rank = {block: n for n, block in enumerate(self._blocks)}
         self._sources: dict[Block, list[Block]] = defaultdict(list)
         self._latches: dict[Block, list[Block]] = defaultdict(list)
+        """For each loop's head, the blocks that jump back to it. `_sources` has the other edges."""
         self._merges: dict[Block, list[Block]] = defaultdict(list)
-        """By their dominators."""
+        """The blocks where paths meet, by their immediate dominators."""
         self._retries = 0
         for block in self._blocks:
             if sources := self._sources[block]:
@@ -53,6 +56,10 @@ class Structurer:
         return self._sequence(self._entry, _Targets())
 
     def _sequence(self, block: Block | None, to: _Targets, is_follow: bool = False) -> Body:
+        """The statements from a block up to one of the targets.
+
+        A block where paths meet may be written only as a follow, or it would be written twice.
+        """
         body: Body = []
         while block is not None and block is not to.end:
             if block in (to.head, to.exit):
@@ -71,6 +78,7 @@ class Structurer:
         return body
 
     def _block(self, block: Block, to: _Targets) -> tuple[Body, Block | None]:
+        """A block's statements, with its ending filled in, and the follow."""
         follow: Block | None
         match block.ending:
             case None:
@@ -94,6 +102,7 @@ class Structurer:
     def _first(
         self, follows: Iterable[Block | None], build: Callable[[Block | None], Body]
     ) -> tuple[Body, Block | None]:
+        """What `build` gives for the first of the follows that works, and that follow."""
         for follow in dict.fromkeys(follows):
             try:
                 return build(follow), follow
@@ -153,6 +162,7 @@ class Structurer:
         return [statement]
 
     def _while(self, head: Block, to: _Targets) -> tuple[Body, Block | None]:
+        """The `while` statement for the natural loop of `head`, and its follow."""
         loop, pending = {head}, self._latches[head][:]
         for block in pending:
             if block not in loop:
@@ -180,7 +190,10 @@ class Structurer:
 
 
 def _returns_constant(block: Block) -> bool:
-    """Python puts it after the ends of all scopes, so it may be written in any of them."""
+    """Whether a block only returns a constant, and so may be written within any scope.
+
+    CPython puts such a `return` after the ends of all the scopes that it is in.
+    """
     return block.ends_only(ast.Return) and isinstance(block.ending.value, ast.Constant)
 
 
