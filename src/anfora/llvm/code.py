@@ -14,15 +14,18 @@ I1, I8, I32, I64 = "i1", "i8", "i32", "i64"
 FLOAT, DOUBLE, POINTER, VOID = "float", "double", "ptr", "void"
 
 Integer: TypeAlias = "Value | int"
+"""An integer in a register, or a Python int if it is known while compiling."""
 
 
 def register_type(dtype: DType) -> str:
+    """The LLVM type of a scalar in a register."""
     if dtype.kind == "f":
         return FLOAT if dtype.itemsize == 4 else DOUBLE
     return I1 if dtype == BOOL else f"i{8 * dtype.itemsize}"
 
 
 def memory_type(dtype: DType) -> str:
+    """The LLVM type of a scalar in memory, where a bool takes a byte."""
     return I8 if dtype == BOOL else register_type(dtype)
 
 
@@ -51,9 +54,11 @@ class Value:
         return self.type in (FLOAT, DOUBLE)
 
     def like(self, other: Any) -> Value:
+        """`other` as a value. A Python number becomes a constant of this value's type."""
         return other if isinstance(other, Value) else self.code.constant(self.type, other)
 
     def to(self, instruction: str, type_: str) -> Value:
+        """Convert by a cast instruction, such as "zext"."""
         return self.code.emit(type_, f"{instruction} {self} to {type_}")
 
     __add__, __radd__ = _operator("fadd", "add"), _operator("fadd", "add", reflected=True)
@@ -74,7 +79,7 @@ class Value:
 
 
 def in_double(compute: Callable[..., Value], *args: Value) -> Value:
-    """`compute(*args)`, through doubles if they are floats."""
+    """`compute(*args)` in double precision, with the result in the type of the arguments."""
     if args[0].type == DOUBLE:
         return compute(*args)
     return compute(*(x.to("fpext", DOUBLE) for x in args)).to("fptrunc", FLOAT)
@@ -86,6 +91,7 @@ class Module:
     def __init__(self) -> None:
         self.functions: dict[str, Code] = {}
         self.externals: dict[str, str] = {}
+        """The text of each declaration and global variable, by name."""
         self.callbacks: list[tuple[Callable[..., object], tuple[DType, ...] | None]] = []
         """Python functions that the code calls by number, with the dtypes that each takes."""
         self._metadata: list[str] = []
@@ -103,7 +109,10 @@ class Module:
 
 
 class Code:
-    """One function being written."""
+    """One LLVM function being written.
+
+    `traits` are its attributes. Among them, the word "exported" gives it external linkage.
+    """
 
     def __init__(
         self, module: Module, name: str, result: str, parameters: Sequence[str], traits: str = ""
@@ -111,7 +120,7 @@ class Code:
         self.module, self.name, self.result = module, name, result
         self.parameters = [Value(self, type_, f"%p{n}") for n, type_ in enumerate(parameters)]
         self.access_group: str | None = None
-        """Set inside a loop whose trips are independent, which LLVM should vectorise."""
+        """The `llvm.access.group` of loads and stores, inside a loop with independent trips."""
         self.is_serial = False
         """Set inside a loop that cannot be vectorised."""
         self._traits = traits
@@ -132,11 +141,13 @@ class Code:
         return f"{prefix}{self._count}"
 
     def emit(self, type_: str, instruction: str) -> Value:
+        """Append an instruction, and give its result."""
         name = self._fresh("%v")
         self._lines.append(instruction if type_ == VOID else f"{name} = {instruction}")
         return Value(self, type_, name)
 
     def constant(self, type_: str, value: Any) -> Value:
+        """A constant of an LLVM type. The only constant pointer is null."""
         if type_ == FLOAT:  # LLVM writes it as a double, but refuses one that it would round.
             value = ctypes.c_float(value).value
         if type_ in (FLOAT, DOUBLE):
@@ -146,6 +157,7 @@ class Code:
         return Value(self, type_, str(int(value) & 1 if type_ == I1 else int(value)))
 
     def integer(self, value: Integer) -> Value:
+        """A value as it is, or a Python int as an i64."""
         return value if isinstance(value, Value) else self.constant(I64, value)
 
     @property
@@ -176,12 +188,13 @@ class Code:
         return self.emit(result, f"call {result} {function.text}({', '.join(map(str, args))})")
 
     def address_of(self, name: str) -> Value:
-        """Of a function. An external one is declared, though not with its true type."""
+        """The address of a function. An external one is declared, though not with its true type."""
         if name not in self.module.functions:
             self.module.externals.setdefault(name, f"declare void @{name}()")
         return Value(self, POINTER, f"@{name}")
 
     def intrinsic(self, name: str, *args: Value) -> Value:
+        """Call `llvm.<name>`, in its overload for the type of the first argument."""
         type_ = args[0].type
         suffix = {FLOAT: "f32", DOUBLE: "f64"}.get(type_, type_)
         return self.call(type_, f"llvm.{name}.{suffix}", *args)
@@ -211,19 +224,23 @@ class Code:
         return Value(self, POINTER, name)
 
     def spill(self, value: Value) -> Value:
+        """Store a value in new stack space, and give the address."""
         slot = self.slot(value.type)
         self.store(slot, value)
         return slot
 
     def offset(self, pointer: Value, count: Integer, unit: str = I8) -> Value:
+        """The address `count` items of the type `unit` after `pointer`."""
         if isinstance(count, int) and count == 0:
             return pointer
         return self.emit(POINTER, f"getelementptr {unit}, {pointer}, {self.integer(count)}")
 
     def load(self, type_: str, pointer: Value, offset: int = 0) -> Value:
+        """Load from `offset` bytes after `pointer`."""
         return self.emit(type_, f"load {type_}, {self.offset(pointer, offset)}{self._access}")
 
     def store(self, pointer: Value, value: Integer, offset: int = 0) -> None:
+        """Store at `offset` bytes after `pointer`."""
         self.emit(
             VOID, f"store {self.integer(value)}, {self.offset(pointer, offset)}{self._access}"
         )
@@ -235,6 +252,7 @@ class Code:
     # Control flow
 
     def label(self) -> str:
+        """A fresh name for a basic block."""
         return self._fresh("b")
 
     def start(self, label: str) -> None:
@@ -249,13 +267,16 @@ class Code:
         self._lines += [f"br {condition}, label %{label}, label %{rest}", f"{rest}:"]
 
     def finish(self, result: Value) -> None:
+        """Return from the function."""
         self._terminate(f"ret {result}")
 
     def _terminate(self, instruction: str) -> None:
+        """End the block, and begin an unreachable one, so that code may always be appended."""
         self._lines += [instruction, f"{self.label()}:"]
 
     @contextmanager
     def when(self, condition: Value, *, rarely: bool = False) -> Iterator[None]:
+        """Run the body only if the condition holds. `rarely` tells LLVM that it seldom does."""
         inside, rest = self.label(), self.label()
         odds = ', !prof !{!"branch_weights", i32 1, i32 2000}' if rarely else ""
         self._lines += [f"br {condition}, label %{inside}, label %{rest}{odds}", f"{inside}:"]

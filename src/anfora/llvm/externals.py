@@ -25,6 +25,7 @@ from anfora.llvm import runtime
 from anfora.llvm.code import I8, I32, I64, VOID, Code, Integer, Module, Value, register_type
 
 LINALG_PREFIX = "anfora_linalg_"
+"""Starts the symbol by which generated code names a routine of BLAS or LAPACK."""
 _LOOP, _LOOP_DATA = "anfora_loop", "anfora_loop_data"
 _TAKE_FLOAT_ERRORS, _TAKE_FLOAT_ERRORS_SLOT, _INVALID = "PyUFunc_getfperr", 28, 8
 _SPECIAL = "scipy.special"
@@ -41,6 +42,7 @@ def _numpy_blas() -> ctypes.CDLL | None:
 
 
 def lapack_integer() -> DType:
+    """The dtype of the integers that the BLAS and LAPACK in use take."""
     return np.dtype(np.int64 if _numpy_blas() else np.int32)
 
 
@@ -67,6 +69,7 @@ def _capsule(module: str, name: str) -> int | None:
 
 
 def capsule_pointer(capsule: Any) -> int:
+    """The address that a `PyCapsule` holds."""
     name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
     pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     label = name(("PyCapsule_GetName", ctypes.pythonapi))(capsule)
@@ -109,13 +112,18 @@ class _UFunc(ctypes.Structure):
 
 
 def find_ufunc(path: str) -> Any:
+    """The ufunc with a dotted name, such as "scipy.special.erf"."""
     module, _, name = path.rpartition(".")
     return getattr(importlib.import_module(module), name)
 
 
 @cache
 def _special_ufuncs() -> ModuleType | None:
-    """The extension that has most of `scipy.special`'s loops. It loads a hundred times as fast."""
+    """The extension that has most of `scipy.special`'s loops, loaded without its package.
+
+    That is a hundred times as fast. It gives None if the package is loaded, or the extension is
+    missing.
+    """
     name, scipy = f"{_SPECIAL}._special_ufuncs", importlib.util.find_spec("scipy")
     if _SPECIAL in sys.modules or scipy is None or scipy.origin is None:
         return None
@@ -164,7 +172,7 @@ def call_loop(
 
 
 def calls_loops(module: Module) -> bool:
-    """A ufunc's loop has no status, so if it fails it just leaves an exception set."""
+    """Whether a module calls a ufunc's loop, which has no status and may leave an exception set."""
     return any(name.startswith(_LOOP) for name in module.externals)
 
 

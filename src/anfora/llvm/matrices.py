@@ -17,12 +17,14 @@ from anfora.llvm.values import View
 
 @dataclass(frozen=True)
 class Matrix:
+    """A matrix in memory, as generated code describes it to BLAS."""
+
     dtype: DType
     data: Value
     rows: Integer
     columns: Integer
     lead: Value
-    """The elements from one row to the next, or else from one column to the next."""
+    """The leading dimension: the stride between rows if `by_rows`, and else between columns."""
     by_rows: bool
 
     @classmethod
@@ -43,16 +45,17 @@ class Matrix:
 
     @property
     def steps(self) -> tuple[Integer, Integer]:
-        """Down a column, and along a row."""
+        """The strides, in elements, down a column and along a row."""
         return (self.lead, 1) if self.by_rows else (1, self.lead)
 
     @property
     def memory(self) -> tuple[Value, Value]:
+        """The two arguments by which a routine takes a matrix."""
         return self.data, self.lead
 
     @property
     def stored_shape(self) -> tuple[Integer, Integer]:
-        """As the routines see it."""
+        """The shape as the column-major routines see it."""
         return (self.columns, self.rows) if self.by_rows else (self.rows, self.columns)
 
     def half(self, lower: bool) -> str:
@@ -60,15 +63,17 @@ class Matrix:
         return "UL"[lower != self.by_rows]
 
     def block(self, row: Integer, column: Integer, rows: Integer, columns: Integer) -> Matrix:
+        """The submatrix of `rows` by `columns` that starts at (`row`, `column`)."""
         down, along = map(self.code.integer, self.steps)
         data = self.code.offset(self.data, down * row + along * column, memory_type(self.dtype))
         return replace(self, data=data, rows=rows, columns=columns)
 
     def call(self, routine: str, *args: Integer | float | str) -> None:
+        """Call a routine, named without its first letter, for this matrix's dtype."""
         call_linalg(self.code, self.dtype, routine, *args)
 
     def call_lapack(self, routine: str, *args: Integer | float | str) -> Value:
-        """Gives whether the routine failed."""
+        """Call a routine whose last argument is a status. Gives whether it failed."""
         status = self.code.spill(self.code.integer(0))
         self.call(routine, *args, status)
         return self.code.load(I64, status).differs(0)
@@ -95,6 +100,7 @@ def multiply(out: Matrix, a: Matrix, b: Matrix, factor: float, kept: float = 0.0
 
 
 def multiply_by_own_transpose(out: Matrix, a: Matrix, factor: float) -> None:
+    """out = factor * a @ a.T"""
     flags = (out.half(lower=True), "NT"[a.by_rows])
     out.call("syrk", *flags, a.rows, a.columns, factor, *a.memory, 0.0, *out.memory)
     _mirror_lower(out)
@@ -112,6 +118,7 @@ def apply_triangle(b: Matrix, a: Matrix, *, inverse: bool, lower: bool, unit: bo
 
 
 def invert_triangle(a: Matrix, *, lower: bool, unit: bool) -> None:
+    """Invert a triangle of `a` in place. A singular one is filled with NaN."""
     with a.code.when(a.call_lapack("trtri", a.half(lower), "NU"[unit], a.rows, *a.memory)):
         _fill_triangle(a, math.nan, lower=lower)
 

@@ -1,5 +1,8 @@
 """Generated code's side of the runtime in `native/runtime/core.ll`: failing, and owning memory.
 
+A *block* is a reference-counted allocation. The *context* is the state of one call. The constants
+`HEADER_*` and `CONTEXT_*` are offsets in bytes within those two.
+
 A compiled graph takes the call's context first and returns a status: zero, or else a Python
 exception is set. A failure needs no clean-up, because the context lists every live block.
 """
@@ -17,24 +20,29 @@ from anfora.llvm.code import I1, I8, I32, I64, POINTER, VOID, Code, Integer, Val
 HEADER_BYTES = 64
 """A block's data follows its header, which starts with the reference count."""
 HEADER_LINKS = (16, 24)
-"""Its neighbours in the ring of a call's live blocks."""
+"""The previous and the next block in the ring of a call's live blocks."""
 HEADER_OBJECT = 32
 """The Python object that owns the memory, once there is one."""
 HEADER_KIND = 48
+"""What the block holds: one of the tags below, or zero for plain memory."""
 KIND_TAPE, KIND_TABLE, KIND_RESTORED = 1, 2, 3
-"""Other blocks have zero. The last is plain memory that is restored before each pull."""
+"""`KIND_RESTORED` marks plain memory that is restored before each pull."""
 
 ENDLESS_COUNT = 2**62
 """The count of a header that stands for memory that something else owns."""
 
 CONTEXT_STACK_LIMIT = HEADER_BYTES
+"""The lowest address that the stack of a recursive graph may reach."""
 CONTEXT_EPOCH = CONTEXT_STACK_LIMIT + 8
+"""The counter of the op `new_epoch`, by which stale companions of tables are told apart."""
 CONTEXT_FUEL = CONTEXT_EPOCH + 8
+"""The work that may be done before the next poll. See `native/pacing.py`."""
 FULL_FUEL = 2**23
 """About a millisecond of work, in the units of an op's cost."""
 CONTEXT_THREAD = CONTEXT_FUEL + 8
 """Python's state of this thread while the GIL is let go, and otherwise null."""
 CONTEXT_CLOCK = CONTEXT_THREAD + 8
+"""When signals were last handled. The context of a pool's thread has its number here instead."""
 CONTEXT_POLL = CONTEXT_CLOCK + 8
 """The function of the context to call when the fuel runs out. It gives a status."""
 CONTEXT_KEPT = CONTEXT_POLL + 8
@@ -42,6 +50,7 @@ CONTEXT_KEPT = CONTEXT_POLL + 8
 CONTEXT_DISPATCHER = CONTEXT_KEPT + 8
 """The Python function that takes a report: a callback's number and its values, 8 bytes each."""
 CONTEXT_REPORT = CONTEXT_DISPATCHER + 8
+"""The report that is being sent."""
 MOST_REPORTED_VALUES = 32
 CONTEXT_BYTES = CONTEXT_REPORT + 8 * (1 + MOST_REPORTED_VALUES)
 
@@ -52,14 +61,16 @@ OUT_OF_MEMORY = Failure.saying(
 )
 
 Reported = Sequence[tuple[Value, DType]]
+"""The scalars of a report, each with its dtype."""
 
 
 def context(code: Code) -> Value:
+    """The context of the call, which a compiled graph takes first."""
     return code.parameters[0]
 
 
 def new_context(code: Code, dispatcher: Value, poll: Value) -> Value:
-    """With a null dispatcher, a failure leaves its report in the context."""
+    """Make a context on the stack. With a null dispatcher, a failure leaves its report there."""
     context = code.slot(f"[{CONTEXT_BYTES} x {I8}]")
     for link in HEADER_LINKS:
         code.store(context, context, link)
@@ -73,7 +84,7 @@ def new_context(code: Code, dispatcher: Value, poll: Value) -> Value:
 
 
 def spend(code: Code, work: Integer) -> None:
-    """Pay for work that is about to be done."""
+    """Take work that is about to be done from the fuel, and poll if that runs out."""
     rest = code.load(I64, context(code), CONTEXT_FUEL) - work
     code.store(context(code), rest, CONTEXT_FUEL)
     with code.when(rest < 0, rarely=True):
@@ -81,17 +92,20 @@ def spend(code: Code, work: Integer) -> None:
 
 
 def poll(context: Value) -> Value:
+    """Refill the fuel and call the context's `CONTEXT_POLL` function. Gives its status."""
     code = context.code
     code.store(context, FULL_FUEL, CONTEXT_FUEL)
     return code.call_pointer(I32, code.load(POINTER, context, CONTEXT_POLL), context)
 
 
 def pass_on(status: Value) -> None:
+    """Return this status from the current function, unless it is zero."""
     with status.code.when(status.differs(0), rarely=True):
         status.code.finish(status)
 
 
 def hold_gil(context: Value) -> None:
+    """Take the GIL back, if the call has let go of it."""
     code, thread = context.code, context.code.load(POINTER, context, CONTEXT_THREAD)
     with code.when(thread.differs(None), rarely=True):
         code.call(VOID, "PyEval_RestoreThread", thread)
@@ -114,10 +128,12 @@ def _report(
 
 
 def send_report(code: Code, values: int) -> Value:
+    """Hand the context's report, with this many values, to Python. Gives a status."""
     return code.call(I32, "anfora_report", context(code), 8 * (1 + values))
 
 
 def copy_report(source: Value, target: Value) -> None:
+    """Copy the report from one context to another."""
     code, size = source.code, CONTEXT_BYTES - CONTEXT_REPORT
     places = (code.offset(context, CONTEXT_REPORT) for context in (target, source))
     code.call(VOID, "llvm.memcpy.p0.p0.i64", *places, size, code.constant(I1, False))
@@ -136,6 +152,7 @@ def call_python(
 def fail_if(
     failed: Value, failure: Failure, position: Position | None, values: Reported = ()
 ) -> None:
+    """Raise a failure, with these values in its message, if `failed` holds."""
     code = failed.code
     with code.when(failed, rarely=True):
         _report(code, partial(exception_at, failure, position), values)
@@ -143,10 +160,12 @@ def fail_if(
 
 
 def exception_at(failure: Failure, position: Position | None, *scalars: object) -> BaseException:
+    """The exception of a failure. It is a named function so that the disk cache can refer to it."""
     return located(failure.exception(scalars), position)
 
 
 def checked_block(block: Value, position: Position | None) -> Value:
+    """The result of an allocation, after raising `MemoryError` if it is null."""
     fail_if(block.equals(None), OUT_OF_MEMORY, position)
     return block
 

@@ -22,14 +22,17 @@ from anfora.llvm.values import (
 )
 
 CAPACITY = runtime.HEADER_BYTES
+"""The number of records. Like the constants below, it is an offset in bytes within the block."""
 BLOCKS = CAPACITY + 16
 """How many of the columns point to blocks."""
 BOXED = CAPACITY + 56
 """The Python object that a result has been turned into, once there is one."""
 COLUMNS = CAPACITY + 64
+"""Where the first column starts."""
 
 
 def allocate(type_: Table, capacity: Value, position: Position | None) -> Value:
+    """A new table of `capacity` records, filled with zeros."""
     code, blocks = capacity.code, block_registers(Tuple(type_.fields))
     facts = capacity, len(blocks), sum(blocks)
     table = code.call(POINTER, "anfora_new_table", runtime.context(code), *facts)
@@ -43,7 +46,7 @@ def _columns_of(fields: tuple[Type, ...], field: int) -> list[int]:
 
 
 def column_offsets(fields: tuple[Type, ...], field: int, capacity: int) -> list[int]:
-    """In bytes from the table's address, for each register of a field."""
+    """The offset in bytes, from the table's address, of the column for each register of a field."""
     return [COLUMNS + 8 * capacity * column for column in _columns_of(fields, field)]
 
 

@@ -20,18 +20,23 @@ class View:
 
     dtype: DType
     block: Value
+    """The header of the block that keeps the memory alive."""
     data: Value
+    """The address of the first element."""
     shape: tuple[Integer, ...]
     strides: tuple[Integer, ...]
 
     def moved(self, elements: Integer) -> Value:
+        """The address this many elements after the first."""
         return self.data.code.offset(self.data, elements, memory_type(self.dtype))
 
     def read(self) -> Value:
+        """Load the first element."""
         value = self.data.code.load(memory_type(self.dtype), self.data)
         return value.differs(0) if self.dtype == BOOL else value
 
     def write(self, value: Value) -> None:
+        """Store to the first element."""
         value.code.store(self.data, value.to("zext", I8) if self.dtype == BOOL else value)
 
 
@@ -47,6 +52,7 @@ def times(left: Integer, right: Integer) -> Integer:
 
 
 def dense_strides(shape: Sequence[Integer]) -> tuple[Integer, ...]:
+    """The strides of a C-contiguous array, in elements."""
     strides: list[Integer] = [1]
     for size in reversed(shape[1:]):
         strides.append(times(strides[-1], size))
@@ -67,14 +73,14 @@ def register_types(type_: Type) -> list[str]:
 
 
 def block_registers(type_: Type) -> list[bool]:
-    """Beside `register_types`: whether each points to a counted block."""
+    """For each of `register_types`, whether it points to a counted block."""
     if isinstance(type_, Tuple):
         return [flag for item in type_.items for flag in block_registers(item)]
     return [n == 0 and kind == POINTER for n, kind in enumerate(register_types(type_))]
 
 
 def storage_order(record: Tuple) -> list[int]:
-    """Its registers as a tape or a table holds them, where the runtime must find the pointers.
+    """The order of a record's registers in a tape or a table, where the runtime must find pointers.
 
     First come the blocks, those of references leading, and then the data of those references.
     """
@@ -87,6 +93,7 @@ def storage_order(record: Tuple) -> list[int]:
 
 
 def to_registers(code: Code, type_: Type, value: Any) -> list[Value]:
+    """Flatten a value into the registers that `register_types` lists."""
     if isinstance(type_, Tuple):
         pairs = zip(type_.items, value, strict=True)
         return [register for pair in pairs for register in to_registers(code, *pair)]
@@ -98,6 +105,7 @@ def to_registers(code: Code, type_: Type, value: Any) -> list[Value]:
 
 
 def from_registers(type_: Type, registers: Iterator[Value]) -> Any:
+    """Rebuild a value from as many of the registers as its type takes."""
     if isinstance(type_, Tuple):
         return tuple(from_registers(item, registers) for item in type_.items)
     if not isinstance(type_, Ref):
@@ -109,7 +117,7 @@ def from_registers(type_: Type, registers: Iterator[Value]) -> Any:
 
 
 def with_registers(value: Any, code: Code, bring: Callable[[Value], Any]) -> Any:
-    """A value of another function, for use in `code`. Constants need no bringing."""
+    """Another function's value, for use in `code`: each register is replaced by `bring` of it."""
     if isinstance(value, tuple):
         return tuple(with_registers(item, code, bring) for item in value)
     if isinstance(value, View):

@@ -1,4 +1,4 @@
-"""`lower_arrays`: replaces the array work of each graph by the loops that `fusion` plans."""
+"""`lower_arrays`: replaces the array work of each graph by the loops that `fusion` schedules."""
 
 from __future__ import annotations
 
@@ -24,27 +24,29 @@ def lower_arrays(program: Program) -> int:
     """Fuse array work into loops over scalars, so that arrays exist only as references."""
     aliases, effects = Aliases(program), Effects(program)
     graphs = [g for g in program.graphs() if any(map(_involves_arrays, g.body()))]
-    plans = [Schedule(graph, aliases, effects) for graph in graphs]
-    for graph, plan in zip(graphs, plans, strict=True):
-        _lower(graph, plan)
-    return sum(len(step) for plan in plans for step in plan.steps if isinstance(step, list))
+    schedules = [Schedule(graph, aliases, effects) for graph in graphs]
+    for graph, schedule in zip(graphs, schedules, strict=True):
+        _lower(graph, schedule)
+    return sum(
+        len(step) for schedule in schedules for step in schedule.steps if isinstance(step, list)
+    )
 
 
 def _involves_arrays(node: Apply) -> bool:
     return is_array_write(node) or any(has_axes(x.type) for x in (node, *node.args))
 
 
-def _lower(graph: Graph, plan: Schedule) -> None:
+def _lower(graph: Graph, schedule: Schedule) -> None:
     replaced = [node for node in graph.body() if _involves_arrays(node)]
     buffers: dict[Node, Buffer] = {}
     with Builder.at_end(graph) as builder:
-        for step in plan.steps:
+        for step in schedule.steps:
             if isinstance(step, list):
                 builder.position = step[0][0].node.position
-                _lower_band(step, plan, buffers)
+                _lower_band(step, schedule, buffers)
             elif not _involves_arrays(step):
-                if arms_of(step) and isinstance(choice := step.args[0], Apply):
-                    choice.move_before(graph.output)  # After all that its arms capture.
+                if arms_of(step) and isinstance(switch := step.args[0], Apply):
+                    switch.move_before(graph.output)  # After all that its arms capture.
                 step.move_before(graph.output)
             else:
                 builder.position = step.position
@@ -54,6 +56,7 @@ def _lower(graph: Graph, plan: Schedule) -> None:
 
 
 def _evaluate(node: Apply, buffers: dict[Node, Buffer]) -> Node:
+    """The replacement for a statement that reads tensors but is no traversal."""
     if node.op is share:
         return buffers[node.args[0]].memory
     if node.op is dim:
@@ -61,32 +64,33 @@ def _evaluate(node: Apply, buffers: dict[Node, Buffer]) -> Node:
     return Reader(buffers).compute(node, ())
 
 
-def _lower_band(band: Band, plan: Schedule, buffers: dict[Node, Buffer]) -> None:
-    if band[0][0].is_large and (tiling := Tiling(band, plan, buffers)).pays:
+def _lower_band(band: Band, schedule: Schedule, buffers: dict[Node, Buffer]) -> None:
+    if band[0][0].is_large and (tiling := Tiling(band, schedule, buffers)).pays:
         for n, kernel in enumerate(band):
-            _remark(kernel, plan, plan.leaves_band, " in those tiles" if n else " in tiles")
+            _remark(kernel, schedule, schedule.leaves_band, " in those tiles" if n else " in tiles")
         tiling.build()
         return
     for kernel in band:
-        _remark(kernel, plan, plan.leaves_kernel, "")
-        kept = [task.node for task in kernel if task.node in plan.leaves_kernel]
+        _remark(kernel, schedule, schedule.leaves_kernel, "")
+        kept = [task.node for task in kernel if task.node in schedule.leaves_kernel]
         outputs: dict[Node, Buffer] = {node: Buffer(allocate_like(node)) for node in kept}
-        Nest(kernel, plan.inlining, buffers, outputs).build()
+        Nest(kernel, schedule.inlining, buffers, outputs).build()
         buffers.update(outputs)
 
 
-def _remark(kernel: Kernel, plan: Schedule, kept: set[Node], manner: str) -> None:
-    sweeps = [task.node for task in kernel]
+def _remark(kernel: Kernel, schedule: Schedule, kept: set[Node], manner: str) -> None:
+    """Describe a kernel for the report. `kept` are the tensors that are stored whole."""
+    traversals = [task.node for task in kernel]
 
     def summary() -> str:
-        counts = Counter(node.op.name for node in plan.work_of(kernel))
+        counts = Counter(node.op.name for node in schedule.work_of(kernel))
         work = ", ".join(f"{n} {name}" if n > 1 else name for name, n in counts.items())
-        sizes = " by ".join(str(size or "?") for size in domain_of(sweeps[0]).shape)
-        results = ", ".join(str(node.type) for node in sweeps if node in kept)
+        sizes = " by ".join(str(size or "?") for size in domain_of(traversals[0]).shape)
+        results = ", ".join(str(node.type) for node in traversals if node in kept)
         moves = "a copy" if any(x.inputs or x.node.op is load for x in kernel) else "a fill"
         return f"over {sizes}{manner}: {work or moves}" + (f"; keeps {results}" if results else "")
 
-    remark("loop", sweeps[0].position, summary)
-    for node in sweeps:
-        if why := plan.inlining.reason_to_copy(node):
+    remark("loop", traversals[0].position, summary)
+    for node in traversals:
+        if why := schedule.inlining.reason_to_copy(node):
             remark("copy", node.position, partial("{}: {}".format, domain_of(node).type, why))

@@ -26,6 +26,7 @@ _MOST_UNROLLED, _MOST_UNROLLED_IF_CHEAP = 4, 7
 """Trailing axes with up to this many elements are unrolled, so that a long one is vectorised."""
 
 Point = dict[int, Node]
+"""A position on each of some axes of an index space, by axis."""
 Totals = dict[tuple[Apply, Index], Node]
 """Running results of reductions, by reduction and by position on its unrolled kept axes."""
 Span = tuple[Node, Node]
@@ -42,6 +43,7 @@ class Window:
 
 
 def unrolled_axes(sizes: Sequence[Node], most: int = _MOST_UNROLLED) -> list[int]:
+    """The axes of size 1, and the trailing ones that have at most `most` elements together."""
     axes, volume = [], 1
     for axis in reversed(range(len(sizes))):
         size = constant_of(sizes[axis])
@@ -54,11 +56,12 @@ def unrolled_axes(sizes: Sequence[Node], most: int = _MOST_UNROLLED) -> list[int
 
 
 def whole(array: Node) -> list[Span]:
+    """For each axis of an array, the span that covers it."""
     return [(integer(0), size) for size in sizes_of(array)]
 
 
 def for_each(spans: Sequence[Span], visit: Callable[[Index], object], last: int = -1) -> None:
-    """Independent work at each point of an index space. The axis `last` changes fastest."""
+    """Build loops that `visit` each point, independently. The axis `last` changes fastest."""
     order = sorted(range(len(spans)), key=lambda axis: axis == last)
 
     def nest(at: Point) -> list[Node]:
@@ -74,9 +77,9 @@ def for_each(spans: Sequence[Span], visit: Callable[[Index], object], last: int 
     nest({})
 
 
-def _scattered_axes(sweep: Apply) -> int:
+def _scattered_axes(traversal: Apply) -> int:
     """How many leading axes have points that may write to the same place."""
-    return max(index.ndim for index in sweep.args[2:]) if sweep.op is scatter_add else 0
+    return max(index.ndim for index in traversal.args[2:]) if traversal.op is scatter_add else 0
 
 
 def _as_index(at: Point) -> Index:
@@ -84,9 +87,10 @@ def _as_index(at: Point) -> Index:
 
 
 class Nest:
-    """A reduction keeps its totals in registers through the innermost loops that it reduces over.
+    """Builds the loops of one kernel, over its whole index space or over a window of rows.
 
-    If it also reduces over a loop further out, or over other windows, those are combined in memory.
+    A reduction keeps its totals in registers through the innermost loops that it reduces over. If
+    it also reduces over a loop further out, or over other windows, those are combined in memory.
     """
 
     def __init__(
@@ -98,14 +102,15 @@ class Nest:
         window: Window | None = None,
     ) -> None:
         """`outputs` are where results go. A scatter's, if it has one, stands in for its target."""
-        self._sweeps = [task.node for task in kernel]
+        self._traversals = [task.node for task in kernel]
         self._buffers, self._outputs = buffers, outputs
-        self._spans = whole(domain_of(self._sweeps[0]))
-        reads = [read for node in self._sweeps for read in inlining.expression(node)]
+        self._spans = whole(domain_of(self._traversals[0]))
+        reads = [read for node in self._traversals for read in inlining.expression(node)]
         reads = [read for read in reads if read.node in inlining.inlined]
-        is_cheap = sum(x.op.cost for x in {*self._sweeps, *(x for x, _ in reads)}) < COSTLY
+        is_cheap = sum(x.op.cost for x in {*self._traversals, *(x for x, _ in reads)}) < COSTLY
         most = _MOST_UNROLLED_IF_CHEAP if is_cheap else _MOST_UNROLLED
         self._row_axis = kernel[0].row_axis if window else None
+        # Each axis is either unrolled or gets a loop. `_looped` lists the loops, outermost first.
         short = unrolled_axes([size for _, size in self._spans], most)
         self._unrolled = [axis for axis in short if axis != self._row_axis]
         self._looped = [axis for axis in range(len(self._spans)) if axis not in self._unrolled]
@@ -113,13 +118,15 @@ class Nest:
             self._spans[self._row_axis] = window.span
             self._looped.sort(key=lambda axis: window.is_innermost and axis == self._row_axis)
         self._reductions = {
-            node: self._first_level(node) for node in self._sweeps if is_long_reduction(node)
+            node: self._first_level(node) for node in self._traversals if is_long_reduction(node)
         }
-        own = [(node, range(node.ndim)) for node in self._sweeps if node.op in SHIFTS]
+        # The pads and rolls that shift along a looped axis, whose margins can be split off.
+        own = [(node, range(node.ndim)) for node in self._traversals if node.op in SHIFTS]
         pads = ((x, axes[x.attrs["axis"]]) for x, axes in [*reads, *own] if x.op in SHIFTS)
         self._pads = [(x, axis) for x, axis in pads if axis is not None and axis in self._looped]
 
     def _first_level(self, reduction: Apply) -> int:
+        """The depth from which all the loops run over axes that the reduction reduces."""
         level = len(self._looped)
         while level and self._looped[level - 1] in reduction.attrs["axes"]:
             level -= 1
@@ -139,20 +146,26 @@ class Nest:
         self._nest({}, {})
 
     def _clear(self, reduction: Apply) -> None:
+        """Fill a reduction's output with the value that its totals start from."""
         kept = [axis for axis in range(len(self._spans)) if axis not in reduction.attrs["axes"]]
         output, start = self._outputs[reduction], MONOIDS[reduction.op].start(reduction.dtype)
         spans = [self._spans[axis] for axis in kept]
         last = kept.index(self._looped[-1]) if self._looped[-1] in kept else -1
-        for_each(spans, lambda i: store(output.cell(i), start), last)
+        for_each(spans, lambda i: store(output.element(i), start), last)
 
     def _points(self, axes: Sequence[int]) -> list[Point]:
         ranges = (map(integer, range(constant_of(self._spans[axis][1]))) for axis in axes)
         return [dict(zip(axes, point, strict=True)) for point in itertools.product(*ranges)]
 
     def _kept(self, reduction: Apply) -> list[int]:
+        """The unrolled axes that a reduction does not reduce. It has a total for each point."""
         return [axis for axis in self._unrolled if axis not in reduction.attrs["axes"]]
 
     def _nest(self, at: Point, totals: Totals, *, is_interior: bool = False) -> Totals:
+        """Build the loops within those that have fixed `at`. Gives the totals after them.
+
+        `is_interior` says that the point lies in no margin of a pad or a roll.
+        """
         level = len(at)
         starting = [
             (reduction, point)
@@ -191,7 +204,7 @@ class Nest:
             running = dict(zip(totals, carried, strict=True))
             return list(self._nest(point, running, is_interior=is_interior).values())
 
-        is_vectorisable = is_interior and self._looped[-1] >= _scattered_axes(self._sweeps[0])
+        is_vectorisable = is_interior and self._looped[-1] >= _scattered_axes(self._traversals[0])
         hints = {"independent": True} if is_vectorisable else {}
         finals = counted_loop(count, list(totals.values()), trip, **hints)
         return dict(zip(totals, finals, strict=True))
@@ -201,6 +214,7 @@ class Nest:
         first, count = self._spans[self._looped[-1]]
         if not self._pads:
             return self._loop(at, totals, count, lambda i: first + i, is_interior=True)
+        # The interior is where all the operands lie. It is empty if an outer axis is in a margin.
         low, high = first, first + count
         for node, axis in self._pads:
             start, end = inside_of(node)
@@ -215,20 +229,22 @@ class Nest:
         )
 
     def _finish(self, reduction: Apply, at: Point, total: Node) -> None:
+        """Deliver a finished total: to the reduction's output, or to its users if it has none."""
         if reduction not in self._outputs:
             reduction.replace(total)
             return
         kept = {axis: i for axis, i in at.items() if axis not in reduction.attrs["axes"]}
-        cell = self._outputs[reduction].cell(_as_index(kept))
+        element = self._outputs[reduction].element(_as_index(kept))
         if self._combines_in_memory(reduction):
-            total = MONOIDS[reduction.op].combine(load(cell), total)
-        store(cell, total)
+            total = MONOIDS[reduction.op].combine(load(element), total)
+        store(element, total)
 
     def _visit(self, at: Point, totals: Totals, interior: Collection[tuple[Apply, Node]]) -> None:
+        """Build the body of the innermost loop: every traversal, at each unrolled point."""
         reader = Reader(self._buffers, interior)
         for point in self._points(self._unrolled):
             index = _as_index({**at, **point})
-            for node in self._sweeps:
+            for node in self._traversals:
                 if node in self._reductions:
                     key = node, tuple(point[axis] for axis in self._kept(node))
                     term = reader.read(node.args[0], index)
@@ -236,12 +252,12 @@ class Nest:
                 elif node.op is scatter_add:
                     target, value, *indices = node.args
                     output = self._outputs.get(node) or Buffer(target)
-                    cell = output.cell(indirect_position(reader, indices, index))
-                    accumulate(cell, reader.read(value, index))
+                    element = output.element(indirect_position(reader, indices, index))
+                    accumulate(element, reader.read(value, index))
                 elif is_array_write(node):
                     value = read_broadcast(reader, node.args[1], index)
                     node.op(element_at(node.args[0], index), value)
                 else:
                     value = reader.define(node, index)
                     if node in self._outputs:
-                        store(self._outputs[node].cell(index), value)
+                        store(self._outputs[node].element(index), value)

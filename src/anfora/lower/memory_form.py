@@ -19,7 +19,10 @@ from anfora.ops.containers import tuple_getitem
 
 
 def expand_ops(program: Program) -> int:
-    """Replace ops by their expansions. `ref` waits, as it may still take over existing memory."""
+    """Replace ops by their expansions into simpler ones.
+
+    `ref` waits for `place_tensors`, as it may still take over existing memory.
+    """
     pending, count = list(program.nodes())[::-1], 0
     while pending:
         node = pending.pop()
@@ -64,6 +67,7 @@ def place_tensors(program: Program) -> int:
 
 
 def _through_memory(type_: Type) -> Change | None:
+    """Has a tensor pass from one graph to another as a reference."""
     if not has_axes(type_):
         return None
     memory = ref.infer(type_)
@@ -76,15 +80,20 @@ def _is_free(node: Node) -> bool:
 
 
 class _Placer:
+    """Finds memory for tensors, and reuses what exists wherever nothing will write it again."""
+
     def __init__(self, program: Program) -> None:
         self._aliases = aliases = Aliases(program)
         nodes = list(program.nodes())
         self._final = {n for n in nodes if n.op is load and aliases.is_final(n.args[0], n)}
+        """The loads of memory that is never written afterwards."""
         self._shared: dict[Node, Node] = {}
         self._imported: dict[tuple[Node, Graph], Node] = {}
         self._aliased: set[Node] = set()
+        """The memory that has been reused once, which a `ref` must not take over as well."""
 
     def visit(self, node: Apply) -> None:
+        """Bring a node's tensor operands into its own graph, and drop a needless `share`."""
         if any(has_axes(arg.type) and arg.graph is not node.graph for arg in node.args):
             node.set_args([self._import(arg, node) for arg in node.args])
         if node.op is share:

@@ -26,6 +26,7 @@ from anfora.ops.elementwise.arithmetic import add, subtract
 from anfora.ops.elementwise.extrema import maximum, minimum
 
 _SCALAR_SLOWDOWN = 4
+"""How much longer an op takes in scalar code than its cost in a vector loop suggests."""
 _LEAST_TRIP_WORK = 20
 _ASSUMED_TRIPS, _MOST_TRIPS, _MOST_WORK = 16, 2**20, 2**30
 
@@ -53,6 +54,7 @@ def _is_on_threads(graph: Graph) -> bool:
 
 
 def _are_trips_apart(site: Apply, body: Graph, aliases: Aliases, effects: Effects) -> bool:
+    """Whether the trips may run in any order: each keeps to its own row of what is written."""
     nodes, captured = list(nested_nodes(body)), captured_by(body)
     if effects.has(site, Effect.OUTSIDE) or any(graphs_run_by(x) != regions_of(x) for x in nodes):
         return False
@@ -79,7 +81,7 @@ def _are_trips_apart(site: Apply, body: Graph, aliases: Aliases, effects: Effect
 
 
 def _row_of(reference: Node, body: Graph) -> object:
-    """What makes a view differ from trip to trip, in a form that can be compared, if it does."""
+    """The (array, axis, position) by which a view picks another row in each trip, or None."""
     outer: Node = base_of(reference)
     for view in views_to(reference):
         if view.op is index:
@@ -95,6 +97,7 @@ def _row_of(reference: Node, body: Graph) -> object:
 
 
 def _steps_by_one(position: Node, body: Graph) -> bool:
+    """Whether a position is the trip's number, or its negative, plus an invariant."""
     while isinstance(position, Apply) and position.op in (add, subtract):
         own = [x for x in position.args if x.graph is not None and x.graph.is_within(body)]
         if len(own) != 1:
@@ -121,6 +124,7 @@ def _work(graph: Graph, body: Graph) -> Node:
 
 
 def _share_out(site: Apply, body: Graph) -> bool:
+    """Replace a loop by a parallel loop over chunks of trips, unless it is surely too small."""
     count = site.args[0]
     with Builder(site) as builder:
         work = _work(body, body)

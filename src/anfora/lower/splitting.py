@@ -1,12 +1,48 @@
 """`split_loops`: takes the costly arithmetic out of a scalar loop, into loops that vectorise.
 
-The loop runs in blocks of trips. For each block, *stages* come first, and leave their results in
-small buffers. They only compute, so running them early can change nothing: checks, writes and
-whatever else has an order stay behind in the loop, as they were.
+Note [Loop splitting]
 
-1. Vectorised: costly work that the recurrences need, and that needs none of them.
-2. Trip by trip: the recurrences that costly work depends on, and reads of tapes.
-3. Vectorised: the remaining costly work, and what follows from it.
+A recurrence keeps a loop from being vectorised, but most of the loop's *heavy* ops (those on floats
+that cost at least a division) often lie before it or after it. Here only `h` and `s` are serial:
+
+    for t in range(n):
+        s += log(h)
+        h = 0.9 * h + exp(x[t])
+
+So the loop is strip-mined into blocks of trips, and each block is distributed over up to three
+*stages* and the rest of the loop. The stages leave their results in small buffers:
+
+    for first in range(0, n, 64):
+        steps = range(min(64, n - first))
+        for k in steps: A[k] = exp(x[first + k])          # stage 1, vectorised
+        for k in steps: H[k] = h; h = 0.9 * h + A[k]      # stage 2
+        for k in steps: L[k] = log(H[k])                  # stage 3, vectorised
+        for k in steps: s += L[k]                         # the rest
+
+1. Vectorised: heavy work that the recurrences of stage 2 need, and that needs no recurrence.
+2. Trip by trip: the recurrences that heavy work depends on, and reads of tapes.
+3. Vectorised: the remaining heavy work, and what follows from it.
+
+Stages only compute, so running them early can change nothing: checks, writes and whatever else has
+an order stay behind in the rest, as they were. A recurrence that no heavy work needs, as `s`, stays
+there too. If none is needed, one vectorised stage does all.
+
+`_stages` assigns the values to stages. Dependence is followed through carries, from trip to trip.
+
+- `stuck`: what cannot leave the loop, being a statement that is not `_movable` or a carry that is
+  no scalar. `early` is all that depends on none of that, and only it may go into a stage.
+- `stateful`: what depends on a carry or on a tape's record, so is only known trip by trip.
+- `heavy`: the heavy ops that are early. Those that are not stateful are `free` (the `exp`). The
+  others are `late` (the `log`), unless they feed themselves and so cannot be vectorised at all.
+- `recurrences`: the carries that late ops need (`h`). `serial` is all that goes into those. A late
+  op among it must run with them, and is late no more.
+- `first`: the free ops that are serial, and the stateless arithmetic that follows from them.
+- `second`: the recurrences, their other heavy ops, and the tapes' values that late ops need.
+- `usable`: what stage 3 could compute. It is early, is not part of the first two stages, and needs
+  no carry that stays in the rest.
+- `third`: the late ops, the other free ones, and the usable arithmetic that follows from them.
+
+Cheap values that no stage owns, such as indices and loads, are computed wherever they are needed.
 """
 
 from __future__ import annotations
@@ -33,7 +69,9 @@ from anfora.ops.elementwise.extrema import maximum, minimum
 from anfora.optimizer.rewriter import rewrite
 
 _BLOCK = 64
+"""The trips that each stage runs at a time, and so the length of a buffer."""
 _BUFFER_COST, _LEAST_SAVING = 2, 12
+"""What passing one value through a buffer costs, and the least net gain per trip, in op costs."""
 _MOST_NODES, _MOST_BUFFERS = 1500, 32
 
 
@@ -49,10 +87,10 @@ def split_loops(program: Program) -> int:
     if not candidates:
         return 0
     aliases, effects = Aliases(program), Effects(program)
-    plans = [_Split(site, body, _movable(body, aliases, effects)) for site, body in candidates]
-    chosen = [plan for plan in plans if plan.pays]
-    for plan in chosen:
-        plan.apply()
+    splits = [_Split(site, body, _movable(body, aliases, effects)) for site, body in candidates]
+    chosen = [split for split in splits if split.pays]
+    for split in chosen:
+        split.apply()
     if chosen:
         rewrite(program, [])
     return len(chosen)
@@ -68,6 +106,7 @@ def _movable(body: Graph, aliases: Aliases, effects: Effects) -> set[Node]:
     written: dict[Group, list[Node]] = defaultdict(list)
     for target in (x for node in nodes for x in node.written if isinstance(x.type, (Ref, Tape))):
         written[aliases.group(target)].append(target)
+    # A callee's writes are not listed above. Nor may a read overtake what could keep it in bounds.
     may_read = all(graphs_run_by(node) == regions_of(node) for node in nodes)
     found: set[Node] = set()
     for node in body.body():
@@ -98,6 +137,8 @@ def _may_feed(target: Node, source: Node, body: Graph) -> bool:
     offsets = write and read and write.offsets_from(read)
     if write is None or offsets is None:
         return True
+    # An element is read `delay` trips after it is written. It never is if the axes disagree on the
+    # delay, or if they differ on an axis that does not move.
     pairs = [(offset, step) for offset, (step,) in zip(offsets, write.steps, strict=True)]
     delays = {offset / step for offset, step in pairs if step}
     are_apart = len(delays) > 1 or any(offset and not step for offset, step in pairs)
@@ -105,7 +146,7 @@ def _may_feed(target: Node, source: Node, body: Graph) -> bool:
 
 
 def _tests_floats(condition: Node) -> bool:
-    """Any other check may be what keeps a later index within bounds."""
+    """Whether a condition only tests floats. Any other may keep a later index within bounds."""
     tests = [condition]
     for test in tests:
         if not (isinstance(test, Apply) and test.op.is_elementwise):
@@ -122,8 +163,10 @@ class _Flow:
         self.following: dict[Node, Node] = dict(
             zip(body.parameters[1:], body.results[1:], strict=True)
         )
+        """For each carry, its value in the next trip."""
 
     def dependents(self, sources: Iterable[Node]) -> set[Node]:
+        """The sources, and all that depends on them in the same trip or a later one."""
         pending = list(sources)
         found = set(pending)
         for value in pending:
@@ -135,6 +178,7 @@ class _Flow:
         return found
 
     def sources(self, results: Iterable[Node], stop: Collection[Node] = ()) -> set[Node]:
+        """The results, and all of the body that they depend on, not looking behind `stop`."""
         pending, found = list(results), set()
         for value in pending:
             if value.graph is self.body and value not in found:
@@ -146,7 +190,7 @@ class _Flow:
         return found
 
     def with_followers(self, seeds: Iterable[Node], allowed: set[Node]) -> set[Node]:
-        """The seeds, and the arithmetic that follows from them."""
+        """The seeds, and the allowed arithmetic that follows from them within a trip."""
         found = set(seeds)
         for node in self.order:
             if node in allowed and node.op.is_elementwise and not found.isdisjoint(node.args):
@@ -156,14 +200,19 @@ class _Flow:
 
 @dataclass
 class _Stage:
+    """One loop over a block of trips, which runs ahead of the rest."""
+
     own: set[Node]
-    """What later stages read from buffers if they need it. Anything else they compute again."""
+    """The values that later loops read from buffers, if at all. Others they compute again."""
     carries: list[Node] = field(default_factory=list)
+    """The carries that this stage takes over from the original loop."""
     is_vectorised: bool = True
     kept: list[Node] = field(default_factory=list)
+    """Those of its own values that do get a buffer."""
 
 
 def _stages(flow: _Flow, movable: set[Node]) -> list[_Stage]:
+    """Assign a body's values to stages. See Note [Loop splitting], which explains each set."""
     carries = list(flow.following)
     stuck = [
         *(x for x in flow.order if x not in movable),
@@ -189,11 +238,14 @@ def _stages(flow: _Flow, movable: set[Node]) -> list[_Stage]:
 
 
 class _Split:
+    """The stages of one loop, and what each of them buffers. See Note [Loop splitting]."""
+
     def __init__(self, site: Apply, body: Graph, movable: set[Node]) -> None:
         self._site, self._flow = site, _Flow(body)
         self._stages = [stage for stage in _stages(self._flow, movable) if stage.own]
         self._moved = [carry for stage in self._stages for carry in stage.carries]
         statements = [*body.parameters, *self._flow.order]
+        # The rest needs what cannot move, what its arms capture, and the carries that it keeps.
         needed: list[Node] = [
             x
             for x in statements
@@ -201,6 +253,7 @@ class _Split:
             or any(u.graph is not body for u in x.uses)
         ]
         needed += [result for x, result in self._flow.following.items() if x not in self._moved]
+        # From the last stage back, each buffers those of its values that a later loop needs.
         for n, stage in reversed(list(enumerate(self._stages))):
             earlier = {x for other in self._stages[: n + 1] for x in other.own}
             reached = self._flow.sources(needed, stop=earlier) & stage.own
@@ -212,12 +265,14 @@ class _Split:
 
     @property
     def pays(self) -> bool:
+        """Whether the work that is vectorised outweighs the buffers."""
         buffers = sum(len(stage.kept) for stage in self._stages)
         vectorised = (x for stage in self._stages if stage.is_vectorised for x in stage.own)
         saved = sum(x.op.cost for x in vectorised if isinstance(x, Apply))
         return 0 < buffers <= _MOST_BUFFERS and saved - _BUFFER_COST * buffers >= _LEAST_SAVING
 
     def apply(self) -> None:
+        """Replace the loop by one over blocks, each of which runs the stages and then the rest."""
         site, carries = self._site, list(self._flow.following)
         count = site.args[0]
         with Builder(site):
@@ -245,6 +300,7 @@ class _Split:
         buffers: dict[Node, Node],
         filled: dict[Node, Node],
     ) -> None:
+        """Build a stage's loop and advance its carries in `state`. `filled` are earlier buffers."""
         flow = self._flow
         wanted = flow.sources([*stage.kept, *stage.carries], stop=filled)
 
@@ -267,6 +323,7 @@ class _Split:
     def _run_rest(
         self, first: Node, length: Node, state: dict[Node, Node], buffers: dict[Node, Node]
     ) -> None:
+        """Build the original loop over one block, with loads in place of the buffered values."""
         body = self._flow.body
         staying = [x for x in state if x not in self._moved]
 

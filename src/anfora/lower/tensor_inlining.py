@@ -1,7 +1,8 @@
 """Decides which tensors are computed where they are read, and says what each statement reads.
 
 A tensor is either *inlined*, so that each reader computes the elements it needs, or *anchored* to
-one loop. Anchored tensors, long reductions and array writes are *sweeps* over an index space.
+one loop. Anchored tensors, long reductions and array writes are *traversals*: each visits every
+point of an index space, its *domain*.
 """
 
 from __future__ import annotations
@@ -37,46 +38,55 @@ Axes: TypeAlias = tuple[int | None, ...]
 
 
 class Read(NamedTuple):
+    """A node that a statement reads, and where in terms of the statement's index space."""
+
     node: Apply
     axes: Axes
 
 
 def is_long_reduction(node: Apply) -> bool:
+    """Whether a node is a reduction with too many terms to unroll, which needs its own loop."""
     return node.op in MONOIDS and _terms(node) > _MOST_UNROLLED_TERMS
 
 
 def _terms(node: Apply) -> int:
-    """How many elements of its operands go into one of its own."""
+    """How many terms are combined into one element of a node's result."""
     if node.op in MONOIDS:
         return volume([node.args[0].shape[axis] for axis in node.attrs["axes"]])
     return volume(node.args[0].shape[1:]) if node.op is matmul else 1
 
 
 def volume(shape: Sequence[int | None]) -> int:
+    """The number of elements, with a guess for each size that is not known."""
     return math.prod(_ASSUMED_SIZE if size is None else size for size in shape)
 
 
 def is_array_write(node: Apply) -> bool:
+    """Whether a node is a scatter, or a store or an accumulation into an array with axes."""
     return node.op is scatter_add or (node.op in (store, accumulate) and bool(node.args[0].shape))
 
 
-def is_sweep(node: Apply) -> bool:
-    """For a statement that is not inlined."""
+def is_traversal(node: Apply) -> bool:
+    """Whether a statement that is not inlined needs loops over an index space."""
     return has_axes(node.type) or is_array_write(node) or is_long_reduction(node)
 
 
-def domain_of(sweep: Apply) -> Node:
-    """The array whose index space a sweep runs over."""
-    if sweep.op is scatter_add:
-        return sweep.args[1]
-    return sweep.args[0] if is_array_write(sweep) or is_long_reduction(sweep) else sweep
+def domain_of(traversal: Apply) -> Node:
+    """The array whose index space a traversal runs over."""
+    if traversal.op is scatter_add:
+        return traversal.args[1]
+    return (
+        traversal.args[0]
+        if is_array_write(traversal) or is_long_reduction(traversal)
+        else traversal
+    )
 
 
-def is_in_step(array: Node, axes: Axes, sweep: Apply) -> bool:
-    """Whether a sweep touches, at each point of its index space, just that point of the array."""
+def is_in_step(array: Node, axes: Axes, traversal: Apply) -> bool:
+    """Whether a traversal touches, at each point of its domain, just that point of the array."""
     places = enumerate(zip(axes, array.shape, strict=True))
     is_aligned = all(axis == n or size == 1 for n, (axis, size) in places)
-    return is_aligned and array.shape == domain_of(sweep).shape
+    return is_aligned and array.shape == domain_of(traversal).shape
 
 
 def _repeats(user: Apply, operand: Node) -> bool:
@@ -91,7 +101,10 @@ def _repeats(user: Apply, operand: Node) -> bool:
 
 
 class _Probe:
-    """Runs an op's `element` rule on unknowns, to see where it reads its operands."""
+    """Runs an op's `element` rule on unknowns, to see where it reads its operands.
+
+    It stands in for a `Reader` of `lower/elements.py`.
+    """
 
     def __init__(self, node: Apply) -> None:
         self._graph = Graph("probe")
@@ -137,20 +150,26 @@ class _Inlined:
     """What reading one element of an inlined tensor comes to."""
 
     work: int = 0
+    """The cost of the ops that compute the element."""
     depth: int = 0
+    """The longest chain of inlined ops."""
     traffic: int = 0
-    """The elements of all the arrays in memory behind it."""
+    """The elements of all the arrays in memory that the tensor is computed from."""
     groups: frozenset[Group] = frozenset()
+    """The memory that it reads and that the program also writes."""
 
 
 class Inlining:
-    """For the statements of one graph."""
+    """Which tensors of one graph are inlined, and what each statement therefore reads."""
 
     def __init__(self, graph: Graph, aliases: Aliases, effects: Effects) -> None:
         self._aliases, self._effects = aliases, effects
         self.places = {node: n for n, node in enumerate(graph.statements())}
+        """The position of each statement in the graph."""
         self.inlined: dict[Node, _Inlined] = {}
         self._operands: dict[Apply, list[tuple[Node, Axes]]] = {}
+        # Inlining puts off a tensor's loads, so a write that would come between anchors it after
+        # all.
         readers: dict[Group, list[Apply]] = defaultdict(list)
         for node in graph.body():
             for group in self.accessed(node, written=True):
@@ -211,7 +230,7 @@ class Inlining:
         )
 
     def loaded_group(self, source: Apply) -> Group | None:
-        """For one of the `inputs`."""
+        """The memory that one of a statement's `inputs` loads. None for an anchored tensor."""
         return self._aliases.group(source.args[0]) if source in self.inlined else None
 
     def inputs(self, user: Apply) -> list[Read]:
@@ -255,13 +274,13 @@ class Inlining:
                 groups.update(map(self._aliases.group, memory))
         return groups
 
-    def reason_to_copy(self, sweep: Apply) -> str | None:
-        """Why a sweep that only moves elements is needed, if it is one."""
-        source = base_of(sweep.args[1] if sweep.op is store else sweep)
+    def reason_to_copy(self, traversal: Apply) -> str | None:
+        """Why a traversal that only copies memory is needed. None if it does more than copy."""
+        source = base_of(traversal.args[1] if traversal.op is store else traversal)
         if not (isinstance(source, Apply) and source.op is load):
             return None
-        if sweep.op is store:
+        if traversal.op is store:
             return "the program assigns or copies it, or BLAS works on it in place"
-        if any(user.op is share for user in sweep.uses):
+        if any(user.op is share for user in traversal.uses):
             return "it is needed in contiguous memory that is not written later"
         return "the memory is written before its old contents are used"

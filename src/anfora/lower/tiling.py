@@ -1,7 +1,31 @@
 """Writes a band as a parallel loop over *chunks* of rows, each of which runs *tile* by tile.
 
-The chunks depend on the sizes alone. Each has partial results of its own for what combines several
-rows, and those are combined in order, so the number of threads never shows in a result.
+Note [Tiling]
+
+The kernels of a *band* need only the same row of each other's results (see Note [Fusion]). So all
+of them can finish some rows before any starts on the next, and different rows can go to different
+threads. `np.log(np.exp(x).sum(axis=1)).sum()` is a band of two kernels, and becomes:
+
+    for c, chunk in enumerate(chunks):          # in parallel
+        partial[c] = 0
+        s = empty(rows_per_tile)
+        for tile in tiles_of(chunk):
+            for i in tile: s[i - tile.start] = sum(exp(x[i, j]) for j in columns)
+            for i in tile: partial[c] += log(s[i - tile.start])
+    total = partial[0] + partial[1] + ...
+
+A *chunk* is the rows that a thread takes at a time. It has enough work to be worth handing over.
+
+A *tile* is as many rows as fit in the cache. A tensor that only passes from one kernel to another,
+as `s` does, is never stored whole: it has scratch memory for one tile.
+
+A result that combines rows, such as the total or the target of a scatter, has a *partial* result
+for each chunk, and those are combined in order. The chunks depend on the sizes alone, so the number
+of threads never shows in a result.
+
+Loops are normally vectorised along a row. Where rows are short and are reduced, the loop over a
+tile's rows goes innermost instead. The scratch memory is then transposed, and so is a *staged* copy
+of the tile of each input that is read many times.
 """
 
 from __future__ import annotations
@@ -27,10 +51,12 @@ from anfora.ops.elementwise.extrema import maximum, minimum
 from anfora.ops.elementwise.logic import where
 
 LEAST_CHUNK_WORK = 100_000
-"""In the units of an op's cost. It takes a few microseconds, or ten times what sharing does."""
+"""In op costs. It takes a few microseconds, or ten times as long as handing a chunk over."""
 MOST_CHUNKS = 64
 _ACCESS_WORK = 2
+"""What one load or store counts for, in op costs."""
 _LEAST_WORK_PER_PARTIAL = 1000
+"""The work that a chunk must have for each element of its partial results."""
 _TILE_BYTES = 128 * 1024
 _SHORT_ROW = 24
 """A vectorised loop this short would spend most of its time on its start and its end."""
@@ -59,37 +85,44 @@ def _laid_out(sizes: Sequence[Node], dtype: DType, last: int) -> Node:
 
 
 def _vector_axis(sizes: Sequence[Node]) -> int:
+    """The last axis that is not unrolled, which is the one to vectorise, or else -1."""
     unrolled = unrolled_axes(sizes)
     return max((axis for axis in range(len(sizes)) if axis not in unrolled), default=-1)
 
 
-def _combined(sweep: Apply) -> Node:
-    """The array that the partial results of a sweep are combined into."""
-    return sweep.args[0] if sweep.op is scatter_add else sweep
+def _combined(traversal: Apply) -> Node:
+    """The array that the partial results of a traversal are combined into."""
+    return traversal.args[0] if traversal.op is scatter_add else traversal
 
 
-def _monoid(sweep: Apply) -> tuple[Op, Node]:
-    if sweep.op is scatter_add:
-        return add, Constant(-0.0, sweep.args[0].dtype)
-    return MONOIDS[sweep.op].combine, MONOIDS[sweep.op].start(sweep.dtype)
+def _monoid(traversal: Apply) -> tuple[Op, Node]:
+    """The op that combines a traversal's partial results, and the value that each starts from."""
+    if traversal.op is scatter_add:
+        return add, Constant(-0.0, traversal.args[0].dtype)
+    return MONOIDS[traversal.op].combine, MONOIDS[traversal.op].start(traversal.dtype)
 
 
 class Tiling:
-    def __init__(self, band: Band, plan: Schedule, buffers: dict[Node, Buffer]) -> None:
-        self._band, self._plan, self._buffers = band, plan, buffers
+    """Chooses the chunks and tiles of one band, and builds its loops. See Note [Tiling]."""
+
+    def __init__(self, band: Band, schedule: Schedule, buffers: dict[Node, Buffer]) -> None:
+        self._band, self._schedule, self._buffers = band, schedule, buffers
         self._tasks = [task for kernel in band for task in kernel]
         first = self._tasks[0]
         self._rows = sizes_of(domain_of(first.node))[first.row_axis or 0]
         self._across = {
             _combined(task.node): task.node for task in self._tasks if task.result_row_axis is None
         }
+        """The arrays that combine several rows, each with a traversal that makes it."""
         by_row = [task for task in self._tasks if task.result_row_axis is not None]
-        self._kept = [task.node for task in by_row if task.node in plan.leaves_band]
+        self._kept = [task.node for task in by_row if task.node in schedule.leaves_band]
+        """The results by row that are read after the band, and so are stored whole."""
         self._passed: dict[Node, int | None] = {
             task.node: task.result_row_axis
             for task in by_row
-            if task.node in plan.leaves_kernel and task.node not in plan.leaves_band
+            if task.node in schedule.leaves_kernel and task.node not in schedule.leaves_band
         }
+        """The tensors that only pass between the band's kernels, each with its row axis."""
         self._has_rows_innermost = self._are_rows_short()
         self._staged = self._worth_staging() if self._has_rows_innermost else {}
         self._chunk_rows = self._rows_per_chunk()
@@ -97,10 +130,11 @@ class Tiling:
 
     @property
     def pays(self) -> bool:
+        """Whether tiling gains anything: threads, vectors across rows, or smaller temporaries."""
         is_serial = constant_of(self._chunks) in (0, 1)
         return not is_serial or self._has_rows_innermost or bool(self._passed)
 
-    # Choices
+    # Decisions
 
     def _are_rows_short(self) -> bool:
         """Whether to vectorise across rows, rather than along each."""
@@ -109,7 +143,9 @@ class Tiling:
             sizes = sizes_of(domain_of(task.node))
             if (axis := _vector_axis(sizes)) != task.row_axis:
                 size = constant_of(sizes[axis])
-                is_indirect = any(x.op in (gather, scatter_add) for x in self._plan.work_of([task]))
+                is_indirect = any(
+                    x.op in (gather, scatter_add) for x in self._schedule.work_of([task])
+                )
                 if size is None or size > _SHORT_ROW or is_indirect:
                     return False
                 is_reduced = is_long_reduction(task.node) and axis in task.node.attrs["axes"]
@@ -125,7 +161,7 @@ class Tiling:
                 row_axes[source].add(axes.index(task.row_axis) if task.row_axis in axes else None)
                 if len(set(axes) - {None}) < domain_of(task.node).ndim:
                     reread.add(source)
-        own, inlined = {task.node for task in self._tasks}, self._plan.inlining.inlined
+        own, inlined = {task.node for task in self._tasks}, self._schedule.inlining.inlined
         return {
             source: axis
             for source, (axis, *others) in row_axes.items()
@@ -137,13 +173,16 @@ class Tiling:
     def _work(self, kernel: Kernel) -> Node:
         arrays = {source for task in kernel for source, _ in task.inputs}
         accesses = len(arrays) + sum(is_array_write(task.node) for task in kernel) + 1
-        each = sum(node.op.cost for node in self._plan.work_of(kernel)) + _ACCESS_WORK * accesses
+        each = (
+            sum(node.op.cost for node in self._schedule.work_of(kernel)) + _ACCESS_WORK * accesses
+        )
         return element_count(domain_of(kernel[0].node)) * each
 
     def _rows_per_chunk(self) -> Node:
         partials = _total(map(element_count, self._across))
         least = maximum(partials * _LEAST_WORK_PER_PARTIAL, LEAST_CHUNK_WORK)
         wanted = minimum(_total(map(self._work, self._band)) // least, MOST_CHUNKS)
+        # An even number of chunks shares out better, and a multiple of 16 rows fills whole vectors.
         rows = maximum(ceiling_divide(self._rows, maximum(wanted & -2, 1)), 1)
         return where(rows < _LEAST_VECTOR_ROWS, rows, (rows + 15) & -16)
 
@@ -179,6 +218,7 @@ class Tiling:
             self._combine(array, memory)
 
     def _chunk(self, chunk: Node, partials: dict[Node, Buffer]) -> None:
+        """Build the code of one chunk. A lone kernel that needs no scratch runs it as one tile."""
         for array, partial in partials.items():
             _fill(partial, array, _monoid(self._across[array])[1])
         first = chunk * self._chunk_rows
@@ -209,7 +249,7 @@ class Tiling:
         for kernel in self._band:
             outputs = {task.node: self._output(task, places, partials) for task in kernel}
             known: dict[Node, Buffer] = {x: own for x, own in outputs.items() if own is not None}
-            Nest(kernel, self._plan.inlining, places, known, window).build()
+            Nest(kernel, self._schedule.inlining, places, known, window).build()
 
     def _output(
         self, task: Task, places: ChainMap[Node, Buffer], partials: dict[Node, Buffer]
@@ -218,16 +258,20 @@ class Tiling:
         return partials[_combined(task.node)] if is_partial else places.get(task.node)
 
     def _stage(self, array: Node, row_axis: int, span: Span, scratch: Buffer) -> None:
+        """Copy a tile's rows of an input into its transposed scratch memory."""
         spans = whole(array)
         spans[row_axis] = span
         for_each(
-            spans, lambda i: store(scratch.cell(i), Reader(self._buffers).read(array, i)), row_axis
+            spans,
+            lambda i: store(scratch.element(i), Reader(self._buffers).read(array, i)),
+            row_axis,
         )
 
     def _combine(self, array: Node, partials: Node) -> None:
-        sweep = self._across[array]
-        combine, start = _monoid(sweep)
-        if sweep.op is not scatter_add and not array.shape:
+        """Combine the chunks' partial results of an array, in order."""
+        traversal = self._across[array]
+        combine, start = _monoid(traversal)
+        if traversal.op is not scatter_add and not array.shape:
             (total,) = counted_loop(
                 self._chunks,
                 [start],
@@ -235,15 +279,15 @@ class Tiling:
             )
             array.replace(total)
             return
-        output = Buffer(array if sweep.op is scatter_add else allocate_like(array))
-        if sweep.op is not scatter_add:
+        output = Buffer(array if traversal.op is scatter_add else allocate_like(array))
+        if traversal.op is not scatter_add:
             self._buffers[array] = output
             _fill(output, array, start)
 
         def add_chunk(chunk: Node) -> list[Node]:
             def visit(index: tuple[Node, ...]) -> None:
-                cell = output.cell(index)
-                store(cell, combine(load(cell), load(element_at(partials, [chunk, *index]))))
+                element = output.element(index)
+                store(element, combine(load(element), load(element_at(partials, [chunk, *index]))))
 
             for_each(whole(array), visit, _vector_axis(sizes_of(array)))
             return []
@@ -252,4 +296,4 @@ class Tiling:
 
 
 def _fill(buffer: Buffer, array: Node, value: Node) -> None:
-    for_each(whole(array), lambda i: store(buffer.cell(i), value), _vector_axis(sizes_of(array)))
+    for_each(whole(array), lambda i: store(buffer.element(i), value), _vector_axis(sizes_of(array)))

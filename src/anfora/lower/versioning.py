@@ -29,7 +29,7 @@ def version_loops(program: Program) -> int:
 
 
 def _may_gain(body: Graph) -> bool:
-    """A check costs next to nothing, unless it keeps work from being vectorised."""
+    """Whether the loop could be vectorised without its checks, which themselves cost little."""
     nodes = list(nested_nodes(body))
     if len(nodes) > _MOST_NODES or any(node.op is loop for node in nodes):
         return False
@@ -46,6 +46,7 @@ def _assumptions(body: Graph) -> dict[Node, bool]:
         is_linear = test.op is not arithmetic.multiply_overflows or len(own) < 2
         return test.args[0].dtype.kind == "i" and is_linear and all(x in stepping for x in own)
 
+    # Checks are expected to pass, and indices not to be negative. Conjunctions are taken apart.
     pending = [(node.args[0], True) for node in body.body() if node.op is check]
     pending += [(x.args[0], False) for x in body.body() if _wraps_negative_index(x)]
     found: dict[Node, bool] = {}
@@ -75,6 +76,7 @@ _OVERFLOWS = {
 
 
 def _holds_at(trip: Node, body: Graph, assumptions: dict[Node, bool]) -> Node:
+    """Build the test that every assumption holds in this trip, and that nothing overflows there."""
     needed: set[Node] = set(assumptions)
     for node in reversed(body.body()):
         needed.update(node.args if node in needed else ())
@@ -92,6 +94,7 @@ def _holds_at(trip: Node, body: Graph, assumptions: dict[Node, bool]) -> Node:
 
 
 def _version(site: Apply, body: Graph) -> None:
+    """Replace a loop by a branch between a copy that makes the assumptions and a plain one."""
     count, _, *carries = site.args
     with Builder(site) as builder:
         ends = (_holds_at(trip, body, _assumptions(body)) for trip in (integer(0), count - 1))

@@ -1,1 +1,4 @@
-"""The native back end: arrays to loops, loops to LLVM, and the call boundary with CPython."""
+"""The native back end: from the scalar loops of `lower/` to LLVM and machine code.
+
+`native/runtime/` is what that code calls, and `native/cpython/` is its boundary with CPython.
+"""

@@ -40,6 +40,7 @@ from anfora.ops.control import arms_of, call, loop, switch
 from anfora.ops.differentiation.pullbacks import deferred_arm
 
 ENTRY, DEFERRED = "entry", "deferred"
+"""The names of the functions for the entry graph, and for a reverse pass that is kept for later."""
 _MOST_STACK_ARRAY_BYTES, _MOST_STACK_BYTES = 1024, 12 * 1024
 
 _Expiring: TypeAlias = dict[Apply, list[tuple[Node, int | None]]]
@@ -49,7 +50,10 @@ _TOO_DEEP = Failure.saying(RecursionError, "maximum recursion depth exceeded in 
 
 
 def emit_program(module: Module, program: Program) -> None:
-    """Each function takes (context, room for its results, *registers), and returns a status."""
+    """Add a function to the module for each graph that is no region.
+
+    Each takes (context, room for its results, *registers), and returns a status.
+    """
     functions = {}
     for n, graph in enumerate(g for g in program.graphs() if site_of(g) is None):
         registers = register_types(Tuple(graph.type.parameters))
@@ -87,6 +91,8 @@ def _holds_blocks(type_: Type) -> bool:
 
 
 class _Emitter:
+    """Emits statements into one LLVM function."""
+
     def __init__(
         self, code: Code, functions: dict[Graph, Code], spare_stack: int = _MOST_STACK_BYTES
     ) -> None:
@@ -114,6 +120,10 @@ class _Emitter:
         return values
 
     def _run(self, graph: Graph, arguments: Sequence[Any], *, owns_them: bool = False) -> Any:
+        """Emit a graph in line, and give its results, retained.
+
+        If it `owns_them`, it releases its arguments.
+        """
         self._values.update(zip(graph.parameters, arguments, strict=True))
         expiring = _last_uses(graph, graph.parameters if owns_them else [])
         if not self._code.access_group and (parts := self._cutter.parts(graph)):
@@ -121,6 +131,7 @@ class _Emitter:
         return self._run_statements(graph.statements(), expiring)
 
     def _run_parts(self, parts: list[list[Apply]], expiring: _Expiring) -> Any:
+        """Emit each part of a long graph as a function. See `native/long_graphs.py`."""
         relay = Relay(self._code, parts[0][0].position)
         for part in parts:
             # Arrays on the stack must outlast the part that allocates them.
@@ -170,7 +181,7 @@ class _Emitter:
         return () if value is None else value
 
     def _on_stack(self, node: Apply) -> View | None:
-        """Small memory that is only read and written in place needs no block."""
+        """Stack space for a small array that is only read and written in place, or else None."""
         size = (node.type.size or _MOST_STACK_BYTES) * node.dtype.itemsize
         if size > min(_MOST_STACK_ARRAY_BYTES, self._spare_stack) or not is_only_accessed(node):
             return None
@@ -212,19 +223,23 @@ class _Emitter:
     def _paced_loop(
         self, node: Apply, body: Graph, hints: list[str]
     ) -> Iterator[tuple[Value, str]]:
+        """`Code.loop`, paying for its work as seldom as it can. See `native/pacing.py`."""
         code, count, work = self._code, self._value(node.args[0]), self._pacing.work(body)
         is_counted = constant_of(body.results[0]) is False and self._pacing.is_leaf(body)
         stretch = max(runtime.FULL_FUEL // work, 1)
         if self._pacing.is_brief(node) or not is_counted:
+            # The graph around a brief loop has paid for it. Any other here pays trip by trip.
             with code.loop(count, hints) as control:
                 if not self._pacing.is_brief(node):
                     runtime.spend(code, work)
                 yield control
         elif node.attrs.get("independent") or interval(node.args[0])[1] <= stretch:
+            # A vector loop, or one that a full tank covers, pays once and is not interrupted.
             runtime.spend(code, code.intrinsic("umin", count, code.integer(stretch + 1)) * work)
             with code.loop(count, hints) as control:
                 yield control
         else:
+            # A long loop is strip-mined, and pays before each stretch of trips.
             stretches = code.select(count > 0, (count - 1) / stretch + 1, 0)
             with code.loop(stretches, hints) as (number, done):
                 first = number * stretch
@@ -269,7 +284,10 @@ class _Emitter:
         return ()
 
     def _capture(self, node: Node, take: Callable[[Node], Any]) -> None:
-        """Views are made again, so that LLVM still knows their strides."""
+        """Bring an outer function's value into this one, by `take`.
+
+        Views are made again from their operands, so that LLVM still knows their strides.
+        """
         if node in self._values or isinstance(node, Constant):
             return
         if isinstance(node, Apply) and node.op.is_view:
@@ -286,8 +304,8 @@ class _Emitter:
         values = tuple(map(self._value, args))
         registers = to_registers(code, Tuple(callee.type.parameters), values)
         operands = (runtime.context(code), results.memory, *registers)
-        # As a tail call, endless recursion would become an endless loop.
         runtime.spend(code, self._pacing.work(callee))
+        # As a tail call, endless recursion would become an endless loop.
         runtime.pass_on(code.call(I32, self._functions[callee].name, *operands, tail="notail "))
         return results.get()
 
@@ -304,6 +322,7 @@ def _sources_of(values: Sequence[Node]) -> list[Node]:
 
 
 def _last_uses(graph: Graph, owned: Sequence[Node]) -> _Expiring:
+    """When to release each block that a graph owns: after its last use, or that of a view of it."""
     statements = graph.statements()
     made = (node for node in statements if node.op.effects & Effect.ALLOCATE)
     owners = [node for node in (*owned, *made) if _holds_blocks(node.type)]

@@ -20,6 +20,7 @@ class Handover:
         self._uncounted = task.spill(task.integer(runtime.ENDLESS_COUNT))
 
     def take(self, value: Any) -> Any:
+        """An outer value as the task sees it, with each register loaded from the row."""
         if isinstance(value, tuple):
             return tuple(map(self.take, value))
         if isinstance(value, View):
@@ -32,6 +33,7 @@ class Handover:
         return self._task.load(value.type, self._row, 8 * (len(self._taken) - 1))
 
     def give(self, code: Code) -> Value:
+        """Store all that was taken in a row on the outer function's stack, and give its address."""
         row = code.slot(f"[{len(self._taken)} x {I64}]")
         for n, value in enumerate(self._taken):
             code.store(row, value, 8 * n)

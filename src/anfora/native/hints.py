@@ -22,15 +22,16 @@ def _is_float(node: Node) -> bool:
 
 
 def is_serial(body: Graph) -> bool:
-    """Whether LLVM has no hope of vectorising a loop that makes no promise."""
+    """Whether LLVM has no hope of vectorising a loop that is not marked as independent."""
     has_tape = any(isinstance(arg.type, Tape) for node in body.body() for arg in node.args)
     return has_tape or any(map(_is_float, body.parameters))
 
 
 def loop_hints(site: Apply, body: Graph, access_group: str | None) -> list[str]:
-    """Unrolling doubles LLVM's time, and makes it vectorise the next loop out with gathers.
+    """The `llvm.loop` metadata for a loop. It has an `access_group` if its trips are independent.
 
-    Vectorising is never forced, since LLVM prints a warning when it then cannot.
+    Unrolling is mostly off: it doubles LLVM's time, and makes it vectorise the next loop out with
+    gathers. Vectorising is never forced, since LLVM prints a warning when it then cannot.
     """
     nodes, count = list(nested_nodes(body)), constant_of(site.args[0]) or 2**63
     is_tiny = count <= _SHORT_LOOP and not any(x.op is loop for x in nodes)
@@ -88,6 +89,7 @@ def has_wide_scalar_code(program: Program) -> bool:
         for node in graph.body():
             if node.op.is_elementwise and _is_float(node):
                 depths[node] = 1 + max(depths.get(arg, 0) for arg in node.args)
+        # The mean width is the count of ops over the longest chain of them, which must exceed 4.
         if len(depths) >= _LEAST_WIDTH * max(depths.values(), default=1) > 4 * _LEAST_WIDTH:
             return True
     return False

@@ -26,7 +26,7 @@ hold_across_fork(llvm.ffi.lib._lock)
 
 
 class ObjectCode(NamedTuple):
-    """It holds no address, so another process can link it."""
+    """A relocatable object file. It holds no address, so another process can link it."""
 
     data: bytes
     needs: tuple[str, ...]
@@ -34,12 +34,12 @@ class ObjectCode(NamedTuple):
 
 
 Recall: TypeAlias = Callable[[str, Callable[[], ObjectCode]], ObjectCode]
-"""Gives the part of the runtime that has a name, with a function that compiles it if need be."""
+"""(name, make) -> a part of the runtime: from the disk cache, or else compiled by `make`."""
 
 
 @cache
 def host() -> tuple[str, str, str]:
-    """The triple, the CPU and its features."""
+    """This machine's target triple, CPU and features, as LLVM names them."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     features = llvm.get_host_cpu_features().flatten()
@@ -57,6 +57,7 @@ def _new_machine() -> Any:
 
 
 def compile_llvm(text: str, *, packs_scalars: bool = False) -> ObjectCode:
+    """Optimise and compile a module for this machine. `packs_scalars` turns on SLP vectorising."""
     with (
         _new_machine() as machine,
         llvm.create_context() as context,
@@ -96,12 +97,15 @@ class MachineCode:
         self._engine.finalize_object()
 
     def address(self, name: str) -> int:
-        """Of a function or a variable."""
+        """The address of a function or a variable that this code defines."""
         return int(self._engine.get_global_value_address(name))
 
 
 def _link(name: str, recall: Recall) -> None:
-    """MCJIT links a missing symbol silently, and crashes on the call."""
+    """Tell LLVM a symbol's address, or raise.
+
+    MCJIT would link a missing symbol silently, and crash on the call.
+    """
     if llvm.address_of_symbol(name):
         return
     address = (
@@ -118,7 +122,7 @@ def _link(name: str, recall: Recall) -> None:
 
 
 _PARTS: dict[str, MachineCode] = {}
-"""What all variants share, by name, once some code has needed it."""
+"""The parts of the runtime that all variants share, by name. Each is linked when first needed."""
 
 
 def _part(
@@ -144,7 +148,7 @@ def _runtime(recall: Recall) -> MachineCode:
 
 
 def runtime_address(name: str) -> int:
-    """Of a function of the runtime, which some code has already needed."""
+    """The address of a function of the runtime, which some code must already have linked."""
     return _PARTS["runtime"].address(name)
 
 
@@ -169,7 +173,7 @@ def install_auditor(text: str) -> MachineCode:
 
 
 def limit_threads(count: int) -> None:
-    """Has no effect until some compiled code needs the pool."""
+    """Set the most threads that a parallel loop uses. It does nothing until the pool is linked."""
     if code := _PARTS.get("pool"):
         limit = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_int64)(code.address(pool.LIMIT))
         limit(min(count, pool.MOST_THREADS))

@@ -20,6 +20,8 @@ _PART_NODES, _LEAST_PARTS = 500, 8
 
 
 class Cutter:
+    """Divides graphs into parts of about equal size, counting the nodes of regions too."""
+
     def __init__(self) -> None:
         self._sizes: dict[Graph, int] = {}
 
@@ -44,7 +46,10 @@ class Cutter:
 
 
 def read_by(part: list[Apply]) -> Iterator[Node]:
-    """A branch reads the condition of its `switch`, which may lie in an earlier part."""
+    """The nodes that a part reads.
+
+    A branch reads the condition of its `switch`, which may lie in an earlier part.
+    """
     for node in part:
         yield from arms_of(node) or node.args
         for region in regions_of(node):
@@ -52,7 +57,7 @@ def read_by(part: list[Apply]) -> Iterator[Node]:
 
 
 class Relay:
-    """Runs parts in turn. Values pass between them through a row, which a stack might not hold."""
+    """Runs parts in turn. Values pass between them in a row, which a stack might not hold."""
 
     def __init__(self, outer: Code, position: Position | None) -> None:
         self._outer, self._position = outer, position
@@ -60,6 +65,7 @@ class Relay:
         self._places: dict[tuple[Code, str, str], int] = {}
 
     def new_part(self) -> Code:
+        """Begin the function of the next part, which takes (context, row of passed values)."""
         module = self._outer.module
         part = Code(module, f"part{len(module.functions)}", I32, [POINTER, POINTER], "noinline")
         part.is_serial = self._outer.is_serial
@@ -74,6 +80,8 @@ class Relay:
     def finish(self, results: Any) -> Any:
         """Calls the parts, and brings these values of the last into the outer function."""
         outer = self._outer
+        # Every passed register needs its place before the row is sized. Each part then ends by
+        # storing those that it defines.
         with_registers(results, outer, self._place)
         block = runtime.allocate(outer, 8 * len(self._places), self._position)
         row = outer.offset(block, runtime.HEADER_BYTES)

@@ -1,4 +1,4 @@
-"""Estimates of work, by which generated code knows when to look up from it.
+"""Estimates of work, by which generated code knows when to pause for Python.
 
 A call has *fuel*. Each time that runs out, the runtime lets other Python threads run, and looks for
 Ctrl-C. Work is paid for beforehand and in bulk, so inner loops hold no test and still vectorise.
@@ -18,19 +18,21 @@ from anfora.ops.control import graphs_run_by, loop
 
 _MOST_BRIEF_WORK = 20_000
 _ROUTINE_WORK = 30
-"""Per element, for BLAS and the like."""
+"""The work that a call of BLAS or the like is taken to do for each element of its operands."""
 
 
 class Pacing:
+    """Estimates the work of graphs, in op costs, and remembers it."""
+
     def __init__(self) -> None:
         self._known: dict[Graph, tuple[int, bool]] = {}
 
     def work(self, graph: Graph) -> int:
-        """Of one run, apart from the loops and calls that pay for themselves."""
+        """The work of one run of a graph, less the loops and calls that pay for themselves."""
         return self._survey(graph)[0]
 
     def is_leaf(self, graph: Graph) -> bool:
-        """Whether `work` is all there is."""
+        """Whether a graph has no loop or call that pays for itself."""
         return self._survey(graph)[1]
 
     def is_brief(self, site: Apply) -> bool:
@@ -55,7 +57,7 @@ class Pacing:
 
 
 def pay_for_routine(code: Code, node: Apply, operands: list[object]) -> None:
-    """An op that writes whole arrays is a call into a library."""
+    """Spend fuel on an op that writes whole arrays, as that is a call of BLAS or the like."""
     if any(isinstance(x.type, Ref) and x.shape for x in node.written):
         views = (x for x in operands if isinstance(x, View))
         sizes = (math.prod(map(code.integer, view.shape), start=code.integer(1)) for view in views)

@@ -22,11 +22,13 @@ from anfora.boundary.signature import (
     jax_layout,
 )
 
-Path = tuple[int, ...]
+InputPath = tuple[int, ...]
+"""Where a leaf lies: the position of an argument or a lookup, then one in each container."""
 Leaf = Scalar | NDArray
 
 
-def leaves_in(layouts: Sequence[Layout], path: Path = ()) -> Iterator[tuple[Path, Leaf]]:
+def leaves_in(layouts: Sequence[Layout], path: InputPath = ()) -> Iterator[tuple[InputPath, Leaf]]:
+    """The layouts of the numbers and arrays within these layouts, in order, with their paths."""
     for n, layout in enumerate(layouts):
         if isinstance(layout, Collection):
             yield from leaves_in(layout.items, (*path, n))
@@ -35,14 +37,14 @@ def leaves_in(layouts: Sequence[Layout], path: Path = ()) -> Iterator[tuple[Path
 
 
 def as_tuples(layout: Layout, leaves: Iterator[Any]) -> Any:
-    """A value of the IR."""
+    """Nest the leaves as the IR's value for a layout, in which every container is a tuple."""
     if isinstance(layout, Collection):
         return tuple(as_tuples(item, leaves) for item in layout.items)
     return next(leaves) if isinstance(layout, Leaf) else ()
 
 
 def as_objects(layout: Layout, leaves: Iterator[Any]) -> Any:
-    """No class's own code runs."""
+    """The Python object for a layout, from its leaves. No code of the user's classes runs."""
     if isinstance(layout, Fixed):
         return layout.value
     if isinstance(layout, OneOf):
@@ -61,7 +63,7 @@ def as_objects(layout: Layout, leaves: Iterator[Any]) -> Any:
 
 
 def _one_of(which: Any, options: list[Any]) -> Any:
-    """On the device the options must have one dtype, so it is one that holds them all."""
+    """The number that `which` selects. On the device it gets a dtype that holds every option."""
     if isinstance(which, int):
         return options[which]
     dtype = np.result_type(*(option.dtype for option in options))
@@ -72,13 +74,16 @@ def _one_of(which: Any, options: list[Any]) -> Any:
 
 
 class Signature:
+    """The layouts of a translation's arguments, followed by those of its lookups."""
+
     def __init__(self, translation: Translation) -> None:
         self._count = len(translation.arguments)
         self._lookups = [lookup for lookup, _ in translation.lookups]
         self.layouts = [*translation.arguments, *(layout for _, layout in translation.lookups)]
         self.leaves = dict(leaves_in(self.layouts))
 
-    def is_argument(self, path: Path) -> bool:
+    def is_argument(self, path: InputPath) -> bool:
+        """Whether a leaf lies in an argument, rather than in a lookup."""
         return path[0] < self._count
 
     def match(self, arguments: Sequence[Any]) -> list[Any] | None:
@@ -94,6 +99,7 @@ def _all_fit(values: Sequence[Any], layouts: Sequence[Layout], found: list[Any])
 
 
 def _fits(value: Any, layout: Any, found: list[Any]) -> bool:
+    """Whether a value has this layout. Its leaves are added to `found`."""
     if isinstance(layout, Fixed):
         return _is(value, layout.value)
     if isinstance(layout, Leaf) and layout.is_jax:
@@ -142,5 +148,5 @@ def _items(value: Any, layout: Collection) -> Sequence[Any] | None:
 def _attribute(value: Any, name: str) -> Any:
     try:
         return object.__getattribute__(value, name)
-    except (AttributeError, ValueError):  # An empty cell raises ValueError.
+    except (AttributeError, ValueError):  # A closure's empty cell raises ValueError.
         return MISSING

@@ -23,11 +23,12 @@ _IN_RANGE: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices
 
 
 def as_complex(pairs: Any) -> Any:
+    """The complex array whose real and imaginary parts lie along the last axis of `pairs`."""
     return lax.complex(pairs[..., 0], pairs[..., 1])
 
 
 def as_pairs(array: Any) -> Any:
-    """A real array stays as it is."""
+    """A complex array as a real one with a last axis of 2. A real array stays as it is."""
     return jnp.stack([array.real, array.imag], axis=-1) if array.dtype.kind == "c" else array
 
 
@@ -36,7 +37,7 @@ def _shape(shape: Shape, sizes: Sequence[Any]) -> tuple[int, ...]:
 
 
 def _at(array: Any, indices: Sequence[Any]) -> Any:
-    """XLA would stack several indices in memory, so they become one, as narrow as will do."""
+    """`array.at[indices]`, by one flat and narrow index. XLA would stack several in memory."""
     flat = array.reshape(-1, *array.shape[len(indices) :])
     dtype, position = np.int32 if len(flat) < 2**31 else np.int64, 0
     for index, size in zip(indices, array.shape, strict=False):
@@ -73,6 +74,7 @@ def _reduce(name: str, start: Callable[[Any], Any], x: Any, *, axes: tuple[int, 
 
 
 def _one_step_late(totals: Any, first: int, axis: int, reverse: bool) -> Any:
+    """Turn an inclusive scan into an exclusive one, which starts with `first`."""
     margins = [(0, 0, 0)] * totals.ndim
     margins[axis] = (-1, 1, 0) if reverse else (1, -1, 0)
     return lax.pad(totals, totals.dtype.type(first), margins)
@@ -122,3 +124,4 @@ RULES: dict[str, Callable[..., Any]] = {
     "rfft": lambda x, *sizes, shape: as_pairs(jnp.fft.rfft(x)),
     "irfft": _irfft,
 }
+"""The JAX function for each op, by the op's name."""

@@ -1,7 +1,7 @@
 """Branches and loops as `cond`, `scan` and `while_loop`.
 
-A region is first traced by itself, which shows the cells that it changes. Only those are then
-threaded through the JAX operation that runs it.
+A region is first traced by itself, which shows the locations of the heap that it changes. Only
+those are then threaded through the JAX operation that runs it.
 """
 
 from __future__ import annotations
@@ -20,15 +20,15 @@ from anfora.analysis.nesting import regions_of
 from anfora.ir import Apply, Graph, constant_of
 from anfora.ops import control
 from anfora.xla.crossings import Crossing, filled
-from anfora.xla.memory import Cell, Heap, Pointer
+from anfora.xla.memory import Heap, HeapLocation, Pointer
 from anfora.xla.refusals import UnknownSizeError, is_known
-from anfora.xla.tracer import DeadEndError, Tracer, handles
+from anfora.xla.tracer import CertainFailureError, Tracer, traces
 
 MOST_UNROLLED_TRIPS = 64
 
 
 class Staged:
-    """A function that has been traced once, on arguments like these. `results` has only types."""
+    """A function traced once, for arguments of these types. `results` are its results' types."""
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
         fresh = partial(function)  # JAX would remember an earlier trace of the same function.
@@ -40,16 +40,22 @@ class Staged:
 
 
 def _changes(before: Heap, after: Heap) -> dict[int, Any]:
-    """By the cell's position in the heap."""
-    return {n: after[cell] for n, cell in enumerate(before) if after[cell] is not before[cell]}
+    """The new contents of the locations that have changed, by their positions in the heap."""
+    return {
+        n: after[location]
+        for n, location in enumerate(before)
+        if after[location] is not before[location]
+    }
 
 
-def _apply(heap: Heap, cells: Sequence[Cell], changes: dict[int, Any]) -> None:
-    heap.update((cells[n], value) for n, value in changes.items())
+def _apply(heap: Heap, locations: Sequence[HeapLocation], changes: dict[int, Any]) -> None:
+    heap.update((locations[n], value) for n, value in changes.items())
 
 
-@handles(control.switch)
+@traces(control.switch)
 def _switch(tracer: Tracer, node: Apply, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """Select between two values. Between two arms, it passes the condition on to `_branch`."""
+
     def chosen(first: Any, second: Any) -> Any:
         if isinstance(first, tuple):
             return tuple(map(chosen, first, second))
@@ -57,8 +63,8 @@ def _switch(tracer: Tracer, node: Apply, condition: Any, if_true: Any, if_false:
             here, there = (
                 x.pick([*np.arange(len(x.views), dtype=np.int32)]) for x in (first, second)
             )
-            choice = jnp.where(condition, here, there + np.int32(len(first.views)))
-            return Pointer(first.views + second.views, choice)
+            which = jnp.where(condition, here, there + np.int32(len(first.views)))
+            return Pointer(first.views + second.views, which)
         return jnp.where(condition, filled(first, second), second)
 
     if isinstance(if_true, Graph):
@@ -68,37 +74,38 @@ def _switch(tracer: Tracer, node: Apply, condition: Any, if_true: Any, if_false:
     return chosen(if_true, if_false)
 
 
-@handles(control.call)
+@traces(control.call)
 def _branch(tracer: Tracer, node: Apply, condition: Any) -> Any:
     arms, heap = regions_of(node), tracer.heap
     if is_known(condition):
         return tracer.run(arms[not condition], ())
-    cells, crossing = list(heap), Crossing(arms[0].results, tracer.shared.aliases, tracer.depth)
+    locations, crossing = list(heap), Crossing(arms[0].results, tracer.shared.aliases, tracer.depth)
 
     def trace(arm: Graph) -> tuple[Any, dict[int, Any]]:
         inner = tracer.nested(heap)
         try:
             row = crossing.pack(inner.run(arm, ()), inner.heap)
-        except DeadEndError:
+        except CertainFailureError:
             row = None
         return row, _changes(heap, inner.heap)
 
     first, second = (Staged(partial(trace, arm)) for arm in arms)
-    unchanged = {n: heap[cells[n]] for n in {*first.results[1], *second.results[1]}}
+    unchanged = {n: heap[locations[n]] for n in {*first.results[1], *second.results[1]}}
     blank = [None] * len(node.type.items)
 
+    # `cond` needs results of one structure, so each arm fills in what only the other gives.
     def run(arm: Staged, other: Staged) -> Any:
         row, changes = arm()
         return list(map(filled, row or blank, other.results[0] or blank)), unchanged | changes
 
     row, changes = lax.cond(condition, partial(run, first, second), partial(run, second, first))
-    _apply(heap, cells, changes)
+    _apply(heap, locations, changes)
     if first.results[0] is None and second.results[0] is None:
-        raise DeadEndError
+        raise CertainFailureError
     return crossing.unpack(row, heap, tracer.depth)
 
 
-@handles(control.loop)
+@traces(control.loop)
 def _loop(tracer: Tracer, node: Apply, count: Any, body: Graph, *carries: Any) -> Any:
     if is_known(count) and count <= 0:
         return carries
@@ -116,17 +123,18 @@ def _loop(tracer: Tracer, node: Apply, count: Any, body: Graph, *carries: Any) -
 def _rolled(
     tracer: Tracer, count: Any, body: Graph, carries: Sequence[Any], is_counted: bool
 ) -> list[Any]:
-    heap, cells = tracer.heap, list(tracer.heap)
+    """Trace a loop as a `scan` if its trips are known beforehand, or else as a `while_loop`."""
+    heap, locations = tracer.heap, list(tracer.heap)
     crossing = Crossing(body.parameters[1:], tracer.shared.aliases, tracer.depth)
 
     def trace(trip: Any, row: list[Any], held: list[Any]) -> Any:
-        before = dict(zip(cells, held, strict=True))
+        before = dict(zip(locations, held, strict=True))
         inner = tracer.nested(before)
         try:
             given = crossing.unpack(row, inner.heap, inner.depth)
             is_last, *results = inner.run(body, (trip, *given))
             row = crossing.pack(results, inner.heap)
-        except DeadEndError:
+        except CertainFailureError:
             is_last = np.True_
         return is_last, row, _changes(before, inner.heap)
 
@@ -139,20 +147,21 @@ def _rolled(
 
     def step(state: Any) -> Any:
         trip, _, row, changes = state
-        held = [changes.get(n, heap[cell]) for n, cell in enumerate(cells)]
+        held = [changes.get(n, heap[location]) for n, location in enumerate(locations)]
         is_last, new_row, changes = staged(trip, row, held)
         return trip + 1, is_last, list(map(filled, new_row, row)), changes
 
     def goes_on(state: Any) -> Any:
         trip, is_last, _, changes = state
-        faults = tracer.shared.faults
-        now = {faults: changes.get(cells.index(faults), heap[faults])}
-        return (trip < count) & ~is_last & faults.is_running(now)  # type: ignore[arg-type]
+        failures = tracer.shared.failures
+        now = {failures: changes.get(locations.index(failures), heap[failures])}
+        return (trip < count) & ~is_last & failures.is_running(now)  # type: ignore[arg-type]
 
-    state = np.int64(0), np.False_, first, {n: heap[cells[n]] for n in staged.results[2]}
+    # The trip, whether the last has run, the carries, and the locations that the body changes.
+    state = np.int64(0), np.False_, first, {n: heap[locations[n]] for n in staged.results[2]}
     if is_counted:
         state = lax.scan(lambda state, _: (step(state), None), state, length=int(count))[0]
     else:
         state = lax.while_loop(goes_on, step, state)
-    _apply(heap, cells, state[3])
+    _apply(heap, locations, state[3])
     return crossing.unpack(state[2], heap, tracer.depth)

@@ -15,14 +15,14 @@ import numpy as np
 
 from anfora.analysis.aliases import Aliases
 from anfora.ir import Node
-from anfora.xla.memory import Buffer, Heap, Pointer, View, whole
+from anfora.xla.memory import Heap, HeapBuffer, HeapView, Pointer, whole
 from anfora.xla.refusals import UNKNOWN_ALIASING, UnknownSizeError, UnsupportedError
 
 
 class Packed(NamedTuple):
-    """A reference. Either part is None where it has not been needed."""
+    """A reference as arrays: the number of its target, and its contents. Either may be None."""
 
-    choice: Any
+    which: Any
     contents: Any
 
 
@@ -34,18 +34,22 @@ def has_identity(reference: Node, aliases: Aliases) -> bool:
 
 
 class Crossing:
-    """A row of values that crosses to code at `depth`. Packing one may add targets."""
+    """Packs and unpacks the values of `nodes`, which cross to code at the nesting depth `depth`."""
 
     def __init__(self, nodes: Sequence[Node], aliases: Aliases, depth: int) -> None:
         self._nodes, self._aliases, self._depth = nodes, aliases, depth
-        self._targets: list[list[View | int]] = [[] for _ in nodes]
-        """A number stands for the spare buffer of the reference at that position."""
+        self._targets: list[list[HeapView | int]] = [[] for _ in nodes]
+        """By value. A number stands for the spare buffer of the reference at that position."""
 
     @property
     def target_count(self) -> int:
         return sum(map(len, self._targets))
 
     def pack(self, values: Sequence[Any], heap: Heap, *, has_spares: bool = True) -> list[Any]:
+        """The values, with each reference `Packed`. This may add targets.
+
+        Without `has_spares`, a reference that has an identity must point to memory from outside.
+        """
         return [
             self._packed(n, values, heap, has_spares) if isinstance(value, Pointer) else value
             for n, value in enumerate(values)
@@ -65,7 +69,7 @@ class Crossing:
         ]
         return Packed(pointer.pick(numbers), pointer.load(heap) if inner else None)
 
-    def _spare(self, n: int, view: View, values: Sequence[Any]) -> Any:
+    def _spare(self, n: int, view: HeapView, values: Sequence[Any]) -> Any:
         """References to the same memory share the spare buffer of the first of them."""
         number = self._number(n, n)
         for earlier in reversed(range(n)):
@@ -77,9 +81,11 @@ class Crossing:
                 number = jnp.where(is_shared, self._number(n, earlier), number)
         return number
 
-    def _number(self, n: int, target: View | int) -> Any:
-        def is_target(other: View | int) -> bool:
-            if isinstance(other, View) and isinstance(target, View):
+    def _number(self, n: int, target: HeapView | int) -> Any:
+        """The number of a target among those of value `n`, to which it is added if it is new."""
+
+        def is_target(other: HeapView | int) -> bool:
+            if isinstance(other, HeapView) and isinstance(target, HeapView):
                 return other.is_same(target)
             return other == target
 
@@ -88,26 +94,27 @@ class Crossing:
         return np.int32(list(map(is_target, self._targets[n])).index(True))
 
     def unpack(self, row: Sequence[Any], heap: Heap, depth: int) -> list[Any]:
+        """The values of a packed row. Contents that have crossed get new buffers in `heap`."""
         spares = {}
         for n, item in enumerate(row):
             if isinstance(item, Packed) and item.contents is not None:
-                spares[n] = whole(Buffer(item.contents.shape, item.contents.dtype, depth))
+                spares[n] = whole(HeapBuffer(item.contents.shape, item.contents.dtype, depth))
                 heap[spares[n].buffer] = item.contents
         return [
-            Pointer(tuple(spares[x] if isinstance(x, int) else x for x in targets), item.choice)
+            Pointer(tuple(spares[x] if isinstance(x, int) else x for x in targets), item.which)
             if isinstance(item, Packed)
             else item
             for item, targets in zip(row, self._targets, strict=True)
         ]
 
 
-def filled(item: Any, model: Any) -> Any:
-    """`item`, with zeros for what only `model` has. Either may be an array or its type."""
-    if isinstance(item, Packed) or isinstance(model, Packed):
+def filled(item: Any, like: Any) -> Any:
+    """`item`, with zeros for what only `like` has. Either may be an array or its type."""
+    if isinstance(item, Packed) or isinstance(like, Packed):
         blank = Packed(None, None)
-        return Packed(*map(filled, item or blank, model or blank))
+        return Packed(*map(filled, item or blank, like or blank))
     if item is None:
-        return None if model is None else jnp.zeros(model.shape, model.dtype)
-    if model is not None and item.shape != model.shape:
+        return None if like is None else jnp.zeros(like.shape, like.dtype)
+    if like is not None and item.shape != like.shape:
         raise UnknownSizeError
     return item

@@ -59,6 +59,7 @@ def _multiply_overflows(x: Any, y: Any) -> Any:
 
 
 def scale(d: Any, slope: Any) -> Any:
+    """`d * slope`, but zero where `d` is, even if the slope is not finite."""
     return jnp.where(d == 0, 0, d * slope)
 
 
@@ -87,3 +88,4 @@ RULES: dict[str, Callable[..., Any]] = {
     ),
     "sign": lambda x: jnp.where(x == 0, 0, jnp.sign(x)),
 }
+"""The JAX function for each op, by the op's name."""

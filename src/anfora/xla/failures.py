@@ -14,25 +14,29 @@ import numpy as np
 from anfora.ir import Apply, Program
 from anfora.ir.failure import located
 from anfora.ops.control import check
-from anfora.xla.memory import Cell, Heap
+from anfora.xla.memory import Heap, HeapLocation
 from anfora.xla.refusals import is_known
 
 Explain = Callable[[Sequence[Any]], BaseException]
+"""Makes the exception of a failure from its `words`."""
 
 
 class Fault(NamedTuple):
+    """A run's first failure, if any, as scalars on the device."""
+
     code: Any
     """Zero, or the number of the place that failed."""
     words: tuple[Any, ...]
     """The bits of the values that go into its message."""
 
 
-class Faults(Cell):
-    """Its place in the heap holds a `Fault`."""
+class Failures(HeapLocation):
+    """The places where a program may fail. Its location in the heap holds a `Fault`."""
 
     def __init__(self, program: Program) -> None:
         width = max([1, *(len(node.args) - 1 for node in program.nodes() if node.op is check)])
         self.none = Fault(np.int32(0), (np.int64(0),) * width)
+        """What the heap holds while nothing has failed."""
         self._places: list[Explain] = []
         self._last_words: Sequence[Any] = ()
 
@@ -41,14 +45,17 @@ class Faults(Cell):
         return bool(self._places)
 
     def is_running(self, heap: Heap) -> Any:
+        """The traced condition that nothing has failed so far."""
         return heap[self].code == 0
 
     def fail_unless(self, heap: Heap, ok: Any, words: Sequence[Any], explain: Explain) -> None:
+        """Add a place that fails where `ok` is false, unless an earlier one has failed."""
         self._places.append(explain)
         self._last_words = [word if is_known(word) else np.int64(0) for word in words]
         heap[self] = _noted(heap[self], ok, len(self._places), words)
 
     def check(self, heap: Heap, node: Apply, ok: Any, *values: Any) -> None:
+        """Trace the op `check`."""
         failure, position = node.attrs["error"], node.position
         dtypes = [arg.dtype for arg in node.args[1:]]
 
@@ -57,20 +64,20 @@ class Faults(Cell):
 
         self.fail_unless(heap, ok, list(map(_to_word, values)), explain)
 
-    def after(self, fault: Fault, ok: Any, word: Any, explain: Explain) -> Fault:
-        """A run's fault, after one more check. That may be traced any number of times."""
+    def after(self, failure: Fault, ok: Any, word: Any, explain: Explain) -> Fault:
+        """A run's failure after one more check, which may be traced any number of times."""
         if explain not in self._places:
             self._places.append(explain)
-        return _noted(fault, ok, self._places.index(explain) + 1, [word])
+        return _noted(failure, ok, self._places.index(explain) + 1, [word])
 
     def raise_certain(self) -> NoReturn:
-        """For a program that no run gets through: the error of its last check."""
+        """Raise the error of the last check, for a program that no run gets through."""
         raise self._places[-1](self._last_words)
 
-    def raise_any(self, fault: Fault) -> None:
-        """For what a run has left. This waits for the device."""
-        if self._places and (code := int(fault.code)):
-            raise self._places[code - 1](fault.words)
+    def raise_any(self, failure: Fault) -> None:
+        """Raise the failure that a run has left, if there is one. This waits for the device."""
+        if self._places and (code := int(failure.code)):
+            raise self._places[code - 1](failure.words)
 
 
 def _noted(old: Fault, ok: Any, code: int, words: Sequence[Any]) -> Fault:

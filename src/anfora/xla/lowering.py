@@ -11,7 +11,7 @@ import jax
 
 from anfora.boundary.signature import NDArray, Scalar, Translation
 from anfora.ir import Node
-from anfora.xla.arguments import Leaf, Path, Signature, as_tuples
+from anfora.xla.arguments import InputPath, Leaf, Signature, as_tuples
 from anfora.xla.arrays import as_pairs
 from anfora.xla.control import Staged
 from anfora.xla.failures import Fault
@@ -20,22 +20,28 @@ from anfora.xla.memory import Heap, allocated
 from anfora.xla.refusals import UnknownSizeError, UnsupportedError, refusal
 from anfora.xla.results import Results, contents
 from anfora.xla.tapes import Tape
-from anfora.xla.tracer import DeadEndError, Shared, Tracer
+from anfora.xla.tracer import CertainFailureError, Shared, Tracer
 
 
 class Outcome(NamedTuple):
+    """What one run of a program gives."""
+
     results: Any
     """The arrays of `Results`, or None if the program is sure to fail."""
     written: dict[int, Any]
     """The final contents of inputs, by their positions among the leaves."""
     fault: Fault
     ring_lengths: list[Any]
+    """How many records were pushed on each tape that is a ring."""
 
 
 class Lowered:
-    """`run` gives an `Outcome`. It must be called with JAX's 64-bit types on.
+    """A program traced into a JAX function. `run` takes the leaves, and gives an `Outcome`.
 
-    `written` are the NumPy arrays whose contents are wanted. `records` is how long to make rings.
+    It must be called with JAX's 64-bit types on. `to_host` says that the results are to be NumPy's.
+    `written` are the NumPy arrays whose contents are wanted. `records` is how long to make each
+    tape that is a ring. `is_again` says that the code has run before, and has printed what it
+    prints.
     """
 
     def __init__(
@@ -43,14 +49,14 @@ class Lowered:
         translation: Translation,
         *,
         to_host: bool,
-        written: Collection[Path] = (),
+        written: Collection[InputPath] = (),
         records: Mapping[Node, int] | None = None,
         is_again: bool = False,
     ) -> None:
         self._translation, self.signature = translation, Signature(translation)
         self._to_host, self._written, self._is_again = to_host, written, is_again
         self._shared = Shared(translation.program, records or {})
-        self.faults, self.host = self._shared.faults, self._shared.host
+        self.faults, self.host = self._shared.failures, self._shared.host
         self.results: Results | None = None
         self.rings: list[tuple[Node, Tape]] = []
         try:
@@ -71,7 +77,7 @@ class Lowered:
             for leaf, (path, layout) in zip(leaves, layouts.items(), strict=True)
         ]
         arrays = {n: x for n, x in enumerate(layouts.values()) if _is_numpys(x)}
-        with suppress(DeadEndError):
+        with suppress(CertainFailureError):
             remaining = iter(values)
             given = [as_tuples(layout, remaining) for layout in self.signature.layouts]
             (result,) = tracer.run(self._translation.program.entry, given)
@@ -89,7 +95,10 @@ class Lowered:
 
 @cache
 def _options() -> dict[str, Any]:
-    """On a CPU, a reduction that XLA hands to the YNNPACK library first has its operand stored."""
+    """Options for XLA's compiler: on a CPU, only matrix products go to the YNNPACK library.
+
+    A reduction that goes there first has its operand stored.
+    """
     options = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
     with suppress(jax.errors.JaxRuntimeError):  # Another version may not have the option.
         if jax.default_backend() == "cpu":

@@ -50,6 +50,7 @@ def _solve(a: Any, factors: Any, order: Any, b: Any, *, flip: bool = False) -> A
 
 
 def _unless_finite(redo: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    """The rule of an op that keeps a quick result if it is finite, and else gives `redo(a, b)`."""
     return lambda quick, a, b: lax.cond(jnp.isfinite(quick).all(), lambda *_: quick, redo, a, b)
 
 
@@ -62,7 +63,10 @@ def _between_factors(factor: Any, a: Any, *, flip: bool) -> Any:
 
 
 def _on_pairs(factorise: Callable[..., Any], *, can_fail: bool = True) -> Callable[..., Any]:
-    """JAX reports a failed iteration by NaN in the results."""
+    """The rule of an op that runs a factorisation, with complex numbers as pairs.
+
+    If it `can_fail`, a last result says whether it has. JAX reports that by NaN in the results.
+    """
 
     def rule(*operands: Any, **attrs: Any) -> tuple[Any, ...]:
         results = factorise(*(as_complex(x) if x.ndim == 3 else x for x in operands), **attrs)
@@ -116,3 +120,4 @@ RULES: dict[str, Callable[..., Any]] = {
     "complex_det": _on_pairs(jnp.linalg.det, can_fail=False),
     "complex_slogdet": _on_pairs(jnp.linalg.slogdet, can_fail=False),
 }
+"""The JAX function for each op, by the op's name."""

@@ -18,26 +18,28 @@ from jax import lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from anfora.xla.failures import Fault, Faults
+from anfora.xla.failures import Failures, Fault
 from anfora.xla.host import from_bytes, to_bytes
 
 Arrays = Sequence[Any]
 Pull = Callable[[Arrays, Arrays], Arrays]
+"""A transpose: (the operands that are not linear, the results' cotangents) -> cotangents."""
 
 
 class Step(ABC):
-    """A function of flat arrays."""
+    """A function from a list of arrays to a list of arrays. A call of it binds the primitive."""
 
     results: Arrays
-    """Their shapes and dtypes."""
-    faults: Faults
+    """The shapes and dtypes of the results."""
+    faults: Failures
     pull: Pull | None = None
-    """If it is linear in its last operands: their cotangents, from the others and the results'."""
+    """The transpose, if the function is linear in all operands after the first `point_size`."""
     point_size: int = 0
-    """How many operands it is not linear in."""
+    """How many leading operands the function is not linear in."""
 
     @abstractmethod
-    def run(self, *arrays: Any) -> tuple[Arrays, Fault]: ...
+    def run(self, *arrays: Any) -> tuple[Arrays, Fault]:
+        """Trace the function. Gives its results, and its failure."""
 
     @abstractmethod
     def push(self, arrays: Arrays, tangents: Arrays) -> Arrays:
@@ -48,11 +50,12 @@ class Step(ABC):
 
 
 def is_inexact(value: Any) -> bool:
+    """Whether an array is of floating-point or complex numbers."""
     return bool(jnp.issubdtype(value.dtype, jnp.inexact))
 
 
 class _Batched(Step):
-    """Its operands and results have the batch as their first axis, unless `axes` has None."""
+    """A step under `jax.vmap`. The batch is each array's first axis, unless `axes` has None."""
 
     def __init__(self, inner: Step, axes: Sequence[int | None], size: int) -> None:
         self._inner, self._axes = inner, list(axes)
@@ -62,9 +65,10 @@ class _Batched(Step):
         self.pull = inner.pull and self._pull
 
     def run(self, *arrays: Any) -> tuple[Arrays, Fault]:
-        results, faults = self._map(self._inner.run, tuple(self._axes))(*arrays)
-        first = jnp.argmax(jnp.append(faults.code != 0, True))
-        return results, jax.tree.map(lambda x: jnp.append(x, x.dtype.type(0))[first], faults)
+        results, failures = self._map(self._inner.run, tuple(self._axes))(*arrays)
+        # The batch fails as its first failing member does. If none fails, a zero is taken.
+        first = jnp.argmax(jnp.append(failures.code != 0, True))
+        return results, jax.tree.map(lambda x: jnp.append(x, x.dtype.type(0))[first], failures)
 
     def push(self, arrays: Arrays, tangents: Arrays) -> Arrays:
         return self._map(self._inner.push, (self._axes,) * 2)(list(arrays), list(tangents))  # type: ignore[no-any-return]
@@ -77,29 +81,31 @@ class _Batched(Step):
 
 def _run_now(*arrays: Any, step: Step) -> Arrays:
     with jax.enable_x64(True):
-        results, fault = step.run(*arrays)
-        step.faults.raise_any(fault)
+        results, failure = step.run(*arrays)
+        step.faults.raise_any(failure)
     return results
 
 
-def _raise_on_host(faults: Faults, fault: Fault) -> Any:
+def _raise_on_host(failures: Failures, failure: Fault) -> Any:
     def report(code: Any, data: Any) -> None:
-        words = from_bytes(np.array(data), [len(fault.words)], np.dtype(np.int64))
-        faults.raise_any(Fault(code, tuple(words)))
+        words = from_bytes(np.array(data), [len(failure.words)], np.dtype(np.int64))
+        failures.raise_any(Fault(code, tuple(words)))
 
     answer = jax.ShapeDtypeStruct((), bool)
-    return jax.pure_callback(report, answer, fault.code, to_bytes(jnp.stack(fault.words)))
+    return jax.pure_callback(report, answer, failure.code, to_bytes(jnp.stack(failure.words)))
 
 
 def _lower(context: Any, *operands: Any, step: Step) -> Any:
+    """The primitive's lowering. A failure is raised by a callback, and leaves NaNs or zeros."""
+
     def run(*arrays: Any) -> Arrays:
-        results, fault = step.run(*arrays)
+        results, failure = step.run(*arrays)
         if not step.faults.are_possible:
             return results
-        has_failed = fault.code != 0
+        has_failed = failure.code != 0
         if not context.module_context.lowering_parameters.for_export:  # That has no Python to call.
             has_failed = lax.cond(
-                has_failed, partial(_raise_on_host, step.faults, fault), lambda: np.False_
+                has_failed, partial(_raise_on_host, step.faults, failure), lambda: np.False_
             )
         return [
             jnp.where(has_failed, x.dtype.type(np.nan if is_inexact(x) else 0), x) for x in results

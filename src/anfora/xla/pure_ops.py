@@ -27,11 +27,11 @@ _EXPANDED = """
     cofactors det det_sign is_regular log_det logistic lu_factors minmax_grad observed pinv
 """
 EXPANDED = {OPS[name] for name in _EXPANDED.split()}
-"""The ops whose own expansions serve."""
+"""The ops that have no JAX function here, and are replaced by their expansions."""
 
 
 def applied(node: Apply, operands: Sequence[Any]) -> Any:
-    """The op's rule, kept from being merged with its neighbours into other arithmetic."""
+    """Run a node's JAX function, and keep XLA from merging it inexactly with its neighbours."""
     value = RULES[node.op](*_shielded(node, operands), **node.attrs)
     if node.op not in (multiply, exp, exp2, power, sqrt) or node.dtype.kind != "f":
         return value

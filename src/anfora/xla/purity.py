@@ -16,11 +16,12 @@ from anfora.errors import CompileError
 
 _MOST_ANSWERS = 2**14
 _ANSWERS: OrderedDict[int, int] = OrderedDict()
-"""The digests of the latest answers, by those of their questions."""
+"""The digests of the latest callbacks' results, by a hash of the callback and its arguments."""
 _LOCK = threading.Lock()
 
 
 def call_checked(request: PythonCall, arrays: Sequence[Any], *, is_again: bool) -> None:
+    """Run a callback. A first run notes its result, and a second must give the same one."""
     question = hash((repr(request.key), digest_of(arrays)))
     run_with(None, request.function, *arrays)
     answer = digest_of(arrays[: request.outputs])

@@ -25,34 +25,39 @@ class UnsupportedError(Exception):
 
 
 class UnknownSizeError(UnsupportedError):
+    """A size is not known while tracing. Unrolling the loop around it may help."""
+
     def __init__(self) -> None:
         super().__init__("an array whose shape depends on data")
 
 
 def refusal(what: str, position: Position | None) -> CompileError:
+    """The error that tells the user that XLA cannot compile `what`."""
     advice = 'Use the native back end (backend="native") for this function.'
     return CompileError(f"the XLA back end cannot compile {what}", position, advice)
 
 
 def is_known(value: Any) -> bool:
-    """Scalars that do not depend on data stay NumPy's, so that they can serve as sizes."""
+    """Whether a scalar is known while tracing. Those stay NumPy's, so that they can be sizes."""
     return isinstance(value, (int, np.generic))
 
 
 def is_flushed(number: Any) -> bool:
-    """No option of XLA's keeps a CPU from reading a subnormal number as zero."""
+    """Whether XLA would read this number as zero. On a CPU, it does so with any subnormal one."""
     is_float = isinstance(number, (float, np.floating))
     is_subnormal = is_float and 0 < abs(number) < np.finfo(type(number)).smallest_normal
     return is_subnormal and jax.default_backend() == "cpu"
 
 
 def known(size: Any) -> int:
+    """A size as an int. It raises `UnknownSizeError` if the size depends on data."""
     if not is_known(size):
         raise UnknownSizeError
     return int(size)
 
 
 def refuse_dynamic_structure(translation: Translation) -> None:
+    """Refuse a program that has recursion or tables."""
     recursive = recursive_graphs(translation.program)
     for node in translation.program.nodes():
         if not recursive.isdisjoint(graphs_run_by(node)):

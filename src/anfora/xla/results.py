@@ -14,7 +14,7 @@ from anfora.ir import Apply
 from anfora.ir.types import INT
 from anfora.xla.arguments import Leaf, as_objects
 from anfora.xla.arrays import as_complex
-from anfora.xla.memory import Buffer, Heap, Pointer
+from anfora.xla.memory import Heap, HeapBuffer, Pointer
 
 
 def _leaves(value: Any, layout: Layout) -> Iterator[tuple[Any, Leaf]]:
@@ -28,23 +28,25 @@ def _leaves(value: Any, layout: Layout) -> Iterator[tuple[Any, Leaf]]:
 
 
 def contents(value: Any, layout: Leaf, heap: Heap) -> Any:
+    """A leaf of the IR as one JAX array: a reference is loaded, and pairs become complex."""
     if isinstance(layout, Scalar):
         return lax.complex(*value) if layout.dtype.kind == "c" else value
     return as_complex(value.load(heap)) if layout.type.dtype.kind == "c" else value.load(heap)
 
 
 class Results:
-    """`arrays` are what the traced function returns.
+    """Takes a program's result apart into `arrays` while tracing, and rebuilds it after each run.
 
     `inputs` has the positions of the buffers that stand for NumPy's arrays, if the results are to
     be NumPy's too. Then a view of an input, or of another result, is made again on the host.
     """
 
     def __init__(
-        self, value: Any, layout: Layout, heap: Heap, inputs: Mapping[Buffer, int] | None
+        self, value: Any, layout: Layout, heap: Heap, inputs: Mapping[HeapBuffer, int] | None
     ) -> None:
         leaves = list(_leaves(value, layout))
         self._layout, self._leaves, self._inputs = layout, [x for _, x in leaves], inputs or {}
+        # A shared buffer leaves the device once, and each result in it as the steps of its view.
         pointers = [x for x, _ in leaves if isinstance(x, Pointer) and inputs is not None]
         uses = Counter(b for x in pointers for b in {view.buffer for view in x.views})
         aliased = [
@@ -54,20 +56,22 @@ class Results:
         ]
         buffers = dict.fromkeys(view.buffer for x in aliased for view in x.views)
         self._fresh = [buffer for buffer in buffers if buffer not in self._inputs]
-        self._views: dict[int, list[tuple[Buffer, list[Apply]]]] = {}
+        self._views: dict[int, list[tuple[HeapBuffer, list[Apply]]]] = {}
         items = []
-        for n, (leaf, kind) in enumerate(leaves):
+        for n, (leaf, leaf_layout) in enumerate(leaves):
             if any(leaf is x for x in aliased):
                 self._views[n] = [(v.buffer, [s.node for s in v.steps]) for v in leaf.views]
-                items.append((leaf.choice, [[s.operands for s in v.steps] for v in leaf.views]))
+                items.append((leaf.which, [[s.operands for s in v.steps] for v in leaf.views]))
             else:
-                items.append(contents(leaf, kind, heap))
+                items.append(contents(leaf, leaf_layout, heap))
         self.arrays = items, [heap[buffer] for buffer in self._fresh]
 
     def on_device(self, arrays: Any) -> Any:
+        """The result of a run, made of JAX's arrays."""
         return as_objects(self._layout, iter(arrays[0]))
 
     def on_host(self, arrays: Any, inputs: Sequence[Any]) -> Any:
+        """The result of a run, made of NumPy's arrays. `inputs` are the call's leaves."""
         items, fresh = arrays
         memory = {buffer: inputs[n] for buffer, n in self._inputs.items()}
         memory |= zip(self._fresh, map(np.array, fresh), strict=True)
@@ -77,9 +81,9 @@ class Results:
                 return layout.cls(np.asarray(items[n])[()])
             if n not in self._views:
                 return _with_flags(np.array(items[n], order="C"), layout)
-            choice, operands = items[n]
-            buffer, steps = self._views[n][int(choice)]
-            return _with_flags(_view(memory[buffer], steps, operands[int(choice)], layout), layout)
+            which, operands = items[n]
+            buffer, steps = self._views[n][int(which)]
+            return _with_flags(_view(memory[buffer], steps, operands[int(which)], layout), layout)
 
         return as_objects(self._layout, (made(*pair) for pair in enumerate(self._leaves)))
 

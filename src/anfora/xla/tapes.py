@@ -23,15 +23,17 @@ from anfora.ir.types import Ref
 from anfora.ops.control import UNBOUNDED, loop
 from anfora.ops.differentiation.tape import tape_push
 from anfora.xla.crossings import Crossing, Packed, has_identity
-from anfora.xla.memory import Cell, Heap
+from anfora.xla.memory import Heap, HeapLocation
 from anfora.xla.refusals import UnknownSizeError
 
 RING_BYTES, LEAST_RING_RECORDS, _MOST_RING_BYTES = 2**23, 64, 2**31
 _MOST_SPARE_BYTES = 2**26
-"""That a tape may reserve for trips which might not happen."""
+"""The most that a tape may reserve for trips which might not happen."""
 
 
 class Contents(NamedTuple):
+    """What a tape holds: its number of records, and one stacked array for each field."""
+
     length: Any
     end: Any
     """A ring holds the records just before this position, or before `length` if that is less."""
@@ -39,7 +41,7 @@ class Contents(NamedTuple):
 
 
 def loops_around(push: Apply, tape: Node) -> list[Apply]:
-    """Those that run within the tape's life."""
+    """The loops around a push that run within the tape's life, innermost first."""
     found, node = [], push
     while node.graph is not tape.graph and (site := site_of(node.graph)):
         found += [site] * (site.op is loop)
@@ -48,13 +50,17 @@ def loops_around(push: Apply, tape: Node) -> list[Apply]:
 
 
 def _is_exact(site: Apply) -> bool:
+    """Whether a loop's number of trips is a constant."""
     return (
         isinstance(site.args[0], Constant) and constant_of(regions_of(site)[0].results[0]) is False
     )
 
 
-class Tape(Cell):
-    """Its place in the heap holds `Contents`. `records` is how many an earlier run has needed."""
+class Tape(HeapLocation):
+    """A tape, whose location in the heap holds `Contents`.
+
+    `records` is how many an earlier run has needed, or zero.
+    """
 
     def __init__(self, node: Apply, aliases: Aliases, depth: int, records: int = 0) -> None:
         pushes = [user for user in node.uses if user.op is tape_push]
@@ -62,6 +68,7 @@ class Tape(Cell):
         self._crossing = Crossing(fields, aliases, depth)
         self._record = [_stored_type(field, aliases) for field in fields]
         size = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(self._record)) or 1
+        # Each push runs at most as often as the product of the counts of the loops around it.
         nests = [loops_around(push, node) for push in pushes]
         bound = sum(math.prod(max(interval(x.args[0])[1], 0) for x in nest) for nest in nests)
         is_exact = all(_is_exact(site) for nest in nests for site in nest)
@@ -71,11 +78,11 @@ class Tape(Cell):
         self._most_records = max(_MOST_RING_BYTES // size, self.capacity)
         self.writers = {statement_in(node.graph, push) for push in pushes}
         """The statements that push, in the graph that makes the tape."""
-        self.rewrites: list[Callable[[Contents], Contents]] = []
+        self.reruns: list[Callable[[Contents], Contents]] = []
         """For a ring: each runs one of the writers again."""
 
     def capacity_for(self, length: int) -> int:
-        """A quarter more than a run has needed, so that a slightly longer one fits too."""
+        """The capacity after a run of this length. It grows with a quarter to spare."""
         is_enough = length <= self.capacity
         return self.capacity if is_enough else min(length + length // 4, self._most_records)
 
@@ -110,6 +117,8 @@ class Tape(Cell):
         return tuple(self._crossing.unpack(jax.tree.map(read, heap[self].columns), heap, depth))
 
     def _holding(self, position: Any, contents: Contents) -> Contents:
+        """A ring's contents, filled again by running its writers if it lacks this record."""
+
         def lacks(contents: Contents) -> Any:
             is_lost = position < jnp.minimum(contents.end, contents.length) - self.capacity
             return (position >= 0) & (is_lost | (position >= contents.end))
@@ -118,8 +127,8 @@ class Tape(Cell):
             new = Contents(
                 np.int64(0), (position // self.capacity + 1) * self.capacity, old.columns
             )
-            for rewrite in self.rewrites:
-                new = rewrite(new)
+            for rerun in self.reruns:
+                new = rerun(new)
             return new._replace(length=old.length)
 
         # This runs at most once. Under `jax.vmap` a `cond` would run at every read.

@@ -21,29 +21,32 @@ from anfora.ops.arrays.sizes import dim
 from anfora.ops.callback import callback, calls_back, journal
 from anfora.ops.differentiation import tape
 from anfora.xla import arrays
-from anfora.xla.failures import Faults
+from anfora.xla.failures import Failures
 from anfora.xla.host import Host
-from anfora.xla.memory import Heap, Pointer, Step, allocated
+from anfora.xla.memory import Heap, Pointer, ViewStep, allocated
 from anfora.xla.pure_ops import RULES, applied
 from anfora.xla.refusals import SUBNORMAL, UnsupportedError, is_flushed, is_known
 from anfora.xla.tapes import Contents, Tape
 from anfora.xla.tiling import Band, in_bands
 from anfora.xla.views import Selection
 
-Handler = Callable[..., Any]
-HANDLERS: dict[Op, Handler] = {}
-"""(tracer, node, *operands) -> value, for the ops that need more than their operands."""
+OpTracer = Callable[..., Any]
+"""Traces one op: (tracer, node, *operands) -> value."""
+OP_TRACERS: dict[Op, OpTracer] = {}
+"""For the ops that need more than their operands, such as the heap."""
 
 
-def handles(*ops: Op) -> Callable[[Handler], Handler]:
-    def register(handler: Handler) -> Handler:
-        HANDLERS.update(dict.fromkeys(ops, handler))
-        return handler
+def traces(*ops: Op) -> Callable[[OpTracer], OpTracer]:
+    """Register the decorated function as the `OpTracer` of these ops."""
+
+    def register(op_tracer: OpTracer) -> OpTracer:
+        OP_TRACERS.update(dict.fromkeys(ops, op_tracer))
+        return op_tracer
 
     return register
 
 
-class DeadEndError(Exception):
+class CertainFailureError(Exception):
     """A check is sure to fail, so the shapes of what follows it need not fit."""
 
 
@@ -51,8 +54,8 @@ class Shared:
     """What all the tracers of one program have in common."""
 
     def __init__(self, program: Program, records: Mapping[Node, int]) -> None:
-        self.aliases, self.faults = Aliases(program), Faults(program)
-        self.host, self.calls_back = Host(self.faults), calls_back(program.entry)
+        self.aliases, self.failures = Aliases(program), Failures(program)
+        self.host, self.calls_back = Host(self.failures), calls_back(program.entry)
         self.is_on_one_cpu = [device.platform for device in jax.devices()] == ["cpu"]
         self.records = records
         """For the tapes that are rings, how many records to make room for."""
@@ -60,25 +63,31 @@ class Shared:
 
 @dataclass
 class Tracer:
-    """A tensor is a JAX array or a NumPy scalar, and a reference is a `Pointer`."""
+    """An interpreter of the IR that runs on JAX's tracers.
+
+    A tensor is a JAX array or a NumPy scalar, and a reference is a `Pointer`.
+    """
 
     shared: Shared
     heap: Heap
     values: ChainMap[Node, Any] = field(default_factory=ChainMap)
     depth: int = 0
+    """How many JAX loops and branches lie around the code that is being traced."""
     is_again: bool = False
     """Whether this code has run before, and has already printed what it prints."""
     rings: list[tuple[Apply, Tape]] = field(default_factory=list)
+    """The tapes made at this depth that are rings, each with its node."""
 
     def nested(self, heap: Heap) -> Tracer:
-        """For code within a JAX loop or branch."""
+        """A tracer for the code within a JAX loop or branch, with its own copy of `heap`."""
         return replace(
             self, heap=dict(heap), values=self.values.new_child(), depth=self.depth + 1, rings=[]
         )
 
     @property
     def is_running(self) -> Any:
-        return self.shared.faults.is_running(self.heap)
+        """The traced condition that nothing has failed so far."""
+        return self.shared.failures.is_running(self.heap)
 
     def value_of(self, node: Node) -> Any:
         if isinstance(node, Constant):
@@ -93,7 +102,7 @@ class Tracer:
                 continue
             for _, ring in self.rings:
                 if node in ring.writers:
-                    ring.rewrites.append(self._rewriter(node, ring))
+                    ring.reruns.append(self._rerun_of(node, ring))
             try:
                 self.values[node] = self._evaluate(node)
             except UnsupportedError as error:
@@ -106,15 +115,15 @@ class Tracer:
 
     def _apply(self, node: Apply, operands: list[Any]) -> Any:
         op = node.op
-        if op in HANDLERS:
-            return HANDLERS[op](self, node, *operands)
+        if op in OP_TRACERS:
+            return OP_TRACERS[op](self, node, *operands)
         if is_scalar(node.type) and all(map(is_known, operands)):
             with np.errstate(all="ignore"):
                 return node.dtype.type(op.reference(*operands, **node.attrs))
         if op.is_view:
             base, *bounds = operands
             if isinstance(base, Pointer):
-                return base.then(Step(node, bounds), self.depth)
+                return base.then(ViewStep(node, bounds), self.depth)
             return Selection(base.shape).then(op, bounds, node.attrs).read(jnp.asarray(base))
         if op not in RULES:
             raise UnsupportedError(f"{op.name}, which it has no routine for")
@@ -122,50 +131,53 @@ class Tracer:
             raise UnsupportedError(SUBNORMAL)
         return applied(node, operands)
 
-    def _rewriter(self, writer: Apply, ring: Tape) -> Callable[[Contents], Contents]:
-        """Memory is values here, so keeping its present state for a second run takes no copy."""
+    def _rerun_of(self, writer: Apply, ring: Tape) -> Callable[[Contents], Contents]:
+        """A function that runs one of a ring's writers again, from the present state.
+
+        Memory is values here, so keeping that state takes no copy.
+        """
         host = self.shared.host
         start = host.for_second_run(self.heap) if self.shared.calls_back else self.heap[host]
         heap: Heap = {**self.heap, host: start}
 
-        def rewrite(contents: Contents) -> Contents:
+        def rerun(contents: Contents) -> Contents:
             again = replace(self, heap={**heap, ring: contents}, is_again=True, rings=[])
             again._evaluate(writer)
             return again.heap[ring]  # type: ignore[no-any-return]
 
-        return rewrite
+        return rerun
 
 
-@handles(containers.make_tuple)
+@traces(containers.make_tuple)
 def _make_tuple(tracer: Tracer, node: Apply, *items: Any) -> Any:
     return items
 
 
-@handles(containers.tuple_getitem)
+@traces(containers.tuple_getitem)
 def _tuple_getitem(tracer: Tracer, node: Apply, items: Any) -> Any:
     return items[node.attrs["index"]]
 
 
-@handles(dim)
+@traces(dim)
 def _dim(tracer: Tracer, node: Apply, array: Any) -> Any:
     return np.int64(array.shape[node.attrs["axis"]])
 
 
-@handles(control.check)
+@traces(control.check)
 def _check(tracer: Tracer, node: Apply, ok: Any, *values: Any) -> Any:
     if not (is_known(ok) and ok):
-        tracer.shared.faults.check(tracer.heap, node, ok, *values)
+        tracer.shared.failures.check(tracer.heap, node, ok, *values)
         if is_known(ok):
-            raise DeadEndError
+            raise CertainFailureError
     return ()
 
 
-@handles(output.print_, output.warn, callback)
+@traces(output.print_, output.warn, callback)
 def _call_python(tracer: Tracer, node: Apply, *values: Any) -> Any:
     return tracer.shared.host.call(tracer.heap, node, values, is_again=tracer.is_again)
 
 
-@handles(journal)
+@traces(journal)
 def _journal(tracer: Tracer, node: Apply, operand: Any) -> Any:
     return tracer.shared.host.act(tracer.heap, node.attrs["action"], operand)
 
@@ -173,17 +185,17 @@ def _journal(tracer: Tracer, node: Apply, operand: Any) -> Any:
 # Memory
 
 
-@handles(memory.ref)
+@traces(memory.ref)
 def _ref(tracer: Tracer, node: Apply, value: Any) -> Any:
     return allocated(tracer.heap, value, tracer.depth)
 
 
-@handles(memory.load)
+@traces(memory.load)
 def _load(tracer: Tracer, node: Apply, pointer: Pointer) -> Any:
     return pointer.load(tracer.heap)
 
 
-@handles(memory.store, memory.accumulate, scatter_add)
+@traces(memory.store, memory.accumulate, scatter_add)
 def _write(tracer: Tracer, node: Apply, pointer: Pointer, value: Any, *indices: Any) -> Any:
     def change(old: Any) -> Any:
         if node.op is scatter_add:
@@ -197,7 +209,7 @@ def _write(tracer: Tracer, node: Apply, pointer: Pointer, value: Any, *indices: 
 # Tapes
 
 
-@handles(tape.new_tape)
+@traces(tape.new_tape)
 def _new_tape(tracer: Tracer, node: Apply) -> Any:
     made = Tape(node, tracer.shared.aliases, tracer.depth, tracer.shared.records.get(node, 0))
     tracer.heap[made] = made.empty()
@@ -205,17 +217,17 @@ def _new_tape(tracer: Tracer, node: Apply) -> Any:
     return made
 
 
-@handles(tape.tape_push)
+@traces(tape.tape_push)
 def _tape_push(tracer: Tracer, node: Apply, target: Tape, *values: Any) -> Any:
     target.push(tracer.heap, values)
     return ()
 
 
-@handles(tape.tape_length)
+@traces(tape.tape_length)
 def _tape_length(tracer: Tracer, node: Apply, target: Tape) -> Any:
     return tracer.heap[target].length
 
 
-@handles(tape.tape_get)
+@traces(tape.tape_get)
 def _tape_get(tracer: Tracer, node: Apply, source: Tape, position: Any) -> Any:
     return source.get(tracer.heap, position, tracer.depth)

@@ -1,4 +1,4 @@
-"""What a compiled function calls: XLA's code at once, or else a description for `primitive`."""
+"""The variants of the XLA back end: one that runs at once, and one that `to_jax` runs later."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from anfora.boundary.signature import (
 )
 from anfora.errors import CompileError
 from anfora.ir import Node
-from anfora.xla.arguments import Path, Signature
+from anfora.xla.arguments import InputPath, Signature
 from anfora.xla.lowering import Lowered, Outcome
 from anfora.xla.pure_ops import expand_for_xla
 from anfora.xla.refusals import (
@@ -38,9 +38,9 @@ def _prepare(translation: Translation) -> None:
 
 
 class Variant:
-    """The results are JAX's arrays if any argument is one, and otherwise NumPy's."""
+    """Runs a program by XLA. The results are JAX's arrays if any argument is, and else NumPy's."""
 
-    def __init__(self, translation: Translation, written: Collection[Path]) -> None:
+    def __init__(self, translation: Translation, written: Collection[InputPath]) -> None:
         _prepare(translation)
         self._translation, self._signature = translation, (signature := Signature(translation))
         leaves = signature.leaves
@@ -79,13 +79,14 @@ class Variant:
         return lowered.results.on_device(outcome.results)
 
     def _overlap(self, leaves: Sequence[Any], written: Collection[int]) -> bool:
+        """Whether an array that is written may share memory with itself or with another."""
         pairs = ((leaves[n], leaves[k]) for n in written for k in self._numpys if k != n)
         return any(overlaps_itself(leaves[n]) for n in written) or any(
             np.may_share_memory(*pair) for pair in pairs
         )
 
     def _placed(self, leaf: Any) -> Any:
-        """Where a mesh's axes are explicit, XLA is left to choose how each result is sharded."""
+        """A leaf with its mesh's explicit axes made automatic, so that XLA shards the results."""
         if isinstance(leaf, jax.core.Tracer):
             cause = "this function cannot run within a transform of JAX's"
             raise CompileError(cause, self._translation.start, "Use anfora.to_jax(f).")
@@ -113,7 +114,10 @@ class Prepared(NamedTuple):
 
 
 def preparer(translation: Translation, *, is_again: bool) -> Callable[..., Any]:
-    """A variant that only matches its arguments. Each array is a copy that it may write."""
+    """A variant that only matches its arguments, and gives a `Prepared` call.
+
+    That call works on copies of the arrays, so the caller sees none of its writes.
+    """
     _prepare(translation)
     lowered = Lowered(translation, to_host=False, is_again=is_again)
 

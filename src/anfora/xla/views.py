@@ -26,6 +26,8 @@ Shape = tuple[int, ...]
 
 @dataclass(frozen=True)
 class _Range:
+    """`count` positions along one axis. Only the start may depend on data."""
+
     start: Any
     count: int
     step: int = 1
@@ -49,7 +51,11 @@ def _shifted(position: Any, offset: Any) -> Any:
 
 @dataclass(frozen=True)
 class _Window:
-    """`ranges` are by axis of the array. `axes` gives that of each axis of the view, if any."""
+    """A strided box within an array, with its axes rearranged.
+
+    `ranges` has one range for each axis of the array. `axes` gives, for each axis of the view, the
+    array's axis that it runs along, or None for an added one.
+    """
 
     ranges: tuple[_Range, ...]
     axes: tuple[int | None, ...]
@@ -83,7 +89,7 @@ class _Window:
         return tuple(slice(None, None, along.step) for along in self.ranges)
 
     def _fits(self, array: Array) -> bool:
-        """One that does not is only reached after a check has failed."""
+        """Whether the window fits in the array, as it does unless a check has failed."""
         return all(along.span <= n for along, n in zip(self.ranges, array.shape, strict=True))
 
     def _block(self, array: Array) -> Array:
@@ -141,6 +147,7 @@ class Selection:
     _stages: tuple[_Window | _Reshaped | _Diagonal, ...] = ()
 
     def then(self, op: Op, operands: Sequence[Any], attrs: dict[str, Any]) -> Selection:
+        """The part that one more of the IR's views selects from this one."""
         stages, shape = list(self._stages), self.shape
         if op is views.reshape:
             stages.append(_Reshaped(tuple(map(known, fill_sizes(attrs["shape"], operands)))))

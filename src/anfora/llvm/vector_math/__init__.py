@@ -23,7 +23,7 @@ from anfora.llvm.vector_math.lanes import fill_gaps
 
 
 def _by_name(*functions: Callable[..., Value]) -> dict[str, Callable[..., Value]]:
-    """By their names in C, or else in `scipy.special`."""
+    """The functions by their names in C, or else in `scipy.special`."""
     return {function.__name__.rstrip("_"): function for function in functions}
 
 
@@ -41,7 +41,7 @@ _WITH_GAPS = _by_name(
     *(powers.pow_, powers.hypot, powers.cbrt),
     *(special.lgamma, special.digamma, likelihoods.logit),
 )
-"""These give NaN for rare arguments, and leave them to the scalar routine."""
+"""These give NaN for rare arguments, their *gaps*, and leave those to the scalar routine."""
 
 
 def call(name: str, routine: Callable[..., Value], *args: Value) -> Value:

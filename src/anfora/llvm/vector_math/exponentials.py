@@ -33,7 +33,7 @@ class Octave:
 
     @classmethod
     def nearest(cls, x: Value, factor: float) -> Octave:
-        """To `x * factor`."""
+        """The octave whose k is the integer nearest to `x * factor`."""
         offset = format_of(x).rounder + 2 * format_of(x).bias
         shifted = multiply_add(x, factor, offset)
         return cls(shifted - offset, bits_of(shifted))
@@ -48,14 +48,15 @@ class Octave:
         return with_exponent(half), with_exponent(self._twice_biased - half)
 
     def times_one_plus(self, excess: Value) -> Value:
+        """2**k * (1 + excess)"""
         first, second = self.factors()
         return multiply_add(excess, first, first) * second
 
 
 def saturated(x: Value, unit: float = float(LN2)) -> Value:
-    """Limited to just beyond where 2**(x / unit) rounds to zero and to infinity."""
-    form = format_of(x)
-    return clamp(x, -(form.bias + form.fraction_bits + 2) * unit, (form.bias + 1.2) * unit)
+    """`x`, clamped to just beyond where 2**(x / unit) rounds to zero and to infinity."""
+    format_ = format_of(x)
+    return clamp(x, -(format_.bias + format_.fraction_bits + 2) * unit, (format_.bias + 1.2) * unit)
 
 
 def reduce_exponential(x: Value) -> tuple[Octave, Value]:
@@ -78,7 +79,7 @@ def exp2(x: Value) -> Value:
 
 
 def _unless_tiny(x: Value, result: Value) -> Value:
-    """For a function that starts as x, whose scaled steps would lose subnormals and -0."""
+    """`result`, but `x` itself where that is tiny: scaled steps would lose subnormals and -0."""
     return select(fabs(x) < 2.0 ** -(format_of(x).fraction_bits + 2), x, result)
 
 
@@ -96,7 +97,7 @@ def _quarter_exponential(x: Value) -> tuple[Value, Value]:
 
 def sinh(x: Value) -> Value:
     scale, excess = _quarter_exponential(x)
-    quarter = multiply_add(scale, excess, scale - 0.25)  # Of expm1(|x|).
+    quarter = multiply_add(scale, excess, scale - 0.25)  # expm1(|x|) / 4
     size = multiply_add(quarter / (quarter + 0.25), 0.5, quarter * 2.0)
     return _unless_tiny(x, copysign(size, x))
 

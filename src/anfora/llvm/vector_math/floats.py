@@ -17,8 +17,11 @@ PI = Fraction("3.141592653589793238462643383279502884197169399375105820974945")
 
 @dataclass(frozen=True)
 class Format:
+    """An IEEE 754 binary format."""
+
     scalar: type[np.floating[Any]]
     integer: str
+    """The LLVM integer type of the same width."""
     fraction_bits: int
     bias: int
 
@@ -56,7 +59,7 @@ def from_bits(bits: Value) -> Value:
 
 
 def shift_right(bits: Value, count: int) -> Value:
-    """Unsigned, since AVX2 has no signed shift of 64 bits."""
+    """A logical shift, since AVX2 has no arithmetic shift of 64 bits."""
     return bits.code.binary("lshr", bits, bits.like(count))
 
 
@@ -92,7 +95,7 @@ def select(condition: Value, if_true: Any, if_false: Any) -> Value:
 
 
 def at_most(x: Value, high: float) -> Value:
-    """NaN passes through."""
+    """The lesser of `x` and `high`. NaN passes through."""
     return select(x > high, high, x)
 
 
@@ -101,13 +104,16 @@ def clamp(x: Value, low: float, high: float) -> Value:
 
 
 def is_moderate(size: Value) -> Value:
-    """Whether it is far enough from overflow and underflow for a few steps to be safe."""
-    form = format_of(size)
-    return (size > form.tiny * 2.0**form.fraction_bits) & (size < 2.0 ** (form.bias - 4))
+    """Whether a magnitude is far enough from overflow and underflow for a few steps to be safe."""
+    format_ = format_of(size)
+    return (size > format_.tiny * 2.0**format_.fraction_bits) & (size < 2.0 ** (format_.bias - 4))
 
 
 def polynomial(x: Value, by_type: Mapping[str, Sequence[float]]) -> Value:
-    """By Estrin's scheme, whose chains are short. The constant is added last, for accuracy."""
+    """Evaluate at `x` the polynomial for its type, whose coefficients are lowest degree first.
+
+    This is Estrin's scheme, whose chains are short. The constant is added last, for accuracy.
+    """
     constant, *terms = map(x.like, by_type[x.type])
     power = x
     while len(terms) > 1:

@@ -1,7 +1,8 @@
 """Calls of scalar routines from a loop that is vectorised all the same.
 
-LLVM's vectoriser replaces a call by the "variant" of the callee that has the loop's width. Unlike
-the loop's body, a variant may branch, so it can skip the routine when no lane needs it.
+LLVM's vectoriser replaces a call by the callee's vector version for the loop's width, which the
+attribute `vector-function-abi-variant` names. Unlike the loop's body, that version may branch, so
+it can skip the routine when no lane needs it.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from anfora.llvm.code import I1, I32, I64, POINTER, Code, Value, in_double
 
 _WIDTHS = (4, 8)
 _PURE = "exported memory(none) willreturn"
-"""Exported, or LLVM would drop the variants and change the parameters before it vectorises."""
+"""Exported, or LLVM would drop the versions and change the parameters before it vectorises."""
 
 
 def fill_gaps(label: str, routine: Callable[..., Value], *operands: Value) -> Value:
@@ -20,8 +21,8 @@ def fill_gaps(label: str, routine: Callable[..., Value], *operands: Value) -> Va
     code, type_, count = operands[0].code, operands[0].type, len(operands)
     name = f"fill_{label}.{type_}"
     if name not in code.module.functions:
-        variants = ",".join(f"_ZGV_LLVM_N{n}{'v' * count}_{name}({name}.{n})" for n in _WIDTHS)
-        traits = f'{_PURE} noinline "vector-function-abi-variant"="{variants}"'
+        versions = ",".join(f"_ZGV_LLVM_N{n}{'v' * count}_{name}({name}.{n})" for n in _WIDTHS)
+        traits = f'{_PURE} noinline "vector-function-abi-variant"="{versions}"'
         scalar = Code(code.module, name, type_, [type_] * count, traits)
         value, *args = scalar.parameters
         with scalar.when(value.differs(value)):
@@ -29,28 +30,28 @@ def fill_gaps(label: str, routine: Callable[..., Value], *operands: Value) -> Va
         scalar.finish(value)
         lane_loop = _write_lane_loop(scalar, routine)
         for width in _WIDTHS:
-            _write_variant(scalar, lane_loop, width)
+            _write_vector_version(scalar, lane_loop, width)
     return code.call(type_, name, *operands)
 
 
 def _write_lane_loop(scalar: Code, routine: Callable[..., Value]) -> Code:
     """A function of (width, an array for each operand) that fills the first array's gaps.
 
-    It must not call `scalar`: LLVM would vectorise that into a call of a variant, without end.
+    It must not call `scalar`: LLVM would vectorise that into a vector version's call, without end.
     """
     type_, parameters = scalar.result, [I64, *[POINTER] * len(scalar.parameters)]
     code = Code(scalar.module, f"{scalar.name}.lanes", I32, parameters, "noinline optsize")
     width, *arrays = code.parameters
     with code.loop(width) as (lane, _):
-        cells = [code.offset(array, lane, type_) for array in arrays]
-        value, *args = (code.load(type_, cell) for cell in cells)
+        places = [code.offset(array, lane, type_) for array in arrays]
+        value, *args = (code.load(type_, place) for place in places)
         with code.when(value.differs(value)):
-            code.store(cells[0], in_double(routine, *args))
+            code.store(places[0], in_double(routine, *args))
     code.finish(code.constant(I32, 0))
     return code
 
 
-def _write_variant(scalar: Code, lane_loop: Code, width: int) -> None:
+def _write_vector_version(scalar: Code, lane_loop: Code, width: int) -> None:
     vector = f"<{width} x {scalar.result}>"
     parameters = [vector] * len(scalar.parameters)
     code = Code(

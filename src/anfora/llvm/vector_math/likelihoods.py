@@ -27,7 +27,7 @@ def log_expit(x: Value) -> Value:
 
 
 def logit(x: Value) -> Value:
-    """From the nearer end, so that nothing cancels at a half. NaN where the odds overflow."""
+    """Works from the nearer of 0 and 1, so nothing cancels at a half. NaN if the odds overflow."""
     nearer, excess = select(x < 0.5, x, 1.0 - x), multiply_add(x, 2.0, -1.0)
     size = log1p(fabs(excess) / nearer)
     return select(nearer >= format_of(x).tiny, copysign(size, excess), math.nan)

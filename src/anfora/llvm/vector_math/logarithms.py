@@ -27,25 +27,25 @@ _LN10 = Fraction("2.302585092994045684017991454684364207601")
 
 
 def _exponent_field(x: Value) -> Value:
-    """Of the power of two that is within a factor of sqrt(2) of a normal `x`."""
+    """The biased exponent of the power of two within a factor of sqrt(2) of a normal `x`."""
     carry = bits_of(x.like(1.0)) - bits_of(x.like(math.sqrt(0.5)))
     return shift_right(bits_of(x) + carry, format_of(x).fraction_bits)
 
 
 def _unbiased(field: Value, x: Value) -> Value:
-    """As a float like `x`. AVX2 has no conversion from 64 bits."""
-    form = format_of(x)
-    return from_bits(field | bits_of(x.like(form.rounder))) - (form.rounder + form.bias)
+    """A biased exponent's value, as a float like `x`. AVX2 has no conversion from 64 bits."""
+    format_ = format_of(x)
+    return from_bits(field | bits_of(x.like(format_.rounder))) - (format_.rounder + format_.bias)
 
 
 def reduce_logarithm(x: Value) -> tuple[Value, Value]:
     """(k, f) with x = 2**k * (1 + f), and 1 + f between sqrt(1/2) and sqrt(2)."""
-    form = format_of(x)
-    is_subnormal = x < form.tiny
-    normal = select(is_subnormal, x * 2.0**form.fraction_bits, x)
+    format_ = format_of(x)
+    is_subnormal = x < format_.tiny
+    normal = select(is_subnormal, x * 2.0**format_.fraction_bits, x)
     field = _exponent_field(normal)
-    f = from_bits(bits_of(normal) - ((field - form.bias) << form.fraction_bits)) - 1.0
-    return _unbiased(field, x) - select(is_subnormal, x.like(form.fraction_bits), 0.0), f
+    f = from_bits(bits_of(normal) - ((field - format_.bias) << format_.fraction_bits)) - 1.0
+    return _unbiased(field, x) - select(is_subnormal, x.like(format_.fraction_bits), 0.0), f
 
 
 def log_near_one(f: Value) -> Value:
@@ -61,7 +61,7 @@ def _add_multiple(k: Value, unit: Fraction, rest: Value) -> Value:
 
 
 def with_limits(x: Value, logarithm: Value) -> Value:
-    """`logarithm`, but what the logarithm of `x` is where that is not finite."""
+    """`logarithm` where `x` is positive and finite, and elsewhere log's -inf, inf or NaN."""
     outside = select(x.equals(0.0), x.like(-math.inf), math.nan)
     return select(x > 0.0, select(x < math.inf, logarithm, x), outside)
 

@@ -75,7 +75,7 @@ def _long_exp(high: Value, low: Value) -> Value:
 
 
 def _float_power(x: Value, y: Value) -> Value:
-    """In doubles, of which it needs some 33 bits."""
+    """x**y for floats with x >= 0. It works in doubles, of which it needs some 33 bits."""
     k, f = reduce_logarithm(x)
     k, f, y = (value.to("fpext", DOUBLE) for value in (with_limits(x, k), f, y))
     s = f / (f + 2.0)
@@ -97,7 +97,7 @@ def _is_fractional(x: Value) -> Value:
 
 
 def pow_(x: Value, y: Value) -> Value:
-    """NaN for 0**0, 1**inf and the like."""
+    """x**y, but NaN for 0**0, 1**inf and the like, which are left to the scalar routine."""
     size = (_float_power if x.type == FLOAT else _double_power)(fabs(x), y)
     is_fractional = _is_fractional(y)
     signed = select(_is_fractional(y * 0.5) & ~is_fractional, copysign(size, x), size)
@@ -111,13 +111,13 @@ def hypot(x: Value, y: Value) -> Value:
 
 
 def _rough_cbrt(x: Value) -> Value:
-    """Within 4%: the bits of a float are nearly linear in its logarithm."""
-    form, bits = format_of(x), bits_of(x)
+    """The cube root within 4%, from the bits of a float being nearly linear in its logarithm."""
+    format_, bits = format_of(x), bits_of(x)
     dropped = 0 if x.type == FLOAT else 32
     top = shift_right(bits, dropped).to("trunc", I32) if dropped else bits
-    offset = round((2 * form.bias / 3 - 0.033) * 2 ** (form.fraction_bits - dropped))
+    offset = round((2 * format_.bias / 3 - 0.033) * 2 ** (format_.fraction_bits - dropped))
     top = (top.to("sitofp", FLOAT) * (1 / 3)).to("fptosi", I32) + offset
-    return from_bits(top.to("zext", form.integer) << dropped if dropped else top)
+    return from_bits(top.to("zext", format_.integer) << dropped if dropped else top)
 
 
 def cbrt(x: Value) -> Value:

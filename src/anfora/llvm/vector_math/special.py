@@ -47,7 +47,7 @@ def erfc(x: Value) -> Value:
 
 
 def lgamma(x: Value) -> Value:
-    """NaN for all but positive numbers."""
+    """Covers finite positive numbers. Others give NaN, and are left to the scalar routine."""
     k, f = reduce_logarithm(x)
     ln2, ln2_low = format_of(x).split(LN2)
     log_rest = multiply_add(k, ln2_low, log_near_one(f))
@@ -68,7 +68,7 @@ def lgamma(x: Value) -> Value:
 
 
 def digamma(x: Value) -> Value:
-    """NaN for all but positive numbers."""
+    """Covers positive numbers. Others give NaN, and are left to the scalar routine."""
     inverse = x.like(1.0) / x
 
     # Up to 4, the zero is factored out. Below 1, digamma(x) = digamma(x + 1) - 1 / x.

@@ -28,11 +28,11 @@ def _reduce_angle(x: Value) -> tuple[Value, Value, Value]:
 
     They are NaN where x is too large for three parts of pi.
     """
-    form, size = format_of(x), fabs(x)
-    r = select(size < 2.0 ** (form.fraction_bits - 6), size, math.nan)
-    shifted = multiply_add(size, 2 / math.pi, form.rounder)
-    k = shifted - form.rounder
-    for part in form.split(PI / 2, 3):
+    format_, size = format_of(x), fabs(x)
+    r = select(size < 2.0 ** (format_.fraction_bits - 6), size, math.nan)
+    shifted = multiply_add(size, 2 / math.pi, format_.rounder)
+    k = shifted - format_.rounder
+    for part in format_.split(PI / 2, 3):
         r = fma(k, -part, r)
     square = r * r
     cosine = multiply_add(square, polynomial(square, coefficients.COS), 1.0)
@@ -44,11 +44,12 @@ def _is_odd(k: Value) -> Value:
 
 
 def _negated_by(x: Value, sign: Value) -> Value:
-    """Negated where the top bit of the integer `sign` is set."""
+    """`x`, negated where the top bit of the integer `sign` is set."""
     return from_bits(bits_of(x) ^ (sign & bits_of(x.like(-0.0))))
 
 
 def _to_top(k: Value, bit: int) -> Value:
+    """Shift an integer so that this bit becomes its top one."""
     return k << (int(k.type[1:]) - 1 - bit)
 
 
@@ -70,7 +71,7 @@ def tan(x: Value) -> Value:
 
 
 def _first_quadrant_angle(y: Value, x: Value) -> Value:
-    """Measured from the nearest multiple of pi / 4, which takes one division."""
+    """atan2(y, x) for x, y >= 0, from the nearest multiple of pi / 4. That takes one division."""
     is_steep = y > x
     small, large = select(is_steep, x, y), select(is_steep, y, x)
     is_diagonal = small > large * math.tan(math.pi / 8)

@@ -21,11 +21,14 @@ from anfora.native.cpython.unbox import Input
 
 
 class Boxer:
+    """Boxes the results of one call. A result that is one of `inputs` is that very array."""
+
     def __init__(self, objects: Objects, inputs: Sequence[Input]) -> None:
         self._objects, self._code, self._inputs = objects, objects.code, inputs
         self._has_failed = self._code.spill(self._code.constant(I1, False))
 
     def box(self, value: Any, layout: Layout) -> Value:
+        """The Python object for a value with this layout."""
         if isinstance(layout, Fixed):
             return self._objects.increfed(self._objects[layout.value])
         if isinstance(layout, Scalar):
@@ -58,6 +61,7 @@ class Boxer:
         return code.load(POINTER, result)
 
     def number(self, value: Any, layout: Scalar) -> Value:
+        """The Python number or NumPy scalar for a value."""
         objects, code = self._objects, self._code
         if layout.cls is bool:
             return objects.increfed(code.select(value, objects[True], objects[False]))
@@ -75,6 +79,7 @@ class Boxer:
         return objects.call("PyArray_Scalar", memory, objects[layout.dtype], code.null)
 
     def _row(self, values: Sequence[Integer]) -> Value:
+        """The address of these words, stored side by side on the stack."""
         row = self._code.slot(f"[{len(values)} x {I64}]")
         for n, value in enumerate(values):
             self._code.store(row, value, 8 * n)
@@ -117,7 +122,10 @@ class Boxer:
         return array
 
     def _table(self, table: Value, type_: Table) -> Value:
-        """A list as the interpreter's, but with bytes for each scalar column. It is made once."""
+        """A table as a list, like the interpreter's but with bytes for each scalar column.
+
+        A table that is reached twice is boxed once.
+        """
         objects, code = self._objects, self._code
         result, done = code.slot(POINTER), code.label()
         # After a failure, what was made before may be gone.
@@ -188,6 +196,7 @@ class Boxer:
         return self.call(base.__new__, self._objects[cls], *args)
 
     def call(self, function: Any, *args: Value) -> Value:
+        """Call a Python function on borrowed references."""
         row, code = self._row(args), self._code
         return self._objects.call(
             "PyObject_Vectorcall", self._objects[function], row, len(args), code.null

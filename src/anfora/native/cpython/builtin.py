@@ -13,16 +13,16 @@ from anfora.native.cpython import offsets
 from anfora.native.jit import MachineCode, ObjectCode, Recall
 
 CALL = "call"
-"""The function that Python calls."""
+"""The name of the generated function that Python calls."""
 PULL = "pull"
-"""The one that runs a deferred reverse pass."""
+"""The name of the generated function that runs a deferred reverse pass."""
 SECOND_ENTRY: Any = object()
 """Stands among a binary's objects for the builtin of `PULL`."""
 DISPATCHER: Any = object()
 """Stands among a binary's objects for the function that runs its callbacks."""
 
 Callbacks: TypeAlias = tuple[tuple[Callable[..., object], tuple[DType, ...] | None], ...]
-"""Each with the dtypes of its scalars, or None if it takes Python ints, which is quicker."""
+"""Python functions, each with the dtypes of its scalars, or None if it takes Python ints."""
 
 
 class Binary(NamedTuple):
@@ -32,10 +32,11 @@ class Binary(NamedTuple):
     objects: tuple[Any, ...]
     callbacks: Callbacks
     steps: StepFunctions = ()
-    """What to warn of wherever the code is loaded."""
+    """The comparisons that make a derivative zero, to warn of wherever the code is loaded."""
 
 
 def load(binary: Binary, recall: Recall, wrap_pull: Callable[[Any], Any]) -> Callable[..., Any]:
+    """Link a binary, and give the builtin that calls it. `wrap_pull` wraps its second entry."""
     offsets.verify_offsets()
     machine_code = MachineCode(binary.code, recall)
     objects = [_dispatcher(binary.callbacks) if x is DISPATCHER else x for x in binary.objects]
@@ -49,6 +50,8 @@ def load(binary: Binary, recall: Recall, wrap_pull: Callable[[Any], Any]) -> Cal
 
 
 def _dispatcher(callbacks: Callbacks) -> Callable[[bytes], BaseException | None]:
+    """The function that decodes a report from compiled code, and runs its callback."""
+
     def dispatch(report: bytes) -> BaseException | None:
         number, *words = memoryview(report).cast("q")
         callback, dtypes = callbacks[number]

@@ -73,7 +73,10 @@ def _run(
     tables: dict[int, Value],
     written: set[tuple[int, ...]],
 ) -> None:
-    """`tables` are the objects that the inputs at these positions have yet to be made of."""
+    """Generate the call of the entry graph, the boxing of its result, and the return.
+
+    `tables` holds, by position, the inputs that have yet to be unboxed, since that needs a context.
+    """
     code, program, boxer = objects.code, translation.program, Boxer(objects, inputs)
     context, types = _new_context(objects, program), program.entry.type.parameters
 
@@ -95,6 +98,7 @@ def _run(
         code.store(result, boxer.box(results.get()[0], translation.result))
     for n, rows in tables.items():
         if (n,) in written:
+            # Even after a failure, the table's final state is appended to the list it came from.
             with objects.exception_set_aside():
                 after = boxer.box(values[n], Rows(types[n]))
                 code.call(I32, "PyList_Append", rows, after)
@@ -162,7 +166,10 @@ def _overlap(first: View, second: View) -> Any:
 
 
 def _overlaps_itself(view: View) -> Value:
-    """False if each axis steps past all that the axes with no larger a step can reach."""
+    """Whether two indices may name one element.
+
+    They cannot if each axis steps past all that the axes with no larger a step can reach.
+    """
     code = view.data.code
     last = [code.integer(size) - 1 for size in view.shape]
     steps = [code.select(step < 0, -step, step) for step in map(code.integer, view.strides)]

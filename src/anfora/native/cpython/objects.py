@@ -11,7 +11,7 @@ from anfora.native.cpython import offsets
 
 
 class Objects:
-    """The objects that an entry point refers to. It receives them as its first parameter."""
+    """The Python objects that an entry refers to. Its first parameter is a tuple of them."""
 
     def __init__(self, code: Code) -> None:
         self.code = code
@@ -26,7 +26,7 @@ class Objects:
         return self.tuple_item(self.code.parameters[0], self._places[id(value)])
 
     def within(self, code: Code) -> Objects:
-        """For another entry point, which receives the same objects."""
+        """The same objects, for use in the code of another entry."""
         twin = Objects(code)
         twin.table, twin._places = self.table, self._places
         return twin
@@ -35,11 +35,12 @@ class Objects:
         return self.code.load(POINTER, items, offsets.TUPLE_ITEMS + 8 * position)
 
     def call(self, function: str, *args: Integer) -> Value:
+        """Call a C function that returns a pointer, as most of CPython's do."""
         return self.code.call(POINTER, function, *args)
 
     @contextmanager
     def exception_set_aside(self) -> Iterator[None]:
-        """CPython must not be called while an exception is set. A new one wins over the old."""
+        """Clear any exception while the body calls CPython. A new one wins over the old."""
         code = self.code
         slots = [code.slot(POINTER) for _ in range(3)]
         code.call(VOID, "PyErr_Fetch", *slots)
@@ -48,10 +49,11 @@ class Objects:
             code.call(VOID, "PyErr_Restore", *(code.load(POINTER, slot) for slot in slots))
 
     def increfed(self, value: Value) -> Value:
+        """The same object, as a new reference."""
         self.code.call(VOID, "Py_IncRef", value)
         return value
 
     def decref(self, *values: Value) -> None:
-        """Null is allowed."""
+        """Drop a reference to each object that is not null."""
         for value in values:
             self.code.call(VOID, "Py_DecRef", value)

@@ -20,7 +20,7 @@ TUPLE_ITEMS = tuple.__basicsize__
 ARRAY_DATA, ARRAY_RANK, ARRAY_SHAPE, ARRAY_STRIDES, _, ARRAY_DTYPE, ARRAY_FLAGS = range(
     _BODY, _BODY + 56, 8
 )
-DTYPE_KIND, DTYPE_BYTE_ORDER, DTYPE_NUMBER = _BODY + 8, _BODY + 10, _BODY + 12
+DTYPE_BYTE_ORDER, DTYPE_NUMBER = _BODY + 10, _BODY + 12
 C_CONTIGUOUS, ALIGNED, WRITEABLE = 0x1, 0x100, 0x400
 
 _NUMPY_FUNCTIONS = {"PyArray_Scalar": 60, "PyArray_NewFromDescr": 94, "PyArray_SetBaseObject": 282}
@@ -28,6 +28,7 @@ _FASTCALL = 0x80
 
 
 def address_of(name: str) -> int | None:
+    """The address of a function of NumPy's C API, or None for any other name."""
     if name not in _NUMPY_FUNCTIONS:
         return None
     capsule = importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API
@@ -40,6 +41,7 @@ def _peek(address: int, offset: int, type_: Any = ctypes.c_int64) -> Any:
 
 @cache
 def verify_offsets() -> None:
+    """Raise `OSError` unless real objects have their fields at the offsets above."""
     array, number = np.zeros((3, 5))[:, :2], np.float32(1.5)
     at, dtype = id(array), id(array.dtype)
     expectations = [
@@ -61,6 +63,7 @@ def verify_offsets() -> None:
 
 
 def keep_forever(value: object) -> None:
+    """Leak a reference, so that the object outlives even the interpreter's shutdown."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
 
 

@@ -39,24 +39,31 @@ class Input:
     """An array that the caller passed."""
 
     path: tuple[int, ...]
+    """The position of its argument or lookup, and then its position in each container."""
     array: Value
     dtype: DType
     view: View
 
 
 class Unboxer:
-    """Any mismatch jumps to `miss`. Objects are borrowed, which holds as long as the GIL does."""
+    """Unboxes a call's inputs, and jumps to the label `miss` if one does not fit its layout.
+
+    Objects are borrowed, which is safe for as long as the GIL is held.
+    """
 
     def __init__(self, objects: Objects, miss: str) -> None:
         self._objects, self._code, self._miss = objects, objects.code, miss
         self.inputs: list[Input] = []
         self._symbols: dict[int, Value] = {}
+        """The first size that was read for each symbolic size, which the others must equal."""
 
     def require(self, condition: Value) -> None:
+        """Jump to `miss` unless the condition holds."""
         with self._code.when(~condition, rarely=True):
             self._code.jump(self._miss)
 
     def look_up(self, lookup: Lookup) -> Value:
+        """The present object of a lookup, or `MISSING`."""
         objects, code = self._objects, self._code
         holder, key = objects[lookup.holder], objects[sys.intern(lookup.key)]
         if type(lookup.holder) is dict:
@@ -66,13 +73,14 @@ class Unboxer:
         return self._borrowed(objects.call(getter, holder, key))
 
     def _borrowed(self, new: Value) -> Value:
-        """For a new reference to something that its holder keeps alive."""
+        """Borrow a new reference to what its holder keeps alive. Null becomes `MISSING`."""
         with self._code.when(new.equals(None), rarely=True):
             self._code.call(VOID, "PyErr_Clear")
         self._objects.decref(new)
         return self._code.select(new.equals(None), self._objects[MISSING], new)
 
     def unbox(self, item: Value, layout: Layout, path: tuple[int, ...]) -> Any:
+        """Check an object against its layout, and give its value. A table is left for later."""
         if isinstance(layout, Fixed):
             self._fixed(item, layout.value)
             return ()
@@ -180,7 +188,7 @@ class Unboxer:
 
 
 def borrowed_view(array: Value, type_: Ref, header: Value) -> View:
-    """A header that is never counted down to zero stands for the caller's memory."""
+    """A view of a NumPy array's own memory. `header` stands for its block, never freed."""
     code = array.code
     code.store(header, runtime.ENDLESS_COUNT)
     code.store(header, array, runtime.HEADER_OBJECT)

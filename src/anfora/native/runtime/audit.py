@@ -1,8 +1,8 @@
-"""The runtime's checking mode, for tests: it guards, poisons and counts blocks of memory.
+"""The runtime's checking mode, for tests: it fences, poisons and counts blocks of memory.
 
-Guard bytes follow each block, and show a write past its end. Fresh and freed blocks are filled with
-NaNs, so that reading them spoils a result, and a write to a freed one shows when it is next used.
-Small arrays on the stack, and the caller's own arrays, are not covered.
+A red zone follows each block, and shows a write past its end. Fresh and freed blocks are filled
+with NaNs, so that reading them spoils a result, and a write to a freed one shows when it is next
+used. Small arrays on the stack, and the caller's own arrays, are not covered.
 """
 
 from __future__ import annotations
@@ -15,12 +15,15 @@ from anfora.llvm.code import I1, I8, I32, I64, POINTER, VOID, Code, Integer, Mod
 from anfora.llvm.runtime import ENDLESS_COUNT, HEADER_BYTES, HEADER_OBJECT
 from anfora.native.jit import install_auditor
 
-_GUARD_BYTES = 64
-_POISON, _GUARD = 0xFF, 0xA5
-"""The guard is not a NaN, which adding to it would leave as it was."""
+_RED_ZONE_BYTES = 64
+_POISON, _CANARY = 0xFF, 0xA5
+"""The bytes that fill blocks and red zones. The second makes no NaN, which would hide a sum."""
 _MOST_POISONED_BYTES = 2**24
 _HEADER_CLASS, _HEADER_AUDIT = 8, 56
-"""The second is 1 more than the bytes asked for, negated once freed, or 0 if never audited."""
+"""Offsets in a header, of the size class and of the audit's own word.
+
+That word is 1 more than the bytes asked for, negated once freed, or 0 if never audited.
+"""
 
 
 class Tally(NamedTuple):
@@ -32,9 +35,10 @@ class Tally(NamedTuple):
     swept: int
     """Those that were still held when their call ended, as after a failure."""
     faults: int
+    """The stray writes and second freeings that have been found."""
 
     def fault_since(self, before: Tally) -> str | None:
-        """No compiled call may be running at either time."""
+        """What has gone wrong since an earlier tally, if anything. Take both between calls."""
         if count := self.faults - before.faults:
             return f"stray writes to memory: {count}"
         if count := self.live - self.owned - (before.live - before.owned):
@@ -79,7 +83,7 @@ def _allocated(module: Module) -> None:
         _expect(_is_filled(data, _poisoned(-before - 1), _POISON))
     code.store(block, size + 1, _HEADER_AUDIT)
     _fill(data, _poisoned(size), _POISON)
-    _fill(code.offset(data, size), _GUARD_BYTES, _GUARD)
+    _fill(code.offset(data, size), _RED_ZONE_BYTES, _CANARY)
     _count(code, "live")
     code.finish(code.constant(I32, 0))
 
@@ -97,7 +101,7 @@ def _freed(module: Module) -> None:
     data, size = code.offset(block, HEADER_BYTES), code.load(I64, block, _HEADER_AUDIT) - 1
     code.jump_if(size.equals(-1), done)
     _count(code, "live", -1)
-    # A header that stands for a caller's array has an object too, and is freed by the sweep.
+    # A header that stands for a caller's array has an object too, and is freed as the call ends.
     is_counted = code.load(I64, block) < ENDLESS_COUNT // 2
     is_owned = code.load(POINTER, block, HEADER_OBJECT).differs(None) & is_counted
     with code.when(is_owned):
@@ -105,12 +109,12 @@ def _freed(module: Module) -> None:
     with code.when(is_counted & ~is_owned & code.load(I64, block).differs(0)):
         _count(code, "swept")
     # A write just before the data, or a second freeing, spoils the size.
-    size_class = code.call(I64, "anfora_class_for", size + _GUARD_BYTES)
+    size_class = code.call(I64, "anfora_class_for", size + _RED_ZONE_BYTES)
     is_sound = (size >= 0) & size_class.equals(code.load(I64, block, _HEADER_CLASS))
     _expect(is_sound)
     code.store(block, 0, _HEADER_AUDIT)
     code.jump_if(~is_sound, done)
-    _expect(_is_filled(code.offset(data, size), _GUARD_BYTES, _GUARD))
+    _expect(_is_filled(code.offset(data, size), _RED_ZONE_BYTES, _CANARY))
     _fill(data, _poisoned(size), _POISON)
     code.store(block, ENDLESS_COUNT)
     code.store(block, -size - 1, _HEADER_AUDIT)
@@ -123,7 +127,7 @@ def _auditor_text() -> str:
     module.externals["tally"] = f"@tally = global [{len(Tally._fields)} x {I64}] zeroinitializer"
     module.externals["auditor"] = (
         f"@auditor = constant {{ {I64}, ptr, ptr, ptr }} "
-        f"{{ {I64} {_GUARD_BYTES}, ptr @allocated, ptr @exported, ptr @freed }}"
+        f"{{ {I64} {_RED_ZONE_BYTES}, ptr @allocated, ptr @exported, ptr @freed }}"
     )
     for define in (_allocated, _exported, _freed):
         define(module)
@@ -137,5 +141,5 @@ def _counters() -> ctypes.Array[ctypes.c_int64]:
 
 
 def tally() -> Tally:
-    """The first call turns the mode on for the rest of the process."""
+    """The counts so far. The first call turns the mode on for the rest of the process."""
     return Tally(*_counters())

@@ -1,10 +1,12 @@
 ; The runtime: pooled, counted blocks of memory, tapes and tables.
-; `native/runtime/platform.py` adds to it. `llvm/runtime.py`, `llvm/tables.py`, `ops/differentiation/tape.py` and
-; `native/runtime/kept_memory.py` know these layouts too.
+; `native/runtime/platform.py` adds to it. `llvm/runtime.py`, `llvm/tables.py`,
+; `ops/differentiation/tape.py` and `native/runtime/kept_memory.py` know these layouts too.
 
 ; count, size class, previous, next, Python owner, what malloc gave, kind (`KIND_TAPE`...), audit
 %header = type { i64, i64, ptr, ptr, ptr, ptr, i64, i64 }
-; header, length, chunk table, its capacity, record bytes, log2 records per chunk, blocks per record
+; A tape's records lie in segments, which are blocks of equal size, so that growth never moves them.
+; header, length, table of segments, its capacity, record bytes, log2 records per segment, blocks
+; per record
 %tape = type { %header, i64, ptr, i64, i64, i64, i64 }
 ; header, capacity, columns, columns of blocks, first companion; for a companion the next one, its
 ; level and its epoch; the Python object made of it
@@ -17,8 +19,8 @@
 ; Set from when memory runs out until a call ends. Freed blocks then go back to the system.
 @is_starved = internal global i8 0
 
-; Null, unless `native/runtime/audit.py` has given its guard bytes, and what to call as a block is allocated,
-; exported and freed.
+; Null, unless `native/runtime/audit.py` has given the size of its red zones, and what to call as a
+; block is allocated, exported and freed.
 %auditor = type { i64, ptr, ptr, ptr }
 @anfora_auditor = global ptr null
 
@@ -209,6 +211,7 @@ done:
   ret void
 }
 
+; Tells the auditor that a Python object now owns a block.
 define void @anfora_note_owner(ptr %block) {
   call void @tell_auditor(i64 2, ptr %block)
   ret void
@@ -341,7 +344,7 @@ done:
   ret ptr %tape
 }
 
-; Adds a chunk to a tape whose chunks are all full. Gives null if there is no memory.
+; Adds a segment to a tape whose segments are all full. Gives null if there is no memory.
 ; The table and its entries point at the data of blocks, 64 bytes after their headers.
 define ptr @anfora_grow_tape(ptr %context, ptr %tape) {
   %tape.length = getelementptr %tape, ptr %tape, i32 0, i32 1
@@ -377,15 +380,15 @@ copy:
   br label %add
 add:
   %bytes = shl i64 %record, %shift
-  %chunk = call ptr @anfora_allocate(ptr %context, i64 %bytes)
-  %no_chunk = icmp eq ptr %chunk, null
-  br i1 %no_chunk, label %none, label %note
+  %segment = call ptr @anfora_allocate(ptr %context, i64 %bytes)
+  %no_segment = icmp eq ptr %segment, null
+  br i1 %no_segment, label %none, label %note
 note:
-  %data = getelementptr i8, ptr %chunk, i64 64
+  %data = getelementptr i8, ptr %segment, i64 64
   %table = load ptr, ptr %tape.table
   %place = getelementptr ptr, ptr %table, i64 %used
   store ptr %data, ptr %place
-  ret ptr %chunk
+  ret ptr %segment
 none:
   ret ptr null
 }
@@ -396,7 +399,7 @@ define internal void @free_data(ptr %data) {
   ret void
 }
 
-; Releases the blocks that a tape's records hold, then frees its chunks and its table.
+; Releases the blocks that a tape's records hold, then frees its segments and its table.
 define internal void @empty_tape(ptr %tape) {
 start:
   %tape.length = getelementptr %tape, ptr %tape, i32 0, i32 1
@@ -409,25 +412,25 @@ start:
   %shift = load i64, ptr %tape.shift
   %tape.blocks = getelementptr %tape, ptr %tape, i32 0, i32 6
   %blocks = load i64, ptr %tape.blocks
-  %per_chunk = shl i64 1, %shift
-  %mask = sub i64 %per_chunk, 1
+  %per_segment = shl i64 1, %shift
+  %mask = sub i64 %per_segment, 1
   %held = mul i64 %length, %blocks
   %is_unused = icmp eq i64 %length, 0
   br i1 %is_unused, label %done, label %next_block
 next_block:
   %n = phi i64 [ 0, %start ], [ %n.next, %release ], [ %n.next, %free_block ]
   %all_released = icmp eq i64 %n, %held
-  br i1 %all_released, label %next_chunk, label %release
+  br i1 %all_released, label %next_segment, label %release
 release:
   %n.next = add i64 %n, 1
   %position = udiv i64 %n, %blocks
   %word = urem i64 %n, %blocks
   %which = lshr i64 %position, %shift
-  %chunk.place = getelementptr ptr, ptr %table, i64 %which
-  %chunk = load ptr, ptr %chunk.place
+  %segment.place = getelementptr ptr, ptr %table, i64 %which
+  %segment = load ptr, ptr %segment.place
   %within = and i64 %position, %mask
   %offset = mul i64 %within, %record
-  %row = getelementptr i8, ptr %chunk, i64 %offset
+  %row = getelementptr i8, ptr %segment, i64 %offset
   %block.place = getelementptr ptr, ptr %row, i64 %word
   %block = load ptr, ptr %block.place
   %count = load i64, ptr %block
@@ -438,15 +441,15 @@ release:
 free_block:
   call void @anfora_free(ptr %block)
   br label %next_block
-next_chunk:
-  %first = phi i64 [ 0, %next_block ], [ %following, %next_chunk ]
+next_segment:
+  %first = phi i64 [ 0, %next_block ], [ %following, %next_segment ]
   %number = lshr i64 %first, %shift
   %data.place = getelementptr ptr, ptr %table, i64 %number
   %data = load ptr, ptr %data.place
   call void @free_data(ptr %data)
-  %following = add i64 %first, %per_chunk
+  %following = add i64 %first, %per_segment
   %has_more = icmp ult i64 %following, %length
-  br i1 %has_more, label %next_chunk, label %free_table
+  br i1 %has_more, label %next_segment, label %free_table
 free_table:
   call void @free_data(ptr %table)
   br label %done
@@ -456,7 +459,7 @@ done:
 
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 
-; Gives null if there is no memory.
+; A table filled with zeros, or null if there is no memory.
 define ptr @anfora_new_table(ptr %context, i64 %capacity, i64 %columns, i64 %blocks) {
   %is_absurd = icmp ugt i64 %capacity, 1099511627776
   br i1 %is_absurd, label %none, label %ask
@@ -582,7 +585,7 @@ none:
   ret ptr null
 }
 
-; In a forked child. Another thread may have been changing the pool, which is then given up.
+; Runs in a forked child. If another thread was changing the pool, the pool is given up.
 define void @anfora_after_fork() {
   %lock = load i64, ptr @pool_lock
   %was_idle = icmp eq i64 %lock, 0

@@ -19,13 +19,14 @@ from anfora.llvm.runtime import HEADER_BYTES, HEADER_KIND, HEADER_LINKS, HEADER_
 from anfora.native.cpython import offsets
 
 KEEP, REOPEN = "anfora_keep", "anfora_reopen"
+"""The functions that hand a call's memory to a capsule, and that make it ready for a pull."""
 
 _PREVIOUS, _NEXT = HEADER_LINKS
 _ROW, _EPOCH, _BACKUPS, _IS_USED, _KEEPER_END = range(HEADER_BYTES, HEADER_BYTES + 40, 8)
 """The fields of the *keeper*, the block that the capsule points to."""
 _ORIGINAL, _EARLIER, _CONTENTS = range(HEADER_BYTES, HEADER_BYTES + 24, 8)
-"""Those of a backup."""
-_TAPE_LENGTH, _TAPE_CHUNKS, _, _TAPE_RECORD, _TAPE_SHIFT, _TAPE_BLOCKS = range(
+"""The fields of a backup: the block that it restores, the previous backup, and the data."""
+_TAPE_LENGTH, _TAPE_SEGMENTS, _, _TAPE_RECORD, _TAPE_SHIFT, _TAPE_BLOCKS = range(
     HEADER_BYTES, HEADER_BYTES + 48, 8
 )
 
@@ -46,7 +47,7 @@ def _chain(first: Value, link: int, end: Value) -> Iterator[Value]:
 
 @contextmanager
 def _others_in_ring(head: Value) -> Iterator[Value]:
-    """Blocks that the body allocates are not among them."""
+    """Repeats the body for each block of a ring, except `head` and those that it allocates."""
     with _chain(head.code.load(POINTER, head, _NEXT), _NEXT, head) as block:
         yield block
 
@@ -114,6 +115,7 @@ def _is_endless(block: Value) -> Value:
 
 
 def _own_contents(block: Value, means: tuple[Value, ...], failed: str) -> None:
+    """Calls `own` on each reference in a tape or a table. `means` are its first three arguments."""
     code, kind = block.code, block.code.load(I64, block, HEADER_KIND)
 
     def own(words: Value, count: Value) -> None:
@@ -129,12 +131,12 @@ def _own_contents(block: Value, means: tuple[Value, ...], failed: str) -> None:
         length, size, shift, count = (code.load(I64, block, field) for field in fields)
         with code.loop(code.select(count > 0, length, 0)) as (n, _):
             number = n >> shift
-            entry = code.offset(code.load(POINTER, block, _TAPE_CHUNKS), number, POINTER)
+            entry = code.offset(code.load(POINTER, block, _TAPE_SEGMENTS), number, POINTER)
             own(code.offset(code.load(POINTER, entry), (n - (number << shift)) * size), count)
 
 
 def _back_up(context: Value, keeper: Value, block: Value, failed: str) -> None:
-    """Any table may get a companion in a pull."""
+    """Backs up a block if a pull may write it, as it may any table, to add a companion."""
     code, kind = block.code, block.code.load(I64, block, HEADER_KIND)
     with code.when(kind.equals(runtime.KIND_TABLE) | kind.equals(runtime.KIND_RESTORED)):
         backup = _allocated(context, (size := _room(block)) + (_CONTENTS - HEADER_BYTES), failed)
@@ -145,9 +147,10 @@ def _back_up(context: Value, keeper: Value, block: Value, failed: str) -> None:
 
 
 def _keep(module: Module) -> None:
-    """Gives the capsule, or null with an exception set. The context is left with no block.
+    """Defines `KEEP`, which moves all of a context's blocks to a capsule.
 
-    `copy_array` is a Python function. It gives a copy with the same strides, and keeps that alive.
+    It gives the capsule, or null with an exception set. `copy_array` is a Python function, which
+    gives a copy with the same strides, and keeps that alive.
     """
     code = Code(module, KEEP, POINTER, [POINTER, POINTER], "exported")
     (context, copy_array), failed = code.parameters, code.label()
@@ -166,6 +169,7 @@ def _keep(module: Module) -> None:
         code.store(block, runtime.ENDLESS_COUNT)
         code.store(block, capsule, HEADER_OBJECT)
         code.call(VOID, "anfora_note_owner", block)
+    # The context leaves the ring, which the keeper now heads, and is left with an empty one.
     last, first = (code.load(POINTER, context, link) for link in HEADER_LINKS)
     code.store(last, first, _NEXT)
     code.store(first, last, _PREVIOUS)

@@ -24,20 +24,20 @@ class _Memory:
 
 
 def _in_pairs(type_: Any) -> Any:
-    """As machine code has it: a complex array is a real one with a last axis of 2."""
+    """A field's type in machine code, where a complex array is real and has a last axis of 2."""
     if isinstance(type_, Ref) and type_.dtype.kind == "c":
         return Ref(part_dtype(type_.dtype), (*type_.shape, 2), type_.contiguous)
     return type_
 
 
 class LiveTables:
-    """Those of one call. It must last until the call has ended, as it owns the arrays it gave."""
+    """Reads one call's tables. It must last until the call ends, as it owns the arrays it gave."""
 
     def __init__(self) -> None:
         self._owners: dict[int, Any] = {}
 
     def read(self, address: int, type_: Table) -> list[Any]:
-        """As the entry would give the table, but with its address as the scratch item."""
+        """A table as the entry would box it, but with its address as the scratch item."""
         for block in [x for x in self._owners if _WORD.from_address(x).value == 1]:
             del self._owners[block]  # The call has let go of it.
         return self._table(address, type_, {})
@@ -53,7 +53,7 @@ class LiveTables:
         return known[address]  # type: ignore[no-any-return]
 
     def set_first_word(self, table: list[Any], type_: Table, value: int) -> None:
-        """Of a table that `read` gave, whose first field is an integer."""
+        """Write an integer to the first field of the first record of a table that `read` gave."""
         lowered = tuple(map(_in_pairs, type_.fields))
         (offset,) = tables.column_offsets(lowered, 0, table[0])
         _WORD.from_address(table[SCRATCH] + offset).value = value

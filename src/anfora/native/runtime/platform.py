@@ -112,7 +112,9 @@ define void @anfora_pause() {{
 """
 
 RUNTIME = (_LINUX if sys.platform == "linux" else _OTHER) + _WAITING
+"""The LLVM text that this system adds to `native/runtime/core.ll`."""
 CLOCK_TYPE, CLOCKS_PER_SECOND = ("i32", 1000) if sys.platform == "win32" else ("i64", 10**6)
+"""The result type of C's `clock`, and its ticks per second."""
 _LIBRARIES = ("ucrtbase", "kernel32") if sys.platform == "win32" else (None,)
 
 

@@ -17,25 +17,27 @@ PARALLEL, RESET, LIMIT = "anfora_parallel", "anfora_reset_threads", "anfora_limi
 MOST_THREADS = 256
 _NEVER = 2**63 - 1
 _INTERRUPTED = -1
-"""In place of the first trip that failed."""
+"""What `_FAILED`, the first trip that has failed, holds after a signal handler has raised."""
 _PAUSES, _YIELDS = 1000, 300
 """How long a thread spins before it gives way to others, and then before it sleeps."""
 _LINE = 128
 """What different threads write is kept this many bytes apart."""
 
-# One line each.
+# Offsets in the pool's state. Each of these five starts a cache line. `_GENERATION` counts the
+# parallel loops so far, and `_INSIDE` the workers that may be looking at the present one.
 _IS_BUSY, _GENERATION, _INSIDE, _JOB, _FAILURE_LOCK = range(0, 5 * _LINE, _LINE)
 _LIMIT, _STARTED = _IS_BUSY + 8, _IS_BUSY + 16
 _IS_OPEN, _TASK, _CAPTURES, _THREADS, _CALLER, _FAILED = range(_JOB, _JOB + 48, 8)
-# Then two lines for each thread.
+# Then come two lines for each thread: its share of the trips, and what it sleeps on.
 _FIRST_THREAD, _THREAD_BYTES = 5 * _LINE, 2 * _LINE
 _NEXT_TRIP, _END_TRIP, _IS_ASLEEP, _ALARM, _OWN_TRIP = 0, 8, *range(_LINE, _LINE + 24, 8)
 
 
 class _Function(Code):
-    """Has the pool's state at hand."""
+    """An LLVM function with access to the pool's state."""
 
     def field(self, offset: int, thread: Value | None = None) -> Value:
+        """The address of a field of the pool, or of one of its threads."""
         place = offset if thread is None else thread * _THREAD_BYTES + (_FIRST_THREAD + offset)
         return self.offset(Value(self, POINTER, "@pool"), place)
 
@@ -43,7 +45,7 @@ class _Function(Code):
         return self.emit(I64, f"load atomic i64, {self.field(offset, thread)} seq_cst, align 8")
 
     def update(self, how: str, offset: int, value: Integer, thread: Value | None = None) -> Value:
-        """Gives what was there before."""
+        """Change a field atomically, by the `atomicrmw` operation `how`. Gives the old value."""
         operands = f"{self.field(offset, thread)}, {self.integer(value)}"
         return self.emit(I64, f"atomicrmw {how} {operands} seq_cst")
 
@@ -56,6 +58,7 @@ class _Function(Code):
 
     @contextmanager
     def holding(self, lock: int) -> Iterator[None]:
+        """Hold a spin lock during the body."""
         self.spin_until(lambda: self.update("xchg", lock, 1).equals(0))
         yield
         self.update("xchg", lock, 0)
@@ -65,7 +68,7 @@ class _Function(Code):
 
 
 def _stop_if_interrupted(code: _Function) -> None:
-    """For the caller's thread, which alone can run Python."""
+    """Poll for signals. This is for the caller's thread, which alone can run Python."""
     with code.when(code.read(_FAILED) > _INTERRUPTED):
         caller = code.load(POINTER, code.field(_CALLER))
         with code.when(runtime.poll(caller).differs(0)):
@@ -82,6 +85,10 @@ def _poll_in_task(module: Module) -> None:
 
 
 def _take_part(module: Module) -> None:
+    """Defines what each thread does in a loop: run trips, share by share, until none is left.
+
+    Of the trips that fail, the earliest leaves its report in the caller's context.
+    """
     code = _Function(module, "take_part", I32, [I64])
     (own,), context = (
         code.parameters,
@@ -107,6 +114,7 @@ def _take_part(module: Module) -> None:
 
 
 def _worker(module: Module) -> None:
+    """Defines a worker's life: spin, then sleep, until there is a new loop, and take part in it."""
     code = _Function(module, "worker", I32, [POINTER])
     own, seen = code.parameters[0].to("ptrtoint", I64), code.spill(code.integer(0))
 
@@ -133,7 +141,10 @@ def _worker(module: Module) -> None:
 
 @contextmanager
 def _holding_gil(context: Value) -> Iterator[None]:
-    """Python 3.11 starts a thread by the state of the one that has the GIL, which may be ending."""
+    """Hold the GIL during the body.
+
+    Python 3.11 starts a thread by the state of the one that has the GIL, which may be ending.
+    """
     code = context.code
     had_let_go = code.load(POINTER, context, runtime.CONTEXT_THREAD).differs(None)
     runtime.hold_gil(context)
@@ -162,6 +173,7 @@ def _rouse(module: Module) -> None:
 
 
 def _parallel(module: Module) -> None:
+    """Defines `PARALLEL`. The caller runs alone if the pool is busy or one thread is enough."""
     code = _Function(module, PARALLEL, I32, [POINTER, POINTER, POINTER, I64], "exported")
     context, task, captures, count = code.parameters
     threads, alone = code.intrinsic("smin", code.read(_LIMIT), count), code.label()
