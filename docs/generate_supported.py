@@ -16,7 +16,7 @@ from anfora.frontend.state.intrinsic_table import INTRINSICS
 from anfora.ir.types import DTYPES
 from anfora.library.core import registry, table_intrinsics
 from anfora.library.core.by_name import implementation_of
-from anfora.library.ufuncs.table import lowering_of
+from anfora.library.ufuncs.lowerings import lowering_of
 
 PAGE = Path(__file__).with_name("supported.md")
 WITH_ARGUMENTS = (

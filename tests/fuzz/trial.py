@@ -36,7 +36,7 @@ _LOW_THRESHOLDS = {
     "lower.fusion": {
         "_LEAST_BAND_ELEMENTS": 2,
         "_LEAST_ROWS": 2,
-        "_LEAST_SCATTERS_PER_CELL": 0,
+        "_LEAST_SCATTERS_PER_ELEMENT": 0,
         "_MANY_ROWS": 3,
     },
     "lower.tensor_inlining": {"_MOST_UNROLLED_TERMS": 1},

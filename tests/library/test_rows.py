@@ -13,8 +13,8 @@ import scipy.special
 import anfora
 from anfora.library.core import registry
 from anfora.library.core.by_name import BY_NAME
+from anfora.library.ufuncs.lowerings import numpy_ufuncs
 from anfora.library.ufuncs.special import SPECIAL
-from anfora.library.ufuncs.table import numpy_ufuncs
 from tests.library.rows.table import REFUSED, ROWS, ZERO_D, M, inf, nan
 from tests.support.compare import difference, leaves
 from tests.support.harness import assert_gradient, outcome

@@ -33,7 +33,7 @@ DOUBLE = np.dtype(float)
 
 @pytest.mark.parametrize("op", OPS.values(), ids=str)
 def test_declaration_has_no_gap(op):
-    assert isinstance(op.derivative, (*RULES, derivative_rules.Builtin)) or op.name == "return"
+    assert isinstance(op.derivative, (*RULES, derivative_rules.NoRule)) or op.name == "return"
     assert (op.derivative is derivative_rules.UNKNOWN) == (op.name in WITHOUT_A_DERIVATIVE)
     assert op.emit or op.element or op.expand or op.lowered_by in {*passes(), "emit"}
     # The others move values about, and are tested by whole programs.

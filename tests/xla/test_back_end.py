@@ -155,7 +155,7 @@ def test_tape_that_outgrows_its_ring_is_recomputed_and_then_sized(monkeypatch):
 
 def test_blocks_of_rows(monkeypatch):
     monkeypatch.setattr("anfora.xla.tiling.LARGE_BYTES", 3000)
-    monkeypatch.setattr("anfora.xla.tiling.BLOCK_BYTES", 17_000)
+    monkeypatch.setattr("anfora.xla.tiling.TILE_BYTES", 17_000)
     for name in ("gmm", "logistic_hier", "nbody_broadcast"):
         workload = importlib.import_module(f"workloads.{name}")
         assert_gradient(workload.objective, lambda w=workload: w.make_args("small"))

@@ -37,7 +37,7 @@ def views_to(node: Node) -> list[Apply]:
     return chain[::-1]
 
 
-def replay(views: list[Apply], base: Node) -> Node:
+def apply_views(views: list[Apply], base: Node) -> Node:
     """Apply a chain of views to another array, at the active builder."""
     for view in views:
         base = view.op(base, *view.args[1:], **view.attrs)

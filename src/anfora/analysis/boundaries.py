@@ -12,13 +12,13 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from anfora.analysis.nesting import regions_of, site_of
-from anfora.analysis.substitution import is_choice_of_graphs, parts_of, substitute_types
+from anfora.analysis.substitution import is_switch_of_branch, parts_of, substitute_types
 from anfora.ir import Apply, Builder, Graph, Node, Parameter, Program
 from anfora.ir.types import Function, Tape, Tuple, Type
+from anfora.ops.anf_only.functions import primitive
 from anfora.ops.containers import make_tuple, tuple_getitem
 from anfora.ops.control import FIXED_RESULTS, call, graphs_run_by, loop, switch
 from anfora.ops.differentiation.tape import tape_get, tape_push
-from anfora.ops.functions import primitive
 
 
 class Slot(NamedTuple):
@@ -224,7 +224,7 @@ def is_passed_as_value(user: Apply, position: int) -> bool:
     """Whether a graph at this operand goes somewhere, rather than being run on the spot."""
     if user.op in (call, loop, *FIXED_RESULTS):
         return position != (user.op is loop)
-    return not (is_choice_of_graphs(user) and site_of(user.args[position]))  # type: ignore[arg-type]
+    return not (is_switch_of_branch(user) and site_of(user.args[position]))  # type: ignore[arg-type]
 
 
 def escaping_graphs(graphs: list[Graph]) -> list[Graph]:

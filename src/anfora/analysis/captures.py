@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from anfora.analysis.aliases import Aliases, base_of, replay, views_to
+from anfora.analysis.aliases import Aliases, apply_views, base_of, views_to
 from anfora.analysis.nesting import splice
 from anfora.ir import Apply, Constant, Effect, Graph, Node, Program, active_builder, clone
 from anfora.ir.types import Ref, Table
@@ -84,7 +84,7 @@ class Captures:
         memory = {base: ref(given[base]) if base in given else base for base in self.bases}
         replacements = {value: given[value] for value in self.values if value in given}
         for reference in self.references:
-            view = replay(views_to(reference), memory[base_of(reference)])
+            view = apply_views(views_to(reference), memory[base_of(reference)])
             replacements[reference] = _like(view, reference)
         graphs = self.region.reachable()
         copies = clone(graphs)

@@ -52,7 +52,7 @@ def is_speculatable(node: Apply) -> bool:
     """Whether the node may run where the program would not have run it."""
     if node.op.effects or isinstance(node.type, Function):
         return False
-    if node.op.is_guarded and node.op.is_guarded(node):
+    if node.op.needs_checks and node.op.needs_checks(node):
         return False
     # Sizes that are not in the types agree only because earlier checks have passed.
     return not any(isinstance(x.type, Array) and None in x.shape for x in (node, *node.args))

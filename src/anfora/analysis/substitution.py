@@ -34,7 +34,7 @@ def mentions(program: Program, kinds: type | tuple[type, ...]) -> bool:
     return any(isinstance(part, kinds) for type_ in types for part in parts_of(type_))
 
 
-def is_choice_of_graphs(node: Node) -> bool:
+def is_switch_of_branch(node: Node) -> bool:
     """Whether this is the `switch` of a branch, rather than a function value."""
     return (
         isinstance(node, Apply)
@@ -69,7 +69,7 @@ def substitute_types(program: Program, replacement: Callable[[Type], Type]) -> i
             tuple(parameter.type for parameter in graph.parameters),
             tuple(mapped(x.type) if isinstance(x, Graph) else x.type for x in graph.results),
         )
-    for node in filter(is_choice_of_graphs, nodes):
+    for node in filter(is_switch_of_branch, nodes):
         assert isinstance(node, Apply)
         node.type = node.args[1].type
     return changed

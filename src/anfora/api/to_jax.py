@@ -21,8 +21,8 @@ from anfora.driver.compiler import DERIVATIVE_FOR_JAX, FOR_JAX
 from anfora.driver.dispatch import Compiled
 from anfora.library.transforms import framework_derivatives
 from anfora.support.pickling import Wrapper
-from anfora.xla.failures import Fault
-from anfora.xla.primitive import Arrays, Step, is_inexact
+from anfora.xla.failures import FailureRecord
+from anfora.xla.primitive import Arrays, Computation, is_inexact
 
 
 class _Family:
@@ -92,7 +92,7 @@ def _varies(leaf: Any) -> bool:
     return _is_numeric(leaf) and is_inexact(_hole(leaf))
 
 
-class _Call(Step):
+class _Call(Computation):
     """One call of a compiled function, as a step for JAX.
 
     Its operands fill the holes in `arguments`. Its results are the leaves of the function's result
@@ -112,9 +112,9 @@ class _Call(Step):
         self._lowered, leaves = family.compiled(*arguments)
         # JAX may run this later, when the caller's arrays have changed.
         self._leaves = [np.array(x) if isinstance(x, np.ndarray) else x for x in leaves]
-        self.faults, types = self._lowered.faults, self._lowered.staged.results
+        self.failures, types = self._lowered.failures, self._lowered.staged.results
         if self._lowered.results is None:
-            self.faults.raise_certain()
+            self.failures.raise_certain()
         self.tree = self._lowered.results.on_device(types.results)
         self._kept = [*map(_is_numeric, leaves_of(self.tree))] if kept is None else kept
         self.results = [_hole(x, self._x64) for x in self._results_in(self.tree)]
@@ -122,12 +122,12 @@ class _Call(Step):
     def _results_in(self, tree: Any) -> list[Any]:
         return [x for x, is_kept in zip(leaves_of(tree), self._kept, strict=True) if is_kept]
 
-    def run(self, *arrays: Any) -> tuple[Arrays, Fault]:
+    def run(self, *arrays: Any) -> tuple[Arrays, FailureRecord]:
         operands = zip(self._holes, arrays, strict=True)
         filling = {id(hole): jnp.asarray(x).astype(hole.dtype) for hole, x in operands}
         outcome = self._lowered.run(*(filling.get(id(x), x) for x in self._leaves))
         found = self._results_in(self._lowered.results.on_device(outcome.results))
-        results, fault = [], outcome.fault
+        results, failure = [], outcome.failure
         # Compiled code computes in 64 bits. An integer that JAX's dtype cannot hold must raise.
         for wide, like in zip(map(jnp.asarray, found), self.results, strict=True):
             results.append(narrow := wide.astype(like.dtype))
@@ -135,8 +135,8 @@ class _Call(Step):
                 fits = (narrow == wide).ravel()
                 worst = wide.ravel()[jnp.argmin(fits)].astype(np.int64)
                 explain = _too_wide if wide.dtype.kind == "i" else _too_wide_unsigned
-                fault = self.faults.after(fault, fits.all(), worst, explain)
-        return results, fault
+                failure = self.failures.after(failure, fits.all(), worst, explain)
+        return results, failure
 
     def push(self, arrays: Arrays, tangents: Arrays) -> Arrays:
         # The tangents come from a compiled `jvp`. JAX transposes that step by calling its `pull`.

@@ -29,7 +29,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable
 
-from anfora.analysis.aliases import Aliases, Group, base_of, replay, views_to
+from anfora.analysis.aliases import Aliases, Group, apply_views, base_of, views_to
 from anfora.analysis.boundaries import Boundary, Slot, boundaries
 from anfora.errors import CompileError
 from anfora.ir import Apply, Builder, Graph, Node, Program, active_builder
@@ -82,12 +82,12 @@ class Shadows:
         """A reference's shadow, allocated beside its base if it has none yet."""
         base = base_of(reference)
         if isinstance(base.type, Table):
-            return with_type(replay(views_to(reference), self.companion(base)), reference.type)
+            return with_type(apply_views(views_to(reference), self.companion(base)), reference.type)
         if base not in self.of_base:
             is_inner = base.graph in self._inside
             with Builder.after(base) if is_inner else Builder.at_start(self._function):
                 self.of_base[base] = ref(zeros_like(base))
-        return with_type(replay(views_to(reference), self.of_base[base]), reference.type)
+        return with_type(apply_views(views_to(reference), self.of_base[base]), reference.type)
 
 
 def boundaries_in(program: Program, function: Graph) -> list[Boundary]:

@@ -53,7 +53,7 @@ def find_steps(program: Program) -> int:
 def _note_steps(
     program: Program, function: Graph, outputs: list[Node], comparisons: list[Apply]
 ) -> None:
-    """Add to `program.steps` each argument that reaches `outputs` only through `comparisons`."""
+    """Note on the program each argument that reaches `outputs` only through `comparisons`."""
     flow = _Flow(program, function)
     smooth = _closure(outputs, flow.smooth_sources)
     cut = [x for x in map(flow.contents, function.parameters) if x not in smooth]
@@ -69,7 +69,7 @@ def _note_steps(
         varied = _closure([argument], users.__getitem__)
         found = (x.position for x in comparisons if not varied.isdisjoint(x.args))
         if positions := tuple(filter(None, found)):
-            program.steps += (positions,)
+            program.step_functions += (positions,)
 
 
 def _closure(start: Iterable[Source], step: Callable[[Source], Iterable[Source]]) -> set[Source]:

@@ -59,7 +59,7 @@ def encode(binary: Binary, fingerprint: Fingerprint) -> bytes:
                 return [name, *map(spell, parts_of(value))]
         raise UncacheableError
 
-    head = spell((binary.code.needs, binary.objects, binary.callbacks, binary.steps))
+    head = spell((binary.code.needs, binary.objects, binary.callbacks, binary.step_functions))
     text = json.dumps(head, ensure_ascii=False, separators=(",", ":"))
     return text.encode(errors="surrogatepass") + b"\n" + binary.code.data
 

@@ -172,7 +172,7 @@ def _native(
     cache = Cache(None if request.rules or observer else _cache_folder())
     binary = cache.variant(translation, options, partial(make, observer or Observer()))
     wrap_pull = launch.watched if translation.uses_mpi else lambda pull: pull
-    return load(binary, cache.runtime, wrap_pull), binary.steps
+    return load(binary, cache.runtime, wrap_pull), binary.step_functions
 
 
 def _xla(
@@ -183,9 +183,9 @@ def _xla(
     lowered, written = _lowered(translation, request, options, observer or Observer())
     with internal_errors_reported(lambda: "the XLA back end", lambda: translation.start):
         if request.backend == XLA:
-            return Variant(lowered, written), lowered.program.steps
+            return Variant(lowered, written), lowered.program.step_functions
         is_again = request.backend == DERIVATIVE_FOR_JAX
-        return preparer(lowered, is_again=is_again), lowered.program.steps
+        return preparer(lowered, is_again=is_again), lowered.program.step_functions
 
 
 def _lowered(

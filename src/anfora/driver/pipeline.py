@@ -20,18 +20,19 @@ from anfora.autodiff.reverse.deferral import defer_reverse_pass, mark_kept_memor
 from anfora.autodiff.zero_derivatives import find_steps
 from anfora.ir import InvalidIRError, Program, verify
 from anfora.lower.arrays import lower_arrays
-from anfora.lower.memory_form import expand_ops, place_tensors
 from anfora.lower.parallel_loops import thread_loops
+from anfora.lower.placement import expand_ops, place_tensors
 from anfora.lower.splitting import split_loops
 from anfora.lower.versioning import version_loops
+from anfora.optimizer.anf_only.first_order import erase_depend, erase_functions, expand_switches
+from anfora.optimizer.anf_only.specialisation import specialise
 from anfora.optimizer.batching import batch_products
-from anfora.optimizer.calls import inline, inline_all, specialise
 from anfora.optimizer.closures import closure_conversion
 from anfora.optimizer.complex_numbers import erase_complex
 from anfora.optimizer.containers import erase_env, simplify_data_structures
 from anfora.optimizer.dead_results import const_output_eliminate
 from anfora.optimizer.finiteness import check_slopes, check_values
-from anfora.optimizer.first_order import erase_depend, erase_functions, expand_switches
+from anfora.optimizer.inlining import inline, inline_all
 from anfora.optimizer.motion import common_subexpressions, hoist_invariants
 from anfora.optimizer.patterns import Rule
 from anfora.optimizer.promote import promote
@@ -120,14 +121,14 @@ _TO_VALUES: Stage = (
 OPTIMISE: Stage = (
     _required(simplify_data_structures),
     _required(erase_complex, simplify_data_structures="it looks for complex values only in tuples"),
-    _required(erase_depend),
+    _required(erase_depend),  # Only for hand-written IR.
     _required(closure_conversion),
-    _optional(specialise),
+    _optional(specialise),  # Only for hand-written IR.
     _SIMPLIFY,
     _optional(inline),
     _required(erase_env),
-    _required(erase_functions, **_FIRST_ORDER),
-    _required(expand_switches),
+    _required(erase_functions, **_FIRST_ORDER),  # Only for hand-written IR.
+    _required(expand_switches),  # Only for hand-written IR.
     _required(erase_tuple),
     *_TIDY,
     _required(refuse_ambiguous_writes, **_FLAT),

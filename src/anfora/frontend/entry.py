@@ -33,7 +33,7 @@ from anfora.internal_errors import internal_errors_reported
 from anfora.ir import Builder, Node, Program
 from anfora.ir.types import INT, Array, Ref, part_dtype, scalar
 from anfora.ops.callback import calls_back
-from anfora.ops.control import loop, talks
+from anfora.ops.control import loop, reaches_outside
 
 _MOST_ATTEMPTS = 300
 
@@ -120,7 +120,7 @@ def _is_seen_running(inputs: Parameters) -> bool:
     # An array that has come through a branch, a loop or a container may be the caller's.
     dtypes = {part_dtype(node.dtype) for node in inputs.arrays}
     bases = (x for x in written_bases(program) if inputs.roots or part_dtype(x.dtype) in dtypes)
-    return any(bases) or any(map(talks, program.nodes()))
+    return any(bases) or any(map(reaches_outside, program.nodes()))
 
 
 def _fix_extents(entry: EntryGraph) -> None:
@@ -174,7 +174,7 @@ def _attempt(
     overlap = any(
         isinstance(slot.type, Ref)
         for root in inputs.roots
-        for slot in slots([kind.root.layout.form for kind in root.kinds])
+        for slot in slots([kind.root.table_shape.form for kind in root.kinds])
     )
     arguments = [*inputs.arguments, *map(Rows, tables), *inputs.copies]
     program = Program(graph, overlap)

@@ -281,7 +281,7 @@ class Program:
     entry: Graph
     inputs_overlap: bool = False
     """Whether the references given to the entry may share memory."""
-    steps: StepFunctions = field(default=(), init=False, repr=False)
+    step_functions: StepFunctions = field(default=(), init=False, repr=False)
     """What `find_steps` in `autodiff/zero_derivatives.py` has found, for a warning."""
 
     def graphs(self) -> list[Graph]:

@@ -79,7 +79,7 @@ class Op:
     is_view: bool = False
     """Selects from its first operand, which may be a tensor or a reference."""
     is_commutative: bool = False
-    is_guarded: Callable[[Apply], bool] | None = None
+    needs_checks: Callable[[Apply], bool] | None = None
     """Whether a node is safe to run only after the checks before it, as an index is."""
 
     fold: Callable[..., Node | None] | None = None

@@ -62,7 +62,7 @@ _MAGNITUDES = (_LEAST_BAND_ELEMENTS, 16 * _LEAST_BAND_ELEMENTS)
 """The counts of elements that divide traversals into small, middling and large ones."""
 _MANY_ROWS, _LEAST_ROWS = 32, 8
 """The row axis is the first that may be as long as the one, or else as the other."""
-_LEAST_SCATTERS_PER_CELL = 16
+_LEAST_SCATTERS_PER_ELEMENT = 16
 """With this many terms per element of its target, a scatter is worth a copy for each chunk."""
 
 
@@ -174,7 +174,7 @@ class Schedule:
     def _splits_into_rows(self, node: Apply) -> bool:
         if node.op is scatter_add:
             elements, terms = node.args[0].type.size, node.args[1].type.size
-            if elements is None or terms is None or terms < _LEAST_SCATTERS_PER_CELL * elements:
+            if elements is None or terms is None or terms < _LEAST_SCATTERS_PER_ELEMENT * elements:
                 return False
         return not (is_array_write(node) and self._aliases.may_overlap_itself(node.args[0]))
 

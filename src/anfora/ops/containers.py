@@ -6,33 +6,29 @@ from collections.abc import Iterator
 from typing import Any
 
 from anfora.ir import Apply, Builder, Node, Op
-from anfora.ir.nodes import exact_constant
 from anfora.ir.op import FREE
 from anfora.ir.types import (
-    INT,
     Aggregate,
     Dict,
     Env,
     Keyed,
-    Keyword,
     List,
     Record,
     Tuple,
     Type,
     expect,
     is_scalar,
-    scalar,
 )
 from anfora.ops.derivative_rules import STRUCTURAL
 
 
-def _container_op(name: str, infer: Any, reference: Any, **facts: Any) -> Op:
+def container_op(name: str, infer: Any, reference: Any, **facts: Any) -> Op:
     if "emit" not in facts:
         facts.setdefault("lowered_by", "simplify_data_structures")
     return Op(name, infer, reference, derivative=STRUCTURAL, cost=FREE, **facts)
 
 
-def _item_type(kind: type[Aggregate]) -> Any:
+def item_type(kind: type[Aggregate]) -> Any:
     def infer(container: Type, *, index: int) -> Type:
         expect(isinstance(container, kind), f"needs a {kind.__name__.lower()}")
         assert isinstance(container, Aggregate)
@@ -42,7 +38,7 @@ def _item_type(kind: type[Aggregate]) -> Any:
     return infer
 
 
-def _value_type(kind: type[Keyed]) -> Any:
+def value_type(kind: type[Keyed]) -> Any:
     def infer(container: Type, *, key: Any) -> Type:
         expect(isinstance(container, kind), f"needs a {kind.__name__.lower()}")
         assert isinstance(container, Keyed)
@@ -60,30 +56,30 @@ def _keyed_type(kind: type[Keyed]) -> Any:
     return infer
 
 
-def _as_dict(*items: Any, keys: tuple[Any, ...]) -> dict[Any, Any]:
+def as_dict(*items: Any, keys: tuple[Any, ...]) -> dict[Any, Any]:
     return dict(zip(keys, items, strict=True))
 
 
-make_tuple = _container_op(
+make_tuple = container_op(
     "make_tuple",
     lambda *items: Tuple(items),
     lambda *items: items,
     emit=lambda code, node, *items: items,
 )
-tuple_getitem = _container_op(
+tuple_getitem = container_op(
     "tuple_getitem",
-    _item_type(Tuple),
+    item_type(Tuple),
     lambda items, index: items[index],
     fold=lambda x, index: x.args[index] if isinstance(x, Apply) and x.op is make_tuple else None,
     emit=lambda code, node, items: items[node.attrs["index"]],
 )
 
-make_list = _container_op("make_list", lambda *items: List(items), lambda *items: list(items))
-list_getitem = _container_op("list_getitem", _item_type(List), lambda items, index: items[index])
-make_dict = _container_op("make_dict", _keyed_type(Dict), _as_dict)
-dict_getitem = _container_op("dict_getitem", _value_type(Dict), lambda items, key: items[key])
-make_record = _container_op("make_record", _keyed_type(Record), _as_dict)
-record_getattr = _container_op("record_getattr", _value_type(Record), lambda items, key: items[key])
+make_list = container_op("make_list", lambda *items: List(items), lambda *items: list(items))
+list_getitem = container_op("list_getitem", item_type(List), lambda items, index: items[index])
+make_dict = container_op("make_dict", _keyed_type(Dict), as_dict)
+dict_getitem = container_op("dict_getitem", value_type(Dict), lambda items, key: items[key])
+make_record = container_op("make_record", _keyed_type(Record), as_dict)
+record_getattr = container_op("record_getattr", value_type(Record), lambda items, key: items[key])
 
 
 def items_of(tuple_: Node) -> list[Node]:
@@ -111,7 +107,7 @@ def from_leaves(type_: Type, leaves: Iterator[Node]) -> Node:
 
 
 def _infer_env_setitem(env: Any, value: Type, *, key: Any) -> Type:
-    expect(_value_type(Env)(env, key=key) == value, "the value has the wrong type for its key")
+    expect(value_type(Env)(env, key=key) == value, "the value has the wrong type for its key")
     return env  # type: ignore[no-any-return]
 
 
@@ -133,90 +129,17 @@ def _infer_new_env(*, type: Type) -> Type:
     return type
 
 
-new_env = _container_op("new_env", _infer_new_env, lambda type: {}, lowered_by="erase_env")
-env_setitem = _container_op(
+new_env = container_op("new_env", _infer_new_env, lambda type: {}, lowered_by="erase_env")
+env_setitem = container_op(
     "env_setitem",
     _infer_env_setitem,
     lambda env, value, key: {**env, key: value},
     lowered_by="erase_env",
 )
-env_getitem = _container_op(
+env_getitem = container_op(
     "env_getitem",
     _infer_env_getitem,
     lambda env, default, key: env.get(key, default),
     fold=_fold_env_getitem,
     lowered_by="erase_env",
 )
-
-
-# Writes give a new container. A new key goes at the end.
-
-
-def _keyed_write(kind: type[Keyed]) -> Any:
-    def infer(container: Any, value: Type, *, key: Any) -> Type:
-        expect(isinstance(container, kind), f"needs a {kind.__name__.lower()}")
-        items = {**dict(zip(container.keys, container.items, strict=True)), key: value}
-        return kind(tuple(items.values()), tuple(items))
-
-    return infer
-
-
-def _with_key(items: Any, value: Any, *, key: Any) -> Any:
-    return {**items, key: value}
-
-
-def _infer_list_setitem(container: Any, value: Type, *, index: int) -> Type:
-    _item_type(List)(container, index=index)
-    return List(tuple(_with_item(container.items, value, index=index)))
-
-
-def _with_item(items: Any, value: Any, *, index: int) -> list[Any]:
-    return [*items[:index], value, *items[index + 1 :]]
-
-
-dict_setitem = _container_op("dict_setitem", _keyed_write(Dict), _with_key)
-record_setattr = _container_op("record_setattr", _keyed_write(Record), _with_key)
-list_setitem = _container_op("list_setitem", _infer_list_setitem, _with_item)
-
-
-def _infer_list_choose(container: Any, position: Type) -> Type:
-    expect(isinstance(container, List) and position == scalar(INT), "needs a list and an i64")
-    expect(len(set(container.items)) == 1, "the items are not all of one type")
-    return container.items[0]  # type: ignore[no-any-return]
-
-
-list_choose = _container_op(
-    "list_choose", _infer_list_choose, lambda items, i: items[i], is_guarded=lambda node: True
-)
-"""An item by a run-time position, which a check has shown to be in range."""
-
-make_keyword = _container_op(
-    "make_keyword", lambda value, key: Keyword((value,), (key,)), lambda value, key: {key: value}
-)
-"""Wraps an argument that is passed by name."""
-extract_keyword = _container_op("extract_keyword", _value_type(Keyword), lambda x, key: x[key])
-
-
-def literal_value(type: Any, value: Any, leaf: Any, pack: Any) -> Any:
-    """Walk a literal, whose containers are all spelled as tuples, beside its type."""
-    if is_scalar(type):
-        expect(isinstance(value, (int, float)), "the value does not fit the type")
-        return leaf(exact_constant(value, type.dtype))
-    fits = isinstance(type, (Tuple, List, Dict, Record)) and isinstance(value, tuple)
-    expect(fits and len(value) == len(type.items), "the value does not fit the type")
-    pairs = zip(type.items, value, strict=True)
-    return pack(type, [literal_value(*pair, leaf, pack) for pair in pairs])
-
-
-def _packed(type_: Aggregate, items: list[Any]) -> Any:
-    if isinstance(type_, Keyed):
-        return _as_dict(*items, keys=type_.keys)
-    return items if isinstance(type_, List) else tuple(items)
-
-
-literal = _container_op(
-    "literal",
-    lambda type, value: literal_value(type, value, lambda x: x.type, lambda type_, _: type_),
-    lambda type, value: literal_value(type, value, lambda x: x.value, _packed),
-)
-"""A constant container of scalars, nested to any depth."""

@@ -215,7 +215,7 @@ def arms_of(node: Node) -> tuple[Node, Graph, Graph] | None:
     return None
 
 
-def talks(node: Apply) -> bool:
+def reaches_outside(node: Apply) -> bool:
     """Whether the statement itself, and not a graph that it runs, reaches outside the program."""
     return bool(node.op.effects & Effect.OUTSIDE) and not graphs_run_by(node)
 

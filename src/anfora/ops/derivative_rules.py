@@ -18,7 +18,7 @@ Tangents: TypeAlias = Sequence[Node | None]
 """One per operand; None is a zero."""
 
 
-class Builtin(enum.Enum):
+class NoRule(enum.Enum):
     """The declarations that hold no rule. Each value says what the member means of an op."""
 
     ZERO = "constant between jumps, or never floating point"
@@ -28,7 +28,7 @@ class Builtin(enum.Enum):
     UNKNOWN = "asking for it is a CompileError"
 
 
-ZERO, STRUCTURAL, EXPANDED, LATE, UNKNOWN = Builtin
+ZERO, STRUCTURAL, EXPANDED, LATE, UNKNOWN = NoRule
 
 
 class Slopes:
@@ -62,7 +62,7 @@ class Slopes:
             return None
         return OPS["scale"](d, slope(*node.args, node))
 
-    def pull(self, node: Apply, operand: int, d: Node, moving: Collection[int]) -> Node | None:
+    def cotangent(self, node: Apply, operand: int, d: Node, moving: Collection[int]) -> Node | None:
         """One operand's cotangent, from the result's, `d`. The `moving` operands are active."""
         if operand in self.flat and (slope := self.slopes[operand]):
             return OPS["scale_each"](d, slope(*node.args, node))
@@ -102,9 +102,9 @@ class Product(Pinning):
     def __init__(self) -> None:
         super().__init__(lambda x, y, z: y, lambda x, y, z: x, flat=(0, 1))
 
-    def pull(self, node: Apply, operand: int, d: Node, moving: Collection[int]) -> Node | None:
+    def cotangent(self, node: Apply, operand: int, d: Node, moving: Collection[int]) -> Node | None:
         if len(moving) == 1:
-            return super().pull(node, operand, d, moving)
+            return super().cotangent(node, operand, d, moving)
         own, other = node.args[operand], node.args[1 - operand]
         return OPS["scale_pinned"](d, other, own, other, forward=False)
 

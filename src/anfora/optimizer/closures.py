@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 
 from anfora.analysis.nesting import nested_nodes, regions_of, site_of
 from anfora.ir import (
-    OPS,
     Apply,
     Builder,
     Graph,
@@ -16,19 +15,10 @@ from anfora.ir import (
     Program,
     active_builder,
 )
+from anfora.ops.anf_only.functions import partial
 from anfora.ops.containers import items_of
 from anfora.ops.control import FIXED_RESULTS, branch, call, loop, switch
-from anfora.ops.functions import partial, primitive
-
-
-def expand_primitives(program: Program) -> None:
-    """An op that is used as a value becomes a graph that applies it."""
-    for node in [node for node in program.nodes() if node.op is primitive]:
-        attrs = dict(node.attrs)
-        op, graph = OPS[attrs.pop("op")], Graph(node.attrs["op"])
-        parameters = [graph.add_parameter(type_) for type_ in attrs.pop("takes").items]
-        graph.set_results([Builder.at_end(graph, node.position).insert(op, parameters, attrs)])
-        node.replace_with(graph)
+from anfora.optimizer.anf_only.first_order import expand_primitives
 
 
 def _region_calling(function: Node, args: Sequence[Node] | None = None) -> Graph:

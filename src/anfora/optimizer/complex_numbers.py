@@ -19,7 +19,7 @@ from anfora.ops.derivative_rules import STRUCTURAL
 from anfora.ops.elementwise.arithmetic import cast
 from anfora.ops.elementwise.complex_numbers import complex_part, interleave, make_complex
 from anfora.ops.linalg.products import matmul
-from anfora.optimizer.closures import expand_primitives
+from anfora.optimizer.anf_only.first_order import expand_primitives
 
 
 def _is_complex(type_: Type) -> bool:

@@ -9,6 +9,7 @@ from anfora.analysis.substitution import mentions
 from anfora.ir import Apply, Constant, Node, Program
 from anfora.ir.types import BOOL, Dict, Env, Keyword, List, Record, Tuple, Type, scalar
 from anfora.ops import containers as ops
+from anfora.ops.anf_only import containers as anf_ops
 from anfora.ops.containers import items_of, make_tuple, tuple_getitem
 from anfora.ops.control import switch
 from anfora.ops.elementwise.logic import equal
@@ -16,8 +17,8 @@ from anfora.optimizer.retyping import erase
 
 _CONSTRUCTORS = (ops.make_list, ops.make_dict, ops.make_record)
 _READS = (ops.list_getitem, ops.dict_getitem, ops.record_getattr)
-_WRITES = (ops.list_setitem, ops.dict_setitem, ops.record_setattr)
-_WRAPPERS = (ops.make_keyword, ops.extract_keyword)
+_WRITES = (anf_ops.list_setitem, anf_ops.dict_setitem, anf_ops.record_setattr)
+_WRAPPERS = (anf_ops.make_keyword, anf_ops.extract_keyword)
 _ON_ENVS = (ops.new_env, ops.env_setitem, ops.env_getitem)
 
 
@@ -29,7 +30,7 @@ def simplify_data_structures(program: Program) -> int:
             return type_.items[0]
         return Tuple(type_.items) if isinstance(type_, (List, Dict, Record)) else type_
 
-    known = {*_CONSTRUCTORS, *_READS, *_WRITES, *_WRAPPERS, ops.list_choose, ops.literal}
+    known = {*_CONSTRUCTORS, *_READS, *_WRITES, *_WRAPPERS, anf_ops.list_choose, anf_ops.literal}
     return erase(program, replacement, known, _on_tuples)
 
 
@@ -38,9 +39,11 @@ def _on_tuples(node: Apply, types: Sequence[Type]) -> Any:
         return make_tuple(*node.args)
     if node.op in _WRAPPERS:
         return node.args[0]
-    if node.op is ops.literal:
-        return ops.literal_value(**node.attrs, leaf=lambda x: x, pack=lambda _, xs: make_tuple(*xs))
-    if node.op is ops.list_choose:
+    if node.op is anf_ops.literal:
+        return anf_ops.literal_value(
+            **node.attrs, leaf=lambda x: x, pack=lambda _, xs: make_tuple(*xs)
+        )
+    if node.op is anf_ops.list_choose:
         chosen, *others = items_of(node.args[0])
         for n, item in enumerate(others, 1):
             chosen = switch(equal(node.args[1], n), item, chosen)

@@ -13,9 +13,9 @@ from anfora.analysis.boundaries import DROP, Boundary, Change, Slot, boundaries
 from anfora.analysis.effects import LASTING, Effects
 from anfora.analysis.nesting import regions_of
 from anfora.ir import Apply, Constant, Graph, Node, Program, surviving
+from anfora.ops.anf_only.functions import without_depend
 from anfora.ops.containers import tuple_getitem
 from anfora.ops.differentiation.tape import tape_get, tape_push
-from anfora.ops.functions import without_depend
 
 _Key = tuple[Boundary, int]
 

@@ -32,9 +32,9 @@ from anfora.analysis.aliases import (
     Aliases,
     Group,
     accesses_of,
+    apply_views,
     base_of,
     is_only_accessed,
-    replay,
     views_to,
 )
 from anfora.analysis.boundaries import Change, boundaries, result_boundary
@@ -92,8 +92,10 @@ def _written_positions(target: Node) -> np.ndarray[tuple[int, ...], np.dtype[np.
     positions = np.arange(base.type.size).reshape(base.type.shape)
     for view in views_to(target):
         values = [x.value for x in view.args[1:] if isinstance(x, Constant)]
-        is_guarded = view.op in (index, slice_) and view.op.is_guarded and view.op.is_guarded(view)
-        if is_guarded or len(values) < len(view.args) - 1:
+        needs_checks = (
+            view.op in (index, slice_) and view.op.needs_checks and view.op.needs_checks(view)
+        )
+        if needs_checks or len(values) < len(view.args) - 1:
             return None
         positions = view.op.reference(positions, *values, **view.attrs)
     return positions
@@ -193,7 +195,7 @@ class _Forwarder:
             return
         with Builder(node):
             if node.op is load:
-                node.replace(replay(views_to(node.args[0]), old))
+                node.replace(apply_views(views_to(node.args[0]), old))
             else:
                 self._contents[root] = _after_write(node, old)
         if node.op is load or root in self._private:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from anfora.analysis.substitution import substitute_types
 from anfora.ir import Apply, Builder, Node, Op, Program, surviving
 from anfora.ir.types import Type
-from anfora.optimizer.closures import expand_primitives
+from anfora.optimizer.anf_only.first_order import expand_primitives
 
 
 def erase(

@@ -27,12 +27,12 @@ from anfora.ops.control import FIXED_RESULTS, graphs_run_by
 from anfora.ops.elementwise.arithmetic import add, add_in_any_order
 from anfora.ops.elementwise.common import read_broadcast
 
-MOST_ELEMENTS = 16
+MOST_SCALARS = 16
 
 
 def is_small(type_: Type) -> bool:
-    """Whether this is an array of a known size, from 1 to `MOST_ELEMENTS` elements."""
-    return isinstance(type_, Array) and 0 < (type_.size or 0) <= MOST_ELEMENTS
+    """Whether this is an array of a known size, from 1 to `MOST_SCALARS` elements."""
+    return isinstance(type_, Array) and 0 < (type_.size or 0) <= MOST_SCALARS
 
 
 def unrolled_reduce(

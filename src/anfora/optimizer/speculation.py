@@ -15,7 +15,7 @@ from anfora.ops.arrays.creation import iota
 from anfora.ops.arrays.gather import gather
 from anfora.ops.arrays.sizes import dim
 from anfora.ops.arrays.views import assume_size, with_type
-from anfora.ops.control import check, talks
+from anfora.ops.control import check, reaches_outside
 from anfora.ops.differentiation.pullbacks import take_cotangents
 from anfora.ops.differentiation.transforms import attach_pullback
 from anfora.ops.elementwise.arithmetic import cast, multiply
@@ -30,7 +30,9 @@ def can_run_again(program: Program, aliases: Aliases) -> bool:
     """Whether the caller could not tell if a run were given up and begun again."""
     # A backward rule that a pullback runs would give up after the call has returned.
     runs_later = {take_cotangents, attach_pullback} <= {x.op for x in program.nodes()}
-    return not (any(map(talks, program.nodes())) or runs_later or aliases.written_inputs())
+    return not (
+        any(map(reaches_outside, program.nodes())) or runs_later or aliases.written_inputs()
+    )
 
 
 def assume_no_stretching(program: Program) -> int:

@@ -8,10 +8,11 @@ from anfora.analysis.boundaries import Boundary, Change, escaping_graphs, rewrit
 from anfora.analysis.substitution import parts_of, substitute_types
 from anfora.ir import Builder, Graph, Program
 from anfora.ir.types import POINTERS, Function, Tuple, Type
+from anfora.ops.anf_only.functions import partial
 from anfora.ops.containers import from_leaves, leaves_of
 from anfora.ops.control import FIXED_RESULTS, call, loop
-from anfora.ops.functions import partial
-from anfora.optimizer.closures import expand_primitives, make_regions
+from anfora.optimizer.anf_only.first_order import expand_primitives
+from anfora.optimizer.closures import make_regions
 
 
 def erase_tuple(program: Program) -> int:

@@ -21,7 +21,7 @@ Explain = Callable[[Sequence[Any]], BaseException]
 """Makes the exception of a failure from its `words`."""
 
 
-class Fault(NamedTuple):
+class FailureRecord(NamedTuple):
     """A run's first failure, if any, as scalars on the device."""
 
     code: Any
@@ -31,11 +31,11 @@ class Fault(NamedTuple):
 
 
 class Failures(HeapLocation):
-    """The places where a program may fail. Its location in the heap holds a `Fault`."""
+    """The places where a program may fail. Its location in the heap holds a `FailureRecord`."""
 
     def __init__(self, program: Program) -> None:
         width = max([1, *(len(node.args) - 1 for node in program.nodes() if node.op is check)])
-        self.none = Fault(np.int32(0), (np.int64(0),) * width)
+        self.none = FailureRecord(np.int32(0), (np.int64(0),) * width)
         """What the heap holds while nothing has failed."""
         self._places: list[Explain] = []
         self._last_words: Sequence[Any] = ()
@@ -64,7 +64,7 @@ class Failures(HeapLocation):
 
         self.fail_unless(heap, ok, list(map(_to_word, values)), explain)
 
-    def after(self, failure: Fault, ok: Any, word: Any, explain: Explain) -> Fault:
+    def after(self, failure: FailureRecord, ok: Any, word: Any, explain: Explain) -> FailureRecord:
         """A run's failure after one more check, which may be traced any number of times."""
         if explain not in self._places:
             self._places.append(explain)
@@ -74,16 +74,18 @@ class Failures(HeapLocation):
         """Raise the error of the last check, for a program that no run gets through."""
         raise self._places[-1](self._last_words)
 
-    def raise_any(self, failure: Fault) -> None:
+    def raise_any(self, failure: FailureRecord) -> None:
         """Raise the failure that a run has left, if there is one. This waits for the device."""
         if self._places and (code := int(failure.code)):
             raise self._places[code - 1](failure.words)
 
 
-def _noted(old: Fault, ok: Any, code: int, words: Sequence[Any]) -> Fault:
+def _noted(old: FailureRecord, ok: Any, code: int, words: Sequence[Any]) -> FailureRecord:
     is_first = (old.code == 0) & ~ok
     noted = [jnp.where(is_first, *pair) for pair in zip(words, old.words, strict=False)]
-    return Fault(jnp.where(is_first, np.int32(code), old.code), (*noted, *old.words[len(noted) :]))
+    return FailureRecord(
+        jnp.where(is_first, np.int32(code), old.code), (*noted, *old.words[len(noted) :])
+    )
 
 
 def _to_word(value: Any) -> Any:

@@ -14,7 +14,7 @@ from anfora.ir import Node
 from anfora.xla.arguments import InputPath, Leaf, Signature, as_tuples
 from anfora.xla.arrays import as_pairs
 from anfora.xla.control import Staged
-from anfora.xla.failures import Fault
+from anfora.xla.failures import FailureRecord
 from anfora.xla.host import NO_JOURNAL
 from anfora.xla.memory import Heap, allocated
 from anfora.xla.refusals import UnknownSizeError, UnsupportedError, refusal
@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
     """The arrays of `Results`, or None if the program is sure to fail."""
     written: dict[int, Any]
     """The final contents of inputs, by their positions among the leaves."""
-    fault: Fault
+    failure: FailureRecord
     ring_lengths: list[Any]
     """How many records were pushed on each tape that is a ring."""
 
@@ -56,7 +56,7 @@ class Lowered:
         self._translation, self.signature = translation, Signature(translation)
         self._to_host, self._written, self._is_again = to_host, written, is_again
         self._shared = Shared(translation.program, records or {})
-        self.faults, self.host = self._shared.failures, self._shared.host
+        self.failures, self.host = self._shared.failures, self._shared.host
         self.results: Results | None = None
         self.rings: list[tuple[Node, Tape]] = []
         try:
@@ -70,7 +70,7 @@ class Lowered:
         """As `run`, where it is not part of another JAX program. It first takes a journal."""
 
     def _trace(self, journal: Any, *leaves: Any) -> Outcome:
-        heap: Heap = {self.faults: self.faults.none, self.host: journal}
+        heap: Heap = {self.failures: self.failures.none, self.host: journal}
         tracer, layouts = Tracer(self._shared, heap, is_again=self._is_again), self.signature.leaves
         values = [
             _value(leaf, layout, heap, is_written=path in self._written)
@@ -88,7 +88,7 @@ class Lowered:
         return Outcome(
             self.results and self.results.arrays,
             {n: contents(values[n], arrays[n], heap) for n in written},
-            heap[self.faults],
+            heap[self.failures],
             [heap[ring].length for _, ring in self.rings],
         )
 

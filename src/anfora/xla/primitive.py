@@ -18,7 +18,7 @@ from jax import lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from anfora.xla.failures import Failures, Fault
+from anfora.xla.failures import FailureRecord, Failures
 from anfora.xla.host import from_bytes, to_bytes
 
 Arrays = Sequence[Any]
@@ -26,19 +26,19 @@ Pull = Callable[[Arrays, Arrays], Arrays]
 """A transpose: (the operands that are not linear, the results' cotangents) -> cotangents."""
 
 
-class Step(ABC):
+class Computation(ABC):
     """A function from a list of arrays to a list of arrays. A call of it binds the primitive."""
 
     results: Arrays
     """The shapes and dtypes of the results."""
-    faults: Failures
+    failures: Failures
     pull: Pull | None = None
     """The transpose, if the function is linear in all operands after the first `point_size`."""
     point_size: int = 0
     """How many leading operands the function is not linear in."""
 
     @abstractmethod
-    def run(self, *arrays: Any) -> tuple[Arrays, Fault]:
+    def run(self, *arrays: Any) -> tuple[Arrays, FailureRecord]:
         """Trace the function. Gives its results, and its failure."""
 
     @abstractmethod
@@ -54,17 +54,17 @@ def is_inexact(value: Any) -> bool:
     return bool(jnp.issubdtype(value.dtype, jnp.inexact))
 
 
-class _Batched(Step):
+class _Batched(Computation):
     """A step under `jax.vmap`. The batch is each array's first axis, unless `axes` has None."""
 
-    def __init__(self, inner: Step, axes: Sequence[int | None], size: int) -> None:
+    def __init__(self, inner: Computation, axes: Sequence[int | None], size: int) -> None:
         self._inner, self._axes = inner, list(axes)
         self.results = [jax.ShapeDtypeStruct((size, *x.shape), x.dtype) for x in inner.results]
-        self.faults, self.point_size = inner.faults, inner.point_size
+        self.failures, self.point_size = inner.failures, inner.point_size
         self._map = partial(jax.vmap, axis_size=size)
         self.pull = inner.pull and self._pull
 
-    def run(self, *arrays: Any) -> tuple[Arrays, Fault]:
+    def run(self, *arrays: Any) -> tuple[Arrays, FailureRecord]:
         results, failures = self._map(self._inner.run, tuple(self._axes))(*arrays)
         # The batch fails as its first failing member does. If none fails, a zero is taken.
         first = jnp.argmax(jnp.append(failures.code != 0, True))
@@ -79,33 +79,33 @@ class _Batched(Step):
         return [d.sum(0) if axis is None else d for d, axis in zip(each, linear_axes, strict=True)]
 
 
-def _run_now(*arrays: Any, step: Step) -> Arrays:
+def _run_now(*arrays: Any, step: Computation) -> Arrays:
     with jax.enable_x64(True):
         results, failure = step.run(*arrays)
-        step.faults.raise_any(failure)
+        step.failures.raise_any(failure)
     return results
 
 
-def _raise_on_host(failures: Failures, failure: Fault) -> Any:
+def _raise_on_host(failures: Failures, failure: FailureRecord) -> Any:
     def report(code: Any, data: Any) -> None:
         words = from_bytes(np.array(data), [len(failure.words)], np.dtype(np.int64))
-        failures.raise_any(Fault(code, tuple(words)))
+        failures.raise_any(FailureRecord(code, tuple(words)))
 
     answer = jax.ShapeDtypeStruct((), bool)
     return jax.pure_callback(report, answer, failure.code, to_bytes(jnp.stack(failure.words)))
 
 
-def _lower(context: Any, *operands: Any, step: Step) -> Any:
+def _lower(context: Any, *operands: Any, step: Computation) -> Any:
     """The primitive's lowering. A failure is raised by a callback, and leaves NaNs or zeros."""
 
     def run(*arrays: Any) -> Arrays:
         results, failure = step.run(*arrays)
-        if not step.faults.are_possible:
+        if not step.failures.are_possible:
             return results
         has_failed = failure.code != 0
         if not context.module_context.lowering_parameters.for_export:  # That has no Python to call.
             has_failed = lax.cond(
-                has_failed, partial(_raise_on_host, step.faults, failure), lambda: np.False_
+                has_failed, partial(_raise_on_host, step.failures, failure), lambda: np.False_
             )
         return [
             jnp.where(has_failed, x.dtype.type(np.nan if is_inexact(x) else 0), x) for x in results
@@ -115,7 +115,7 @@ def _lower(context: Any, *operands: Any, step: Step) -> Any:
         return mlir.lower_fun(run, multiple_results=True)(context, *operands)
 
 
-def _jvp(arrays: Arrays, tangents: Arrays, *, step: Step) -> tuple[Arrays, Arrays]:
+def _jvp(arrays: Arrays, tangents: Arrays, *, step: Computation) -> tuple[Arrays, Arrays]:
     pairs = zip(arrays, tangents, strict=True)
     given = [None if type(t) is ad.Zero or not is_inexact(jax.typeof(x)) else t for x, t in pairs]
     results, is_varied = step(*arrays), any(t is not None for t in given)
@@ -125,7 +125,7 @@ def _jvp(arrays: Arrays, tangents: Arrays, *, step: Step) -> tuple[Arrays, Array
     return results, [next(pushed) if is_varied and is_inexact(x) else zero for x, zero in pairs]
 
 
-def _transpose(cotangents: Arrays, *operands: Any, step: Step) -> Arrays:
+def _transpose(cotangents: Arrays, *operands: Any, step: Computation) -> Arrays:
     point, linear = operands[: step.point_size], operands[step.point_size :]
     if step.pull is None or any(map(ad.is_undefined_primal, point)):
         raise TypeError("a function from anfora.to_jax is not known to be linear")
@@ -134,7 +134,9 @@ def _transpose(cotangents: Arrays, *operands: Any, step: Step) -> Arrays:
     return [*[None] * len(point), *(d if ad.is_undefined_primal(x) else None for x, d in pairs)]
 
 
-def _batch(arrays: Arrays, axes: Sequence[int | None], *, step: Step) -> tuple[Arrays, list[int]]:
+def _batch(
+    arrays: Arrays, axes: Sequence[int | None], *, step: Computation
+) -> tuple[Arrays, list[int]]:
     pairs = list(zip(arrays, axes, strict=True))
     size = next(x.shape[axis] for x, axis in pairs if axis is not None)
     moved = [x if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in pairs]

@@ -28,7 +28,7 @@ from anfora.ops.arrays.reductions import MONOIDS
 from anfora.ops.elementwise.arithmetic import accumulate_n
 from anfora.xla.pure_ops import RULES
 
-LARGE_BYTES, BLOCK_BYTES = 6_000_000, 3_000_000
+LARGE_BYTES, TILE_BYTES = 6_000_000, 3_000_000
 """The least size of an array that starts a band, and the memory that one tile should take."""
 _SHARE_STORED = 10
 """XLA fuses away all but about one step in so many."""
@@ -124,7 +124,7 @@ class Band:
 
     def _tile_rows(self) -> int:
         """The rows of a tile. A divisor of `count` is preferred: it saves a copy of the code."""
-        best = max(BLOCK_BYTES * self.count // self._bytes, 1)
+        best = max(TILE_BYTES * self.count // self._bytes, 1)
         return next((n for n in range(best, best // 2, -1) if not self.count % n), best)
 
 

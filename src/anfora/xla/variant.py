@@ -71,7 +71,7 @@ class Variant:
             outcome: Outcome = lowered.run_alone(journal, *map(self._placed, leaves))
             for n, contents in outcome.written.items():
                 leaves[n][...] = contents
-            lowered.faults.raise_any(outcome.fault)
+            lowered.failures.raise_any(outcome.failure)
         self._make_room(lowered, outcome.ring_lengths)
         assert lowered.results
         if self._to_host:

@@ -147,7 +147,7 @@ def _steps_to(value: Node, site: Apply, outer: Sweep) -> list[Apply] | None:
         if (
             not isinstance(x, Apply)
             or x.op.effects
-            or x.op.is_guarded
+            or x.op.needs_checks
             or len(seen) > _MOST_SEED_STEPS
         ):
             return False

@@ -212,7 +212,7 @@ class Sweep:
             joint = rule.joint(d, *node.args)
             return [joint[n] for n in wanted]
         if self.active is self.shared.active:
-            return [rule.pull(node, n, d, wanted) for n in wanted]
+            return [rule.cotangent(node, n, d, wanted) for n in wanted]
         # Within a `Tangent` rule, an operand that is not wanted may still vary with the inputs.
         return [rule.apply(node, n, d) for n in wanted]
 

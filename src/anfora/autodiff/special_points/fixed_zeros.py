@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
-from anfora.analysis.aliases import replay
+from anfora.analysis.aliases import apply_views
 from anfora.autodiff.special_points.notes import flat_positions
 from anfora.ir import Apply, Constant, Node
 from anfora.ops.arrays.creation import broadcast, broadcast_like, is_zero
@@ -62,7 +62,7 @@ def _same_elements(left: Node, right: Node) -> Node | None:
     if source is not other:
         return None
     places = flat_positions(source)
-    return equal(replay(to_left, places), replay(to_right, places))
+    return equal(apply_views(to_left, places), apply_views(to_right, places))
 
 
 def _selection(node: Node) -> tuple[Node, list[Apply]]:

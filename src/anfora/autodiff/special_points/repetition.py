@@ -31,7 +31,7 @@ from anfora.ops.differentiation.transforms import stop_gradient
 from anfora.ops.elementwise.arithmetic import cast
 from anfora.ops.elementwise.extrema import maximum
 from anfora.ops.elementwise.logic import equal, not_equal, where
-from anfora.optimizer.scalarise import MOST_ELEMENTS
+from anfora.optimizer.scalarise import MOST_SCALARS
 
 _PROBE = 2.0**-10
 """The nudge of a probe: see `Notes.ties_after`."""
@@ -231,7 +231,7 @@ class Repetition:
     def _vector_type(self) -> Tensor:
         """The type of one vector for all the wanted results. It is too long to be scalarised."""
         sizes = [self._site.type.items[n].size for n in self._wanted]
-        return Tensor(FLOAT, (None if None in sizes else max(sum(sizes), MOST_ELEMENTS + 1),))
+        return Tensor(FLOAT, (None if None in sizes else max(sum(sizes), MOST_SCALARS + 1),))
 
 
 def _nudged(x: Node, step: Node, seed: int) -> Node:

@@ -34,7 +34,7 @@ from anfora.analysis.affine import lower_bound
 from anfora.analysis.ranges import counting
 from anfora.frontend.flow.branches import IsLive, branch, nothing, subject_of
 from anfora.frontend.flow.carriers import Carriers
-from anfora.frontend.state.forms import Form, Slot, Tagged, Unifier, signature, slots, stand_in
+from anfora.frontend.state.forms import Form, Slot, Tagged, Unifier, key_of_forms, slots, stand_in
 from anfora.frontend.state.numbers import node_of
 from anfora.frontend.state.refusals import Concession, RefusalError, integer_sources, refuse, usable
 from anfora.frontend.state.trace import Region, commit, current, refuse_if_frozen
@@ -198,8 +198,8 @@ class _Rolled:
             for round_ in itertools.count():
                 history.visits.clear()
                 body, at_start, exit_flag = self._interpret_trip(forms, count, done, trip)
-                expected, forms = signature(forms), self._joined(body, at_start)
-                if signature(self._varying(forms, body, at_start)) == expected:
+                expected, forms = key_of_forms(forms), self._joined(body, at_start)
+                if key_of_forms(self._varying(forms, body, at_start)) == expected:
                     break
                 body.graph.discard()
                 if round_ > _MOST_ROUNDS:

@@ -73,7 +73,7 @@ def settle(cell: Cell) -> Cell:
         node = _new_header(kind, rows_of(contents(cell), cell.cls))
     else:
         kind.admit(cell.value)
-        node = new_table(1, type=kind.root.layout.type)
+        node = new_table(1, type=kind.root.table_shape.type)
         kind.root.save(node, cell.value, None)
     plan.tables[node], cell.value = kind, Stored(node, kind)
     return cell
@@ -89,15 +89,15 @@ def rows_of(content: Any, cls: type | None) -> list[Value]:
 def _new_header(kind: Kind, rows: Sequence[Value]) -> Node:
     if rows:
         kind.admit(*rows)
-    layout = kind.root.layout
-    header = new_table(1, type=layout.type)
-    records = new_table(len(rows), type=layout.records)
+    shape = kind.root.table_shape
+    header = new_table(1, type=shape.type)
+    records = new_table(len(rows), type=shape.records)
     for position, row in enumerate(rows):
         kind.root.write(records, integer(position), row)
     fields = {kinds.ROWS: records, kinds.LIMIT: integer(-1)}
     fields |= dict.fromkeys((kinds.LENGTH, kinds.CAPACITY), integer(len(rows)))
     if kind.cls in KEYED:
-        fields[kinds.INDEX] = placeholder(layout.type.fields[kinds.INDEX])
+        fields[kinds.INDEX] = placeholder(shape.type.fields[kinds.INDEX])
     for n, value in fields.items():
         write_field(header, integer(0), n, value)
     return header
@@ -227,7 +227,7 @@ def number_columns(cell: Cell) -> NumberColumns | None:
     """The rows of a resizable container as tensors, or None unless they are real numbers."""
     kind = cell.value.kind.root
     kind.require_current()
-    model, form = kind.layout.model, kind.layout.form
+    model, form = kind.table_shape.model, kind.table_shape.form
     if not holds_real_numbers(form):
         return None
     note_use(cell, WHOLE)
@@ -244,7 +244,7 @@ def number_columns(cell: Cell) -> NumberColumns | None:
 def is_always_empty(cell: Cell) -> bool:
     """Whether no row is ever put in any container of this one's kind."""
     cell.value.kind.root.require_current()
-    return cell.value.kind.root.layout.model is UNUSED
+    return cell.value.kind.root.table_shape.model is UNUSED
 
 
 intrinsic(library.is_resizable, takes_choices=True)(is_resizable)

@@ -60,7 +60,7 @@ from anfora.ops.arrays.memory import ref
 from anfora.ops.arrays.views import with_type
 from anfora.ops.callback import callback
 from anfora.ops.containers import items_of
-from anfora.ops.control import talks
+from anfora.ops.control import reaches_outside
 from anfora.ops.differentiation.transforms import stop_gradient
 
 _ADVICE = "Call it outside and pass the result in, or call its __wrapped__."
@@ -185,7 +185,7 @@ def _fetch(function: Any, /, *args: Value, **kwargs: Value) -> Value:
     writes = trace.outside.count_writes()
     body, value = _compiled_body(function, args, kwargs)
     has_written = trace.outside.count_writes() != writes
-    is_quiet = not (has_written or any(map(talks, nested_nodes(body.graph))))
+    is_quiet = not (has_written or any(map(reaches_outside, nested_nodes(body.graph))))
     result, is_in_try = _form_of(value, *_twins(value)), bool(trace.first_writes)
     if _can_cross(result) and not _has_derivative(given):
         body.graph.discard()
@@ -275,7 +275,7 @@ class _Call:
     def _answer(self, arrays: Sequence[Any], *tolerated: type[Exception]) -> Any:
         """The call's result in CPython, or MISSING if it raises one of `tolerated`."""
         pairs = zip(arrays[len(arrays) - len(self._inputs) :], self._inputs, strict=True)
-        numbers = (array.item() if slot.facts[0] else array[()] for array, slot in pairs)
+        numbers = (array.item() if slot.traits[0] else array[()] for array, slot in pairs)
         args, kwargs = Decoder(Encoder(())).decode(self._argument, numbers)
         with in_python(self._function), suppress(*tolerated):
             return self._function(*args, **dict(kwargs))

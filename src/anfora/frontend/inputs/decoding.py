@@ -102,7 +102,7 @@ class Decoder:
             array = array.view(dtype)[..., 0]
         array = self._copies.as_callers(array)
         found = self._encoder.arrays_by_memory.setdefault(memory_of(array), array)
-        if not slot.facts[0] and is_writable(found):
+        if not slot.traits[0] and is_writable(found):
             found = found.view()
             found.flags.writeable = False
         return found
@@ -122,22 +122,22 @@ class Decoder:
         self._made[id(table)], made.rows = made.container, self._rows(kind, table)
         _fill(made.container, made.rows)
         if self._live:  # The call goes on, and this is now one of the caller's containers.
-            self._live.set_first_word(table, kind.layout.type, len(self._originals))
+            self._live.set_first_word(table, kind.table_shape.type, len(self._originals))
             self._originals.append(made)
         return made.container
 
     def _rows(self, kind: Kind, table: list[Any]) -> Any:
         """The contents of a table, as `rows_in` gives those of a container."""
-        layout, span = kind.layout, slice(0, 1)
+        shape, span = kind.table_shape, slice(0, 1)
         if kind.is_resizable:
             start = _first(table, kinds.START)
             span = slice(start, start + _first(table, kinds.LENGTH))
             table = table[FIRST_COLUMN + kinds.ROWS][0]
         columns = [
             _column(slot, [table[FIRST_COLUMN + n] for n in fields], span)
-            for slot, fields in layout.places()
+            for slot, fields in shape.places()
         ]
-        if holds_real_numbers(form := layout.form):
+        if holds_real_numbers(form := shape.form):
             rows = _picked(form, *columns) if isinstance(form, Tagged) else columns[0]
         else:
             count = span.stop - span.start
@@ -177,7 +177,7 @@ def _column(slot: Slot, parts: list[Any], span: slice) -> list[Any]:
     numbers = np.empty(span.stop - span.start, type_.dtype)
     for target, part in zip((numbers.real, numbers.imag), parts, strict=False):
         target[...] = np.frombuffer(part, target.dtype)[span]
-    return numbers.tolist() if slot.facts[0] else list(numbers)
+    return numbers.tolist() if slot.traits[0] else list(numbers)
 
 
 def _empty(cls: Any, factory: Any) -> Any:

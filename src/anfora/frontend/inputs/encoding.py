@@ -78,7 +78,7 @@ def _number_columns(form: Form, rows: list[Any]) -> list[Any]:
     """The same as flattening each row, for many numbers at once."""
     wide = slots([form])[0]
     dtype: Any = wide.type.dtype  # type: ignore[attr-defined]
-    types = form.types if isinstance(form, Tagged) else ((dtype, wide.facts[0]),)
+    types = form.types if isinstance(form, Tagged) else ((dtype, wide.traits[0]),)
     classes = list(map(type, rows))
     found = {cls: number_type(rows[classes.index(cls)]) for cls in set(classes)}
     if not set(found.values()) <= set(types):
@@ -190,7 +190,7 @@ class Encoder:
     def _record(self, original: Original) -> list[Any]:
         """The table of a container of fixed outline: its identity, then its slots."""
         kind, rows = original.kind, original.rows
-        form, fields = kind.layout.form, [0]
+        form, fields = kind.table_shape.form, [0]
         content: Any
         if kind.cls in KEYED:
             content = dict(rows) if kind.cls in MAPPINGS else dict.fromkeys(key for (key,) in rows)
@@ -202,25 +202,25 @@ class Encoder:
                 raise MismatchError
             content = {name: rows.get(name, UNBOUND) for name in names}
         self._flatten(form, content, fields)
-        return _table(kind.layout.type, [[x] for x in fields], 1)
+        return _table(kind.table_shape.type, [[x] for x in fields], 1)
 
     def _header(self, original: Original) -> list[Any]:
         """The table of a resizable container: a header that points to its rows."""
         container, kind, rows = original.container, original.kind, original.rows
-        layout, count = kind.layout, len(rows)
-        if holds_real_numbers(form := layout.form):
+        shape, count = kind.table_shape, len(rows)
+        if holds_real_numbers(form := shape.form):
             columns = _number_columns(form, rows)
         else:
             flat: list[Any] = []
             for row in rows:
                 self._flatten(form, row, flat)
-            width = len(layout.records.fields)
+            width = len(shape.records.fields)
             columns = [flat[n::width] for n in range(width)]
         limit = getattr(container, "maxlen", None)
         # The header's fields are in the order that `frontend/state/kinds.py` numbers them.
-        fields = [0, _table(layout.records, columns, count), 0, count, count, 0]
+        fields = [0, _table(shape.records, columns, count), 0, count, count, 0]
         fields += [-1 if limit is None else limit, *[np.zeros(0, int)] * (kind.cls in KEYED)]
-        return _table(layout.type, [[x] for x in fields], 1)
+        return _table(shape.type, [[x] for x in fields], 1)
 
     def _flatten(self, form: Form, value: Any, fields: list[Any]) -> None:
         """Append to `fields` the values of the slots of `form`.
@@ -259,7 +259,7 @@ class Encoder:
     def _flatten_slot(self, slot: Slot, value: Any, fields: list[Any]) -> bool:
         type_ = slot.type
         if not isinstance(type_, Ref):
-            if number_type(value) != (type_.dtype, slot.facts[0]) or is_huge(value):  # type: ignore[attr-defined]
+            if number_type(value) != (type_.dtype, slot.traits[0]) or is_huge(value):  # type: ignore[attr-defined]
                 return False
             fields += (value.real, value.imag) if kinds.is_complex(slot) else (value,)
             return True
@@ -267,7 +267,7 @@ class Encoder:
             return False
         if (native(value.dtype), value.ndim) != (type_.dtype, len(type_.shape)):
             return False
-        may_write, is_c_ordered, _ = slot.facts
+        may_write, is_c_ordered, _ = slot.traits
         needs_order = type_.contiguous or (is_c_ordered and value.ndim > 1)
         if may_write not in (None, is_writable(value)) or needs_order > value.flags.c_contiguous:
             return False

@@ -136,7 +136,7 @@ class Copying:
 def kinds_within(forms: Sequence[Form]) -> list[Kind]:
     """The kinds of all the containers in memory that these forms lead to, each once."""
     found = {x.kind.root: None for x in slots(forms) if isinstance(x, Pointer)}
-    return list({k: None for kind in found for k in (kind, *kinds_within([kind.layout.form]))})
+    return list({k: None for kind in found for k in (kind, *kinds_within([kind.table_shape.form]))})
 
 
 class Root:
@@ -148,8 +148,8 @@ class Root:
 
     def __init__(self, route: Route, kind: Kind, *, may_be_empty: bool) -> None:
         self.route, self.kind, self._may_be_empty = route, kind, may_be_empty
-        self.kinds = [kind, *kinds_within([kind.layout.form])]
-        self.type = Table(tuple(Table((inner.layout.type,)) for inner in self.kinds))
+        self.kinds = [kind, *kinds_within([kind.table_shape.form])]
+        self.type = Table(tuple(Table((inner.table_shape.type,)) for inner in self.kinds))
 
     def encode(self, encoder: Encoder, arguments: Sequence[Any]) -> list[Any]:
         """This input's table for one call."""
@@ -162,7 +162,7 @@ class Root:
 
 def require_returnable(forms: Sequence[Form]) -> None:
     """Refuse unless the adapter can make Python objects of these forms."""
-    for form in walk([*forms, *(kind.layout.form for kind in kinds_within(forms))]):
+    for form in walk([*forms, *(kind.table_shape.form for kind in kinds_within(forms))]):
         what = None
         if isinstance(form, Same) and not is_static(form.value):
             is_kept = isinstance(form.value, Conflict) and form.value.is_opaque
@@ -180,7 +180,7 @@ def require_returnable(forms: Sequence[Form]) -> None:
                 what = f"a {real.__module__}.{real.__name__}"
             elif not is_static(model.factory):
                 what = "a defaultdict with a local function"
-        elif isinstance(form, Slot) and form.facts[0] is None:
+        elif isinstance(form, Slot) and form.traits[0] is None:
             what = "an array that is read-only on some paths only"
         if what:
             refuse(f"{what} cannot be handed to Python", "Return numbers, arrays and containers.")

@@ -60,8 +60,8 @@ def _layout_of(slot: Slot) -> Layout:
     if isinstance(slot, Pointer):
         return Rows(type_)
     if isinstance(type_, Ref):
-        return NDArray(type_, slot.facts[0])
-    cls = PYTHON_CLASSES[type_.dtype] if slot.facts[0] else type_.dtype.type
+        return NDArray(type_, slot.traits[0])
+    cls = PYTHON_CLASSES[type_.dtype] if slot.traits[0] else type_.dtype.type
     return Scalar(cls, type_.dtype)
 
 

@@ -31,7 +31,7 @@ from anfora.ir.types import BOOL, INT, DType
 from anfora.library.linalg.matrix_products import matmul
 from anfora.library.numpy.creation import as_mask
 from anfora.library.ufuncs.complex_formulas import ON_COMPLEX
-from anfora.library.ufuncs.table import COMPARISONS, WITH_TWO_OUTPUTS, Lowering, lowering_of
+from anfora.library.ufuncs.lowerings import COMPARISONS, WITH_TWO_OUTPUTS, Lowering, lowering_of
 from anfora.ops.arrays.reductions import all_true
 from anfora.ops.arrays.views import element_count
 from anfora.ops.elementwise import logic

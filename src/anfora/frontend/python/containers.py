@@ -24,7 +24,7 @@ from anfora.frontend.flow.storage import (
 from anfora.frontend.numpy.arrays import items_of_sequence
 from anfora.frontend.python.hashing import hash_node
 from anfora.frontend.state.checks import evaluate_now, require, throw
-from anfora.frontend.state.forms import Unifier, signature
+from anfora.frontend.state.forms import Unifier, key_of_forms
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.numbers import index_node, node_of
 from anfora.frontend.state.refusals import (
@@ -173,7 +173,7 @@ def are_alike(items: Sequence[Value], *, loosely: bool = False) -> bool:
     """Whether one form describes each of the items."""
     unifiers = (Unifier([{}], None, 0, lambda _: Conflict("", "", None)) for _ in items)
     forms = (unifier.form([item]) for unifier, item in zip(unifiers, items, strict=True))
-    return len({signature([form], loosely=loosely) for form in forms}) == 1
+    return len({key_of_forms([form], loosely=loosely) for form in forms}) == 1
 
 
 def in_rows(sequence: Value) -> Cell | None:

@@ -30,7 +30,7 @@ after the branch, which is `(a, r, "m")` for the result `r`.
 `UNUSED` fits any form. After a branch, a conflict is refused only if the code reads it.
 
 A loop's carries are the forms that its variables have before the loop, at the start of a trip and
-at its end. The body is interpreted again on those, until their `signature` stops changing. Forms
+at its end. The body is interpreted again on those, until their `key_of_forms` stops changing. Forms
 only widen, as from `Same(0)` to a slot, or from a size to an unknown one. See Note [Loop carries].
 """
 
@@ -104,7 +104,7 @@ class Slot:
     """A number or an array that travels in one node. `values` has one item per path."""
 
     type: Type
-    facts: tuple[Any, ...]
+    traits: tuple[Any, ...]
     """What the type does not say of the value.
 
     For a number that is `(is_python,)`. For an array it is `(is_writable, is_c_ordered, sizes)`,
@@ -121,7 +121,7 @@ class Pointer(Slot):
 
     @property
     def type(self) -> Type:  # type: ignore[override]
-        return self.kind.root.layout.type
+        return self.kind.root.table_shape.type
 
 
 @dataclass(eq=False)
@@ -353,10 +353,10 @@ class Unifier:
         if len({(type_.dtype, len(type_.shape)) for type_ in refs}) > 1:
             return None
         shape = tuple(map(_agreed, zip(*(type_.shape for type_ in refs), strict=True)))
-        facts = _agreed([x.is_writable for x in used]), all(x.is_c_ordered for x in used)
+        traits = _agreed([x.is_writable for x in used]), all(x.is_c_ordered for x in used)
         sizes = tuple(self._common_size(used, n) for n, size in enumerate(shape) if size is None)
         type_ = Ref(refs[0].dtype, shape, all(t.contiguous for t in refs))
-        return Slot(type_, (*facts, sizes), values)
+        return Slot(type_, (*traits, sizes), values)
 
     def _numbers(self, values: Sequence[Value]) -> Form:
         tables = list(map(by_type, values))
@@ -513,7 +513,7 @@ def slots(forms: Sequence[Form]) -> list[Slot]:
     return [form for form in walk(forms) if isinstance(form, Slot)]
 
 
-def signature(forms: Sequence[Form], *, loosely: bool = False) -> Hashable:
+def key_of_forms(forms: Sequence[Form], *, loosely: bool = False) -> Hashable:
     """A key that is equal for forms that are alike.
 
     `loosely` leaves out arrays' sizes and strides, and numbers' types.
@@ -530,7 +530,7 @@ def signature(forms: Sequence[Form], *, loosely: bool = False) -> Hashable:
         if isinstance(form, Pointer):
             return form.kind.root.cls if loosely else form.kind.root
         if not loosely:
-            return form.type, form.facts
+            return form.type, form.traits
         return (form.type.dtype, len(form.type.shape)) if isinstance(form.type, Ref) else Slot
 
     return tuple(map(key, walk(forms, enters_numbers=not loosely)))
@@ -579,8 +579,8 @@ def instantiate(
             return form.kind.root.cell_at(next(remaining))
         if isinstance(form, Slot):
             if isinstance(form.type, Ref):
-                return _array(next(remaining), *form.facts)
-            return number(next(remaining), is_python=form.facts[0])
+                return _array(next(remaining), *form.traits)
+            return number(next(remaining), is_python=form.traits[0])
         if form not in cells:
             cells[form] = cell = new_cell(UNUSED, form.model.cls, form.model.name)
             cell.frozen, cell.sites, cell.factory = form.frozen, form.sites, form.model.factory
@@ -599,7 +599,7 @@ def stand_in(form: Form) -> Value:
         if isinstance(part, Same) and isinstance(part.value, Number):
             return Slot(part.value.node.type, (part.value.is_python,), ())
         if type(part) is Slot and isinstance(part.type, Ref):
-            return Slot(part.type, (*part.facts[:2], (None,) * len(part.facts[2])), ())
+            return Slot(part.type, (*part.traits[:2], (None,) * len(part.traits[2])), ())
         return part
 
     forms = [detached(form)]

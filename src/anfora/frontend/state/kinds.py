@@ -37,8 +37,8 @@ from anfora.frontend.state.forms import (
     Unifier,
     aligned,
     instantiate,
+    key_of_forms,
     nodes_on,
-    signature,
     slots,
     stand_in,
 )
@@ -122,7 +122,7 @@ class Kind:
     """How many writes have been interpreted."""
     _born: int = field(default_factory=itertools.count().__next__)
     _parent: Kind | None = None
-    _layout: TableShape | None = None
+    _table_shape: TableShape | None = None
     _is_being_laid_out: bool = field(default=False, repr=False)
 
     @property
@@ -179,7 +179,9 @@ class Kind:
     def _adopt(self, form: Form) -> bool:
         """Make the model a value of this form. Gives whether the code built so far still fits."""
         self.model = stand_in(form)
-        fits = self._layout is None or signature([self._layout.form]) == signature([form])
+        fits = self._table_shape is None or key_of_forms([self._table_shape.form]) == key_of_forms(
+            [form]
+        )
         current().plan.is_stale |= not fits
         return fits
 
@@ -214,7 +216,7 @@ class Kind:
         fit = self._adopt(form), other._adopt(form)
         # The older one stays the root, or a recursion would get a new signature at each depth.
         root, child = sorted((self, other), key=lambda kind: kind._born)
-        child._parent, root._layout = root, root._layout or child._layout
+        child._parent, root._table_shape = root, root._table_shape or child._table_shape
         root.sites |= child.sites
         root.writes += child.writes
         if not all(fit):
@@ -229,20 +231,20 @@ class Kind:
                 [self.token()],
             )
 
-    def forget_layout(self) -> None:
-        self._layout = self.root._layout = None
+    def forget_table_shape(self) -> None:
+        self._table_shape = self.root._table_shape = None
 
     @property
-    def layout(self) -> TableShape:
+    def table_shape(self) -> TableShape:
         """The tables for the present model. The first use fixes them for this attempt."""
-        if self._layout is None:
+        if self._table_shape is None:
             self._refuse_cycles(self._is_being_laid_out)
             self._is_being_laid_out = True
             try:
-                self._layout = self._lay_out()
+                self._table_shape = self._lay_out()
             finally:
                 self._is_being_laid_out = False
-        return self._layout
+        return self._table_shape
 
     def _lay_out(self) -> TableShape:
         form, _ = self._unify(self.model)
@@ -265,29 +267,29 @@ class Kind:
         A value that was read from them would put wrong types into other models.
         """
         if current().plan.is_stale:
-            if signature([self._unify(self.model)[0]]) != signature([self.layout.form]):
+            if key_of_forms([self._unify(self.model)[0]]) != key_of_forms([self.table_shape.form]):
                 raise ReplanError
 
     def read(self, records: Node, position: Node) -> Value:
         """The value in one record. It is `UNUSED` if no row is ever written."""
-        layout = self.layout
+        shape = self.table_shape
         self.require_current()
         current().plan.tables[records] = self
         nodes = []
-        for _, fields in layout.places():
+        for _, fields in shape.places():
             parts = [read_field(records, position, n) for n in fields]
             nodes.append(make_complex(*parts) if len(parts) == 2 else parts[0])
-        return instantiate([layout.form], nodes)[0]
+        return instantiate([shape.form], nodes)[0]
 
     def write(self, records: Node, position: Node, value: Value, before: Value = UNUSED) -> None:
         """Store a value in one record, leaving out the slots that are the same as `before`."""
-        layout = self.layout
-        form, conflict = self._unify(layout.model, value, before)
+        shape = self.table_shape
+        form, conflict = self._unify(shape.model, value, before)
         usable(conflict)
-        if signature([form]) != signature([layout.form]):
+        if key_of_forms([form]) != key_of_forms([shape.form]):
             self.admit(value)  # This attempt goes on, to find the other containers' types too.
             return
-        triples = zip(slots([form]), nodes_on(1, [form]), layout.places(), strict=True)
+        triples = zip(slots([form]), nodes_on(1, [form]), shape.places(), strict=True)
         for slot, node, (_, fields) in triples:
             if slot.values[1] is UNUSED or slot.values[1] is not slot.values[2]:
                 parts = parts_of_complex(node) if len(fields) == 2 else (node,)

@@ -72,7 +72,7 @@ class Plan:
         self.tables, self.is_stale = {}, False
         self.has_varying_dtypes = self.has_waiting_calls = False
         for kind in self.kinds.values():
-            kind.forget_layout()
+            kind.forget_table_shape()
 
     def rank(self, variety: object) -> int:
         """The place of a variety among the options of any choice: the order of first sight."""

@@ -20,7 +20,7 @@ from anfora.frontend.state.values import Number, Value, is_huge, python_number
 from anfora.ir import Constant, Node, Op, constant_of
 from anfora.ir.types import BOOL, COMPLEX, FLOAT, INT
 from anfora.library.ufuncs.complex_formulas import ON_COMPLEX
-from anfora.library.ufuncs.table import COMPARISONS, lowering_of, raised_to
+from anfora.library.ufuncs.lowerings import COMPARISONS, lowering_of, raised_to
 from anfora.ops.arrays.creation import broadcast_like
 from anfora.ops.elementwise import arithmetic
 from anfora.ops.elementwise.arithmetic import cast

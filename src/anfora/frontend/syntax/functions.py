@@ -21,7 +21,7 @@ from anfora.frontend.source.locate import definition_of, is_library
 from anfora.frontend.source.scopes import Definition
 from anfora.frontend.state import size_limits
 from anfora.frontend.state.checks import DeadEndError, throw
-from anfora.frontend.state.forms import Form, Unifier, instantiate, nodes_on, signature, slots
+from anfora.frontend.state.forms import Form, Unifier, instantiate, key_of_forms, nodes_on, slots
 from anfora.frontend.state.refusals import RefusalError, refuse, usable
 from anfora.frontend.state.trace import Region, contents, current, new_container
 from anfora.frontend.state.values import (
@@ -218,7 +218,7 @@ def _inputs(*activations: _Activation) -> tuple[list[Form], Unifier]:
 
 def _outline(activation: _Activation) -> object:
     """A key for a call's arguments that leaves out their sizes and numbers' types."""
-    return signature(_inputs(activation)[0], loosely=True)
+    return key_of_forms(_inputs(activation)[0], loosely=True)
 
 
 def _call_graph(activation: _Activation, enclosing: _Activation) -> Value:
@@ -227,7 +227,7 @@ def _call_graph(activation: _Activation, enclosing: _Activation) -> Value:
     for boxes in unifier.sources.values():
         for box in boxes:
             box.frozen = _PASSED
-    key, inputs = (signature(forms), current().derivatives), Carriers(forms)
+    key, inputs = (key_of_forms(forms), current().derivatives), Carriers(forms)
     known = current().specialisations.get(key) or _specialise(key, inputs, activation)
     results = items_of(call(known.graph, *inputs.nodes_on(0)))
     if known.result is None:
@@ -267,7 +267,7 @@ def _specialise(key: object, inputs: Carriers, activation: _Activation) -> _Spec
         for conflict in unifier.conflicts:
             usable(conflict)
         unifier.freeze_copies()
-        if signature(forms) == signature(assumed) or not graph.uses:
+        if key_of_forms(forms) == key_of_forms(assumed) or not graph.uses:
             break
         _forget_since(settled)
         result = forms[0]

@@ -31,7 +31,7 @@ class Binary(NamedTuple):
     code: ObjectCode
     objects: tuple[Any, ...]
     callbacks: Callbacks
-    steps: StepFunctions = ()
+    step_functions: StepFunctions = ()
     """The comparisons that make a derivative zero, to warn of wherever the code is loaded."""
 
 

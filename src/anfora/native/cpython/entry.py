@@ -61,7 +61,7 @@ def build_entry(translation: Translation, written: set[tuple[int, ...]]) -> tupl
 
     text = str(module)
     machine_code = compile_llvm(text, packs_scalars=has_wide_scalar_code(translation.program))
-    parts = tuple(objects.table), tuple(module.callbacks), translation.program.steps
+    parts = tuple(objects.table), tuple(module.callbacks), translation.program.step_functions
     return Binary(machine_code, *parts), text
 
 

@@ -49,7 +49,7 @@ gather = Op(
     _infer_gather,
     lambda array, *indices: array[indices],
     derivative=Linear(add_into=lambda shadow, d, node: scatter_add(shadow, d, *node.args[1:])),
-    is_guarded=lambda node: True,
+    needs_checks=lambda node: True,
     extent=_gather_extent,
     element=lambda at, node, i: at.read(node.args[0], indirect_position(at, node.args[1:], i)),
     samples=lambda: [

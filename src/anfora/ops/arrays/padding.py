@@ -33,7 +33,7 @@ pad = Op(
     _infer,
     _reference,
     derivative=LATE,
-    is_guarded=lambda node: True,
+    needs_checks=lambda node: True,
     extent=lambda node, axis: node.args[3] if axis == node.attrs["axis"] else (node.args[0], axis),
     lowered_by="lower_arrays",
     samples=lambda: [

@@ -19,9 +19,9 @@ from anfora.llvm.values import (
 from anfora.ops.derivative_rules import STRUCTURAL
 
 # The layout is shared with `native/runtime/core.ll`. A record is a row of 8-byte words, and lies in
-# a chunk, so that growth never moves it.
-_LENGTH, _CHUNKS = runtime.HEADER_BYTES, runtime.HEADER_BYTES + 8
-_CHUNK_BYTES = 1 << 17
+# a segment, so that growth never moves it.
+_LENGTH, _SEGMENTS = runtime.HEADER_BYTES, runtime.HEADER_BYTES + 8
+_SEGMENT_BYTES = 1 << 17
 
 
 class _RecordLayout:
@@ -31,18 +31,18 @@ class _RecordLayout:
         self.record = Tuple(tape.fields)
         self.registers = register_types(self.record)
         self.size = 8 * max(len(self.registers), 1)
-        # A chunk holds 2 ** shift records, and each record starts with its counted pointers.
-        self.shift = max((_CHUNK_BYTES // self.size).bit_length() - 1, 0)
+        # A segment holds 2 ** shift records, and each record starts with its counted pointers.
+        self.shift = max((_SEGMENT_BYTES // self.size).bit_length() - 1, 0)
         self.blocks = sum(block_registers(self.record))
         self.offsets = {n: 8 * word for word, n in enumerate(storage_order(self.record))}
 
-    def within_chunk(self, position: Value) -> Value:
+    def within_segment(self, position: Value) -> Value:
         return position & ((1 << self.shift) - 1)
 
     def address(self, tape: Value, position: Value) -> Value:
         code = tape.code
-        entry = code.offset(code.load(POINTER, tape, _CHUNKS), position >> self.shift, POINTER)
-        return code.offset(code.load(POINTER, entry), self.within_chunk(position) * self.size)
+        entry = code.offset(code.load(POINTER, tape, _SEGMENTS), position >> self.shift, POINTER)
+        return code.offset(code.load(POINTER, entry), self.within_segment(position) * self.size)
 
 
 def _emit_new(code: Code, node: Apply) -> Value:
@@ -55,9 +55,9 @@ def _emit_new(code: Code, node: Apply) -> Value:
 def _emit_push(code: Code, node: Apply, tape: Value, *fields: Any) -> None:
     layout = _RecordLayout(node.args[0].type)
     length = code.load(I64, tape, _LENGTH)
-    with code.when(layout.within_chunk(length).equals(0), rarely=True):
-        chunk = code.call(POINTER, "anfora_grow_tape", runtime.context(code), tape)
-        runtime.checked_block(chunk, node.position)
+    with code.when(layout.within_segment(length).equals(0), rarely=True):
+        segment = code.call(POINTER, "anfora_grow_tape", runtime.context(code), tape)
+        runtime.checked_block(segment, node.position)
     record = layout.address(tape, length)
     for n, register in enumerate(to_registers(code, layout.record, fields)):
         code.store(record, register, layout.offsets[n])

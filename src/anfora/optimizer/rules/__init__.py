@@ -5,9 +5,9 @@ from types import ModuleType
 from anfora.optimizer.patterns import Rule
 from anfora.optimizer.rules import (
     algebra,
+    anf_only,
     branches,
     derivatives,
-    functions,
     integers,
     linalg,
     memory,
@@ -19,4 +19,4 @@ def _rules_of(*modules: ModuleType) -> dict[str, Rule]:
     return {value.name: value for value in values if isinstance(value, Rule)}
 
 
-RULES = _rules_of(algebra, integers, branches, derivatives, functions, memory, linalg)
+RULES = _rules_of(algebra, integers, branches, derivatives, anf_only, memory, linalg)

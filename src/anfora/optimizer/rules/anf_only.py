@@ -1,10 +1,10 @@
-"""Rules for partial application."""
+"""Rules for partial application, which only hand-written IR has."""
 
 from __future__ import annotations
 
 from anfora.ir import Apply, Node
+from anfora.ops.anf_only.functions import partial
 from anfora.ops.control import call
-from anfora.ops.functions import partial
 from anfora.optimizer.patterns import rule
 
 

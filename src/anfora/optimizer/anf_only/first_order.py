@@ -7,15 +7,25 @@ from typing import NamedTuple
 
 from anfora.analysis.boundaries import is_passed_as_value
 from anfora.analysis.nesting import regions_of
-from anfora.analysis.substitution import is_choice_of_graphs, parts_of, substitute_types, values_of
+from anfora.analysis.substitution import is_switch_of_branch, parts_of, substitute_types, values_of
 from anfora.errors import CompileError
-from anfora.ir import Apply, Builder, Graph, Node, Program, active_builder, surviving
+from anfora.ir import OPS, Apply, Builder, Graph, Node, Program, active_builder, surviving
 from anfora.ir.types import INT, Function, Tuple, Type, is_scalar, scalar
+from anfora.ops.anf_only.functions import depend, partial, primitive
 from anfora.ops.arrays.memory import placeholder
 from anfora.ops.containers import items_of, make_tuple, tuple_getitem
 from anfora.ops.control import branch, call, switch
 from anfora.ops.elementwise.logic import equal
-from anfora.ops.functions import depend, partial
+
+
+def expand_primitives(program: Program) -> None:
+    """An op that is used as a value becomes a graph that applies it."""
+    for node in [node for node in program.nodes() if node.op is primitive]:
+        attrs = dict(node.attrs)
+        op, graph = OPS[attrs.pop("op")], Graph(node.attrs["op"])
+        parameters = [graph.add_parameter(type_) for type_ in attrs.pop("takes").items]
+        graph.set_results([Builder.at_end(graph, node.position).insert(op, parameters, attrs)])
+        node.replace_with(graph)
 
 
 def erase_depend(program: Program) -> int:
@@ -29,7 +39,7 @@ def erase_depend(program: Program) -> int:
 def expand_switches(program: Program) -> int:
     """A `switch` of anything but scalars becomes a branch, which other passes see through."""
     nodes = [n for n in program.nodes() if n.op is switch and not is_scalar(n.type)]
-    nodes = [node for node in nodes if not is_choice_of_graphs(node)]
+    nodes = [node for node in nodes if not is_switch_of_branch(node)]
     for node in nodes:
         with Builder(node) as builder:
             arms = [builder.nested(name).graph for name in ("then", "else")]
@@ -106,7 +116,7 @@ class _Tags:
         return Tuple((scalar(INT), *held))
 
     def run(self, program: Program, made: dict[Apply, Type], called: dict[Apply, Type]) -> None:
-        choices = {node for node in program.nodes() if is_choice_of_graphs(node)}
+        choices = {node for node in program.nodes() if is_switch_of_branch(node)}
         for node in values_of(program):
             node.type = node.type if node in choices else self._erased(node.type)
         substitute_types(program, lambda type_: type_)

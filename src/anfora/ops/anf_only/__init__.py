@@ -1,0 +1,1 @@
+"""Ops that only hand-written IR has. No Python makes them, but `.anf` files may name them."""

@@ -1,0 +1,1 @@
+"""Passes for what only hand-written IR has: see `ops/anf_only`. On Python they find nothing."""
