@@ -269,3 +269,15 @@ def test_stand_ins_for_numpy_objects_show_the_real_class(x):
 def test_stand_ins_for_numpy_objects_do_not_leave_compiled_code(f):
     with pytest.raises(anfora.CompileError, match=r"a numpy\.\w+ cannot be handed to Python"):
         anfora.jit(f)(np.ones(3), [])
+
+
+def test_constant_complex_keeps_the_sign_of_a_zero():
+    assert anfora.jit(lambda x: x * np.angle(complex(-1.0, -0.0)))(1.0) == -np.pi
+    assert anfora.jit(lambda: complex("1+2j"))() == 1 + 2j
+
+
+def test_class_without_a_file_is_not_taken_for_a_dataclass():
+    text = "class Box:\n    def __init__(self, x):\n        self.x = 2 * x\n"
+    exec(text, names := {"__name__": "typed_in"})
+    box = names["Box"]
+    assert anfora.grad(lambda x: box(x).x)(1.0) == 2.0

@@ -171,11 +171,12 @@ def _float(value: Value = 0.0, /) -> Value:
 
 
 @intrinsic(complex)
-def _complex(real: Value = 0, imag: Value = 0) -> Value:
+def _complex(real: Value = 0, imag: Value = UNUSED) -> Value:
     if isinstance(real, Mixed) or isinstance(imag, Mixed):
         return with_classes([real, imag], _complex)
     if is_static((real, imag)):
-        return evaluate_now(complex, real) if imag == 0 else evaluate_now(complex, real, imag)
+        return evaluate_now(complex, *(x for x in (real, imag) if x is not UNUSED))
+    imag = 0 if imag is UNUSED else imag
     first, second = (_scalar(value, "__complex__", "__float__") for value in (real, imag))
     if type_of(second)[0].kind == "c" or (type_of(first)[0].kind == "c" and second != 0):
         refuse("complex() of a complex number and another is not supported", "Write a + 1j * b.")

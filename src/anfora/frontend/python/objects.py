@@ -55,7 +55,8 @@ def _is_generated(member: Any) -> bool:
         return True
     if isinstance(member, FunctionType) and member.__name__ == "__repr__":
         member = getattr(member, "__wrapped__", member)
-    return isinstance(member, FunctionType) and member.__code__.co_filename == "<string>"
+    # The file's name would not tell: it is "<string>" for a user's `python -c` and `exec` too.
+    return isinstance(member, FunctionType) and "__create_fn__." in member.__code__.co_qualname
 
 
 def is_dataclass_operator(cls: type, name: str) -> bool:
