@@ -15,7 +15,7 @@ from anfora.frontend.python import containers
 from anfora.frontend.state.intrinsic_table import INTRINSICS
 from anfora.ir.types import DTYPES
 from anfora.library.core import registry, table_intrinsics
-from anfora.library.core.by_name import implementation_of
+from anfora.library.core.by_name import BY_NAME, implementation_of
 from anfora.library.ufuncs.lowerings import lowering_of
 
 PAGE = Path(__file__).with_name("supported.md")
@@ -27,15 +27,7 @@ WITH_ARGUMENTS = (
     "numpy.polynomial.polynomial",
     *(f"numpy.polynomial.{name}" for name in ("chebyshev", "hermite", "hermite_e")),
     *(f"numpy.polynomial.{name}" for name in ("laguerre", "legendre")),
-    "scipy.constants",
-    "scipy.fft",
-    "scipy.integrate",
-    "scipy.linalg",
-    "scipy.ndimage",
-    "scipy.sparse",
-    "scipy.spatial.distance",
-    "scipy.special",
-    "scipy.stats:norm",
+    *sorted(name for name in {*BY_NAME, "scipy.special"} if name.startswith("scipy")),
 )
 NAMES_ONLY = (
     "numpy.lib.scimath",

@@ -60,3 +60,7 @@ def test_each_file_that_is_mentioned_exists():
         and ("/" in name or path.suffix == ".py" or path.stem == "architecture")
     ]
     assert missing == []
+    pages = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    assert [
+        x for x in re.findall(r"`((?:src|tests)/[\w/]+/)`", pages) if not (ROOT / x).is_dir()
+    ] == []

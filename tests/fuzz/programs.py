@@ -5,7 +5,7 @@ import re
 
 from hypothesis import strategies as st
 
-from anfora.driver.pipeline import optional_names
+from anfora.driver.pipeline import SPECULATIVE, optional_names
 from tests.fuzz.array_statements import ARRAY_STATEMENTS
 from tests.fuzz.control_statements import COMPOUND_STATEMENTS, SIMPLE_STATEMENTS, assign
 from tests.fuzz.loop_statements import LOOP_STATEMENTS
@@ -51,7 +51,7 @@ _HELPERS = {
     "safe_root": "def safe_root(a):\n    return np.where(a < 0.1, 0.0, a * np.sqrt(a))",
 }
 _CONTAINERS = {"items": "items = [s, x[0], 0.25]", "book": "book = {'a': x[0], 'b': s}"}
-_SPECULATIVE = {"drop_masking", "skew_loops"}
+_SPECULATIVE = {run.__name__ for run in SPECULATIVE}
 """These give up on some inputs, which only a compiled function recovers from."""
 _DEEPEST = 3
 

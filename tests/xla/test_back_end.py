@@ -253,8 +253,6 @@ def shift(x, y):
         (countdown, (3.0,), "recursion"),
         (lambda x: x[x > 1], (X,), "shape depends on data"),
         (history, (0.0,), "changes its size"),
-        (lambda x: np.log(x + 1e-320), (0.0,), "subnormal"),
-        (lambda x: np.log(x), (1e-320,), "subnormal"),
         (shift, (X[1:], X[:-1]), "sharing of memory"),
     ],
 )
@@ -263,6 +261,16 @@ def test_refusal_has_a_line_and_points_to_the_native_back_end(function, args, ca
         anfora.CompileError, match=f'(?s){cause}.*test_back_end.py:.*backend="native"'
     ):
         anfora.jit(function)(*args)
+
+
+@pytest.mark.parametrize(
+    ("function", "x"), [(lambda x: np.log(x + 1e-320), 0.0), (lambda x: np.log(x), 1e-320)]
+)
+def test_subnormal_is_refused_on_a_cpu_and_kept_elsewhere(function, x, jax):
+    if jax.default_backend() == "cpu":
+        test_refusal_has_a_line_and_points_to_the_native_back_end(function, (x,), "subnormal")
+    else:
+        assert_same(function, x)
 
 
 def test_missing_jax_is_named(monkeypatch):

@@ -237,7 +237,7 @@ PASSES = {
     if isinstance(step, Pass)
 }
 _DEBUGGING = (check_values, check_slopes)
-_SPECULATIVE = (assume_no_stretching, skew_loops, drop_masking)
+SPECULATIVE = (assume_no_stretching, skew_loops, drop_masking)
 
 
 def all_names() -> set[str]:
@@ -286,7 +286,7 @@ class Pipeline:
         return (
             step.name in self.disabled
             or (step.run in _DEBUGGING and not self.checks_finiteness)
-            or (step.run in _SPECULATIVE and not self.speculates)
+            or (step.run in SPECULATIVE and not self.speculates)
         )
 
     def _rewrite(self, program: Program, step: Rewrite, user_rules: Sequence[Rule]) -> None:

@@ -14,12 +14,7 @@ import numpy as np
 from anfora.boundary.targets import Derived, Gradient, Transformed
 from anfora.frontend.flow.choices import with_classes, with_options
 from anfora.frontend.inputs.cached_calls import call_memoised
-from anfora.frontend.numpy import array_intrinsics  # noqa: F401
 from anfora.frontend.numpy.ufuncs import call_ufunc
-from anfora.frontend.python import (
-    construction,  # noqa: F401
-    iteration_builtins,  # noqa: F401
-)
 from anfora.frontend.python.builtins import convert_to_scalar_type
 from anfora.frontend.python.objects import construct, special_method
 from anfora.frontend.state.checks import evaluate_now, throw
@@ -43,10 +38,6 @@ from anfora.frontend.state.values import (
     describe,
 )
 from anfora.frontend.syntax.functions import call_function
-from anfora.frontend.transforms import (
-    custom_rules,  # noqa: F401
-    vmap,  # noqa: F401
-)
 from anfora.frontend.transforms.gradients import differentiate
 from anfora.ir import Node, Op
 from anfora.ir.types import Ref, Tuple

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax.lax import optimization_barrier
 
 from anfora.analysis.nesting import with_nested
 from anfora.ir import OPS, Apply, Builder, Op, Program
 from anfora.ops.arrays.creation import is_zero
 from anfora.ops.arrays.reductions import reduce_sum
-from anfora.ops.elementwise.arithmetic import add, divide, multiply, subtract
+from anfora.ops.elementwise.arithmetic import add, cast, divide, multiply, subtract
 from anfora.ops.elementwise.transcendental import exp, exp2, power, sqrt
 from anfora.xla import arrays, elementwise, matrices
 from anfora.xla.refusals import is_known
@@ -33,15 +34,21 @@ EXPANDED = {OPS[name] for name in _EXPANDED.split()}
 def applied(node: Apply, operands: Sequence[Any]) -> Any:
     """Run a node's JAX function, and keep XLA from merging it inexactly with its neighbours."""
     value = RULES[node.op](*_shielded(node, operands), **node.attrs)
+    if node.op is cast and (node.args[0].dtype, node.dtype) == (np.float64, np.float32):
+        return _rounded(value)  # On a GPU, XLA would drop this together with a cast back.
     if node.op not in (multiply, exp, exp2, power, sqrt) or node.dtype.kind != "f":
         return value
     if node.op is not multiply:  # XLA would take `log(exp(x))` for `x`, and so on.
         value = optimization_barrier(value)
     if node.op in (multiply, power) and any(user.op is not reduce_sum for user in node.uses):
-        # This changes no number, but unlike a barrier it lasts until the machine code is made. So
-        # the product is rounded before anything is added to it, and no factors are regrouped.
-        value = jnp.where(jnp.isnan(value), jnp.nan, value)
+        # The product is rounded before anything is added to it, and no factors are regrouped.
+        value = _rounded(value)
     return value
+
+
+def _rounded(value: Any) -> Any:
+    """The same numbers, behind a step that, unlike a barrier, lasts into the machine code."""
+    return jnp.where(jnp.isnan(value), jnp.nan, value)
 
 
 def _shielded(node: Apply, operands: Sequence[Any]) -> Sequence[Any]:

@@ -108,3 +108,10 @@ def test_a_patched_library_or_enum(monkeypatch):
     assert_follows(use, lambda: monkeypatch.setattr(np, "tanh", np.abs), 0.0 + 50)
     assert_follows(use, lambda: setattr(Mode, "factor", lambda self: 3.0), 50.0)
     assert_follows(use, lambda: monkeypatch.setattr(math, "pi", 3.0), 50.0)
+
+
+@pytest.mark.parametrize("name", ["__name__", "__qualname__", "__doc__", "__module__"])
+@pytest.mark.parametrize("make", [_function, lambda: type("Model", (), {})])
+def test_names_and_docstrings(make, name):
+    owner = make()
+    assert_follows(lambda: len(getattr(owner, name) or ""), lambda: setattr(owner, name, "n" * 99))

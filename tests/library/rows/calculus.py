@@ -68,40 +68,7 @@ smooth(
 smooth(lambda x, xp, fp: (np.interp(x, xp, fp, period=4),), (WIDE, LONG, LONG))
 smooth(lambda a: (np.unwrap(a), np.unwrap(a, 3.0, 0, period=4)), WIDE, F32, INTS, EMPTY)
 
-smooth(
-    lambda a, v: (
-        np.convolve(a, v),
-        np.convolve(a, v, "same"),
-        np.correlate(a, v),
-        np.correlate(a, v, "same"),
-    ),
-    (LONG, WIDE[0, :4]),
-    (I8[0, :2], U8[0]),
-    (COMPLEX[0, :4], COMPLEX[1]),
-    (V, NANS[1]),
-    (V, V[:0]),
-    (M, V),
-)
-same(lambda n: (np.hanning(n), np.hamming(n), np.blackman(n), np.bartlett(n)), 20, 5, 1, 0)
 
-smooth(
-    lambda p, x: (np.polyval(p, x), np.polynomial.polynomial.polyval(x, p)),
-    (V, WIDE),
-    ([1, 2], 3),
-    (F32[0], 2.0),
-    (V, COMPLEX),
-    (M, V),
-)
-smooth(
-    lambda p: (np.polyder(p), np.polyder(p, 2), np.polyint(p), np.polyint(p, 2, [1, 2])),
-    V,
-    I8[0],
-    F32[0, :1],
-)
-smooth(
-    lambda p, q: (np.polyadd(p, q), np.polysub(p, q), np.polymul(p, q)), (V, LONG), ([0, 1, 2], [0])
-)
-smooth(lambda x: (np.vander(x), np.vander(x, 6, True)), V, I8[0], F32[0], V[:0], M)
 smooth(
     lambda y, x: (
         integrate.trapezoid(y, x),

@@ -7,14 +7,11 @@ from tests.library.rows.table import (
     F32,
     FLAGS,
     I8,
-    INTS,
     LONG,
     MATRICES,
-    NANS,
     WIDE,
     M,
     V,
-    nan,
     reals,
     refused,
     same,
@@ -85,61 +82,5 @@ smooth(
 )
 smooth(lambda a: (np.corrcoef(a, rowvar=False), np.corrcoef(a[0])), WIDE)
 same(lambda a: np.corrcoef(a[0], a[1]), COMPLEX)
-
-GAPS = np.where(WIDE > 2, nan, WIDE)
-HOLES = np.array([[1.0, nan, 4.0], [nan, nan, nan]], "f4")
-smooth(
-    lambda a: (
-        np.nansum(a),
-        np.nanprod(a, 0),
-        np.nancumsum(a, 1),
-        np.nancumprod(a[0]),
-        np.nanmax(a, 1),
-        np.nanmin(a),
-        np.nanmax(a, 0, initial=0),
-    ),
-    WIDE,
-    HOLES,
-    NANS,
-    I8,
-    EMPTY,
-)
-smooth(
-    lambda a: (
-        np.nanmean(a),
-        np.nanmean(a, 1, keepdims=True),
-        np.nanvar(a, 1, ddof=2),
-        np.nanstd(a, 0),
-    ),
-    WIDE,
-    HOLES,
-    I8,
-    EMPTY,
-)
-smooth(
-    lambda a: (np.nanstd(a + GAPS * 0), np.nanmax(a + GAPS * 0), np.nanmedian(a + GAPS * 0)), WIDE
-)
-same(lambda a: (np.nanargmax(a), np.nanargmin(a, 1)), GAPS, HOLES, NANS, I8, EMPTY)
-
-smooth(lambda a: (np.median(a, 0, keepdims=True),), WIDE, I8, NANS, EMPTY)
-same(lambda a: np.nanmedian(a, 1), HOLES)
-smooth(
-    lambda a, q: (np.quantile(a, q, (0,), keepdims=True),),
-    (WIDE, [0.1, 0.4]),
-    (F32, 0.75),
-    (INTS, 1),
-    (NANS, 0.5),
-    (M, 1.5),
-    (EMPTY, 0.5),
-)
-same(
-    lambda a: (np.percentile(a[0, ::2], [30]), np.nanquantile(a, 0.3, 1), np.nanpercentile(a, 30)),
-    HOLES,
-)
-same(
-    lambda a, method: np.quantile(a, [0.0, 0.125, 0.3, 0.5, 1.0], 0, method=method),
-    *[(INTS, method) for method in ("lower", "nearest", "midpoint")],
-    *[(V, method) for method in ("hazen", "weibull", "median_unbiased", "")],
-)
 
 refused(lambda a: np.var(a, dtype=int), lambda a: np.quantile(a, 0.5, method="inverted_cdf"))

@@ -177,6 +177,8 @@ def _of_constant(value: Any, name: str) -> Value:
     found = getattr(value, name, UNBOUND)
     if isinstance(value, (ModuleType, enum.Enum, enum.EnumType)):
         _guard_member(value, name)
+    elif _can_be_patched(value) and (found is None or isinstance(found, (str, tuple))):
+        current().outside.guard(value, name, owner=value)  # Such as `__name__` or `__doc__`.
     if (
         isinstance(found, MethodType)
         and isinstance(found.__func__, FunctionType)
@@ -184,6 +186,12 @@ def _of_constant(value: Any, name: str) -> Value:
     ):
         return Method(found.__func__, value)
     return found if _is_constant(found) else UNBOUND
+
+
+def _can_be_patched(value: Any) -> bool:
+    """Whether this is a function or a class of the user's, as the user's own code sees it."""
+    is_class = isinstance(value, type) and is_plain_class(value)
+    return (is_class or isinstance(value, FunctionType)) and not current().is_in_library
 
 
 def _is_constant(value: Any) -> bool:

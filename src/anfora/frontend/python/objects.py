@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from anfora.frontend.flow.branches import branch
-from anfora.frontend.numpy.reshaping import reshape_in_place
+from anfora.frontend.numpy.shape_assignment import reshape_in_place
 from anfora.frontend.state.checks import evaluate_now, throw
 from anfora.frontend.state.classes import is_plain_class, is_tuple_class
 from anfora.frontend.state.intrinsic_table import intrinsic

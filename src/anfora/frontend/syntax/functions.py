@@ -15,7 +15,7 @@ from typing import NoReturn
 from anfora.errors import Position
 from anfora.frontend.flow.carriers import Carriers
 from anfora.frontend.flow.loops import LoopControl
-from anfora.frontend.numpy.reshaping import note_if_same
+from anfora.frontend.numpy.shape_assignment import note_if_same
 from anfora.frontend.python.iteration import Body, new_iterator
 from anfora.frontend.source.locate import definition_of, is_library
 from anfora.frontend.source.scopes import Definition

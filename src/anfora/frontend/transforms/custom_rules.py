@@ -24,7 +24,6 @@ from anfora.frontend.state.values import (
     number,
     python_number,
 )
-from anfora.frontend.transforms import pullbacks  # noqa: F401
 from anfora.frontend.transforms.gradients import derivatives_changed_by, enclosed
 from anfora.frontend.transforms.trees import (
     as_leaf,

@@ -13,7 +13,7 @@ from anfora.frontend.flow.branches import always_live
 from anfora.frontend.flow.choices import with_options
 from anfora.frontend.flow.loops import LoopControl
 from anfora.frontend.numpy.arrays import as_array
-from anfora.frontend.python.construction import filled
+from anfora.frontend.python.container_constructors import filled
 from anfora.frontend.python.containers import method_of
 from anfora.frontend.python.iteration import for_each
 from anfora.frontend.state.checks import require

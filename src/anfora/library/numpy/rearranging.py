@@ -1,4 +1,4 @@
-"""Flipping, rolling and repeating elements."""
+"""Flipping, rolling and repeating elements, and sliding windows."""
 
 from __future__ import annotations
 
