@@ -34,7 +34,7 @@ EXPANDED = {OPS[name] for name in _EXPANDED.split()}
 def applied(node: Apply, operands: Sequence[Any]) -> Any:
     """Run a node's JAX function, and keep XLA from merging it inexactly with its neighbours."""
     value = RULES[node.op](*_shielded(node, operands), **node.attrs)
-    if node.op is cast and (node.args[0].dtype, node.dtype) == (np.float64, np.float32):
+    if node.op is cast and node.args[0].dtype == np.float64 and node.dtype == np.float32:
         return _rounded(value)  # On a GPU, XLA would drop this together with a cast back.
     if node.op not in (multiply, exp, exp2, power, sqrt) or node.dtype.kind != "f":
         return value
