@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from anfora import ir
 from anfora.api.check_grads import check_grads
+from anfora.api.overloading import overload
 from anfora.api.transforms import (
     checkpoint,
     grad,
@@ -55,6 +56,7 @@ __all__ = [
     "jit",
     "jvp",
     "opt",
+    "overload",
     "parallel",
     "pure_callback",
     "stop_gradient",

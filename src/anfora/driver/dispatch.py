@@ -16,6 +16,7 @@ from anfora.driver.settings import config
 from anfora.errors import CompileError, Position, WrongGuessError
 from anfora.frontend.entry import position_of
 from anfora.frontend.source.locate import is_library
+from anfora.frontend.state.overloads import Overloads
 from anfora.ir import Program, clone_program
 from anfora.ir.arguments import conform_arguments
 from anfora.support.pickling import Wrapper
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 MOST_VARIANTS = 1000
 _WRONG_GUESS = "its first code had made a guess that proved wrong"
+_OVERLOADED = "a function was given a stand-in"
 _OVERLAPPING = "an array that it writes overlaps another input"
 
 
@@ -47,6 +49,8 @@ class Compiled(Transformed, Wrapper):
         """By the names of the keyword arguments."""
         self._shapes: dict[Any, Any] = {}
         self._speculates = True
+        self._overloads = Overloads.by_id
+        """The stand-ins that the variants were compiled with."""
         self._history = History()
         self._warned: set[Position] = set()
         is_transform = isinstance(function, FunctionType) and is_library(function)
@@ -56,6 +60,10 @@ class Compiled(Transformed, Wrapper):
         # This frame is half the cost of a small call, so the common way through it is kept short.
         if config._disable_jit and self._has_plain_form:
             return self.__wrapped__(*args, **kwargs)
+        if self._overloads is not Overloads.by_id:
+            self._overloads = Overloads.by_id
+            self._drop_variants()
+            return self._compile_and_call(self._request(args, kwargs), _OVERLOADED)
         if kwargs:
             variants, values = self._variants.get(tuple(kwargs), []), (*args, *kwargs.values())
         else:
@@ -77,7 +85,11 @@ class Compiled(Transformed, Wrapper):
         )
 
     def _stop_speculating(self) -> None:
-        self._speculates, self._positional = False, []
+        self._speculates = False
+        self._drop_variants()
+
+    def _drop_variants(self) -> None:
+        self._positional = []
         self._variants = {(): self._positional}
 
     def _request(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Request:

@@ -14,6 +14,7 @@ import numpy as np
 from anfora.boundary.targets import Derived, Gradient, Transformed
 from anfora.frontend.flow.choices import with_classes, with_options
 from anfora.frontend.inputs.cached_calls import call_memoised
+from anfora.frontend.numba.calls import call_numba, is_numbas
 from anfora.frontend.numpy.ufuncs import call_ufunc
 from anfora.frontend.python.builtins import convert_to_scalar_type
 from anfora.frontend.python.objects import construct, special_method
@@ -38,6 +39,7 @@ from anfora.frontend.state.values import (
     describe,
 )
 from anfora.frontend.syntax.functions import call_function
+from anfora.frontend.syntax.stand_ins import call_stand_in, takes_stand_in
 from anfora.frontend.transforms.gradients import differentiate
 from anfora.ir import Node, Op
 from anfora.ir.types import Ref, Tuple
@@ -57,6 +59,10 @@ def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]
     # First unwrap the callee, down to a real callable that the tables can hold.
     if isinstance(usable(callee), Choice):
         return with_options([callee], lambda option: call_value(option, args, kwargs))
+    if takes_stand_in(callee):
+        return call_stand_in(callee, args, kwargs)
+    if is_numbas(callee):
+        return call_numba(callee, args, kwargs)
     if isinstance(callee, Method):
         function, args = callee.function, (callee.receiver, *args)
         if function in ARRAY_METHODS.values() or function in UFUNC_METHODS.values():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -19,6 +20,7 @@ from anfora.frontend.inputs.marshal import Adapter, Copying
 from anfora.frontend.inputs.parameters import Parameters
 from anfora.frontend.inputs.results import returned
 from anfora.frontend.inputs.sizes import Sizes
+from anfora.frontend.numba.mirrors import Mirrors, needs_mirrors, through_mirrors
 from anfora.frontend.numpy.unusual_arrays import copied_dtypes, written_bases
 from anfora.frontend.source.locate import is_library
 from anfora.frontend.state.checks import DeadEndError
@@ -32,6 +34,7 @@ from anfora.frontend.syntax.functions import adopt_recursive_graphs
 from anfora.internal_errors import internal_errors_reported
 from anfora.ir import Builder, Node, Program
 from anfora.ir.types import INT, Array, Ref, part_dtype, scalar
+from anfora.library.numba.members import python_function_of
 from anfora.ops.callback import calls_back
 from anfora.ops.control import loop, reaches_outside
 
@@ -84,7 +87,7 @@ def _innermost(target: Any) -> Any:
     """The function under all the transforms and bindings of a target."""
     while isinstance(target, (Derived, Gradient, Transformed)):
         target = target._target if isinstance(target, Transformed) else target.function
-    return target.__func__ if isinstance(target, MethodType) else target
+    return python_function_of(target.__func__ if isinstance(target, MethodType) else target)
 
 
 def _is_transform(target: Any) -> bool:
@@ -138,6 +141,12 @@ def _attempt(
     target: Any, args: Sequence[Any], kwargs: Mapping[str, Any], inputs: Parameters
 ) -> Translation:
     """Translate under the present plan. A refusal or a `ReplanError` ends the attempt."""
+    if needs_mirrors([*args, *kwargs.values()]):
+        mirror = Mirrors().of
+        made = _attempt(
+            target, mirror(tuple(args)), {k: mirror(x) for k, x in kwargs.items()}, inputs
+        )
+        return replace(made, adapt=lambda entry: through_mirrors(made.adapt(entry)))
     plan, usage, graph = current().plan, current().usage, inputs.entry.graph
     code = getattr(_innermost(target), "__code__", None)
     names = dict(enumerate(code.co_varnames[: code.co_argcount] if code else ()))

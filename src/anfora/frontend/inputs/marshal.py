@@ -160,7 +160,7 @@ class Root:
         return encoder.encode(container, self.kinds, self.type)
 
 
-def require_returnable(forms: Sequence[Form]) -> None:
+def require_returnable(forms: Sequence[Form], *, takes_mirrors: bool = False) -> None:
     """Refuse unless the adapter can make Python objects of these forms."""
     for form in walk([*forms, *(kind.table_shape.form for kind in kinds_within(forms))]):
         what = None
@@ -176,7 +176,7 @@ def require_returnable(forms: Sequence[Form]) -> None:
             what = None if is_data else f"this {form.tag[0].__name__.lower()}"
         elif isinstance(form, (Box, Pointer)):
             model = form.model if isinstance(form, Box) else form.kind.root
-            if real := real_class(model.cls):
+            if (real := real_class(model.cls)) and not takes_mirrors:
                 what = f"a {real.__module__}.{real.__name__}"
             elif not is_static(model.factory):
                 what = "a defaultdict with a local function"
@@ -220,7 +220,11 @@ class Adapter:
         if sites := self._passed_twice(encoder, arguments):
             refuse("a container is passed twice", blame=[Storage(site, False) for site in sites])
         written = (root for root in self.roots if any(kind.root.writes for kind in root.kinds))
-        require_returnable([Pointer(root.kind, ()) for root in written])
+        for root in written:
+            # An argument of one of the library's classes is a mirror, which is copied back later.
+            start = root.route.start
+            is_mirror = isinstance(start, int) and bool(real_class(type(arguments[start])))
+            require_returnable([Pointer(root.kind, ())], takes_mirrors=is_mirror)
         return encoder
 
     def _passed_twice(self, encoder: Encoder, arguments: Sequence[Any]) -> list[Site]:

@@ -25,6 +25,7 @@ from anfora.frontend.python.objects import (
 from anfora.frontend.state.classes import is_immutable, is_plain_class, is_tuple_class
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.numbers import node_of, type_of
+from anfora.frontend.state.overloads import is_replaced
 from anfora.frontend.state.refusals import constant, refuse
 from anfora.frontend.state.trace import call, current, entries
 from anfora.frontend.state.values import (
@@ -130,6 +131,9 @@ def _find(value: Value, name: str) -> Value:
         refuse("only the class of a caught exception is known in compiled code")
     if name == "__class__":
         return call(type, value)
+    if not is_instance(value) and is_replaced(method := getattr(class_of(value), name, None)):
+        if not current().frame.definition.is_library:
+            return Method(method, value)
     if isinstance(value, Array) or (type_ and (not type_[1] or name in _OF_ANY_NUMBER)):
         return _of_array(value, name)
     if isinstance(value, Super):

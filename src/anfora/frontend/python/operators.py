@@ -116,6 +116,9 @@ def apply_operator(op: Operator, *operands: Value) -> Value:
 def _apply(op: Operator, *operands: Value) -> Value:
     if (result := _by_methods(op, *operands)) is not NotImplemented:
         return result
+    if dialect := current().frame and current().frame.dialect:
+        if (result := dialect.operate(op, operands)) is not NotImplemented:
+            return result
     if is_static(operands):
         return evaluate_now(op, *operands)
     operands = tuple(map(unwrapped, operands))

@@ -26,9 +26,11 @@ import numpy as np
 
 from anfora.boundary.signature import MISSING
 from anfora.boundary.targets import Transformed
+from anfora.frontend.state.overloads import is_overloaded
 from anfora.ir import Op
 from anfora.library.core.by_name import is_stood_in_for
 from anfora.library.core.registry import SUBSCRIPTS
+from anfora.library.numba.members import is_numba_constant
 from anfora.ranks import is_handle
 
 MEMOISED = type(functools.cache(len))
@@ -49,6 +51,8 @@ def is_immutable(value: Any) -> bool:
     if isinstance(value, _IMMUTABLE) or is_marker or type(value) in SUBSCRIPTS or is_handle(value):
         return True
     if isinstance(value, GenericAlias) or type(value).__module__ == "typing":
+        return True
+    if is_numba_constant(value) or is_overloaded(value):
         return True
     is_cython = type(value).__name__ == "cython_function_or_method"  # Each version has its class.
     return is_cython or (callable(value) and is_stood_in_for(value))

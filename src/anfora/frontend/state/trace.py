@@ -60,6 +60,8 @@ class Trace:
         """Orders the births of cells and the starts of regions."""
         self.site: Site = None
         """The expression being interpreted, with the calls that led to it."""
+        self.frame: Any = None
+        """The `Frame` of that expression."""
         self.position: Position | None = entry.graph.output.position
         """The user's line that was reached last, for the report of an internal error."""
         self.depth = 0

@@ -77,6 +77,8 @@ def get_item(value: Value, key: Value) -> Value:
 
 def set_item(target: Value, key: Value, value: Value) -> None:
     """`target[key] = value`."""
+    if dialect := current().frame.dialect:
+        dialect.check_store(target, key, value)
     if isinstance(target, Choice) or (isinstance(key, Choice) and isinstance(target, Array)):
         with_options([target, key], lambda container, at: set_item(container, at, value))
     elif isinstance(target, Array):
@@ -105,7 +107,10 @@ class Evaluator:
         size_limits.NESTED_EXPRESSIONS.enforce(trace.depth)
         trace.depth += 1
         try:
-            return usable(getattr(self, f"_{type(node).__name__}", refuse_syntax)(node))
+            value = usable(getattr(self, f"_{type(node).__name__}", refuse_syntax)(node))
+            if self.frame.dialect and isinstance(node, (ast.List, ast.Dict, ast.DictComp)):
+                return self.frame.dialect.display(value)
+            return value
         finally:
             trace.depth -= 1
 
@@ -285,7 +290,7 @@ class Evaluator:
         self.frame.locate(node)
         if callee is super and not args:
             args = list(self.frame.class_and_receiver())
-        return current().call(callee, args, kwargs)
+        return (self.frame.dialect or current()).call(callee, args, kwargs)
 
     def _Lambda(self, node: FunctionNode) -> Value:
         frame = self.frame

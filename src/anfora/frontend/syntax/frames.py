@@ -17,6 +17,7 @@ from anfora.frontend.source.locate import is_library
 from anfora.frontend.source.scopes import Definition
 from anfora.frontend.state import size_limits
 from anfora.frontend.state.checks import require, throw
+from anfora.frontend.state.dialects import dialect_of
 from anfora.frontend.state.facts import narrowed
 from anfora.frontend.state.numbers import node_of
 from anfora.frontend.state.refusals import refuse, usable
@@ -66,7 +67,12 @@ class Frame:
         arguments: dict[str, Value],
     ) -> None:
         self.definition, self.namespace = definition, namespace
-        self._site = current().site
+        self._site, caller = current().site, current().frame
+        self.dialect = dialect_of(namespace.function)
+        self.users_dialect = (
+            caller.users_dialect if caller and definition.is_library else self.dialect
+        )
+        """The dialect of the nearest function that is not the library's."""
         self.own = self._new_variables({n: arguments.get(n, UNBOUND) for n in definition.locals})
         """The cells of the local variables."""
         self.cells = {**cells, **self.own}
@@ -106,7 +112,7 @@ class Frame:
     def locate(self, node: ast.expr | ast.stmt | ast.pattern) -> None:
         """Make this syntax the present site and position. Library code keeps its caller's line."""
         definition, trace = self.definition, current()
-        trace.site, trace.steps = (self._site, node), trace.steps + 1
+        trace.site, trace.frame, trace.steps = (self._site, node), self, trace.steps + 1
         if not definition.is_library:
             end = node.end_col_offset if node.end_lineno == node.lineno else None
             columns = None if end is None else (node.col_offset, end)

@@ -129,7 +129,7 @@ def _interpret(activation: _Activation, consumer: Consumer | None = None) -> Val
     function, builder, activations = activation.function, active_builder(), current().activations
     pairs = zip(function.definition.free, function.cells, strict=True)
     cells = {name: cell for name, cell in pairs if isinstance(cell, Cell)}
-    position, site = builder.position, current().site
+    position, site, caller = builder.position, current().site, current().frame
     frame = Frame(function.definition, function.namespace, cells, activation.arguments)
     size_limits.NESTED_CALLS.enforce(len(activations))
     activations.append(activation)
@@ -137,7 +137,7 @@ def _interpret(activation: _Activation, consumer: Consumer | None = None) -> Val
         return Executor(frame, consumer).run()
     finally:
         activations.pop()
-        builder.position, current().site = position, site
+        builder.position, current().site, current().frame = position, site, caller
 
 
 # Arguments

@@ -14,7 +14,7 @@ BY_NAME: dict[str, dict[str, Callable[..., Any]]] = {}
 
 A key such as "scipy.stats:norm" names an object in a module, whose members are its methods.
 """
-_REAL_CLASSES: dict[type | None, str] = {}
+_REAL_CLASSES: dict[type | None, str | type] = {}
 
 
 def implements_in(module: str, name: str | None = None) -> Callable[[Function], Function]:
@@ -30,11 +30,14 @@ def implements_in(module: str, name: str | None = None) -> Callable[[Function], 
     return register
 
 
-def stands_for(path: str) -> Callable[[Function], Function]:
-    """Marks a class whose instances take the place of a real one's, within compiled code only."""
+def stands_for(real: str | type) -> Callable[[Function], Function]:
+    """Marks a class whose instances take the place of a real one's, within compiled code only.
+
+    `real` is that class, or its path as in `BY_NAME`.
+    """
 
     def register(cls: Any) -> Any:
-        _REAL_CLASSES[cls] = path
+        _REAL_CLASSES[cls] = real
         return cls
 
     return register
@@ -42,7 +45,8 @@ def stands_for(path: str) -> Callable[[Function], Function]:
 
 def real_class(cls: type | None) -> Any:
     """The class that a library class stands for, or None for any other."""
-    return _owner(_REAL_CLASSES[cls]) if cls in _REAL_CLASSES else None
+    real = _REAL_CLASSES.get(cls)
+    return _owner(real) if isinstance(real, str) else real
 
 
 def _owner(path: str) -> Any:

@@ -1,0 +1,1 @@
+"""Numba's functions, compiled from their Python source with Numba's semantics."""

@@ -1,0 +1,1 @@
+"""Numba's containers, classes and ufuncs. `frontend/numba/` has the semantics of its functions."""
