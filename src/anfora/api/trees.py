@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.boundary.fields import write_field
 from anfora.frontend.state.classes import attributes_of, is_immutable
 
 
@@ -38,7 +39,7 @@ def map_leaves(
         for key, item in tree.items() if isinstance(tree, dict) else enumerate(tree):
             result[key] = inner(item)
     for name, item in (attributes or {}).items():
-        object.__setattr__(result, name, inner(item))
+        write_field(result, name, inner(item))
     return result
 
 

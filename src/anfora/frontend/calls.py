@@ -20,7 +20,7 @@ from anfora.frontend.python.builtins import convert_to_scalar_type
 from anfora.frontend.python.objects import construct, special_method
 from anfora.frontend.state.checks import evaluate_now, throw
 from anfora.frontend.state.classes import MEMOISED, attributes_of, is_plain_class, is_tuple_class
-from anfora.frontend.state.intrinsic_table import INTRINSICS, TAKING_CHOICES
+from anfora.frontend.state.intrinsic_table import BY_CODE, INTRINSICS, TAKING_CHOICES
 from anfora.frontend.state.mixed_numbers import dtypes_of
 from anfora.frontend.state.numbers import all_c_ordered, fresh, node_of
 from anfora.frontend.state.refusals import constant, refuse, usable
@@ -118,6 +118,8 @@ def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]
     if isinstance(callee, type):
         return construct(callee, args, kwargs)
     if is_users and isinstance(callee, FunctionType):
+        if callee.__code__ in BY_CODE:
+            return _call_intrinsic(callee, BY_CODE[callee.__code__], (callee, *args), kwargs)
         return call_function(callee, args, kwargs)
     if "random" in _name(callee).lower():
         refuse(f"{_name(callee)} draws random numbers", "Draw them beforehand, and pass them in.")

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from anfora.boundary.fields import ITEMS, read_field, slot_names, write_field
 from anfora.boundary.signature import (
     MISSING,
     Collection,
@@ -58,7 +59,7 @@ def as_objects(layout: Layout, leaves: Iterator[Any]) -> Any:
         return dict(zip(layout.keys, items, strict=True))
     instance: Any = object.__new__(layout.cls)
     for key, item in zip(layout.keys, items, strict=True):
-        object.__setattr__(instance, key, item)
+        write_field(instance, key, item)
     return instance
 
 
@@ -138,15 +139,18 @@ def _is_like(array: Any, layout: NDArray) -> bool:
 def _items(value: Any, layout: Collection) -> Sequence[Any] | None:
     if layout.keys is None:
         return value  # type: ignore[no-any-return]
-    if layout.cls is dict or (layout.cls.__dictoffset__ and not layout.by_attribute):
-        table = value if layout.cls is dict else vars(value)
-        is_alike = len(table) == len(layout.keys) and all(map(_is, table, layout.keys))
-        return list(table.values()) if is_alike else None
+    if layout.cls is dict:
+        is_alike = len(value) == len(layout.keys) and all(map(_is, value, layout.keys))
+        return list(value.values()) if is_alike else None
+    if layout.cls.__dictoffset__ and not layout.by_attribute:
+        in_dict = [key for key in layout.keys[len(slot_names(layout.cls)) :] if key != ITEMS]
+        if list(vars(value)) != in_dict:
+            return None
     return [_attribute(value, key) for key in layout.keys]
 
 
 def _attribute(value: Any, name: str) -> Any:
     try:
-        return object.__getattribute__(value, name)
+        return read_field(value, name)
     except (AttributeError, ValueError):  # A closure's empty cell raises ValueError.
         return MISSING

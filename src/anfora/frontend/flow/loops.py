@@ -75,6 +75,8 @@ class LoopControl:
     must_unroll: bool = False
     unrolls_if_short: bool = False
     """Whether to prefer unrolling, if `is_short` allows it."""
+    raises_at_yield: bool = False
+    """Whether what the body raises goes into the generator. See Note [Generators as managers]."""
 
 
 @dataclass

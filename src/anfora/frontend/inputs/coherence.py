@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from anfora.boundary.fields import ITEMS, container_base
 from anfora.boundary.signature import MISSING, Lookup
 from anfora.frontend.inputs.input_kinds import OuterVariable, content_of
 from anfora.frontend.inputs.reach import Reach, memory_key
@@ -51,14 +52,21 @@ def used_container(container: Any, keys: Collection[Any]) -> Used:
     lengths: dict[int, object] = {}  # Equal ints need not be one object.
 
     def state() -> list[Any]:
-        content = content_of(container) or ()
+        content: Any = content_of(container) or ()
+        if container_base(type(container)):  # Its `ITEMS` are a new copy each time.
+            items = content.pop(ITEMS)
+            return [*_all_of(content), *_all_of(items)]
         if WHOLE in keys:
-            return [*content, *(content.values() if isinstance(content, dict) else ())]
+            return _all_of(content)
         named = [content.get(key, MISSING) for key in keys] if isinstance(content, dict) else []
         return [*named, lengths.setdefault(len(content), object()) if LENGTH in keys else None]
 
     name = "a variable" if isinstance(container, OuterVariable) else f"a {type(container).__name__}"
     return Used(name, key_of(container), state)
+
+
+def _all_of(content: Any) -> list[Any]:
+    return [*content, *(content.values() if isinstance(content, dict) else ())]
 
 
 def used_variable(lookup: Lookup) -> Used:

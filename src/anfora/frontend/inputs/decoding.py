@@ -194,11 +194,11 @@ def _fill(container: Any, rows: Any) -> None:
 
 
 def _update(container: Any, old: Any, new: Any, *, has_moved: bool) -> None:
-    if isinstance(container, list):
+    if type(container) not in CONTAINERS:
+        update_object(container, old, new)
+    elif isinstance(container, list):
         update_list(container, old, new)
     elif isinstance(container, deque):
         update_deque(container, old, new, has_moved=has_moved)
-    elif isinstance(container, (dict, set)):
-        update_keyed(container, old, new)
     else:
-        update_object(container, old, new)
+        update_keyed(container, old, new)

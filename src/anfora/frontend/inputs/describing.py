@@ -5,12 +5,14 @@ from __future__ import annotations
 import dis
 import functools
 from collections import Counter, OrderedDict, defaultdict, deque
-from types import CellType, FunctionType, MethodType
+from types import CellType, FunctionType, MappingProxyType, MethodType
 from typing import Any
 
 import numpy as np
 
+from anfora.boundary.fields import ITEMS, read_field, slot_names
 from anfora.boundary.signature import (
+    MISSING,
     Anything,
     Collection,
     Fixed,
@@ -29,7 +31,7 @@ from anfora.frontend.inputs.marshal import Route
 from anfora.frontend.inputs.sizes import InputPath, Sizes
 from anfora.frontend.numpy.native_copies import is_array, is_writable, native, needs_copy
 from anfora.frontend.numpy.unusual_arrays import note_oddities
-from anfora.frontend.state.classes import attributes_of, is_immutable, is_tuple_class
+from anfora.frontend.state.classes import fields_of, is_immutable, is_tuple_class
 from anfora.frontend.state.plan import Plan
 from anfora.frontend.state.refusals import refuse
 from anfora.frontend.state.values import (
@@ -84,7 +86,7 @@ class Describer:
             return Fixed(value)
         if self.needs_memory(value, path):
             return Anything(cls)
-        if cls in (list, dict, set) or attributes_of(value) is not None:
+        if cls in (list, dict, set) or fields_of(value) is not None:
             self.containers[path] = route
         if cls is set and is_static(tuple(value)) and all(map(_is_key, value)):
             return Fixed(set(value))
@@ -105,6 +107,8 @@ class Describer:
         A new closure of the same code then needs no new variant.
         """
         if type(value) is not FunctionType or isinstance(route.start, Lookup):
+            return False
+        if self.plan.needs_real_functions:
             return False
         # Only the real function has its attributes, and shares its variables with others.
         if vars(value).keys() - {"__wrapped__"} or self.plan.assigned or _assigns_outward(value):
@@ -151,9 +155,13 @@ def _is_key(key: Any) -> bool:
 
 
 def _parts_of(value: Any) -> dict[Any, Any] | None:
-    cls = type(value)
+    cls: Any = type(value)
     if cls is list or is_tuple_class(cls):
         return dict(enumerate(value))
+    if cls is MappingProxyType:
+        return {ITEMS: read_field(value, ITEMS)}
     if cls in _ATTRIBUTES:
         return {name: Lookup(value, name).get() for name in _ATTRIBUTES[cls]}
-    return value if cls is dict else attributes_of(value)
+    if cls is dict or (fields := fields_of(value)) is None:
+        return value if cls is dict else None
+    return {**dict.fromkeys(slot_names(cls), MISSING), **fields}

@@ -13,7 +13,7 @@ from anfora.frontend.flow.storage import MOST_FIXED_ITEMS, kind_at, rows_of
 from anfora.frontend.numpy.native_copies import is_array, is_writable, native
 from anfora.frontend.numpy.unusual_arrays import note_oddities
 from anfora.frontend.state.classes import (
-    attributes_of,
+    fields_of,
     is_immutable,
     is_labelled_array,
     is_tuple_class,
@@ -93,7 +93,7 @@ def content_of(container: Any) -> Any:
         return {} if container.value is MISSING else {"value": container.value}
     if cls in KEYED:
         return container if isinstance(container, dict) else dict.fromkeys(container)
-    return container if cls in CONTAINERS else attributes_of(container)
+    return container if cls in CONTAINERS else fields_of(container)
 
 
 def kind_of(container: Any, site: Site, name: str, depth: int = 0) -> Kind:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from anfora.boundary.fields import read_field
 from anfora.boundary.signature import MISMATCH, OVERLAP, Lookup
 from anfora.errors import CompileError, Position
 from anfora.frontend.inputs.coherence import (
@@ -75,7 +76,8 @@ class Route:
             for cls, key in self.steps:
                 if found.__class__ is not cls:
                     raise MismatchError
-                read: Any = operator.getitem if issubclass(cls, (tuple, list, dict)) else getattr
+                is_indexed = cls in (list, dict) or issubclass(cls, tuple)
+                read: Any = operator.getitem if is_indexed else read_field
                 found = read(found, key)
         except (LookupError, AttributeError, ValueError):
             raise MismatchError from None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import replace
-from types import CellType, MethodType
+from types import CellType, MappingProxyType, MethodType
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,7 @@ from anfora.frontend.state.values import (
 from anfora.frontend.syntax.frames import Namespace
 from anfora.ir import Node, Parameter, integer
 from anfora.ir import types as ir
+from anfora.library.python.mapping_proxies import MappingProxy
 from anfora.ops import containers
 from anfora.ops.arrays.sizes import dim
 from anfora.ops.arrays.views import assume_size
@@ -124,12 +125,16 @@ class Parameters:
             self._value(_item(node, layout, n), item, (*path, n))
             for n, item in enumerate(layout.items)
         ]
+        if layout.cls is MappingProxyType:
+            return Cell({"_mapping": items[0]}, -1, MappingProxy, frozen="it is read-only")
         if layout.by_attribute:
             return _builtin_object(real, items)
         if is_tuple_class(layout.cls):
             return tuple.__new__(layout.cls, items)
         keys = layout.keys
         content = tuple(items) if keys is None else dict(zip(keys, items, strict=True))
+        if isinstance(content, dict) and layout.cls is not dict:  # A slot may be unset.
+            content = {name: item for name, item in content.items() if item is not UNBOUND}
         return _callers(content, layout.cls, path)
 
     def _copied(self, path: InputPath) -> Array:

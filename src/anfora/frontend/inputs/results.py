@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
+from anfora.boundary.fields import ITEMS, is_behind_descriptor
 from anfora.boundary.signature import Collection, Fixed, Layout, NDArray, OneOf, Rows, Scalar
 from anfora.frontend.inputs.marshal import require_returnable
 from anfora.frontend.state.forms import Form, Pointer, Slot, Unifier, nodes_on, slots
@@ -74,6 +75,9 @@ def _is_plain(value: Value, seen: set[Cell]) -> bool:
     if isinstance(value, Cell):
         is_special = value.cls in (*CONTAINERS, SimpleNamespace) and value.cls not in (list, dict)
         is_special |= real_class(value.cls) is not None
+        if value.cls not in CONTAINERS and isinstance(value.value, dict):
+            cls = class_of(value)
+            is_special |= any(x == ITEMS or is_behind_descriptor(cls, x) for x in value.value)
         if is_special or value in seen or value.born < 0 or value.is_stand_in or is_stored(value):
             return False
         seen.add(value)

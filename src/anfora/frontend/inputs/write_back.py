@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from anfora.boundary.fields import ITEMS, remove_field, write_field
+from anfora.frontend.inputs.input_kinds import OuterVariable
 from anfora.frontend.numpy.native_copies import memory_of
 from anfora.frontend.state.values import UNBOUND, Conflict
 
@@ -98,8 +100,12 @@ def update_keyed(keyed: Any, old: Sequence[Any], new: Sequence[Any]) -> None:
 
 
 def update_object(instance: Any, old: dict[str, Any], new: dict[str, Any]) -> None:
-    """Assign the attributes that have changed."""
+    """Assign the attributes that have changed, and delete those that have gone."""
     for name, value in new.items():
+        if name == ITEMS and name in old:
+            continue  # Compiled code only reads the items of the caller's object.
         is_usable = value is not UNBOUND and not isinstance(value, Conflict)
         if is_usable and not is_unchanged(old.get(name, UNBOUND), value):
-            object.__setattr__(instance, name, value)
+            (setattr if type(instance) is OuterVariable else write_field)(instance, name, value)
+        elif value is UNBOUND and old.get(name, UNBOUND) is not UNBOUND:
+            remove_field(instance, name)

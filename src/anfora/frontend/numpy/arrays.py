@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.boundary.fields import container_base
 from anfora.frontend.flow.choices import with_options
 from anfora.frontend.flow.storage import NumberColumns, is_always_empty, number_columns
 from anfora.frontend.numpy.array_dtypes import of_dtype, zero_like_items, zero_like_rows
@@ -26,6 +27,7 @@ from anfora.frontend.state.values import (
     Mixed,
     Range,
     Value,
+    class_of,
     describe,
     is_a,
     is_choice_of_arrays,
@@ -50,6 +52,8 @@ def items_of_sequence(value: Value) -> Sequence[Value] | None:
     """The items of a tuple or list, or None for anything else."""
     if is_a(value, list):
         return contents(value)  # type: ignore[no-any-return]
+    if container_base(class_of(value)) is list:
+        return call(tuple, value)  # type: ignore[no-any-return]
     return value if isinstance(value, tuple) else None
 
 
@@ -67,6 +71,8 @@ def as_array(value: Value, dtype: DType | None = None) -> Any:
         if dtype is None or dtype == value.node.dtype:
             return value
         return Array(ref(node_of(value, dtype)), True, value.is_c_ordered)
+    if container_base(class_of(value)) is list:
+        return as_array(call(list, value), dtype)
     if isinstance(value, (range, Range)):
         steps = positions(node_of(call(len, value))) * node_of(value.step)
         return as_array(Array(ref(steps + node_of(value.start))), dtype)

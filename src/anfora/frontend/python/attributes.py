@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import inspect
 from collections import defaultdict, deque
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -12,17 +13,19 @@ import numpy as np
 from anfora.frontend.flow.branches import branch, nothing
 from anfora.frontend.flow.choices import on_classes
 from anfora.frontend.numpy.unusual_arrays import refuse_if_memmap, stored_dtype
-from anfora.frontend.python import containers
+from anfora.frontend.python import containers, signatures
+from anfora.frontend.python.metaclasses import attribute_of_class
 from anfora.frontend.python.objects import (
-    bound,
     class_attribute,
     get_field,
     get_inherited,
+    is_builtin_member,
+    is_computed,
     is_instance,
     no_attribute,
     set_field,
 )
-from anfora.frontend.state.classes import is_immutable, is_plain_class, is_tuple_class
+from anfora.frontend.state.classes import has_known_fields, is_immutable, is_tuple_class
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.numbers import node_of, type_of
 from anfora.frontend.state.overloads import is_replaced
@@ -48,7 +51,7 @@ from anfora.frontend.state.values import (
 )
 from anfora.library.core import table_intrinsics
 from anfora.library.core.registry import ARRAY_ATTRIBUTES, ARRAY_METHODS, UFUNC_METHODS
-from anfora.library.python import records
+from anfora.library.python import descriptors, records
 from anfora.ops.arrays.sizes import sizes_of
 from anfora.ranks import is_handle
 
@@ -63,7 +66,8 @@ def get_attribute(value: Value, name: str) -> Value:
     """`value.name`. It raises if Python would, and is refused if only Anfora lacks it."""
     if (found := _find(value, name)) is not UNBOUND:
         return found
-    if not has_attribute(value, name):
+    is_object = isinstance(value, Cell) and is_instance(value)
+    if not (is_builtin_member(class_of(value), name) if is_object else has_attribute(value, name)):
         no_attribute(value, name)
     return refuse(f"{getattr(value, '__name__', class_of(value).__name__)}.{name} is not supported")
 
@@ -73,9 +77,9 @@ def has_attribute(value: Value, name: str) -> Value:
     """`hasattr(value, name)`: a bool, which may be known only at run time."""
     if name in _OF_MEMMAPS:
         refuse_if_memmap(value)
+    if _is_computed(value, name):
+        return call(descriptors.has_attribute, value, name)
     if isinstance(value, Cell) and is_instance(value):
-        if class_attribute(class_of(value), "__getattr__") is not UNBOUND:
-            refuse("hasattr() of an object that has __getattr__ is not supported")
         field = entries(value, [name]).get(name, UNBOUND)
         is_inherited = class_attribute(class_of(value), name) is not UNBOUND
         is_inherited |= name in vars(object)
@@ -90,6 +94,11 @@ def has_attribute(value: Value, name: str) -> Value:
     return isinstance(value, Super) or any(name in vars(cls) for cls in class_of(value).__mro__)
 
 
+def _is_computed(value: Value, name: str) -> bool:
+    """Whether only running the class's code can tell if an instance has this attribute."""
+    return is_instance(value) and name not in vars(object) and is_computed(class_of(value), name)
+
+
 def _guard_presence(value: Value, name: str) -> None:
     """Each call checks that the attribute is still there, or still absent."""
     cls = value if isinstance(value, type) else class_of(value)
@@ -97,7 +106,7 @@ def _guard_presence(value: Value, name: str) -> None:
         _guard_member(value, name)
     elif isinstance(value, (ModuleType, FunctionType)):
         current().outside.look_up(vars(value), name)
-    elif is_plain_class(cls) or is_tuple_class(cls):
+    elif has_known_fields(cls) or is_tuple_class(cls):
         class_attribute(cls, name)
     elif isinstance(value, (enum.Enum, enum.EnumType)):
         _guard_member(value, name)
@@ -120,6 +129,8 @@ intrinsic(setattr)(lambda x, name, value, /: set_field(x, constant(name, "the na
 
 @intrinsic(getattr)
 def _getattr(value: Value, name: Value, default: Value = UNBOUND, /) -> Value:
+    if default is not UNBOUND and _is_computed(value, constant(name, "the name")):
+        return call(descriptors.attribute_or, value, name, default)
     has_it = default is UNBOUND or has_attribute(value, constant(name, "the name"))
     return branch(has_it, lambda: get_attribute(value, constant(name, "the name")), lambda: default)
 
@@ -138,6 +149,8 @@ def _find(value: Value, name: str) -> Value:
         return _of_array(value, name)
     if isinstance(value, Super):
         return get_inherited(value, name)
+    if isinstance(value, (inspect.Signature, inspect.Parameter)):
+        return signatures.attribute_of(value, name)
     if is_instance(value):
         found = call(vars, value) if name == "__dict__" else get_field(value, name)
         if found is not UNBOUND:
@@ -148,11 +161,13 @@ def _find(value: Value, name: str) -> Value:
         return found
     if isinstance(value, FunctionType) and name in vars(value):
         return current().outside.look_up(vars(value), name)
-    if isinstance(value, type) and (is_plain_class(value) or is_tuple_class(value)):
-        if (member := class_attribute(value, name)) is not UNBOUND:
-            return bound(member, None, value)
+    if isinstance(value, type) and (has_known_fields(value) or is_tuple_class(value)):
+        if (member := attribute_of_class(value, name)) is not UNBOUND:
+            return member
         if name == "_make" and is_tuple_class(value):
             return Method(records.make_namedtuple, value)
+    if name == "__get__" and isinstance(value, (FunctionType, Closure)):
+        return Method(descriptors.bound_function, value)
     if method := containers.method_of(value, name):
         return Method(method, value)
     if isinstance(value, np.ufunc) and name in UFUNC_METHODS:
@@ -194,7 +209,7 @@ def _of_constant(value: Any, name: str) -> Value:
 
 def _can_be_patched(value: Any) -> bool:
     """Whether this is a function or a class of the user's, as the user's own code sees it."""
-    is_class = isinstance(value, type) and is_plain_class(value)
+    is_class = isinstance(value, type) and has_known_fields(value)
     return (is_class or isinstance(value, FunctionType)) and not current().is_in_library
 
 

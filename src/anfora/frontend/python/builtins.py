@@ -19,7 +19,8 @@ from anfora.frontend.numpy.arrays import as_array, as_operand, items_of_sequence
 from anfora.frontend.numpy.broadcasting import broadcast_together
 from anfora.frontend.numpy.unusual_arrays import may_be_memmap, refuse_if_memmap
 from anfora.frontend.python.conditions import truth
-from anfora.frontend.python.objects import special_method
+from anfora.frontend.python.metaclasses import guard_instance_test
+from anfora.frontend.python.objects import construct, special_method
 from anfora.frontend.python.operators import ABSOLUTE, apply_operator
 from anfora.frontend.state import checks
 from anfora.frontend.state.checks import evaluate_now, throw
@@ -36,7 +37,7 @@ from anfora.frontend.state.numbers import (
     type_of,
 )
 from anfora.frontend.state.refusals import constant, integer_sources, refuse
-from anfora.frontend.state.trace import call, contents, current, entries, new_cell
+from anfora.frontend.state.trace import call, contents, current, entries, new_cell, refuse_if_hooked
 from anfora.frontend.state.values import (
     CONTAINERS,
     QUIET,
@@ -120,6 +121,7 @@ def _isinstance(value: Value, classes: Value, /) -> Value:
     if isinstance(value, Mixed):
         return by_class(lambda option: _isinstance(option, classes), value)
     answers = {evaluate_now(issubclass, cls, classes) for cls in _possible_classes(value)}
+    guard_instance_test(_apparent_class(value), classes)
     if len(answers) > 1:
         refuse_if_memmap(value)
         _refuse_unknown_class(value)
@@ -223,12 +225,19 @@ def _filter_warnings(action: Value, *_: Value, **__: Value) -> None:
         refuse("compiled code can only ask for warnings to be ignored", "Set the filter outside.")
 
 
-@intrinsic(np.errstate, warnings.catch_warnings, contextlib.nullcontext)
+@intrinsic(np.errstate, warnings.catch_warnings)
 def _quiet_context(**modes: Value) -> Value:
     """A context that does nothing, since compiled code gives none of NumPy's warnings anyway."""
     if any(constant(mode, "a mode") not in ("ignore", "warn", None) for mode in modes.values()):
         refuse("floating-point errors cannot be made to raise", "Test the result with np.isfinite.")
     return QUIET
+
+
+@intrinsic(contextlib.nullcontext, takes_choices=True)
+def _null_context(enter_result: Value = None) -> Value:
+    if enter_result is None:
+        return QUIET
+    return construct(contextlib.nullcontext, [enter_result], {})
 
 
 @intrinsic(copy.deepcopy)
@@ -248,6 +257,7 @@ def _deep_copy(value: Value, copies: dict[object, Value]) -> Value:
     if value not in copies and is_resizable(value):
         copies[value] = call(copy.copy, value)
     elif value not in copies:
+        refuse_if_hooked(class_of(value))
         site = current().site, len(copies)
         cell = copies[value] = new_cell(UNUSED, value.cls, sites=(site,), factory=value.factory)
         cell.value = _deep_copy(entries(value), copies)

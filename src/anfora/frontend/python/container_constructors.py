@@ -9,6 +9,7 @@ from functools import partial
 from anfora.frontend.flow.branches import always_live
 from anfora.frontend.flow.loops import LoopControl
 from anfora.frontend.flow.storage import kind_at, settle
+from anfora.frontend.python.container_subclasses import as_plain_mapping
 from anfora.frontend.python.containers import method_of, set_item
 from anfora.frontend.python.iteration import for_each, is_long, members, unpack
 from anfora.frontend.state.intrinsic_table import intrinsic
@@ -67,6 +68,7 @@ def _list(iterable: Value = (), /) -> Value:
 
 
 def _mapping(cls: type, factory: Value, source: Value = (), /, **more: Value) -> Value:
+    source = as_plain_mapping(source)
     result, is_mapping = new_cell({}, cls, factory=factory), is_one_of(source, MAPPINGS)
     if is_mapping and not is_resizable(source):
         old = entries(source)

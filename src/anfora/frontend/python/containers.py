@@ -34,7 +34,7 @@ from anfora.frontend.state.refusals import (
     refuse,
     storage_for,
 )
-from anfora.frontend.state.trace import call, contents, current, entries, new_list, write
+from anfora.frontend.state.trace import call, commit, contents, current, entries, new_list, write
 from anfora.frontend.state.values import (
     KEYED,
     MAPPINGS,
@@ -255,6 +255,11 @@ def set_item(container: Value, key: Value, value: Value) -> None:
     _require_mutable(container)
     if isinstance(key, Choice) and not is_resizable(container):
         with_options([key], lambda option: set_item(container, option, value))
+    elif container.owner and type(key) is str:
+        fields = entries(container.owner, [key])
+        write(container.owner, type(fields)({**fields, key: value}), fields)
+        if isinstance(copy := container.value, dict):  # It serves where paths meet.
+            commit([(container, type(copy)({**copy, key: value}))])
     elif not is_resizable(container):
         is_slice = isinstance(key, slice) and container.cls is list
         if is_slice and is_resizable(value):

@@ -7,39 +7,50 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Mapping, Sequence
-from types import FunctionType, SimpleNamespace
+from types import FunctionType, MemberDescriptorType, MethodType, SimpleNamespace
 from typing import Any, NoReturn
 
 import numpy as np
 
+from anfora.boundary.fields import ITEMS, container_base, slot_names
 from anfora.frontend.flow.branches import branch
 from anfora.frontend.numpy.shape_assignment import reshape_in_place
-from anfora.frontend.state.checks import evaluate_now, throw
-from anfora.frontend.state.classes import is_plain_class, is_tuple_class
+from anfora.frontend.state.checks import evaluate_now, require, throw
+from anfora.frontend.state.classes import has_known_fields, is_of_opaque_package, is_tuple_class
 from anfora.frontend.state.intrinsic_table import intrinsic
-from anfora.frontend.state.refusals import refuse
+from anfora.frontend.state.numbers import node_of
+from anfora.frontend.state.refusals import constant, refuse, usable
 from anfora.frontend.state.trace import (
+    UNCERTAIN_ATTRIBUTES,
     call,
     contents,
     current,
     entries,
     new_cell,
     new_container,
+    note_use,
+    refuse_if_hooked,
     write,
 )
 from anfora.frontend.state.values import (
     CONTAINERS,
     UNBOUND,
+    WHOLE,
     Array,
     Cell,
+    Closure,
+    Conflict,
     MaybeBound,
     Method,
     Raisable,
     Super,
     Value,
     class_of,
+    is_stored,
 )
-from anfora.library.python import records
+from anfora.library.core import intrinsics
+from anfora.library.core.registry import IMPLEMENTATIONS
+from anfora.library.python import descriptors, records
 
 
 def is_instance(value: Value) -> bool:
@@ -76,6 +87,10 @@ def class_attribute(cls: type, name: str, after: type | None = None) -> Value:
     for base in cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]:
         if base in (object, tuple, SimpleNamespace):
             break
+        if base in (dict, list):
+            if name not in vars(base):
+                continue
+            return vars(base)[name] if vars(base)[name] in IMPLEMENTATIONS else UNBOUND
         if _is_generated(vars(base).get(name)):
             current().outside.guard(vars(base), name, owner=base)
             break
@@ -88,20 +103,48 @@ def class_attribute(cls: type, name: str, after: type | None = None) -> Value:
 
 
 def class_member(cls: type, name: str) -> Any:
-    """The real `getattr(cls, name, None)`. Each call checks that its layout is still the same."""
+    """The real member, unbound, or None. Each call checks that its layout is still the same."""
     class_attribute(cls, name)
-    return getattr(cls, name, None)
+    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
 
 
+def is_computed(cls: type, name: str) -> bool:
+    """Whether reading an instance's attribute may run code, which may find that there is none."""
+    member = class_attribute(cls, name)
+    return class_attribute(cls, "__getattr__") is not UNBOUND or _runs_code(member)
+
+
+def _hook(member: Value, name: str) -> Value:
+    """A descriptor's `__get__`, `__set__` or `__delete__`, if the user wrote it. Otherwise None."""
+    if isinstance(member, (property, functools.cached_property, staticmethod, classmethod)):
+        method = getattr(type(member), name, None)
+        is_own = isinstance(method, FunctionType) and not is_of_opaque_package(method.__module__)
+        return Method(class_attribute(type(member), name), member) if is_own else None
+    return special_method(member, name)
+
+
+def _runs_code(member: Value) -> bool:
+    is_property = isinstance(member, (property, functools.cached_property))
+    return is_property or _hook(member, "__get__") is not None
+
+
+def is_data_descriptor(member: Value) -> bool:
+    """Whether a class's attribute comes before an instance's own of the same name."""
+    hooks = (_hook(member, name) for name in ("__set__", "__delete__"))
+    return isinstance(member, property) or any(hooks)
+
+
+@intrinsic(intrinsics.bound_member)
 def bound(member: Value, receiver: Value, cls: type) -> Value:
     """A class attribute as seen through an instance, or through the class if `receiver` is None."""
+    if get := _hook(member, "__get__"):
+        return call(get, receiver, cls)
     if isinstance(member, staticmethod):
         return member.__func__
     if isinstance(member, classmethod):
         return Method(member.__func__, cls)
-    if is_instance(member) and hasattr(class_of(member), "__get__"):
-        refuse(f"the descriptor {class_of(member).__name__} is not supported")
-    if receiver is None or not hasattr(type(member), "__get__"):
+    is_local_function = isinstance(member, Closure) and not member.definition.is_library
+    if receiver is None or not (is_local_function or hasattr(type(member), "__get__")):
         return member
     if isinstance(member, functools.cached_property):
         _store_field(receiver, member.attrname, value := call(member.func, receiver))
@@ -125,11 +168,19 @@ def get_field(instance: Value, name: str) -> Value:
     else:
         fields = entries(instance, [name])
     found = fields.get(name, UNBOUND)
-    if found is UNBOUND or isinstance(class_member(cls, name), property):
+    if found is UNBOUND:
+        return _from_class(instance, name)
+    if is_data_descriptor(member := _usable_if_descriptor(cls, name)) and _runs_code(member):
         return _from_class(instance, name)
     if isinstance(found, MaybeBound):
         return branch(found.is_bound, lambda: found.value, lambda: _or_raise(instance, name))
     return found
+
+
+def _usable_if_descriptor(cls: type, name: str) -> Value:
+    """A class attribute, which is refused if it takes part in assignment and is not supported."""
+    member, kind = class_attribute(cls, name), type(class_member(cls, name))
+    return usable(member) if hasattr(kind, "__set__") or hasattr(kind, "__delete__") else member
 
 
 def _or_raise(instance: Value, name: str) -> Value:
@@ -145,12 +196,20 @@ def no_attribute(value: Value, name: str) -> NoReturn:
 def _from_class(instance: Value, name: str) -> Value:
     cls = class_of(instance)
     if (member := class_attribute(cls, name)) is not UNBOUND:
+        if _runs_code(member) and (fallback := special_method(instance, "__getattr__")):
+            return call(descriptors.bound_or_fallback, member, instance, fallback, name)
         return bound(member, instance, cls)
     if isinstance(instance, tuple) and name in records.NAMEDTUPLE_METHODS:
         return Method(records.NAMEDTUPLE_METHODS[name], instance)
-    if not hasattr(cls, name) and (fallback := special_method(instance, "__getattr__")):
+    if not is_builtin_member(cls, name) and (fallback := special_method(instance, "__getattr__")):
         return call(fallback, name)
     return UNBOUND
+
+
+def is_builtin_member(cls: type, name: str) -> bool:
+    """Whether instances have an attribute that `class_attribute` does not find, slots aside."""
+    is_slot = isinstance(class_member(cls, name), MemberDescriptorType)
+    return not is_slot and any(name in vars(base) for base in cls.__mro__)
 
 
 def get_inherited(view: Super, name: str) -> Value:
@@ -166,9 +225,11 @@ def get_inherited(view: Super, name: str) -> Value:
     )
     if name == "__init__":
         return Method(Method(_initialise, owner), receiver)
-    return Method(_store_field, receiver) if name == "__setattr__" and owner is object else UNBOUND
+    hook = {"__setattr__": _store_field, "__delattr__": _remove_field}.get(name)
+    return Method(hook, receiver) if hook and owner is object else UNBOUND
 
 
+intrinsic(MethodType)(lambda function, receiver, /: Method(function, receiver))
 intrinsic(super)(lambda owner, receiver, /: Super(owner, receiver))
 
 
@@ -194,15 +255,69 @@ def _store_field(instance: Cell, name: Any, value: Value, /) -> None:
     """`object.__setattr__`, which passes over the class's own `__setattr__`."""
     cls = class_of(instance)
     member = class_member(cls, name)
-    if isinstance(member, property) and member.fset:
+    if isinstance(member, property) and member.fset and not _hook(member, "__set__"):
         call(class_attribute(cls, name).fset, instance, value)
         return
-    if isinstance(member, property) or not (cls.__dictoffset__ or _is_generated(member)):
+    if is_data_descriptor(descriptor := _usable_if_descriptor(cls, name)):
+        if not (assign := _hook(descriptor, "__set__")):
+            throw(AttributeError, f"the attribute {name!r} of '{cls.__name__}' has no setter")
+        call(assign, instance, value)
+        return
+    if not (cls.__dictoffset__ or _is_generated(member)):
         throw(AttributeError, f"the attribute {name!r} of '{cls.__name__}' object cannot be set")
     if hasattr(member, "__set__") and not _is_generated(member):
         refuse(f"assigning to {cls.__name__}.{name} would run code that is not supported")
+    refuse_if_items_are_copied(instance)
     fields = entries(instance, [name])
     write(instance, type(fields)({**fields, name: value}), fields)
+
+
+def refuse_if_items_are_copied(instance: Cell) -> None:
+    """Refuse a write to what may be the caller's instance of a subclass of `dict` or `list`."""
+    may_be_callers = instance.born < 0 or instance.is_stand_in or is_stored(instance)
+    if may_be_callers and (base := container_base(class_of(instance))):
+        refuse(
+            f"this {class_of(instance).__name__} can only be read, as it may be the caller's",
+            f"Change a copy, or use a plain {base.__name__}.",
+        )
+
+
+@intrinsic(delattr)
+def delete_field(instance: Value, name: Value, /) -> None:
+    """`del instance.name`."""
+    cls, name = class_of(instance), constant(name, "the name")
+    if not (isinstance(instance, Cell) and is_instance(instance)):
+        refuse(f"attributes of {cls.__name__} objects cannot be deleted")
+    if dataclasses.is_dataclass(cls) and _is_generated(class_member(cls, "__delattr__")):
+        throw(dataclasses.FrozenInstanceError, f"cannot delete field {name!r}")
+    if method := special_method(instance, "__delattr__"):
+        call(method, name)
+    else:
+        _remove_field(instance, name)
+
+
+@intrinsic(object.__delattr__)
+def _remove_field(instance: Cell, name: Any, /) -> None:
+    """`object.__delattr__`, which passes over the class's own `__delattr__`."""
+    cls = class_of(instance)
+    if is_data_descriptor(member := _usable_if_descriptor(cls, name)):
+        delete = _hook(member, "__delete__") or (isinstance(member, property) and member.fdel)
+        if not delete:
+            throw(AttributeError, f"the attribute {name!r} of '{cls.__name__}' has no deleter")
+        call(delete, instance)
+        return
+    if hasattr(real := class_member(cls, name), "__delete__") and not _is_generated(real):
+        refuse(f"deleting {cls.__name__}.{name} would run code that is not supported")
+    refuse_if_items_are_copied(instance)
+    fields = entries(instance, [name])
+    if (found := fields.get(name, UNBOUND)) is UNBOUND:
+        no_attribute(instance, name)
+    if isinstance(found, MaybeBound):
+        require(node_of(found.is_bound), AttributeError, f"the object has no attribute {name!r}")
+    left = type(fields)({**fields, name: UNBOUND})
+    if not is_stored(instance):  # A table keeps the field, marked as unbound.
+        del left[name]
+    write(instance, left, fields)
 
 
 def construct(cls: type, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
@@ -213,11 +328,15 @@ def construct(cls: type, args: Sequence[Value], kwargs: Mapping[str, Value]) -> 
         for base in cls.__mro__[:-2]:
             current().outside.guard(vars(base), "__new__", owner=base)
         return cls._make(_arguments_of(cls.__new__, args, kwargs).values())  # type: ignore[attr-defined]
-    if not is_plain_class(cls) or type(cls).__call__ is not type.__call__:
+    if not has_known_fields(cls) or type(cls).__call__ is not type.__call__:
         refuse(f"{cls.__module__}.{cls.__name__} is not supported")
     if inspect.isabstract(cls):
         throw(TypeError, f"Can't instantiate abstract class {cls.__name__}")
+    refuse_if_hooked(cls)
     instance = new_cell({}, cls)
+    if base := container_base(cls):
+        items = new_cell({} if base is dict else (), base, ITEMS)
+        instance.value = {ITEMS: current().settle(items)}
     if initialise := special_method(instance, "__init__"):
         call(initialise, *args, **kwargs)
     else:
@@ -250,6 +369,8 @@ def _initialise(cls: type, instance: Cell, /, *args: Value, **kwargs: Value) -> 
 def _copy(x: Value) -> Value:
     if method := special_method(x, "__copy__"):
         return call(method)
+    if container_base(class_of(x)):
+        refuse(f"copy.copy() of a {class_of(x).__name__} is not supported", "Call its class.")
     if isinstance(x, Cell) and is_instance(x):
         return new_container(entries(x), class_of(x))
     return call(records.shallow_copy, x)
@@ -267,10 +388,16 @@ def _vars(instance: Value, /) -> Value:
         isinstance(instance, Cell) and is_instance(instance) and class_of(instance).__dictoffset__
     ):
         refuse("vars() takes an object of a plain class")
-    fields = contents(instance)
-    if any(x is UNBOUND or isinstance(x, MaybeBound) for x in fields.values()):
-        refuse("which attributes this object has depends on the path taken")
-    return new_cell(fields, dict, frozen="it is a copy of an object's attributes", sites=())
+    cls, frozen = class_of(instance), "it is a copy of an object's attributes"
+    apart = (*slot_names(cls), *[ITEMS] * bool(container_base(cls)))
+    fields = entries(instance, [])
+    known = type(fields)({n: x for n, x in fields.items() if n not in apart and x is not UNBOUND})
+    content: Value = known
+    if any(isinstance(x, MaybeBound) for x in known.values()):
+        content = Conflict(UNCERTAIN_ATTRIBUTES, "", None)
+    if apart:
+        note_use(instance, WHOLE)
+    return new_cell(content, dict, frozen=frozen, sites=(), owner=None if apart else instance)
 
 
 def _arguments_of(

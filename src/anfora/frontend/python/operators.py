@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.boundary.fields import container_base
 from anfora.frontend.flow.branches import branch
 from anfora.frontend.flow.choices import with_classes, with_options
 from anfora.frontend.flow.storage import MOST_FIXED_ITEMS, new_resizable
@@ -134,11 +135,15 @@ def _apply(op: Operator, *operands: Value) -> Value:
     # A NumPy scalar makes an array of a list or a tuple, except that `*` repeats those.
     if not any(isinstance(value, Array) for value in operands) and not all(types):
         is_numpy = any(type_ and not type_[1] for type_ in types) and op is not MULTIPLY
-        if not (is_numpy and any(class_of(value) in (list, tuple) for value in operands)):
+        if not (is_numpy and any(map(_is_sequence, operands))):
             return _on_objects(op, *operands) if len(operands) == 2 else _unsupported(op, operands)
     if any(value is None or isinstance(value, str) for value in operands):
         _unsupported(op, operands)
     return apply_ufunc(op.ufunc, operands)
+
+
+def _is_sequence(value: Value) -> bool:
+    return class_of(value) is tuple or issubclass(class_of(value), list)
 
 
 def _by_methods(op: Operator, left: Value, *others: Value) -> Value:
@@ -191,6 +196,8 @@ def _on_objects(op: Operator, left: Value, right: Value) -> Value:
     """A binary operator on operands that are not both numbers, and of which neither is an array."""
     if all(_family(x) is SETS or (isinstance(x, Indexed) and x.is_keys) for x in (left, right)):
         left, right = (call(set, x) if isinstance(x, Indexed) else x for x in (left, right))
+    if op is ADD and is_a(left, list) and container_base(class_of(right)) is list:
+        return call(list.__add__, left, right)
     family = _family(left) if _family(left) == _family(right) else None
     if family is not None and is_dataclass_operator(class_of(left), op.name):
         return apply_operator(op, *(call(records.compared_fields, x) for x in (left, right)))

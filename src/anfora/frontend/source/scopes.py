@@ -135,7 +135,10 @@ class Liveness:
             arms = (self._block(arm, live, at_exit, is_final) for arm in (node.body, node.orelse))
             return _read(node.test).union(*arms)
         if isinstance(node, ast.With):
-            return self._block(node.body, live, at_exit, is_final).union(*map(_read, node.items))
+            before = live  # A manager may swallow an exception, and so skip any part of the body.
+            for statement in reversed(node.body):
+                before = self._block([statement], before, at_exit, is_final) | live
+            return before.union(*map(_read, node.items))
         if isinstance(node, ast.Try):
             return self._try(node, live, at_exit, is_final)
         if isinstance(node, ast.Match):

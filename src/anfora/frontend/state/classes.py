@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import enum
 import functools
+import inspect
 import sys
+from collections import UserDict, UserList
 from collections.abc import ItemsView, KeysView, ValuesView
 from types import (
     BuiltinFunctionType,
@@ -13,17 +16,18 @@ from types import (
     EllipsisType,
     FunctionType,
     GenericAlias,
-    MemberDescriptorType,
     MethodDescriptorType,
     ModuleType,
     NoneType,
     SimpleNamespace,
     UnionType,
+    WrapperDescriptorType,
 )
 from typing import Any
 
 import numpy as np
 
+from anfora.boundary.fields import ITEMS, container_base, read_field, slot_names
 from anfora.boundary.signature import MISSING
 from anfora.boundary.targets import Transformed
 from anfora.frontend.state.overloads import is_overloaded
@@ -39,7 +43,13 @@ _IMMUTABLE = (
     *(NoneType, EllipsisType, str, bytes, range, frozenset, enum.Enum, ModuleType, CodeType),
     *(type, UnionType, FunctionType, BuiltinFunctionType, MethodDescriptorType, MEMOISED),
     *(property, functools.cached_property, staticmethod, classmethod, dataclasses.Field),
-    *(np.dtype, np.finfo, np.iinfo, np.ufunc, type(np.sum), Transformed, Op),
+    *(np.dtype, np.finfo, np.iinfo, np.ufunc, type(np.sum), Transformed, Op, WrapperDescriptorType),
+)
+_IMMUTABLE_EXACTLY = (inspect.Signature, inspect.Parameter)
+_PLAIN_IN_STDLIB = (
+    *(SimpleNamespace, KeysView, ValuesView, ItemsView, UserDict, UserList, inspect.BoundArguments),
+    *(contextlib.suppress, contextlib.closing, contextlib.nullcontext),
+    *(contextlib._GeneratorContextManager, functools.partialmethod, functools.singledispatchmethod),
 )
 _OPAQUE_PACKAGES = {"numpy", "scipy", "jax", *sys.stdlib_module_names}
 _HEAP_TYPE = 1 << 9
@@ -49,6 +59,8 @@ def is_immutable(value: Any) -> bool:
     """Whether an object is taken to have no contents that change, and so can be a constant."""
     is_marker = value is MISSING or value is NotImplemented
     if isinstance(value, _IMMUTABLE) or is_marker or type(value) in SUBSCRIPTS or is_handle(value):
+        return True
+    if type(value) in _IMMUTABLE_EXACTLY:
         return True
     if isinstance(value, GenericAlias) or type(value).__module__ == "typing":
         return True
@@ -70,7 +82,7 @@ def overrides(cls: type, name: str) -> bool:
 
 def is_plain_class(cls: type) -> bool:
     """Whether instances are just their attributes, as far as their class's own code can tell."""
-    return cls in (SimpleNamespace, KeysView, ValuesView, ItemsView) or (
+    return cls in _PLAIN_IN_STDLIB or (
         all(base.__flags__ & _HEAP_TYPE for base in cls.__mro__[:-1])
         and not any(overrides(cls, hook) for hook in ("__getattribute__", "__new__", "__del__"))
         and not is_of_opaque_package(cls.__module__)
@@ -88,20 +100,55 @@ def is_tuple_class(cls: type) -> bool:
     return cls is tuple or (issubclass(cls, tuple) and hasattr(cls, "_fields"))
 
 
-@functools.lru_cache(maxsize=256)
-def _slot_names(cls: Any) -> list[str]:
-    members = (item for base in cls.__mro__ for item in vars(base).values())
-    slots = (item.__name__ for item in members if isinstance(item, MemberDescriptorType))
-    return [name for name in slots if name != "__dict__"]
+def has_known_fields(cls: type) -> bool:
+    """Whether compiled code can use instances, even if it cannot make them.
+
+    Besides plain classes, those are subclasses of `dict` and `list`, and classes with a `__new__`
+    or a `__del__` that the user wrote.
+    """
+    if is_plain_class(cls):
+        return True
+    root = container_base(cls) or object
+    own = [base for base in cls.__mro__ if base not in (root, object)]
+    hooked = [x for x in own if "__new__" in vars(x) or "__del__" in vars(x)]
+    return (
+        bool(own)
+        and all(x.__flags__ & _HEAP_TYPE and "__getattribute__" not in vars(x) for x in own)
+        and not any(isinstance(vars(x).get("__new__"), BuiltinFunctionType) for x in hooked)
+        and not any(is_of_opaque_package(x.__module__) for x in (cls, *hooked))
+        and not is_labelled_array(cls)
+    )
+
+
+def has_lifetime_hooks(cls: type) -> bool:
+    """Whether making or dropping an instance runs Python code other than `__init__`."""
+    return isinstance(cls.__new__, FunctionType) or hasattr(cls, "__del__")
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    """The slots that are set, and then what `__dict__` holds."""
+    cls: Any = type(value)
+    found = {}
+    for name in slot_names(cls):
+        with contextlib.suppress(AttributeError):
+            found[name] = read_field(value, name)
+    if not cls.__dictoffset__:
+        return found
+    return {**found, **vars(value)} if found else vars(value)
 
 
 def attributes_of(value: Any) -> dict[str, Any] | None:
-    """A plain object's attributes. None unless it has just a dict, or just slots that are set."""
-    if not is_plain_class(type(value)):
+    """A plain object's attributes. None for anything else."""
+    return _attributes(value) if is_plain_class(type(value)) else None
+
+
+def fields_of(value: Any) -> dict[str, Any] | None:
+    """What a cell holds for an object whose class `has_known_fields`. None for anything else."""
+    cls = type(value)
+    if not has_known_fields(cls):
         return None
-    names = _slot_names(value.__class__)
-    if hasattr(value, "__dict__"):
-        return None if names else vars(value)
-    if not all(hasattr(value, name) for name in names):
-        return None
-    return {name: object.__getattribute__(value, name) for name in names}
+    if not container_base(cls):
+        return _attributes(value)
+    if cls.__dictoffset__ and vars(value) is value:
+        return None  # Its attributes and its items cannot be told apart.
+    return {**_attributes(value), ITEMS: read_field(value, ITEMS)}

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import CodeType
 from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 INTRINSICS: dict[Any, Callable[..., Any]] = {}
 """For each callable, the function that implements it on abstract values."""
+BY_CODE: dict[CodeType, Callable[..., Any]] = {}
+"""Likewise for all the closures of one code. It takes the real closure first, and choices too."""
 TAKING_CHOICES: set[Callable[..., Any]] = set()
 """The implementations that accept a choice as an argument."""
 

@@ -50,6 +50,8 @@ class Plan:
     """The globals and closure variables that are assigned, by their holder's id and their key."""
     fills_caches: bool = False
     """Whether cached calls with constant arguments are made beforehand, even under a branch."""
+    needs_real_functions: bool = False
+    """Whether a local function among the arguments is a constant, since the code inspects one."""
     oddities: set[Any] = field(default_factory=set)
     """The unusual dtypes and classes among the input arrays. See `numpy/unusual_arrays.py`."""
     kinds: dict[Site, Kind] = field(default_factory=dict)

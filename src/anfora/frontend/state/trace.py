@@ -13,16 +13,28 @@ from typing import Any, Self
 from anfora.errors import Position
 from anfora.frontend.state import size_limits
 from anfora.frontend.state.checks import DeadEndError
+from anfora.frontend.state.classes import has_lifetime_hooks
 from anfora.frontend.state.entry_graph import EntryGraph
 from anfora.frontend.state.outside import Outside
 from anfora.frontend.state.plan import Plan
 from anfora.frontend.state.refusals import refuse, storage_for, usable
-from anfora.frontend.state.values import WHOLE, Array, Cell, Site, Stored, Unordered, Value
+from anfora.frontend.state.values import (
+    UNBOUND,
+    WHOLE,
+    Array,
+    Cell,
+    MaybeBound,
+    Site,
+    Stored,
+    Unordered,
+    Value,
+)
 from anfora.ir import Apply, Builder, Graph, Node, active_builder
 
 _CURRENT: ContextVar[Trace] = ContextVar("anfora.trace")
 current = _CURRENT.get
 """Gives the `Trace` in progress."""
+UNCERTAIN_ATTRIBUTES = "which attributes this object has depends on the path taken"
 
 
 @dataclass
@@ -139,7 +151,14 @@ def new_cell(value: Value, cls: type | None = None, name: str = "", **facts: Any
 
 def new_container(content: Value, cls: type) -> Cell:
     """A new cell for a container or an object, which is in memory if the plan says so."""
+    refuse_if_hooked(cls)
     return current().settle(new_cell(content, cls))
+
+
+def refuse_if_hooked(cls: type) -> None:
+    if has_lifetime_hooks(cls):
+        cause = f"a new {cls.__name__} cannot be made, since its class has `__new__` or `__del__`"
+        refuse(cause, "Make it outside, and pass it in.")
 
 
 def new_list(items: Sequence[Value]) -> Cell:
@@ -164,13 +183,26 @@ def note_use(cell: Cell, *keys: Any) -> None:
 
 def entries(cell: Cell, keys: Iterable[Any] = (WHOLE,)) -> Any:
     """A cell's contents, for a use that does not depend on the order of keys."""
+    if cell.owner:
+        return _attributes(cell.owner, list(keys))
     note_use(cell, *keys)
     return usable(held(cell))
 
 
+def _attributes(instance: Cell, names: Sequence[Any]) -> Any:
+    """What an object's `__dict__` holds now. Only the presence of `names` must be certain."""
+    fields = entries(instance, names)
+    uncertain = {name for name, x in fields.items() if isinstance(x, MaybeBound)}
+    if uncertain and (WHOLE in names or uncertain.intersection(names)):
+        refuse(UNCERTAIN_ATTRIBUTES)
+    return type(fields)(
+        (n, x) for n, x in fields.items() if n not in uncertain and x is not UNBOUND
+    )
+
+
 def contents(cell: Cell) -> Any:
     """A cell's contents, for a use that may depend on the order of keys."""
-    if isinstance(cell.value, Unordered):
+    if isinstance((cell.owner or cell).value, Unordered):
         refuse(
             "the order of these keys depends on the path taken, and this would reveal it",
             "Write the keys in the same order on every path.",

@@ -131,6 +131,8 @@ class Cell(Abstract):
     """A defaultdict's `default_factory`, or the `maxlen` of a deque that is not resizable."""
     is_stand_in: bool = False
     """Whether it is a copy of a container that may be the caller's."""
+    owner: Cell | None = None
+    """The object whose `__dict__` this is."""
 
 
 @frozen

@@ -16,6 +16,7 @@ from anfora.frontend.numpy.indexing import get_subscript, set_subscript
 from anfora.frontend.python import containers
 from anfora.frontend.python.attributes import get_attribute
 from anfora.frontend.python.conditions import negated, truth
+from anfora.frontend.python.container_subclasses import as_plain_mapping
 from anfora.frontend.python.identity import is_identical
 from anfora.frontend.python.iteration import Body, collect, for_each, is_long, new_iterator, unpack
 from anfora.frontend.python.membership import contains
@@ -49,7 +50,7 @@ from anfora.library.python import sequences
 _CONSTRUCTS = {
     "TryStar": "`except*`",
     "ClassDef": "a class definition",
-    "Delete": "`del` of an attribute",
+    "Delete": "`del` of a tuple or list of targets",
     "Yield": "the value of a `yield`",
 }
 
@@ -198,7 +199,7 @@ class Evaluator:
         for key, value in zip(node.keys, node.values, strict=True):
             if key is not None:
                 parts.append(((self(key), self(value)),))
-            elif is_resizable(table := self(value)) and table.cls in MAPPINGS:
+            elif is_resizable(table := as_plain_mapping(self(value))) and table.cls in MAPPINGS:
                 parts.append(call(list, call(get_attribute(table, "items"))))
             else:
                 parts.append(tuple(_mapping(table).items()))
@@ -343,7 +344,7 @@ class Evaluator:
                     filtered(n, clauses[n].ifs)
 
                 iterable = inner(clauses[n].iter) if n else outermost
-                for_each(iterable, trip, replace(outer, is_live=is_live))
+                for_each(iterable, trip, replace(outer, is_live=is_live, raises_at_yield=False))
 
             def filtered(n: int, tests: list[ast.expr]) -> None:
                 if tests:
@@ -368,6 +369,6 @@ def _compare(op: ast.cmpop, left: Value, right: Value) -> Value:
 
 
 def _mapping(value: Value) -> dict[str, Value]:
-    if not is_one_of(value, MAPPINGS):
+    if not is_one_of(value := as_plain_mapping(value), MAPPINGS):
         refuse(f"`**` needs a dict, not {describe(value)}")
     return contents(value)  # type: ignore[no-any-return]

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+from anfora.boundary.signature import MISSING
 from anfora.frontend.flow.branches import branch
 from anfora.frontend.flow.choices import with_classes, with_options
 from anfora.frontend.python.attributes import get_attribute
 from anfora.frontend.python.conditions import truth
+from anfora.frontend.python.container_subclasses import as_plain_mapping
 from anfora.frontend.python.identity import is_identical
 from anfora.frontend.python.iteration import unpack
 from anfora.frontend.python.membership import contains
 from anfora.frontend.python.operators import EQUAL, OPERATORS, apply_operator
 from anfora.frontend.state.checks import throw
+from anfora.frontend.state.facts import narrowed
 from anfora.frontend.state.trace import call
 from anfora.frontend.state.values import MAPPINGS, Value, class_of, is_one_of
 from anfora.frontend.syntax.expressions import Evaluator, get_item
@@ -77,7 +80,7 @@ def _matches_sequence(evaluate: Evaluator, patterns: list[ast.pattern], subject:
 
 
 def _matches_mapping(evaluate: Evaluator, pattern: ast.MatchMapping, subject: Value) -> Value:
-    if not is_one_of(subject, MAPPINGS):
+    if not call(isinstance, subject, Mapping):
         return False
     keys = tuple(map(evaluate, pattern.keys))
 
@@ -86,9 +89,16 @@ def _matches_mapping(evaluate: Evaluator, pattern: ast.MatchMapping, subject: Va
 
     def bind_rest() -> bool:
         if pattern.rest:
-            evaluate.frame.write(pattern.rest, call(dicts_and_sets.without, subject, keys))
+            evaluate.frame.write(
+                pattern.rest, call(dicts_and_sets.without, as_plain_mapping(subject), keys)
+            )
         return True
 
+    if not is_one_of(subject, MAPPINGS):  # CPython asks any other for its length, and then `get`s.
+        is_long_enough = partial(apply_operator, OPERATORS[ast.GtE], call(len, subject), len(keys))
+        readers = [partial(call, get_attribute(subject, "get"), key, MISSING) for key in keys]
+        found_match = partial(_found_match, evaluate, pattern.patterns, readers)
+        return all_hold([is_long_enough, found_match, bind_rest])
     return all_hold([*(partial(contains, subject, key) for key in keys), values_match, bind_rest])
 
 
@@ -101,7 +111,19 @@ def _matches_class(evaluate: Evaluator, pattern: ast.MatchClass, subject: Value)
     names = [*getattr(cls, "__match_args__", ())[: len(pattern.patterns)], *pattern.kwd_attrs]
     if len(names) < len(pattern.patterns) + len(pattern.kwd_attrs):
         throw(TypeError, f"{cls.__name__}() accepts fewer positional sub-patterns")
-    if not all(call(hasattr, subject, name) is not False for name in names):
-        return False
-    items = [get_attribute(subject, name) for name in names]
-    return _each_matches(evaluate, [*pattern.patterns, *pattern.kwd_patterns], items)
+    readers = [partial(call, getattr, subject, name, MISSING) for name in names]
+    return _found_match(evaluate, [*pattern.patterns, *pattern.kwd_patterns], readers)
+
+
+def _found_match(
+    evaluate: Evaluator,
+    patterns: Sequence[ast.pattern],
+    readers: Sequence[Callable[[], Value]],
+    found: Sequence[Value] = (),
+) -> Value:
+    """Whether each reader finds something other than `MISSING`, and all of those match."""
+    if len(found) == len(readers):
+        return _each_matches(evaluate, patterns, list(map(narrowed, found)))
+    item = readers[len(found)]()
+    rest = partial(_found_match, evaluate, patterns, readers, [*found, item])
+    return branch(is_identical(item, MISSING), lambda: False, rest)

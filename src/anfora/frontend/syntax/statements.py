@@ -50,6 +50,7 @@ from anfora.frontend.syntax.expressions import (
     set_item,
 )
 from anfora.frontend.syntax.frames import Frame
+from anfora.frontend.syntax.generator_managers import is_generator_manager, run_managed
 from anfora.frontend.syntax.match_statement import all_hold, matches
 from anfora.ops.control import UNBOUNDED
 from anfora.support.frozen import frozen
@@ -220,20 +221,27 @@ class Executor:
         self, body: Action, then: Action, handlers: list[Handler], part: ast.stmt, whole: ast.stmt
     ) -> None:
         """Interpret `body`, which is `part` of the statement `whole`. See Note [Catching]."""
-        if contains_any([part], (ast.Yield, ast.YieldFrom)):
-            refuse("`yield` is not supported within `try` or `with`", "Append to a list instead.")
+        self._refuse_yield_in(part)
         liveness = (partial(self._live_after, statement) for statement in (part, whole))
         run_catching(body, then, Catcher(handlers, *liveness))
 
+    def _refuse_yield_in(self, node: ast.stmt) -> None:
+        """Handlers would take the consumer's exceptions, as only a context manager's may."""
+        is_manager = self._consumer and self._consumer.control.raises_at_yield
+        if not is_manager and contains_any([node], (ast.Yield, ast.YieldFrom)):
+            refuse("`yield` is not supported within `try` or `with`", "Append to a list instead.")
+
     def _with_clean_up(
-        self, body: Action, clean_up: Callable[[Caught | None], None], node: ast.With | ast.Try
+        self, body: Action, clean_up: Callable[[Caught | None], Value], node: ast.With | ast.Try
     ) -> None:
-        """Interpret `body`, then `clean_up` of its exception or of None, however it ends."""
+        """Interpret `body`, then `clean_up` of its exception or of None, however it ends.
+
+        If `clean_up` gives a true value, the exception is swallowed.
+        """
 
         def on_error(error: Caught) -> None:
             self._clear_exits()
-            clean_up(error)
-            error.raise_again()
+            branch(truth(clean_up(error)), nothing, error.raise_again)
 
         def on_success() -> None:
             # The clean-up runs even during a `return` or `break`, which resumes afterwards.
@@ -252,21 +260,28 @@ class Executor:
         item, rest = node.items[n], partial(self._With, node, n + 1)
         manager = self._evaluate(item.context_expr)
         enter, leave = (special_method(manager, name) for name in ("__enter__", "__exit__"))
-        if manager is QUIET and not item.optional_vars:
+
+        def enter_with(value: Value) -> None:
+            if item.optional_vars:
+                self._evaluate.assign(item.optional_vars, value)
             rest()
+
+        if manager is QUIET:
+            enter_with(None)
+            return
+        if is_generator_manager(manager):
+            self._refuse_yield_in(node)
+            run_managed(manager, enter_with, [*self._exit_flags(), self._result])
             return
         if not (enter and leave):
             refuse(f"`with` is not supported for {describe(manager)}", "Use `try` and `finally`.")
         entered = call(enter)
-        if item.optional_vars:
+        if isinstance(item.optional_vars, ast.Name):  # It cannot fail, so a handler may rely on it.
             self._evaluate.assign(item.optional_vars, entered)
-
-        def clean_up(error: Caught | None) -> None:
-            is_swallowed = call(leave, error and error.cls, error, None)
-            if error and truth(is_swallowed) is not False:
-                refuse("`__exit__` cannot swallow an exception in compiled code", "Use `try`.")
-
-        self._with_clean_up(rest, clean_up, node)
+            body: Action = rest
+        else:
+            body = partial(enter_with, entered)
+        self._with_clean_up(body, lambda error: call(leave, error and error.cls, error, None), node)
 
     # Loops
 
@@ -350,7 +365,8 @@ class Executor:
         if isinstance(node.value, ast.Yield):
             body(value)
         else:
-            for_each(value, body, replace(control, is_live=self._live_after(node), variables=()))
+            inner = replace(control, is_live=self._live_after(node), variables=())
+            for_each(value, body, replace(inner, raises_at_yield=False))
         # If the consumer has left its loop, the generator returns.
         commit((flag, control.has_stopped()) for flag in (self._returned, self._skipping))
 
@@ -405,6 +421,8 @@ class Executor:
                 with_options(
                     [self._evaluate(x) for x in (target.value, target.slice)], _delete_item
                 )
+            elif isinstance(target, ast.Attribute):
+                call(delattr, self._evaluate(target.value), self._frame.mangled(target.attr))
             elif not isinstance(target, ast.Name):
                 refuse_syntax(node)
             else:

@@ -22,7 +22,7 @@ from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.mixed_numbers import by_type, converted, dtypes_of
 from anfora.frontend.state.numbers import node_of, type_of
 from anfora.frontend.state.refusals import refuse
-from anfora.frontend.state.trace import call, contents, current, new_cell, write
+from anfora.frontend.state.trace import call, contents, current, new_cell, refuse_if_hooked, write
 from anfora.frontend.state.values import (
     MAPPINGS,
     SETS,
@@ -33,6 +33,7 @@ from anfora.frontend.state.values import (
     Number,
     Site,
     Value,
+    class_of,
     describe,
     is_choice_of_arrays,
     is_one_of,
@@ -103,6 +104,7 @@ def map_fixed(change: Change, tree: Value, site: Site, frozen: str | None = None
     if isinstance(tree, Cell) and not (is_varying(tree) or tree.cls in SETS):
         content = map_fixed(change, contents(tree), site, frozen)
         facts = {"frozen": frozen, "sites": ((site, tree.cls),), "factory": tree.factory}
+        refuse_if_hooked(class_of(tree))
         return current().settle(new_cell(content, tree.cls, **facts))
     if isinstance(tree, (tuple, dict)) and (pieces := split(tree)):
         parts = [map_fixed(change, x, (site, n), frozen) for n, x in enumerate(pieces[1])]

@@ -33,6 +33,18 @@ def constant(value: Any, role: str) -> Any:
     """The value as a constant, or else a refusal that calls it `role`. A list becomes a tuple."""
 
 
+def bound_member(member: Any, instance: Any, cls: Any) -> Any:
+    """`member.__get__(instance, cls)`, or the member itself if it is no descriptor."""
+
+
+def plain_items(container: Any, *, to_write: bool = False) -> Any:
+    """The plain dict or list that holds the items of a dict, a list or a subclass of either."""
+
+
+def as_plain_mapping(value: Any) -> Any:
+    """A plain dict of what `dict(value)` would take from an object. Anything else is left as is."""
+
+
 def as_index(value: Any) -> Any:
     """`operator.index`."""
 

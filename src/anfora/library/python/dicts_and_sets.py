@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import operator
 from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from anfora.library.core.intrinsics import refuse
+from anfora.library.core.intrinsics import as_plain_mapping, refuse
 from anfora.library.core.registry import implements, outlined
 from anfora.library.core.table_intrinsics import (
     hash_of,
@@ -157,6 +158,7 @@ def move_to_end(self: Any, key: Any) -> None:
 
 @method_of(dict, defaultdict, OrderedDict)
 def update(self: Any, other: Any = (), /, **more: Any) -> None:
+    other = as_plain_mapping(other)
     for pairs in (other.items() if isinstance(other, dict) else other, more.items()):
         for key, value in pairs:
             self[key] = value
@@ -203,11 +205,13 @@ def merged(left: Any, right: Any) -> Any:
 
 
 def _counts_in(source: Any) -> Any:
-    return source.items() if isinstance(source, dict) else ((key, 1) for key in source)
+    return source.items() if isinstance(source, Mapping) else ((key, 1) for key in source)
 
 
 @method_of(Counter, name="update")
 def tally(self: Any, other: Any = (), /) -> None:
+    if isinstance(other, Mapping) and type(other) not in _DICTS and not self:
+        other = as_plain_mapping(other)  # An empty Counter takes the items as `dict.update` does.
     for key, count in _counts_in(other):
         self[key] += count
 

@@ -16,6 +16,8 @@ _BODY = object.__basicsize__
 TYPE = _BODY - 8
 SCALAR_VALUE = _BODY
 """Where a Python float and every NumPy scalar hold their value."""
+PROXY_MAPPING = _BODY
+"""The only field of a `mappingproxy`."""
 TUPLE_ITEMS = tuple.__basicsize__
 ARRAY_DATA, ARRAY_RANK, ARRAY_SHAPE, ARRAY_STRIDES, _, ARRAY_DTYPE, ARRAY_FLAGS = range(
     _BODY, _BODY + 56, 8

@@ -6,10 +6,12 @@ import itertools
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
+from anfora.boundary.fields import ITEMS, container_base, slot_names
 from anfora.boundary.signature import (
     MISSING,
     Anything,
@@ -88,6 +90,10 @@ class Unboxer:
             return ()
         assert not isinstance(layout, OneOf)
         self._require_class(item, layout.cls)
+        return self._contents(item, layout, path)
+
+    def _contents(self, item: Value, layout: Any, path: tuple[int, ...]) -> Any:
+        """As `unbox`, for an object that is known to be of the layout's class or of a subclass."""
         if isinstance(layout, Anything):
             return ()
         if isinstance(layout, Scalar):
@@ -95,7 +101,10 @@ class Unboxer:
         if isinstance(layout, NDArray):
             return self._array(item, layout, path)
         pairs = enumerate(zip(self._items(item, layout), layout.items, strict=True))
-        return tuple(self.unbox(*pair, (*path, n)) for n, pair in pairs)
+        own = len(layout.items) - 1 if container_base(layout.cls) else None  # That of `ITEMS`.
+        return tuple(
+            (self._contents if n == own else self.unbox)(*pair, (*path, n)) for n, pair in pairs
+        )
 
     def _require_class(self, item: Value, cls: type) -> None:
         self.require(self._code.load(POINTER, item, offsets.TYPE).equals(self._objects[cls]))
@@ -169,11 +178,16 @@ class Unboxer:
             return [objects.call(f"{kind}_GetItem", item, n) for n in range(count)]
         if layout.cls is dict:
             return self._values(item, layout.keys)
+        if layout.cls is MappingProxyType:
+            return [code.load(POINTER, item, offsets.PROXY_MAPPING)]
+        names = layout.keys if layout.by_attribute else slot_names(layout.cls)
+        slots = (objects.call("PyObject_GenericGetAttr", item, objects[k]) for k in names)
+        found = [self._borrowed(slot) for slot in slots]
         if layout.cls.__dictoffset__ and not layout.by_attribute:
             attributes = self._borrowed(objects.call("PyObject_GenericGetDict", item, code.null))
-            return self._values(attributes, layout.keys)
-        slots = (objects.call("PyObject_GenericGetAttr", item, objects[k]) for k in layout.keys)
-        return [self._borrowed(slot) for slot in slots]
+            keys = tuple(key for key in layout.keys[len(names) :] if key != ITEMS)
+            found += self._values(attributes, keys)
+        return [*found, item] if container_base(layout.cls) else found
 
     def _values(self, table: Value, keys: tuple[Any, ...]) -> list[Value]:
         code = self._code
