@@ -53,7 +53,8 @@ functions, such as `np.pad` with odd reflection or `np.histogram` with `bins="au
 - Where NumPy may give a view and the compiled code has a copy (`broadcast_to`,
   `sliding_window_view`, some reshapes), a write or a return that could tell them apart is refused.
 - Where values decide between a real and a complex result (`np.linalg.eig`, and `np.emath`, which
-  is listed as `numpy.lib.scimath`), the argument must be complex.
+  is listed as `numpy.lib.scimath`), the code assumes a real one, and is compiled again for both
+  if it meets the other.
 
 `python docs/generate_supported.py` writes this page."""
 

@@ -8,6 +8,8 @@ from types import SimpleNamespace
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # Each test compiles its own code. Those of the cache turn it on, in folders of their own.
 os.environ["ANFORA_CACHE"] = "0"
+# Or a test of the compiler could pass by leaving its subject to CPython. See `open_world`.
+os.environ.setdefault("ANFORA_STRICT", "1")
 # Tests start many interpreters, and each would compile the package's source again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
@@ -90,6 +92,12 @@ def _compile_with_checks(request, monkeypatch):
 def _settings_of_its_own(monkeypatch):
     """Undoing a patch of a setting assigns it, and so would hide its variable from later tests."""
     monkeypatch.setattr(config, "_assigned", dict(config._assigned))
+
+
+@pytest.fixture
+def open_world(monkeypatch):
+    """Lets code that cannot be compiled run in CPython, as it does by default."""
+    monkeypatch.setattr(config, "strict", False)
 
 
 @pytest.fixture

@@ -29,6 +29,7 @@ def test_generated_page_is_current(name):
 
 
 @each_page_with("python")
+@pytest.mark.usefixtures("open_world")
 def test_python_prints_what_the_page_shows(page, tmp_path, monkeypatch, capsys):
     """A page's `python` blocks are one script, and its `text` blocks are what that prints."""
     if page.name == "tools.md":

@@ -107,6 +107,11 @@ def test_each_registered_function_has_a_row():
     registered = {
         x for x in registered if not str(getattr(x, "__module__", "")).startswith("anfora")
     }
+    # So have the methods and hooks that classes inherit, in `frontend/python/`.
+    inherited = ("container_subclasses", "contexts", "descriptors", "mapping_proxies")
+    registered -= {
+        key for key, x in registry.IMPLEMENTATIONS.items() if x.__module__.endswith(inherited)
+    }
     assert registered - set().union(*(used_by(row.function) for row in ROWS)) == set()
 
 

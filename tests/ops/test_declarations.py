@@ -25,7 +25,7 @@ pytestmark = pytest.mark.thorough
 RULES = (derivative_rules.Slopes, derivative_rules.Linear, derivative_rules.Tangent)
 SAMPLED = [op for op in OPS.values() if op.samples]
 DIFFERENTIABLE = [op for op in SAMPLED if isinstance(op.derivative, RULES)]
-WITHOUT_A_DERIVATIVE = {"callback"}
+WITHOUT_A_DERIVATIVE = {"callback", "draw"}
 ON_FACTORS = {"solve", "inverse", "log_det", "det", "lu_factors"}
 """The factors that these take must be those of the matrix."""
 DOUBLE = np.dtype(float)

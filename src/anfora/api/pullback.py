@@ -29,8 +29,10 @@ _ADVICE = (
 class Recording:
     """Copies of all that a compiled call read, on which it can be run again."""
 
-    def __init__(self, inputs: Any) -> None:
-        self._snapshot, self._journal = Snapshot(), Journal(keeps_all=True)
+    def __init__(self, inputs: Any, journal: Journal | None = None) -> None:
+        """`journal` is that of an earlier attempt at the call."""
+        self._snapshot, self._journal = Snapshot(), journal or Journal()
+        self._journal.keeps_all = True
         self._snapshot.save(_INPUTS, inputs)
 
     def observe(self, first_call: Callable[[], Any]) -> Any:
@@ -93,9 +95,14 @@ class ReplayingPullback(Recording):
     """A pullback that has no tape: each call runs the function again, and then its reverse pass."""
 
     def __init__(
-        self, pull_back: Callable[..., Any], fun: Any, primals: Any, has_aux: bool
+        self,
+        pull_back: Callable[..., Any],
+        fun: Any,
+        primals: Any,
+        has_aux: bool,
+        journal: Journal | None,
     ) -> None:
-        super().__init__((fun, primals))
+        super().__init__((fun, primals), journal)
         self._pull_back, self._has_aux = pull_back, has_aux
 
     def __call__(self, cotangent: Any) -> tuple[Any, ...]:

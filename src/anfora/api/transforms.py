@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar, overload
 
@@ -14,7 +13,7 @@ import numpy as np
 from anfora.api.pullback import ReplayingPullback, TapedPullback
 from anfora.api.trees import flatten, map_leaves, tree_of
 from anfora.boundary.targets import Derived, Gradient
-from anfora.driver.dispatch import Compiled, CompiledProgram, backend_of
+from anfora.driver.dispatch import Compiled, CompiledProgram, backend_of, strictness_of
 from anfora.driver.settings import NATIVE, checked_backend, config
 from anfora.errors import CompileError, NoTapeError
 from anfora.frontend.entry import position_of
@@ -37,13 +36,19 @@ Backend = Literal["native", "xla"] | None
 
 @overload
 def jit(
-    fun: Program, *, rules: Iterable[Rule] = (), backend: Backend = None
+    fun: Program, *, rules: Iterable[Rule] = (), backend: Backend = None, strict: bool | None = None
 ) -> Callable[..., tuple[Any, ...]]: ...
 @overload
 def jit(
-    fun: Callable[Parameters, Result], *, rules: Iterable[Rule] = (), backend: Backend = None
+    fun: Callable[Parameters, Result],
+    *,
+    rules: Iterable[Rule] = (),
+    backend: Backend = None,
+    strict: bool | None = None,
 ) -> Callable[Parameters, Result]: ...
-def jit(fun: Any, *, rules: Iterable[Rule] = (), backend: Backend = None) -> Any:
+def jit(
+    fun: Any, *, rules: Iterable[Rule] = (), backend: Backend = None, strict: bool | None = None
+) -> Any:
     """Compile `fun` to native code, on its first call with each combination of argument types.
 
     The result does what `fun` does, or raises `CompileError` before running any of it. `fun` may
@@ -51,7 +56,7 @@ def jit(fun: Any, *, rules: Iterable[Rule] = (), backend: Backend = None) -> Any
     """
     if isinstance(fun, Program):
         return CompiledProgram(fun, rules, checked_backend(backend))
-    return Compiled(_function(fun), fun, rules, checked_backend(backend))
+    return Compiled(_function(fun), fun, rules, checked_backend(backend), strict)
 
 
 def grad(
@@ -60,6 +65,7 @@ def grad(
     has_aux: bool = False,
     *,
     backend: Backend = None,
+    strict: bool | None = None,
 ) -> Callable[Parameters, Any]:
     """A compiled function that gives the gradient of the scalar function `fun`.
 
@@ -72,7 +78,7 @@ def grad(
     floating point.
     """
     gradient = Gradient(_function(fun), _positions(argnums), bool(has_aux), False)
-    return Compiled(gradient, fun, (), checked_backend(backend))
+    return Compiled(gradient, fun, (), checked_backend(backend), strict)
 
 
 def value_and_grad(
@@ -81,10 +87,11 @@ def value_and_grad(
     has_aux: bool = False,
     *,
     backend: Backend = None,
+    strict: bool | None = None,
 ) -> Callable[Parameters, tuple[Any, Any]]:
     """As `grad`, but the result is `(value, gradient)`, or `((value, aux), gradient)`."""
     gradient = Gradient(_function(fun), _positions(argnums), bool(has_aux), True)
-    return Compiled(gradient, fun, (), checked_backend(backend))
+    return Compiled(gradient, fun, (), checked_backend(backend), strict)
 
 
 def jvp(
@@ -94,35 +101,45 @@ def jvp(
     has_aux: bool = False,
     *,
     backend: Backend = None,
+    strict: bool | None = None,
 ) -> tuple[Any, ...]:
     """`(value, tangent)` of `fun` at `primals`, in forward mode. With `has_aux`, aux comes last."""
-    return _shared(derivatives.jvp, fun, backend)(fun, primals, tangents, bool(has_aux))  # type: ignore[no-any-return]
+    return _shared(derivatives.jvp, fun, backend, strict)(fun, primals, tangents, bool(has_aux))  # type: ignore[no-any-return]
 
 
 def vjp(
-    fun: Callable[..., Any], *primals: Any, has_aux: bool = False, backend: Backend = None
+    fun: Callable[..., Any],
+    *primals: Any,
+    has_aux: bool = False,
+    backend: Backend = None,
+    strict: bool | None = None,
 ) -> tuple[Any, ...]:
     """`(value, pullback)` of `fun` at `primals`. With `has_aux`, aux comes last.
 
     `pullback(cotangent)` gives a tuple with a cotangent for each primal. It can be called many
     times, and later writes to what `fun` read do not change it.
     """
-    result, pullback = _with_pullback(fun, primals, bool(has_aux), backend)
+    result, pullback = _with_pullback(fun, primals, bool(has_aux), backend, strict)
     if has_aux and not (isinstance(result, tuple) and len(result) == 2):
         raise CompileError("with has_aux, the function must return (value, aux)", position_of(fun))
     return (result[0], pullback, result[1]) if has_aux else (result, pullback)
 
 
-def _with_pullback(fun: Any, primals: Any, has_aux: bool, backend: Backend) -> tuple[Any, Any]:
+def _with_pullback(
+    fun: Any, primals: Any, has_aux: bool, backend: Backend, strict: bool | None
+) -> tuple[Any, Any]:
     """The result of `fun`, and a pullback: from a tape if there can be one, or else by replay."""
+    journal = None
     if _backend_for(fun, backend) == NATIVE:
-        linearize = _shared(derivatives.linearize, fun, backend)
+        linearize = _shared(derivatives.linearize, fun, backend, strict)
         taped = TapedPullback(position_of(fun))
-        with suppress(NoTapeError):
+        try:
             return taped.run(linearize, fun, primals, has_aux, False), taped
-    value_of = _shared(derivatives.value_for_vjp, fun, backend)
-    pull_back = _shared(derivatives.pull_back, fun, backend)
-    replaying = ReplayingPullback(pull_back, fun, primals, has_aux)
+        except NoTapeError as error:
+            journal = error.journal
+    value_of = _shared(derivatives.value_for_vjp, fun, backend, strict)
+    pull_back = _shared(derivatives.pull_back, fun, backend, strict)
+    replaying = ReplayingPullback(pull_back, fun, primals, has_aux, journal)
     return replaying.observe(lambda: value_of(fun, primals)), replaying
 
 
@@ -133,6 +150,7 @@ def jacobian(
     mode: Literal["forward", "reverse"] | None = None,
     *,
     backend: Backend = None,
+    strict: bool | None = None,
 ) -> Callable[Parameters, Any]:
     """A compiled function that gives every first derivative of `fun`.
 
@@ -143,7 +161,7 @@ def jacobian(
     if mode not in (None, "forward", "reverse"):
         raise ValueError(f"mode is 'forward' or 'reverse', not {mode!r}")
     options = {"argnums": _positions(argnums), "has_aux": bool(has_aux), "mode": mode}
-    return derived(derivatives.jacobian, fun, backend, **options)
+    return derived(derivatives.jacobian, fun, backend, strict, **options)
 
 
 def hessian(
@@ -152,22 +170,35 @@ def hessian(
     has_aux: bool = False,
     *,
     backend: Backend = None,
+    strict: bool | None = None,
 ) -> Callable[Parameters, Any]:
     """The Jacobian of the gradient of the scalar function `fun`."""
     return derived(
-        derivatives.hessian, fun, backend, argnums=_positions(argnums), has_aux=bool(has_aux)
+        derivatives.hessian,
+        fun,
+        backend,
+        strict,
+        argnums=_positions(argnums),
+        has_aux=bool(has_aux),
     )
 
 
-def hvp(fun: Callable[..., Any], *, backend: Backend = None) -> Callable[..., Any]:
+def hvp(
+    fun: Callable[..., Any], *, backend: Backend = None, strict: bool | None = None
+) -> Callable[..., Any]:
     """A compiled function of `(x, v, *rest)`: the Hessian of `fun(x, *rest)` in `x`, times `v`."""
-    product = derived(derivatives.hvp, fun, backend)
+    product = derived(derivatives.hvp, fun, backend, strict)
     product.__signature__ = inspect.signature(lambda x, v, /, *rest, **kwargs: None)  # type: ignore[attr-defined]
     return product
 
 
 def vmap(
-    fun: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0, *, backend: Backend = None
+    fun: Callable[..., Any],
+    in_axes: Any = 0,
+    out_axes: Any = 0,
+    *,
+    backend: Backend = None,
+    strict: bool | None = None,
 ) -> Callable[..., Any]:
     """A compiled function that maps `fun` along an axis of its arguments, and stacks the results.
 
@@ -176,11 +207,15 @@ def vmap(
     `out_axes` says in the same way where the mapped axis goes in the results.
     """
     options = {"in_axes": plain_axes(in_axes), "out_axes": plain_axes(out_axes)}
-    return derived(derivatives.vmap, fun, backend, **options)
+    return derived(derivatives.vmap, fun, backend, strict, **options)
 
 
 def checkpoint(
-    fun: Callable[Parameters, Result], memory: int | None = None, *, backend: Backend = None
+    fun: Callable[Parameters, Result],
+    memory: int | None = None,
+    *,
+    backend: Backend = None,
+    strict: bool | None = None,
 ) -> Callable[Parameters, Result]:
     """`fun`, which a reverse pass runs again rather than keep what it computed. It returns copies.
 
@@ -190,7 +225,7 @@ def checkpoint(
     if memory is not None and not 0 <= memory < 2**63:
         raise ValueError(f"memory is a number of bytes, not {memory!r}")
     return derived(
-        derivatives.checkpoint, fun, backend, memory=None if memory is None else int(memory)
+        derivatives.checkpoint, fun, backend, strict, memory=None if memory is None else int(memory)
     )
 
 
@@ -237,8 +272,8 @@ def call_compiled(fun: Any, argument: Any) -> Any:
     return _shared(derivatives.call_with, fun)(fun, argument)
 
 
-# What the transforms mean when compiled code calls them. There, `backend` is ignored.
-intrinsic(jit)(lambda fun, *, backend=None: fun)
+# What the transforms mean when compiled code calls them. The caller's options then hold.
+intrinsic(jit)(lambda fun, *, backend=None, strict=None: fun)
 intrinsic(grad)(partial(derivative_of, False))
 intrinsic(value_and_grad)(partial(derivative_of, True))
 for _transform in (jvp, vjp, jacobian, hessian, hvp, vmap, checkpoint, flatten):
@@ -248,10 +283,14 @@ implements(pure_callback)(derivatives.pure_callback)
 implements(tree_of)(derivative_intrinsics.tree_of)
 
 
-def _shared(transform: Callable[..., Any], fun: Any, backend: Backend = None) -> Compiled:
+def _shared(
+    transform: Callable[..., Any], fun: Any, backend: Backend = None, strict: bool | None = None
+) -> Compiled:
     """A compiled `transform`, which takes `fun` as an argument. Functions of one code share it."""
+    strict = strictness_of(fun, strict)
+    strict = config.strict if strict is None else strict
     owner: Any = position_of(_function(fun)) or type(fun)
-    return _compiled_for(transform, _backend_for(fun, backend), owner)
+    return _compiled_for(transform, _backend_for(fun, backend), strict, owner)
 
 
 def _backend_for(fun: Any, backend: Backend) -> str:
@@ -259,15 +298,23 @@ def _backend_for(fun: Any, backend: Backend) -> str:
 
 
 @lru_cache(maxsize=128)  # A weak key would never go, since the variants hold their functions' code.
-def _compiled_for(transform: Callable[..., Any], backend: str, _owner: object) -> Compiled:
-    return Compiled(transform, transform, (), backend)
+def _compiled_for(
+    transform: Callable[..., Any], backend: str, strict: bool, _owner: object
+) -> Compiled:
+    return Compiled(transform, transform, (), backend, strict)
 
 
 def derived(
-    transform: Callable[..., Any], fun: Any, backend: Backend = None, **options: Any
+    transform: Callable[..., Any],
+    fun: Any,
+    backend: Backend = None,
+    strict: bool | None = None,
+    **options: Any,
 ) -> Compiled:
     """A compiled `transform(fun, **options)`, for a transform that is written in the library."""
-    return Compiled(Derived(transform, _function(fun), options), fun, (), checked_backend(backend))
+    return Compiled(
+        Derived(transform, _function(fun), options), fun, (), checked_backend(backend), strict
+    )
 
 
 def plain_axes(axes: Any) -> Any:

@@ -27,6 +27,18 @@ def active_values(
     Memory is active as a whole alias group, so a store activates a scratch argument. What comes
     from another rank is active, since it may vary there, unless `with_messages` is false.
     """
+    return set(dependents(program, function, point, aliases, with_messages=with_messages))
+
+
+def dependents(
+    program: Program,
+    function: Graph,
+    point: Sequence[Node],
+    aliases: Aliases,
+    *,
+    with_messages: bool = True,
+) -> dict[Node, list[Node]]:
+    """The values that `active_values` gives, each with those that vary with it directly."""
     inside = set(function.reachable())
     targets = {
         send: slot.targets
@@ -58,8 +70,8 @@ def active_values(
         elif derivative is not ZERO:
             yield user
 
-    active: set[Node] = set()
-    groups: set[Group] = set()
+    active: dict[Node, list[Node]] = {}
+    groups: dict[Group, Node] = {}
     messages = (
         x for graph in inside for x in graph.body() if x.op is communicate and with_messages
     )
@@ -71,16 +83,19 @@ def active_values(
         holds_floats = isinstance(node.type, Array) and node.dtype.kind == "f"
         if node in active or not (holds_floats or isinstance(node.type, Table)):
             continue
-        active.add(node)
+        active[node] = following = []
         is_memory = isinstance(node.type, POINTERS)
-        if is_memory and (group := aliases.group(node)) not in groups:
-            groups.add(group)
-            pending += group.bases
+        if is_memory and (group := aliases.group(node)) in groups:
+            following.append(groups[group])
+        elif is_memory:
+            groups[group] = node
+            following += group.bases
             if group.inputs and any(write.graph in inside for write in group.writes):
-                pending += (result for x in onlookers for result in x.uses)
+                following += (result for x in onlookers for result in x.uses)
         for user in node.uses:
             if user.graph in inside or (is_memory and user.op.is_view):
                 for position, arg in enumerate(user.args):
                     if arg is node:
-                        pending += affected(user, position)
+                        following += affected(user, position)
+        pending += following
     return active

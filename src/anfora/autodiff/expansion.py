@@ -19,6 +19,7 @@ from anfora.autodiff.custom_rules import (
     reverse_pullback,
 )
 from anfora.autodiff.forward import push_forward
+from anfora.autodiff.host_marks import mark_host_ops
 from anfora.autodiff.mpi.messages import finish_cotangents, reverse_message
 from anfora.autodiff.mpi.shared_losses import weigh_shared_losses
 from anfora.autodiff.reverse.branches import reverse_branch
@@ -74,6 +75,7 @@ def _expand(program: Program, site: Apply, function: Graph, order: int) -> None:
         active = active_values(program, function, function.parameters[:count], aliases)
         if choose_rules(function, active) or smooth_squares(function, active):
             continue
+        mark_host_ops(program, site, active, aliases)  # Before a checkpoint hides what is active.
         if not has_limits and (has_limits := take_limits(site, order, active, aliases)):
             continue
         if not is_weighed and (is_weighed := weigh_shared_losses(program, site, active, aliases)):

@@ -12,7 +12,7 @@ from anfora.ir import Apply, Node, Program, constant_of
 from anfora.ir.op import COSTLY
 from anfora.ir.remarks import remark
 from anfora.ir.types import has_axes
-from anfora.ops.callback import callback
+from anfora.ops.callback import is_journalled
 from anfora.ops.control import grad, graphs_run_by, loop, reaches_outside
 from anfora.ops.derivative_rules import Slopes
 from anfora.ops.elementwise.arithmetic import multiply
@@ -52,9 +52,7 @@ def _is_grid_loop(site: Apply) -> bool:
         return False
     return not any(
         (has_axes(node.type) and node.op.cost >= COSTLY)
-        or (
-            reaches_outside(node) and node.op is not callback
-        )  # The journal answers for a callback.
+        or (reaches_outside(node) and not is_journalled(node))
         or graphs_run_by(node) != regions_of(node)
         for node in nested_nodes(body)
     )

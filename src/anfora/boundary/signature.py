@@ -167,6 +167,10 @@ class Translation:
     adapt: Callable[[Callable[..., Any]], Callable[..., Any]] = lambda entry: entry
     """Wraps the entry, which keeps to these layouts, as a function of the user's own objects."""
     uses_mpi: bool = False
+    may_trap: bool = False
+    """Whether a run may raise `TrapError`."""
+    keeps_host_state: bool = False
+    """Whether a call needs a `HostState`, as it does for traps, host ops and handles."""
     comparisons: frozenset[Position] = frozenset()
     """The positions of the comparisons in the user's own code, and not the library's."""
 

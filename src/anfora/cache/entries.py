@@ -12,22 +12,22 @@ import numpy as np
 from anfora.boundary import kept_tape
 from anfora.boundary.signature import MISMATCH, MISSING, OVERLAP
 from anfora.cache.fingerprint import Fingerprint, UncacheableError, is_plain_dtype, parts_of
-from anfora.errors import CompileError, NoTapeError, Position, WrongGuessError
+from anfora.errors import CompileError, NoTapeError, Position, TrapError, WrongGuessError
 from anfora.ir.failure import Failure, Operand, Template
 from anfora.ir.literals import known_error
 from anfora.ir.types import Ref
 from anfora.llvm import runtime
 from anfora.native.cpython.builtin import DISPATCHER, SECOND_ENTRY, Binary
 from anfora.native.jit import ObjectCode
-from anfora.ops import callback, output
+from anfora.ops import callback, draws, output
 
 SUPPLIED = (
     *(MISSING, MISMATCH, OVERLAP, DISPATCHER, np.ndarray, tuple.__new__, object.__new__),
     *(bool, int, str, tuple, *(type(np.dtype(letter)) for letter in np.typecodes["All"])),
     *(WrongGuessError, runtime.exception_at, callback.call_on_copies, callback.call_on_memory),
     *(CompileError, output.print_.reference, output.warn.reference),
-    *(callback.call_through_journal, callback.act_on_journal),
-    *(NoTapeError, SECOND_ENTRY, kept_tape.copy_input, kept_tape.receive),
+    *(callback.call_through_journal, callback.act_on_journal, draws.fill, draws.publish),
+    *(TrapError, NoTapeError, SECOND_ENTRY, kept_tape.copy_input, kept_tape.receive),
 )
 """The objects that the back end adds to a translation's own. Code that needs others is not kept."""
 _STRUCTURES = {cls.__name__: cls for cls in (Failure, Operand, Template, Ref)}

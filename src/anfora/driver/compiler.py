@@ -16,12 +16,15 @@ from anfora.boundary.signature import Translation
 from anfora.boundary.targets import title_of
 from anfora.cache import Cache
 from anfora.cache.folder import Folder
+from anfora.driver.hosted_variant import HostedVariant
 from anfora.driver.ir_entry import translation_of
+from anfora.driver.rehearsal import rehearsal_of
 from anfora.driver.settings import NATIVE, XLA, config
 from anfora.driver.step_warning import warn_of_steps
 from anfora.errors import CompileError, Position
 from anfora.frontend import translate
 from anfora.frontend.entry import position_of
+from anfora.frontend.state.experience import Experience
 from anfora.internal_errors import internal_errors_reported
 from anfora.ir import Apply, Program, clone_program
 from anfora.ir.nodes import StepFunctions
@@ -55,6 +58,12 @@ class Request:
     shapes: dict[Any, Any] | None = None
     speculates: bool = True
     backend: str = NATIVE
+    experience: Experience | None = None
+    """None if the compilation is strict."""
+    rehearses: bool = False
+    """Whether code that has more to learn may be given as a rehearsal, and not compiled."""
+    rehearsed: Translation | None = None
+    """The translation to compile, if its rehearsal has just shown nothing new."""
     when_done: Callable[[Translation, float], None] | None = None
     """Is told what was compiled, and in how many seconds."""
     warned: set[Position] = field(default_factory=set)
@@ -120,7 +129,9 @@ def _variant(request: Request, observer: Observer | None) -> Callable[..., Any]:
         with internal_errors_reported(
             lambda: "the front end", partial(position_of, request.target)
         ):
-            translation = _translation(request)
+            translation = request.rehearsed or _translation(request)
+        if request.rehearses and translation.may_trap and not request.rehearsed:
+            return _rehearsal(translation, request, time.perf_counter() - began)
         with internal_errors_reported(lambda: "loading the code", lambda: translation.start):
             entry, steps = (_native if is_native else _xla)(translation, request, options, observer)
             limit_threads(threads)
@@ -128,9 +139,35 @@ def _variant(request: Request, observer: Observer | None) -> Callable[..., Any]:
     if request.when_done:
         request.when_done(translation, time.perf_counter() - began)
     variant = translation.adapt(entry)
-    if calls_back(translation.program.entry):
+    if translation.keeps_host_state:
+        variant = _hosted(variant, translation, request, is_rehearsal=False)
+    elif calls_back(translation.program.entry):
         variant = journalled(variant)
     return launch.watched(variant) if translation.uses_mpi else variant
+
+
+def rehearsal_for(request: Request) -> HostedVariant | None:
+    """A rehearsal of a new translation, or None if that has nothing to learn."""
+
+    def translated() -> Translation:
+        with _LOCK, _room_to_work():
+            return _translation(request)
+
+    translation = on_large_stack(translated)
+    return _rehearsal(translation, request, 1.0) if translation.may_trap else None
+
+
+def _rehearsal(translation: Translation, request: Request, seconds: float) -> HostedVariant:
+    entry = translation.adapt(rehearsal_of(translation, seconds))
+    return _hosted(entry, translation, request, is_rehearsal=True)
+
+
+def _hosted(
+    variant: Callable[..., Any], translation: Translation, request: Request, *, is_rehearsal: bool
+) -> HostedVariant:
+    assert request.experience is not None
+    facts = translation.may_trap, is_rehearsal, request.warned
+    return HostedVariant(variant, request.experience, *facts)
 
 
 def _translation(request: Request) -> Translation:
@@ -146,6 +183,7 @@ def _translation(request: Request) -> Translation:
             fixes_sizes=request.fixes_sizes,
             shapes=request.shapes,
             speculates=request.speculates,
+            experience=request.experience,
         )
     translation.program.inputs_overlap |= request.inputs_overlap
     return translation

@@ -8,14 +8,17 @@ from dataclasses import replace
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
+from anfora.boundary.journal import JOURNAL, Journal, run_with
 from anfora.boundary.signature import MISMATCH, OVERLAP
 from anfora.boundary.targets import Transformed, title_of
-from anfora.driver.compiler import Request, compile_variant
+from anfora.driver.compiler import Request, compile_variant, rehearsal_for
+from anfora.driver.hosted_variant import HostedVariant
 from anfora.driver.recompile_log import History, argument_names
-from anfora.driver.settings import config
-from anfora.errors import CompileError, Position, WrongGuessError
+from anfora.driver.settings import NATIVE, config
+from anfora.errors import CompileError, Position, TrapError, WrongGuessError
 from anfora.frontend.entry import position_of
 from anfora.frontend.source.locate import is_library
+from anfora.frontend.state.experience import Experience
 from anfora.frontend.state.overloads import Overloads
 from anfora.ir import Program, clone_program
 from anfora.ir.arguments import conform_arguments
@@ -27,6 +30,8 @@ if TYPE_CHECKING:
 MOST_VARIANTS = 1000
 _WRONG_GUESS = "its first code had made a guess that proved wrong"
 _OVERLOADED = "a function was given a stand-in"
+_TRAPPED = "code that runs in CPython did something new, or a run got to a trap"
+_MOST_RESTARTS = 3000
 _OVERLAPPING = "an array that it writes overlaps another input"
 
 
@@ -34,8 +39,14 @@ class Compiled(Transformed, Wrapper):
     """What `jit`, `grad` and the other transforms return. It keeps its compiled variants."""
 
     def __init__(
-        self, target: Any, function: Any, rules: Iterable[Rule], backend: str | None = None
+        self,
+        target: Any,
+        function: Any,
+        rules: Iterable[Rule],
+        backend: str | None = None,
+        strict: bool | None = None,
     ) -> None:
+        self._strict = strictness_of(function, strict)
         self._backend: str | None = backend or backend_of(function)
         self._own_rules = tuple(rules)
         inherited = inner._rules if (inner := _compiled_in(function)) else ()
@@ -63,12 +74,12 @@ class Compiled(Transformed, Wrapper):
         if self._overloads is not Overloads.by_id:
             self._overloads = Overloads.by_id
             self._drop_variants()
-            return self._compile_and_call(self._request(args, kwargs), _OVERLOADED)
+            return self._compile_and_call(self._request(args, kwargs), _OVERLOADED, None)
         if kwargs:
             variants, values = self._variants.get(tuple(kwargs), []), (*args, *kwargs.values())
         else:
             variants, values = self._positional, args
-        inputs_overlap, cause = False, ""
+        inputs_overlap, cause, trap = False, "", None
         for variant in variants:
             try:
                 result = variant(*values)
@@ -76,13 +87,21 @@ class Compiled(Transformed, Wrapper):
                 self._stop_speculating()
                 cause = _WRONG_GUESS
                 break
+            except TrapError as error:
+                trap, cause = self._withdrawn(variant, error), _TRAPPED
+                break
             if result is OVERLAP:
                 inputs_overlap, cause = True, _OVERLAPPING
             elif result is not MISMATCH:
                 return result
-        return self._compile_and_call(
-            replace(self._request(args, kwargs), inputs_overlap=inputs_overlap), cause
-        )
+        request = replace(self._request(args, kwargs), inputs_overlap=inputs_overlap)
+        return self._compile_and_call(request, cause, trap)
+
+    def _withdrawn(self, variant: Callable[..., Any], trap: TrapError) -> TrapError:
+        """Drop a variant that has trapped. Another thread may be walking the old list."""
+        self._variants = {k: [x for x in v if x is not variant] for k, v in self._variants.items()}
+        self._positional = self._variants[()]
+        return trap.with_traceback(None)
 
     def _stop_speculating(self) -> None:
         self._speculates = False
@@ -94,10 +113,65 @@ class Compiled(Transformed, Wrapper):
 
     def _request(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Request:
         is_first = not self._variants.get(tuple(kwargs))
-        options = is_first, self._shapes, self._speculates, self._backend or config.backend
-        return Request(self._target, args, kwargs, self._rules, False, *options)
+        backend = self._backend or config.backend
+        options = is_first, self._shapes, self._speculates, backend
+        is_strict = config.strict if self._strict is None else self._strict
+        experience = Experience() if backend == NATIVE and not is_strict else None
+        return Request(self._target, args, kwargs, self._rules, False, *options, experience)
 
-    def _compile_and_call(self, request: Request, cause: str) -> Any:
+    def _studied(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Request:
+        """A request that knows what earlier calls, and runs without effects, show of host ops."""
+        request, journal = self._request(args, kwargs), Journal()
+        known = [x for x in self._variants.get(tuple(kwargs), ()) if isinstance(x, HostedVariant)]
+        if known and request.experience:
+            request = replace(request, experience=known[-1].experience)
+        journal.is_dry = True
+        for _ in range(_MOST_RESTARTS if request.experience else 0):
+            try:
+                if variant := rehearsal_for(request):
+                    run_with(journal, variant, *args, *kwargs.values())
+            except TrapError as trap:
+                journal.restart()
+                if not trap.translation:
+                    continue
+            break
+        return request
+
+    def _compile_and_call(self, request: Request, cause: str, trap: TrapError | None) -> Any:
+        """Compile and run until a run ends. Each goes on from the journal of the one before."""
+        journal: Journal | None = JOURNAL.get()
+        request = replace(request, rehearses=True, warned=self._warned)
+        for _ in range(_MOST_RESTARTS):
+            if trap:
+                journal = trap.journal
+                request = replace(request, experience=trap.experience, rehearsed=trap.translation)
+                trap.journal.restart()
+            try:
+                variant, trap = self._new_variant(request, cause), None
+            except BaseException as error:
+                if journal:
+                    journal.give_up(error)
+                raise
+            try:
+                result = run_with(journal, variant, *request.args, *request.kwargs.values())
+            except WrongGuessError:
+                self._stop_speculating()
+                request, cause = replace(request, speculates=False, rehearsed=None), _WRONG_GUESS
+                continue
+            except TrapError as error:
+                is_rehearsal = isinstance(variant, HostedVariant) and variant.is_rehearsal
+                trap, cause = self._withdrawn(variant, error), cause if is_rehearsal else _TRAPPED
+                continue
+            if result is MISMATCH:
+                cause = "an argument or a global changed while the function was being compiled"
+                raise CompileError(cause, position_of(self._target), "Call it again.")
+            if result is not OVERLAP:
+                return result
+            request, cause = replace(request, inputs_overlap=True, rehearsed=None), _OVERLAPPING
+        cause = "what runs in CPython keeps giving results of new types"
+        raise CompileError(cause, position_of(self._target), "Compile a smaller part.")
+
+    def _new_variant(self, request: Request, cause: str) -> Callable[..., Any]:
         if sum(map(len, [*self._variants.values()])) >= MOST_VARIANTS:
             raise CompileError(
                 f"{request.title} has been compiled for {MOST_VARIANTS:,} kinds of arguments",
@@ -107,23 +181,12 @@ class Compiled(Transformed, Wrapper):
         names = argument_names(self.__wrapped__, len(request.args), list(request.kwargs))
         record = functools.partial(self._history.record, request.title, names, cause)
         try:
-            variant = compile_variant(replace(request, when_done=record, warned=self._warned))
+            variant = compile_variant(replace(request, when_done=record))
         except CompileError as error:
             raise error.with_traceback(None) from error.__cause__
-        self._variants.setdefault(tuple(request.kwargs), []).append(variant)
-        try:
-            result = variant(*request.args, *request.kwargs.values())
-        except WrongGuessError:
-            self._stop_speculating()
-            result = WrongGuessError
-        if result is WrongGuessError:  # Outside the handler, to stay out of the user's traceback.
-            return self._compile_and_call(replace(request, speculates=False), _WRONG_GUESS)
-        if result is OVERLAP:
-            return self._compile_and_call(replace(request, inputs_overlap=True), _OVERLAPPING)
-        if result is MISMATCH:
-            cause = "an argument or a global changed while the function was being compiled"
-            raise CompileError(cause, position_of(self._target), "Call it again.")
-        return result
+        if not (isinstance(variant, HostedVariant) and variant.is_rehearsal):
+            self._variants.setdefault(tuple(request.kwargs), []).append(variant)
+        return variant
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -134,7 +197,7 @@ class Compiled(Transformed, Wrapper):
             self.__name__, self.__qualname__ = name, f"{owner.__qualname__}.{name}"
 
     def _arguments(self) -> tuple[Any, ...]:
-        return self._target, self.__wrapped__, self._own_rules, self._backend
+        return self._target, self.__wrapped__, self._own_rules, self._backend, self._strict
 
     def __repr__(self) -> str:
         return f"<compiled {title_of(self._target)}>"
@@ -142,6 +205,11 @@ class Compiled(Transformed, Wrapper):
 
 def backend_of(function: Any) -> str | None:
     return inner._backend if (inner := _compiled_in(function)) else None
+
+
+def strictness_of(function: Any, strict: bool | None) -> bool | None:
+    inner = _compiled_in(function)
+    return bool(strict) if strict is not None else inner._strict if inner else None
 
 
 def _compiled_in(function: Any) -> Compiled | None:

@@ -157,6 +157,10 @@ class Config:
         "a positive integer",
     )
 
+    strict = _switch(
+        "Whether to refuse code that cannot be compiled, and run none in CPython.", False
+    )
+
     def __init__(self) -> None:
         self._assigned: dict[str, Any] = {}
         self.disable_jit = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import inspect
+import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache, partial
 from types import FunctionType, MethodType
@@ -13,24 +14,41 @@ import numpy as np
 
 from anfora.boundary.targets import Derived, Gradient, Transformed
 from anfora.frontend.flow.choices import with_classes, with_options
+from anfora.frontend.flow.fallbacks import add_need, has_need, host_for
+from anfora.frontend.host.conduct import captures_output
+from anfora.frontend.host.draws import as_method_of_source, call_method_of_source
+from anfora.frontend.host.loggers import is_silent
 from anfora.frontend.inputs.cached_calls import call_memoised
 from anfora.frontend.numba.calls import call_numba, is_numbas
 from anfora.frontend.numpy.ufuncs import call_ufunc
+from anfora.frontend.python import array_likes, host_objects
 from anfora.frontend.python.builtins import convert_to_scalar_type
 from anfora.frontend.python.objects import construct, special_method
 from anfora.frontend.state.checks import evaluate_now, throw
-from anfora.frontend.state.classes import MEMOISED, attributes_of, is_plain_class, is_tuple_class
+from anfora.frontend.state.classes import (
+    MEMOISED,
+    attributes_of,
+    has_known_fields,
+    is_cython_function,
+    is_foreign,
+    is_immutable,
+    is_plain_class,
+    is_tuple_class,
+)
+from anfora.frontend.state.experience import Need
+from anfora.frontend.state.hosting import ByName
 from anfora.frontend.state.intrinsic_table import BY_CODE, INTRINSICS, TAKING_CHOICES
 from anfora.frontend.state.mixed_numbers import dtypes_of
 from anfora.frontend.state.numbers import all_c_ordered, fresh, node_of
 from anfora.frontend.state.refusals import constant, refuse, usable
-from anfora.frontend.state.trace import contents, current, new_container, new_list
+from anfora.frontend.state.trace import contents, current, new_container, new_list, written_callee
 from anfora.frontend.state.values import (
     Abstract,
     Array,
     Choice,
     Closure,
     Derivative,
+    Host,
     Method,
     Mixed,
     Number,
@@ -50,8 +68,13 @@ from anfora.ops.arrays.memory import load
 from anfora.ops.arrays.views import transpose
 from anfora.ops.containers import items_of
 
-_FOREIGN_PACKAGES = ("numpy", "scipy", "random")
-"""Their Python functions lean on internals, so only the library's versions are compiled."""
+_QUIET_CONTEXTS = (
+    np.errstate,
+    warnings.catch_warnings,
+    warnings.simplefilter,
+    warnings.filterwarnings,
+)
+"""They mean nothing to compiled code, but do to host ops."""
 
 
 def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
@@ -63,10 +86,17 @@ def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]
         return call_stand_in(callee, args, kwargs)
     if is_numbas(callee):
         return call_numba(callee, args, kwargs)
+    if of_source := as_method_of_source(callee):
+        return call_method_of_source(of_source, args, kwargs)
+    if (result := array_likes.call_other(callee, args, kwargs)) is not NotImplemented:
+        return result
+    if isinstance(callee, Method) and isinstance(callee.function, ByName):
+        return _call_on_host(callee, args, kwargs)
     if isinstance(callee, Method):
         function, args = callee.function, (callee.receiver, *args)
         if function in ARRAY_METHODS.values() or function in UFUNC_METHODS.values():
-            return _on_options(partial(call_value, function), args, kwargs)
+            by_dtype = _has_several_dtypes(callee.receiver)
+            return _on_options(partial(call_value, function), args, kwargs, by_dtype=by_dtype)
         return call_value(function, args, kwargs)
     if isinstance(callee, Closure):
         return call_function(callee, args, kwargs)
@@ -82,9 +112,16 @@ def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]
         return differentiate(callee, args, kwargs)
     if method := special_method(callee, "__call__"):
         return call_value(method, args, kwargs)
+    if isinstance(callee, Host):
+        return host_for(callee).call(callee, args, kwargs)
+    if is_silent(callee):
+        return None
+    if isinstance(callee, MethodType) and _is_foreign_method(callee):
+        return _call_on_host(callee, args, kwargs)
     if isinstance(callee, (MethodType, partial)) or attributes_of(callee) is not None:
         if (
             not isinstance(callee, (Abstract, Op, type, enum.Enum))
+            and not is_immutable(callee)
             and implementation_of(callee) is None
         ):
             return call_value(usable(current().outside.adopt(callee, "function")), args, kwargs)
@@ -100,6 +137,20 @@ def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]
         return _on_options(partial(call_value, callee), args, kwargs)
     if any(map(_has_several_dtypes, (*args, *kwargs.values()))) and _depends_on_dtypes(callee):
         return _on_options(partial(call_value, callee), args, kwargs, by_dtype=True)
+    if current().hosting and _takes_arrays(callee):
+        if (result := array_likes.call_numpy(callee, args, kwargs)) is not NotImplemented:
+            return result
+    if any(isinstance(x, Host) for x in args) and _takes_arrays(callee):
+        return host_objects.on_arrays(
+            callee, lambda *x: call_value(callee, x, kwargs), args, kwargs
+        )
+    if captures_output(callee, kwargs):
+        add_need(Need.REAL_OUTPUT)
+    if callee in (print, warnings.warn) and has_need(Need.REAL_OUTPUT):
+        return _call_on_host(callee, args, kwargs)
+    if callee in _QUIET_CONTEXTS and has_need(Need.REAL_CONTEXTS):
+        return _call_on_host(callee, args, kwargs)
+
     # The front end's and the library's versions come before the callee's own code.
     if callee in INTRINSICS:
         return _call_intrinsic(callee, INTRINSICS[callee], args, kwargs)
@@ -115,21 +166,44 @@ def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]
         return _call_intrinsic(callee, call_ufunc, (callee, *args), kwargs)
     if isinstance(callee, type) and issubclass(callee, np.generic):
         return _call_intrinsic(callee, convert_to_scalar_type, (callee, *args), kwargs)
-    if isinstance(callee, type):
+    if isinstance(callee, type) and _is_constructed(callee):
         return construct(callee, args, kwargs)
     if is_users and isinstance(callee, FunctionType):
         if callee.__code__ in BY_CODE:
             return _call_intrinsic(callee, BY_CODE[callee.__code__], (callee, *args), kwargs)
         return call_function(callee, args, kwargs)
-    if "random" in _name(callee).lower():
-        refuse(f"{_name(callee)} draws random numbers", "Draw them beforehand, and pass them in.")
-    return refuse(f"{_name(callee)} is not supported", "See docs/supported.md for what is.")
+    return _call_on_host(callee, args, kwargs)
+
+
+def _call_on_host(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    """Leave to CPython a call of something that has no compiled form."""
+    cause = f"{written_callee() or _name(callee)} cannot be compiled"
+    if (host := current().host) is None:
+        refuse(
+            cause,
+            "Call it outside and pass the result in, or give it a stand-in with anfora.overload.",
+        )
+    return host.call(callee, args, kwargs, reason=(cause, None, ""))
+
+
+def _is_foreign_method(method: MethodType) -> bool:
+    function = method.__func__
+    is_foreign_python = isinstance(function, FunctionType) and is_foreign(function)
+    return (is_foreign_python or is_cython_function(function)) and not implementation_of(method)
+
+
+def _takes_arrays(callee: Any) -> bool:
+    """Whether this is one of NumPy's or SciPy's functions, of which the library has a version."""
+    package = (getattr(callee, "__module__", None) or "").partition(".")[0]
+    return isinstance(callee, np.ufunc) or (
+        package in ("numpy", "scipy") and bool(implementation_of(callee))
+    )
 
 
 def _is_known(function: FunctionType) -> bool:
     """Whether the front end or the library stands in for this function."""
     is_listed = any(function in table for table in (INTRINSICS, STAGED, FOLDED))
-    return is_listed or _package(function) in _FOREIGN_PACKAGES or bool(implementation_of(function))
+    return is_listed or is_foreign(function) or bool(implementation_of(function))
 
 
 def _has_several_dtypes(value: Value) -> bool:
@@ -141,11 +215,15 @@ def _depends_on_dtypes(callee: Any) -> bool:
     if isinstance(callee, Op) or callee in STAGED:
         return True
     package = (getattr(callee, "__module__", None) or "").partition(".")[0]
-    return package in _FOREIGN_PACKAGES and bool(implementation_of(callee))
+    return package in ("numpy", "scipy") and bool(implementation_of(callee))
 
 
 def _is_users_class(callee: Any) -> bool:
     return isinstance(callee, type) and (is_plain_class(callee) or is_tuple_class(callee))
+
+
+def _is_constructed(cls: type) -> bool:
+    return has_known_fields(cls) or is_tuple_class(cls) or issubclass(cls, BaseException)
 
 
 def _is_plain_enum(callee: Any) -> bool:
@@ -178,11 +256,9 @@ def _on_options(
     return (with_classes if by_dtype else with_options)([*args, *kwargs.values()], taking)
 
 
-def _package(function: FunctionType) -> str:
-    return str(function.__globals__.get("__name__")).partition(".")[0]
-
-
 def _name(callee: Any) -> str:
+    if isinstance(callee, Method) and isinstance(callee.function, ByName):
+        return f"the method {callee.function.name} of {describe(callee.receiver)}"
     module, name = getattr(callee, "__module__", None), getattr(callee, "__qualname__", None)
     if name is None:
         return describe(callee)

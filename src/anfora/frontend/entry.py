@@ -12,24 +12,35 @@ from anfora.boundary.signature import Rows, Translation
 from anfora.boundary.targets import Derived, Gradient, Transformed
 from anfora.errors import CompileError, Position
 from anfora.frontend.calls import call_value
+from anfora.frontend.flow.fallbacks import add_need
 from anfora.frontend.flow.storage import settle
+from anfora.frontend.host.calls import HostCalls
+from anfora.frontend.host.ordering import mark_fresh_copies, mark_ops_before_reads
+from anfora.frontend.inputs.adapter import Adapter
 from anfora.frontend.inputs.describing import Describer
-from anfora.frontend.inputs.exposure import exposure_of, trace_writes_into_python
+from anfora.frontend.inputs.exposure import (
+    exposure_of,
+    leave_changed_inputs_to_host,
+    trace_writes_into_python,
+)
 from anfora.frontend.inputs.lookups import Lookups
-from anfora.frontend.inputs.marshal import Adapter, Copying
+from anfora.frontend.inputs.marshal import Copying, kinds_within
 from anfora.frontend.inputs.parameters import Parameters
 from anfora.frontend.inputs.results import returned
 from anfora.frontend.inputs.sizes import Sizes
 from anfora.frontend.numba.mirrors import Mirrors, needs_mirrors, through_mirrors
 from anfora.frontend.numpy.unusual_arrays import copied_dtypes, written_bases
+from anfora.frontend.python.array_likes import make_real
 from anfora.frontend.source.locate import is_library
 from anfora.frontend.state.checks import DeadEndError
 from anfora.frontend.state.entry_graph import EntryGraph
-from anfora.frontend.state.forms import slots
+from anfora.frontend.state.experience import Experience, Need
+from anfora.frontend.state.forms import Compound, slots, walk
 from anfora.frontend.state.plan import Dtypes, Plan, ReplanError
-from anfora.frontend.state.refusals import RefusalError, integer_sources, refuse
+from anfora.frontend.state.refusal_error import RefusalError
+from anfora.frontend.state.refusals import integer_sources, refuse
 from anfora.frontend.state.trace import Trace, current
-from anfora.frontend.state.values import python_number
+from anfora.frontend.state.values import Host, Opening, python_number
 from anfora.frontend.syntax.functions import adopt_recursive_graphs
 from anfora.internal_errors import internal_errors_reported
 from anfora.ir import Builder, Node, Program
@@ -38,7 +49,7 @@ from anfora.library.numba.members import python_function_of
 from anfora.ops.callback import calls_back
 from anfora.ops.control import loop, reaches_outside
 
-_MOST_ATTEMPTS = 300
+_MOST_ATTEMPTS = 1000
 
 
 def translate(
@@ -50,6 +61,7 @@ def translate(
     shapes: dict[Any, Any] | None = None,
     for_xla: bool = False,
     speculates: bool = False,
+    experience: Experience | None = None,
 ) -> Translation:
     """Translate the call `target(*args, **kwargs)`, or raise `CompileError`.
 
@@ -58,29 +70,58 @@ def translate(
     one that gives the size of a new array is a constant too. `shapes` remembers the inputs' shapes
     from one translation of a function to the next. `for_xla` admits JAX's arrays, and makes
     constants of the integers that shapes and trip counts come from. If it `speculates`, the program
-    may raise `WrongGuessError`.
+    may raise `WrongGuessError`. Without `experience` the translation is
+    strict: it has no host ops and no traps.
     """
     dtypes = Dtypes.GUESS if speculates else Dtypes.CHOOSE
-    plan, sizes = Plan(dtypes), Sizes({} if shapes is None else shapes)
+    seen = {} if shapes is None else shapes
+    plan, sizes = (experience and experience.plan) or Plan(dtypes), Sizes(seen)
     position = position_of(args[0] if _is_transform(target) else target)
     for _ in range(_MOST_ATTEMPTS):
         plan.begin_attempt()
         entry = EntryGraph(position, fixes_sizes=fixes_sizes)
-        inputs = Parameters(entry, Describer(plan, sizes, for_xla=for_xla))
-        trace = Trace(plan, entry, Lookups(inputs, plan), call_value, settle)
+        inputs = Parameters(entry, Describer(plan, sizes, experience, for_xla=for_xla))
+        lookups = Lookups(inputs, plan)
+        trace = Trace(plan, entry, lookups, call_value, settle)
+        trace.hosting = HostCalls(experience, inputs) if experience else None
         try:
             with trace, Builder.at_end(entry.graph):
                 with internal_errors_reported(lambda: "the front end", lambda: current().position):
                     with suppress(ReplanError):
-                        return _attempt(target, args, kwargs, inputs)
+                        translation = _attempt(target, args, kwargs, inputs, lookups)
+                        if not (translation.uses_mpi and translation.may_trap):
+                            return translation
+                        # A rank cannot start over once others have its messages.
+                        plan, experience = Plan(dtypes), None
         except RefusalError as refusal:
+            if experience and _open(refusal, experience):
+                continue
             if plan.is_stale or plan.revise(refusal, entry.integers):
                 continue
-            if not sizes.has_left_any:
-                raise CompileError(*plan.root_cause(refusal).args) from None
-            # Symbolic sizes may be the cause, so start afresh with exact ones.
-            plan, sizes = Plan(dtypes), Sizes(sizes.seen, are_symbolic=False)
+            if sizes.has_left_any:
+                plan, sizes = Plan(dtypes), Sizes(seen, are_symbolic=False)
+                continue
+            cause = plan.root_cause(refusal)
+            moved = experience and (len(experience.made_on_host), len(experience.host_owned))
+            if not (experience and (experience.fall_back(cause) or experience.fall_back(refusal))):
+                raise CompileError(*cause.args) from None
+            # What the plan has granted in vain for this refusal would only do harm.
+            if (
+                refusal.blame
+                or (len(experience.made_on_host), len(experience.host_owned)) != moved
+                or not sizes.are_symbolic
+                or plan.has_varying_dtypes
+                or plan.fills_caches
+            ):
+                plan, sizes = Plan(dtypes), Sizes(seen)
     raise CompileError("the types of this function's containers do not settle", position_of(target))
+
+
+def _open(refusal: RefusalError, experience: Experience) -> bool:
+    """Have the next attempt describe the inputs that this one has touched, if there are any."""
+    sites = {x.site for x in refusal.blame if isinstance(x, Opening)} - experience.opened
+    experience.opened |= sites
+    return bool(sites)
 
 
 def _innermost(target: Any) -> Any:
@@ -138,13 +179,17 @@ def _fix_extents(entry: EntryGraph) -> None:
 
 
 def _attempt(
-    target: Any, args: Sequence[Any], kwargs: Mapping[str, Any], inputs: Parameters
+    target: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    inputs: Parameters,
+    lookups: Lookups,
 ) -> Translation:
     """Translate under the present plan. A refusal or a `ReplanError` ends the attempt."""
     if needs_mirrors([*args, *kwargs.values()]):
         mirror = Mirrors().of
         made = _attempt(
-            target, mirror(tuple(args)), {k: mirror(x) for k, x in kwargs.items()}, inputs
+            target, mirror(tuple(args)), {k: mirror(x) for k, x in kwargs.items()}, inputs, lookups
         )
         return replace(made, adapt=lambda entry: through_mirrors(made.adapt(entry)))
     plan, usage, graph = current().plan, current().usage, inputs.entry.graph
@@ -153,7 +198,7 @@ def _attempt(
     values = [inputs.add_argument(arg, names.get(n, f"argument{n}")) for n, arg in enumerate(args)]
     keywords = {name: inputs.add_argument(arg, name) for name, arg in kwargs.items()}
     try:
-        result = call_value(target, values, keywords)
+        make_real(result := call_value(target, values, keywords))
     except DeadEndError as end:
         end.require_ending_in(graph)
         result = None
@@ -171,11 +216,28 @@ def _attempt(
         _fix_extents(inputs.entry)
     inputs.entry.close_prologue()
     inputs.put_in_order()
-    copying = _copying(inputs) if takes_copies else Copying()
-    exposure = exposure_of(inputs, given := [*args, *kwargs.values()])
-    containers = inputs.describer.containers
-    adapter = Adapter(inputs.roots, containers, form, plan.oddities, copying, exposure)
+    hosting = current().hosting
+    if hosting and usage.has_host_ops:
+        if usage.skips_contexts:
+            add_need(Need.REAL_CONTEXTS)
+        mark_ops_before_reads(graph)
+        mark_fresh_copies(graph)
+    copying = _copying(inputs) if takes_copies or usage.has_traps else Copying()
+    exposure = exposure_of(inputs, lookups, given := [*args, *kwargs.values()])
+    forms = [
+        *filter(None, [form]),
+        *(k.root.table_shape.form for x in inputs.roots for k in x.kinds),
+    ]
+    forms += (kind.table_shape.form for kind in kinds_within(forms))
+    has_handles = any(isinstance(x, Compound) and x.tag[0] is Host for x in walk(forms))
+    keeps_state = usage.has_host_ops or usage.has_traps or has_handles
+    host_inputs = [route for _, route in inputs.host_inputs.values()] if keeps_state else None
+    parts = inputs.roots, inputs.describer.containers, form, plan.oddities, copying, exposure
+    adapter = Adapter(*parts, host_inputs, usage.has_traps)
     encoder = adapter.learn(given)
+    if leave_changed_inputs_to_host(inputs, lookups, encoder):
+        plan.kinds.clear()
+        raise ReplanError
     if usage.cached_calls or calls_back(graph):
         trace_writes_into_python(inputs, encoder, given)
     tables = [root.type for root in inputs.roots]
@@ -187,5 +249,16 @@ def _attempt(
     )
     arguments = [*inputs.arguments, *map(Rows, tables), *inputs.copies]
     program = Program(graph, overlap)
-    facts = usage.uses_mpi, frozenset(usage.comparisons)
-    return Translation(program, arguments, inputs.lookups, layout, adapter, *facts)
+    if hosting and usage.has_host_ops:
+        hosting.experience.plan = plan
+    return Translation(
+        program,
+        arguments,
+        inputs.lookups,
+        layout,
+        adapter,
+        usage.uses_mpi,
+        may_trap=usage.has_traps,
+        keeps_host_state=keeps_state,
+        comparisons=frozenset(usage.comparisons),
+    )

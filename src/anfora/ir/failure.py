@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from types import TracebackType
@@ -34,6 +34,14 @@ class Operand:
     index: int
 
 
+class Existing:
+    """Stands for all of an exception's arguments, where the exception itself already exists."""
+
+    def __init__(self, find: Callable[..., BaseException]) -> None:
+        self.find = find
+        """Gives the exception, from the check's run-time values."""
+
+
 @dataclass(frozen=True)
 class Failure:
     """The exception that a check raises: its class, and arguments that are completed at run time.
@@ -51,6 +59,8 @@ class Failure:
 
     def exception(self, values: Sequence[Any]) -> BaseException:
         """The exception itself, given the check's run-time values."""
+        if self.arguments and isinstance(self.arguments[0], Existing):
+            return self.arguments[0].find(*values)
 
         def filled(argument: Any) -> Any:
             if isinstance(argument, Operand):
@@ -61,8 +71,8 @@ class Failure:
 
 
 def located(error: BaseException, position: Position | None) -> BaseException:
-    """Give `error` the traceback that CPython would show for `position`."""
-    traceback = None
+    """Give `error` the traceback that CPython would show for `position`, above its own."""
+    traceback = error.__traceback__
     for place in position.chain() if position else ():
         frame = _paused_at(place).gi_frame
         traceback = TracebackType(traceback, frame, frame.f_lasti, place.line)
@@ -75,13 +85,18 @@ def _paused_at(place: Position) -> Any:
 
     Unlike a function's frame, a generator's keeps no caller's variables alive.
     """
+    next(generator := placed_at(place, "lambda: (yield)", {"__builtins__": {}})())
+    return generator
+
+
+def placed_at(place: Position, function: str, namespace: dict[str, Any]) -> Any:
+    """The function with this text, whose frames show as being at `place`."""
     start, end = place.columns or (0, 0)
-    stub = ast.parse("lambda: (yield)", mode="eval")
+    stub = ast.parse(function, mode="eval")
     for node in ast.walk(stub):
         vars(node).update(
             lineno=place.line, end_lineno=place.line, col_offset=start, end_col_offset=end
         )
-    function = eval(compile(stub, place.file, "eval"), {"__builtins__": {}})
-    function.__code__ = function.__code__.replace(co_name=place.function)
-    next(generator := function())
-    return generator
+    made = eval(compile(stub, place.file, "eval"), namespace)
+    made.__code__ = made.__code__.replace(co_name=place.function)
+    return made

@@ -6,14 +6,14 @@ and a graph a Python callable that returns a tuple.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from anfora.ir.arguments import conform_arguments
 from anfora.ir.failure import Failure, located
-from anfora.ir.nodes import Constant, Graph, Node, Program
+from anfora.ir.nodes import Apply, Constant, Graph, Node, Program
 from anfora.ir.types import is_scalar
 
 
@@ -24,18 +24,31 @@ class CheckFailedError(Exception):
         self.error = failure.exception(values)
 
 
+Step = Callable[[Apply, list[Any]], Any]
+"""Gives a statement's value, from those of its operands."""
+
+
+def by_reference(node: Apply, operands: list[Any]) -> Any:
+    return node.op.reference(*operands, **node.attrs)
+
+
+def run_entry(program: Program, values: Sequence[Any], step: Step) -> tuple[Any, ...]:
+    """Run a program on values that are as the interpreter holds them."""
+    return _Closure(program.entry, None, step)(*values)
+
+
 def interpret(program: Program, *arguments: Any) -> tuple[Any, ...]:
     """Run a program. Gives a tuple of the entry's results."""
     values = conform_arguments(program, arguments)
     with np.errstate(all="ignore"):
-        return _Closure(program.entry, None)(*values)
+        return run_entry(program, values, by_reference)
 
 
 class _Frame:
     """The values of one run of a graph. `outer` is the frame of its lexical parent."""
 
-    def __init__(self, graph: Graph, outer: _Frame | None) -> None:
-        self.graph, self.outer = graph, outer
+    def __init__(self, graph: Graph, outer: _Frame | None, step: Step) -> None:
+        self.graph, self.outer, self._step = graph, outer, step
         self.values: dict[Node, Any] = {}
 
     def lookup(self, node: Node) -> Any:
@@ -45,21 +58,21 @@ class _Frame:
         while frame is not None and frame.graph is not node.graph:
             frame = frame.outer
         if isinstance(node, Graph):
-            return _Closure(node, frame)
+            return _Closure(node, frame, self._step)
         assert frame is not None
         return frame.values[node]
 
 
 class _Closure:
-    def __init__(self, graph: Graph, outer: _Frame | None) -> None:
-        self._graph, self._outer = graph, outer
+    def __init__(self, graph: Graph, outer: _Frame | None, step: Step) -> None:
+        self._graph, self._outer, self._step = graph, outer, step
 
     def __call__(self, *arguments: Any) -> tuple[Any, ...]:
-        frame = _Frame(self._graph, self._outer)
+        frame = _Frame(self._graph, self._outer, self._step)
         frame.values.update(zip(self._graph.parameters, arguments, strict=True))
         for node in self._graph.body():
             try:
-                value = node.op.reference(*map(frame.lookup, node.args), **node.attrs)
+                value = self._step(node, list(map(frame.lookup, node.args)))
             except CheckFailedError as failed:
                 raise located(failed.error, node.position) from None
             frame.values[node] = node.dtype.type(value) if is_scalar(node.type) else value

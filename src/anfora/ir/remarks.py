@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from anfora.errors import Position
 
-Topic = Literal["loop", "copy", "tape"]
+Topic = Literal["loop", "copy", "tape", "python"]
 
 
 class Remark(NamedTuple):

@@ -10,6 +10,7 @@ A new function goes in the folder of its package, in the module of its family:
 - `scipy/` and `mpi/` register by name, so that nothing is imported:
   `@implements_in("scipy.linalg")`.
 - `numba/` is reached from `frontend/numba/`, which recognises Numba's objects.
+- `pandas/` and `masked/` have classes that take the place of real ones: see Note [Array-likes].
 - A ufunc is an item in a dict of `ufuncs/`.
 
 The decorators are in `core/registry.py` and `core/by_name.py`. Importing this package imports all

@@ -47,7 +47,9 @@ CONTEXT_POLL = CONTEXT_CLOCK + 8
 """The function of the context to call when the fuel runs out. It gives a status."""
 CONTEXT_KEPT = CONTEXT_POLL + 8
 """In a call that keeps a tape, what pulls capture. In a pull, each vector's address and size."""
-CONTEXT_DISPATCHER = CONTEXT_KEPT + 8
+CONTEXT_DRAWS = CONTEXT_KEPT + 8
+"""The table of samplers, which is null until the first draw. See `ops/draws.py`."""
+CONTEXT_DISPATCHER = CONTEXT_DRAWS + 8
 """The Python function that takes a report: a callback's number and its values, 8 bytes each."""
 CONTEXT_REPORT = CONTEXT_DISPATCHER + 8
 """The report that is being sent."""
@@ -79,6 +81,7 @@ def new_context(code: Code, dispatcher: Value, poll: Value) -> Value:
     code.store(context, FULL_FUEL, CONTEXT_FUEL)
     code.store(context, code.null, CONTEXT_THREAD)
     code.store(context, poll, CONTEXT_POLL)
+    code.store(context, code.null, CONTEXT_DRAWS)
     code.store(context, dispatcher, CONTEXT_DISPATCHER)
     return context
 

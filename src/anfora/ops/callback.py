@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from anfora.boundary.journal import JOURNAL, Journal, PythonCall
-from anfora.ir import Apply, Effect, Graph, Node, Op, Program, active_builder
+from anfora.ir import OPS, Apply, Effect, Graph, Node, Op, Program, active_builder
 from anfora.ir.types import INT, UNIT, DType, Ref, Tensor, Tuple, Type, expect, scalar
 from anfora.llvm import runtime
 from anfora.llvm.code import I64, Code
@@ -67,8 +67,42 @@ inputs.
 """
 
 
+def _host_reference(*values: Any, function: Any, outputs: int, **marks: Any) -> tuple[Any, ...]:
+    arrays = [*map(np.array, values[:outputs]), *values[outputs:]]
+    if error := function(*arrays, **marks):
+        raise error
+    return tuple(array[()] for array in arrays[:outputs])
+
+
+def _expand_host(*values: Node, function: Any, outputs: int, **marks: Any) -> Node:
+    arrays = list(map(ref, values))
+    call_python(*arrays, function=partial(function, **marks), borrows=True)
+    return make_tuple(*map(load, arrays[:outputs]))
+
+
+call_host = Op(
+    "call_host",
+    _infer,
+    _host_reference,
+    derivative=ZERO,
+    effects=Effect.FAIL | Effect.OUTSIDE,
+    expand=_expand_host,
+)
+"""A host op. Lends `function` its operands, and gives what that leaves in the first `outputs`.
+
+The function keeps the journal itself, and gives an exception to raise or None. Further attributes
+are the marks by which it tells whether a derivative is being cut: see Note [Cut derivatives].
+"""
+
+
 def calls_back(graph: Graph) -> bool:
-    return any(node.op is callback for node in Program(graph).nodes())
+    """Whether a graph calls Python, or draws, through the journal."""
+    return any(map(is_journalled, Program(graph).nodes()))
+
+
+def is_journalled(node: Apply) -> bool:
+    """Whether the journal sees to it that a second run of this statement has no second effect."""
+    return node.op in (callback, call_host, OPS["draw"])
 
 
 def _infer_journal(operand: Type, *, action: str) -> Type:
@@ -123,7 +157,7 @@ def _emit_call(code: Code, node: Apply, *views: View) -> None:
     runtime.call_python(code, call, [(word, INT) for word in words], as_ints=True)
 
 
-def call_on_memory(function: Callable[..., Any], types: tuple[Ref, ...], *words: Any) -> None:
+def call_on_memory(function: Callable[..., Any], types: tuple[Ref, ...], *words: Any) -> Any:
     """Calls `function` on NumPy views of native memory.
 
     `words` are each array's address, followed by those of its sizes that its type leaves open.
@@ -133,7 +167,7 @@ def call_on_memory(function: Callable[..., Any], types: tuple[Ref, ...], *words:
         address = next(remaining)
         shape = [next(remaining) if known is None else known for known in type_.shape]
         arrays.append(_array_at(address, type_.dtype, *shape))
-    function(*arrays)
+    return function(*arrays)
 
 
 def call_on_copies(function: Callable[..., Any], types: tuple[Ref, ...], *words: Any) -> None:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
+from anfora.boundary.journal import JOURNAL
 from anfora.boundary.signature import IS_REPLAYING
 from anfora.ir import Apply, Effect, Failure, Op
 from anfora.ir.attributes import expect_fillable
@@ -31,7 +34,8 @@ def _outside(name: str, act: Callable[..., None], message_of: Callable[..., Sequ
         return UNIT
 
     def reference(*values: Any, **attrs: Any) -> tuple[()]:
-        if not IS_REPLAYING.get():
+        journal = JOURNAL.get()
+        if not (IS_REPLAYING.get() or (journal and journal.has_printed())):
             act(values, **attrs)
         return ()
 
@@ -48,7 +52,9 @@ def _print(values: Sequence[Any], *, text: Template, flush: bool = False) -> Non
 
 def _warn(values: Sequence[Any], *, error: Failure) -> None:
     warning: Any = error.exception(values)
-    warnings.warn(warning, stacklevel=5)
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    own = takewhile(lambda x: x.f_globals.get("__name__", "").startswith("anfora."), frames)
+    warnings.warn(warning, stacklevel=len(list(own)) + 1)
 
 
 print_ = _outside("print", _print, lambda text, flush=False: [text])

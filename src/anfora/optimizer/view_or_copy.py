@@ -41,6 +41,14 @@ def _check(chain: list[Apply], aliases: Aliases) -> None:
     `chain` has the copy's mark, and then the marks of the copies that its source comes from.
     """
     mark, copy = chain[0], aliases.group(chain[0].args[1])
+    if mark.attrs.get("is_kept"):
+        if not aliases.is_final(mark.args[0], mark):
+            raise CompileError(
+                "this runs in CPython and keeps an array, which compiled code writes afterwards",
+                mark.position,
+                "Pass it a copy of the array.",
+            )
+        return
     if all(_is_last_use(link, aliases) for link in chain) or _is_read_at_once(chain, aliases):
         return
     if not all(aliases.is_final(side, mark) for side in mark.args):

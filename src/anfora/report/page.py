@@ -10,7 +10,12 @@ from typing import Any
 from anfora.errors import Position
 from anfora.report.recorder import Recorder, Row
 
-TOPICS = {"loop": "Fused loops", "copy": "Remaining copies", "tape": "Taped values"}
+TOPICS = {
+    "python": "Runs in CPython",
+    "loop": "Fused loops",
+    "copy": "Remaining copies",
+    "tape": "Taped values",
+}
 """The heading for each topic of remarks."""
 _CONTEXT_LINES = 3
 

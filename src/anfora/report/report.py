@@ -71,6 +71,6 @@ def explain(compiled: Any, /, *args: Any, **kwargs: Any) -> Report:
         compiled, args = compiled.__func__, (compiled.__self__, *args)
     if not isinstance(compiled, Compiled):
         raise TypeError("explain takes a compiled function: write explain(anfora.jit(f), ...)")
-    request, recorder = compiled._request(args, kwargs), Recorder()
+    request, recorder = compiled._studied(args, kwargs), Recorder()
     recorder.compile(request)
     return Report(request.title, recorder)

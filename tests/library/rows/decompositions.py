@@ -9,6 +9,7 @@ from tests.library.rows.table import (
     M,
     V,
     complexes,
+    definite,
     nan,
     reals,
     refused,
@@ -30,6 +31,13 @@ same(
     complexes(2, 1, 1),
     NAN * 1j,
 )
+REAL_SPECTRUM, ROTATION = definite(4) + np.triu(reals(4, 4)) / 9, reals(4, 4) - 2 * reals(4, 4).T
+smooth(
+    lambda a: (*np.linalg.eig(a), np.linalg.eigvals(a)),
+    *(REAL_SPECTRUM, ROTATION, REAL_SPECTRUM, ROTATION.astype("f4"), REAL_SPECTRUM.astype("f4")),
+    *(np.stack([REAL_SPECTRUM, ROTATION]), np.array([[2, 1], [0, 3]]), NAN),
+)
+smooth(lambda a: (*[x.real + 2 * x.imag for x in np.linalg.eig(a)],), ROTATION)
 smooth(lambda a: (np.abs(np.linalg.eigvals(a.astype(complex))).max(),), reals(4, 4))
 smooth(
     lambda a: (*np.linalg.svd(a, False), np.linalg.svd(a, compute_uv=False), np.linalg.svdvals(a)),
@@ -47,5 +55,3 @@ smooth(
 refused(
     lambda a: np.linalg.qr(a, "raw"),
 )
-if not np.iscomplexobj(np.linalg.eigvals(np.eye(1))):
-    refused(lambda a: np.linalg.eigvals(a[:, :2]))

@@ -9,7 +9,8 @@ from anfora.analysis.nesting import splice
 from anfora.frontend.state.checks import DeadEndError
 from anfora.frontend.state.facts import consequences, narrowed
 from anfora.frontend.state.forms import Form, Unifier, instantiate, nodes_on
-from anfora.frontend.state.refusals import RefusalError, integer_sources, usable
+from anfora.frontend.state.refusal_error import RefusalError
+from anfora.frontend.state.refusals import integer_sources, usable
 from anfora.frontend.state.trace import Region, commit, current
 from anfora.frontend.state.values import UNUSED, Cell, Conflict, Number, Value, describe
 from anfora.ir import Node, active_builder
@@ -64,7 +65,11 @@ def branch(
                 finals.append(trace.facts)
         except RefusalError as refusal:
             # With a constant condition, the arm may be unreachable.
-            refusal.blame |= integer_sources(condition)
+            sources = integer_sources(condition)
+            if refusal.fallbacks and not refusal.blame:
+                # There is a cheaper way out than unrolling, or a variant for each integer.
+                sources = {x for x in sources if x in trace.entry.integers and x.dtype == BOOL}
+            refusal.blame |= sources
             for earlier in arms:
                 earlier.graph.discard()
             raise

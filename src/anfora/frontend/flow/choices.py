@@ -12,7 +12,7 @@ from anfora.frontend.flow.usual_dtypes import widest_array
 from anfora.frontend.state.checks import Limit, fail
 from anfora.frontend.state.facts import narrowed
 from anfora.frontend.state.mixed_numbers import as_choice
-from anfora.frontend.state.refusals import RefusalError
+from anfora.frontend.state.refusal_error import RefusalError
 from anfora.frontend.state.trace import current
 from anfora.frontend.state.values import Array, Choice, Mixed, Value
 

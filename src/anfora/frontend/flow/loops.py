@@ -36,7 +36,8 @@ from anfora.frontend.flow.branches import IsLive, branch, nothing, subject_of
 from anfora.frontend.flow.carriers import Carriers
 from anfora.frontend.state.forms import Form, Slot, Tagged, Unifier, key_of_forms, slots, stand_in
 from anfora.frontend.state.numbers import node_of
-from anfora.frontend.state.refusals import Concession, RefusalError, integer_sources, refuse, usable
+from anfora.frontend.state.refusal_error import RefusalError
+from anfora.frontend.state.refusals import Concession, integer_sources, refuse, usable
 from anfora.frontend.state.trace import Region, commit, current, refuse_if_frozen
 from anfora.frontend.state.values import (
     UNUSED,

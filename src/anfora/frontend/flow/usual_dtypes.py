@@ -17,8 +17,8 @@ from anfora.frontend.state.values import Value, is_choice_of_arrays
 from anfora.ir import Node
 
 _UNEXPECTED = (
-    "the dtype of this array depends on whether its numbers are ints or floats, or on whether "
-    "there are any, and compiled code cannot follow that here: give it a dtype"
+    "the dtype of this array depends on whether its numbers are ints, floats or complex, or on "
+    "whether there are any, and compiled code cannot follow that here: give it a dtype"
 )
 
 

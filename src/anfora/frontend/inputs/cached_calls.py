@@ -39,7 +39,8 @@ from anfora.frontend.state.forms import (
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.mixed_numbers import by_type
 from anfora.frontend.state.numbers import node_of
-from anfora.frontend.state.refusals import RefusalError, integer_sources, refuse
+from anfora.frontend.state.refusal_error import RefusalError
+from anfora.frontend.state.refusals import integer_sources, refuse
 from anfora.frontend.state.trace import Region, call, commit, contents, current, new_cell
 from anfora.frontend.state.values import (
     PYTHON_CLASSES,

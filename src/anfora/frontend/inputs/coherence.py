@@ -20,6 +20,7 @@ from anfora.boundary.fields import ITEMS, container_base
 from anfora.boundary.signature import MISSING, Lookup
 from anfora.frontend.inputs.input_kinds import OuterVariable, content_of
 from anfora.frontend.inputs.reach import Reach, memory_key
+from anfora.frontend.inputs.watching import Watch
 from anfora.frontend.state.values import LENGTH, WHOLE
 
 
@@ -84,20 +85,37 @@ def used_array(array: Any) -> Used:
 
 
 class Copies:
-    """The inputs that one running call has copied: those that it writes, and those that it uses."""
+    """The inputs that one running call has copied: those that it writes, and those that it uses.
 
-    def __init__(self, written: Sequence[Written], used: Callable[[], Iterable[Used]]) -> None:
-        self._written, self.used = written, functools.cache(lambda: list(used()))
-        self._reached: dict[int, list[Written]] = {}
+    If the call may trap, `undo` takes what would undo each write-back.
+    """
+
+    def __init__(
+        self,
+        written: Sequence[Written],
+        used: Callable[[], Iterable[Used]],
+        undo: list[Callable[[], object]] | None,
+    ) -> None:
+        self.written, self.used = written, functools.cache(lambda: list(used()))
+        self._undo = undo
+        self._reaches: dict[int, Reach] = {}
 
     def write_back_for(self, function: Any) -> None:
         """Bring up to date the written containers that the callback `function` can reach."""
-        if self._written and id(function) not in self._reached:
-            has = Reach(function).has
-            reached = (x for x in self._written if any(map(has, map(key_of, x.containers))))
-            self._reached[id(function)] = list(reached)
-        for written in self._reached.get(id(function), ()):
-            written.write_back()
+        if self.written:
+            if id(function) not in self._reaches:
+                self._reaches[id(function)] = Reach(function)
+            self.write_back_within(self._reaches[id(function)])
+
+    def write_back_within(self, reach: Reach) -> None:
+        for containers, write_back in self.written:
+            if any(map(reach.has, map(key_of, containers))):
+                watch = Watch()
+                for container in containers if self._undo is not None else ():
+                    watch.add_container(container)
+                write_back()
+                if self._undo is not None:
+                    self._undo += (change.undo for change in watch.changes())
 
 
 COPIES: ContextVar[Copies | None] = ContextVar("anfora.copies", default=None)

@@ -21,6 +21,7 @@ from anfora.frontend.state.values import (
     TAGS,
     UNBOUND,
     Choice,
+    Host,
     MaybeBound,
     Text,
 )
@@ -83,6 +84,9 @@ class Decoder:
                 chosen = found if is_it else chosen
             return chosen
         items = [self.decode(part, values) for part in parts]
+        if cls is Host:
+            assert self._encoder.host is not None
+            return self._encoder.host.object_of(items[0])
         if cls is Text:
             return form.tag[1].format(*items[0])
         if cls is dict:

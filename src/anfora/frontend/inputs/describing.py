@@ -23,6 +23,7 @@ from anfora.boundary.signature import (
     jax_layout,
 )
 from anfora.frontend.flow.storage import MOST_FIXED_ITEMS
+from anfora.frontend.inputs.bulk import is_bulky
 from anfora.frontend.inputs.input_kinds import (
     FLAT_ADVICE,
     have_one_model,
@@ -32,6 +33,7 @@ from anfora.frontend.inputs.sizes import InputPath, Sizes
 from anfora.frontend.numpy.native_copies import is_array, is_writable, native, needs_copy
 from anfora.frontend.numpy.unusual_arrays import note_oddities
 from anfora.frontend.state.classes import fields_of, is_immutable, is_tuple_class
+from anfora.frontend.state.experience import Experience, Need
 from anfora.frontend.state.plan import Plan
 from anfora.frontend.state.refusals import refuse
 from anfora.frontend.state.values import (
@@ -58,7 +60,13 @@ _ATTRIBUTES: dict[type, tuple[str, ...]] = {
 class Describer:
     """Finds the layouts of one attempt's inputs, and remembers the objects that it met."""
 
-    def __init__(self, plan: Plan, sizes: Sizes, *, for_xla: bool) -> None:
+    def __init__(
+        self, plan: Plan, sizes: Sizes, experience: Experience | None, *, for_xla: bool
+    ) -> None:
+        self.experience = experience
+        """None if the translation is strict, and so has no host values."""
+        self.on_host: dict[InputPath, bool] = {}
+        """The inputs that are not described, each with whether it could be opened."""
         self.plan, self._sizes, self.for_xla = plan, sizes, for_xla
         self.objects: dict[InputPath, tuple[Any, str, Route]] = {}
         """Each object that was described, with the name of its argument and the route to it."""
@@ -70,8 +78,12 @@ class Describer:
         """The layout of the input at `path`. `name` is that of its argument, for messages."""
         self._leaves += 1
         if self._leaves > MOST_LEAVES or len(path) > _MOST_DEPTH:
-            refuse(f"`{name}` holds too many objects, or holds itself", FLAT_ADVICE)
+            if self.experience is None:
+                refuse(f"`{name}` holds too many objects, or holds itself", FLAT_ADVICE)
+            self.on_host[path] = False
         self.objects[path], cls = (value, name, route), type(value)
+        if self._stays_on_host(value, path):
+            return Anything(cls)
         if type_ := number_type(value):
             is_too_wide = cls is int and not -(2**63) <= value < 2**63
             if is_too_wide or path in self.plan.constants:
@@ -100,6 +112,23 @@ class Describer:
         ]
         keys = None if cls is list or is_tuple_class(cls) else tuple(parts)
         return Collection(cls, tuple(layouts), keys, by_attribute=cls in _ATTRIBUTES)
+
+    def _stays_on_host(self, value: Any, path: InputPath) -> bool:
+        if (experience := self.experience) is None or is_immutable(value):
+            self.on_host.pop(path, None)
+        elif path in experience.host_owned or (
+            type(value) is set and Need.REAL_SETS in experience.needs
+        ):
+            self.on_host[path] = False
+        elif isinstance(value, tuple) or number_type(value):
+            self.on_host.pop(path, None)
+        elif any(self.objects[path[:n]][0] is value for n in range(1, len(path))):
+            self.on_host[path] = False  # As a parent pointer is.
+        elif path not in experience.opened and path not in self.on_host:
+            # What the code names itself is about to be used, but of a dict perhaps only one item.
+            if (len(path) > 1 or type(value) is dict) and is_bulky(value):
+                self.on_host[path] = True
+        return path in self.on_host
 
     def _is_closure_argument(self, value: Any, path: InputPath, route: Route) -> bool:
         """Whether this is a local function, among the arguments, to be described by its parts.

@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from anfora.boundary.host_state import HostState
 from anfora.frontend.flow.storage import rows_of
 from anfora.frontend.inputs.input_kinds import content_of
 from anfora.frontend.numpy.native_copies import (
@@ -46,6 +47,7 @@ from anfora.frontend.state.values import (
     UNUSED,
     Choice,
     Conflict,
+    Host,
     MaybeBound,
     is_huge,
     number_type,
@@ -133,7 +135,15 @@ class Encoder:
     is a mismatch otherwise.
     """
 
-    def __init__(self, oddities: Collection[Any], *, is_compiling: bool = False) -> None:
+    def __init__(
+        self,
+        oddities: Collection[Any],
+        host: HostState | None = None,
+        *,
+        is_compiling: bool = False,
+    ) -> None:
+        self.host = host
+        """Gives the handles of host values, if the tables have any."""
         self._oddities, self._is_compiling = oddities, is_compiling
         self.copies = NativeCopies()
         self.originals: list[Original | None] = [None]
@@ -282,6 +292,10 @@ class Encoder:
         if cls is MaybeBound:
             self._flatten(parts[0], value is not UNBOUND, fields)
             return self._option(parts[1], value, fields) or value is UNBOUND
+        if cls is Host:
+            is_it = type(value) is form.tag[1] and self.host is not None
+            fields += [self.host.handle_of(value)] if is_it and self.host else []
+            return is_it
         if cls is Choice:
             is_found = False
             for flag, option in zip(parts[::2], parts[1::2], strict=True):

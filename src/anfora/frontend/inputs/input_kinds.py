@@ -10,6 +10,7 @@ import numpy as np
 
 from anfora.boundary.signature import MISSING, Lookup, jax_layout
 from anfora.frontend.flow.storage import MOST_FIXED_ITEMS, kind_at, rows_of
+from anfora.frontend.inputs.bulk import is_bulky
 from anfora.frontend.numpy.native_copies import is_array, is_writable, native
 from anfora.frontend.numpy.unusual_arrays import note_oddities
 from anfora.frontend.state.classes import (
@@ -26,12 +27,14 @@ from anfora.frontend.state.values import (
     KEYED,
     Array,
     Conflict,
+    Host,
     Site,
     Value,
     number_type,
+    python_number,
 )
 from anfora.ir import Node
-from anfora.ir.types import DTYPES, UNIT, Ref
+from anfora.ir.types import DTYPES, INT, UNIT, Ref, scalar
 
 FLAT_ADVICE = "Pass NumPy arrays, and link items by their positions."
 _MOST_DEPTH = 12
@@ -41,16 +44,16 @@ class OuterVariable:
     """A global or a closure's variable that compiled code assigns, as an object with one field."""
 
     def __init__(self, lookup: Lookup) -> None:
-        self._lookup, self.key = lookup, (id(lookup.holder), lookup.key)
+        self.lookup, self.key = lookup, (id(lookup.holder), lookup.key)
 
     @property
     def value(self) -> Any:
-        return self._lookup.get()
+        return self.lookup.get()
 
     @value.setter
     def value(self, value: Any) -> None:
-        holder = self._lookup.holder
-        (operator.setitem if isinstance(holder, dict) else setattr)(holder, self._lookup.key, value)
+        holder = self.lookup.holder
+        (operator.setitem if isinstance(holder, dict) else setattr)(holder, self.lookup.key, value)
 
 
 def opaque(value: Any, name: str) -> Conflict:
@@ -96,9 +99,10 @@ def content_of(container: Any) -> Any:
     return container if cls in CONTAINERS else fields_of(container)
 
 
-def kind_of(container: Any, site: Site, name: str, depth: int = 0) -> Kind:
+def kind_of(container: Any, site: Site, name: str, holders: tuple[Any, ...] = ()) -> Kind:
     """The kind at `site`, with its model widened to describe this container's contents."""
     cls, plan, content = type(container), current().plan, content_of(container)
+    depth, holders = len(holders), (*holders, container)
     if cls is deque or (cls in CONTAINERS and depth and len(content) > MOST_FIXED_ITEMS):
         plan.make_resizable(site)
     kind = kind_at(site, cls)
@@ -108,6 +112,13 @@ def kind_of(container: Any, site: Site, name: str, depth: int = 0) -> Kind:
 
     def model(value: Any, key: object, *, may_be_opaque: bool = False) -> Value:
         """An abstract value that describes an item, with stand-ins for nodes."""
+        place, hosting = (site, key, type(value)), current().hosting
+        handle = python_number(Node(scalar(INT), None))
+        if hosting and not (is_immutable(value) or isinstance(value, tuple) or number_type(value)):
+            if place in hosting.experience.host_owned or any(value is x for x in holders):
+                return Host(type(value), None, False, handle)
+            if may_be_opaque and place not in hosting.experience.opened and is_bulky(value):
+                return Host(type(value), place, False, handle)
         if is_array(value):
             note_oddities(value)
             type_ = Ref(native(value.dtype), value.shape, value.flags.c_contiguous)
@@ -117,8 +128,10 @@ def kind_of(container: Any, site: Site, name: str, depth: int = 0) -> Kind:
         if is_immutable(value) or _is_plain_number(value):
             return value
         if content_of(value) is not None:
-            inner = kind_of(value, (site, key, type(value)), name, depth + 1)
+            inner = kind_of(value, place, name, holders)
             return inner.cell_at(Node(UNIT, None))
+        if hosting:
+            return Host(type(value), None, False, handle)
         unusable = opaque(value, name)
         return (
             unusable if may_be_opaque else refuse(unusable.cause, unusable.advice, [kind.token()])

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from types import NoneType
 from typing import Any
 
 import numpy as np
 
 from anfora.boundary.signature import (
+    MISSING,
     RECALL,
     Fixed,
     Lookup,
     Recalled,
 )
+from anfora.frontend.flow.choices import with_options
 from anfora.frontend.inputs.input_kinds import (
     OuterVariable,
 )
 from anfora.frontend.inputs.parameters import Parameters
 from anfora.frontend.inputs.sizes import InputPath
+from anfora.frontend.state.hosting import Conduct, Hosting
 from anfora.frontend.state.plan import Plan, ReplanError
-from anfora.frontend.state.trace import entries, write
+from anfora.frontend.state.trace import current, entries, write
 from anfora.frontend.state.values import (
     UNBOUND,
     Value,
@@ -32,11 +36,18 @@ class Lookups:
     def __init__(self, parameters: Parameters, plan: Plan) -> None:
         self._parameters, self._plan = parameters, plan
         self._values: dict[InputPath, Value] = {}
+        self.variables: dict[Hashable, Lookup] = {}
+        """All that the code reads or assigns, by a key for `Experience.host_owned`."""
 
     def look_up(self, holder: Any, key: str, name: str = "", owner: Any = None) -> Value:
+        identity = id(holder if owner is None else owner), key
+        self.variables[identity] = lookup = Lookup(holder, key)
+        if host := self._host_of(identity):
+            found = host.call(lookup.get, (), conduct=Conduct.PURE)
+            return with_options([found], lambda x: UNBOUND if x is MISSING else x)
         if (id(holder), key) in self._plan.assigned:
             return entries(self._variable(holder, key)).get("value", UNBOUND)
-        return self._input(Lookup(holder, key), (id(holder if owner is None else owner), key), name)
+        return self._input(lookup, identity, name)
 
     def guard(self, holder: Any, key: str, owner: Any) -> None:
         if (path := ((id(owner), key, Fixed),)) not in self._values:
@@ -54,6 +65,10 @@ class Lookups:
         return self.adopt(frozen, f"constant {frozen.shape}")
 
     def assign(self, holder: Any, key: str, value: Value) -> None:
+        self.variables[id(holder), key] = lookup = Lookup(holder, key)
+        if host := self._host_of((id(holder), key)):
+            host.call(setattr, (OuterVariable(lookup), "value", value), gives=NoneType)
+            return
         if (id(holder), key) not in self._plan.assigned:
             self._plan.assigned.add((id(holder), key))
             raise ReplanError
@@ -61,6 +76,11 @@ class Lookups:
 
     def count_writes(self) -> int:
         return sum(kind.root.writes for root in self._parameters.roots for kind in root.kinds)
+
+    def _host_of(self, identity: Hashable) -> Hosting | None:
+        """The way to CPython, if host ops change this variable, so that only they may use it."""
+        hosting = current().hosting
+        return hosting if hosting and identity in hosting.experience.host_owned else None
 
     def _variable(self, holder: Any, key: str) -> Value:
         """A variable that is assigned enters as an object of one field, which lives in memory."""

@@ -1,30 +1,16 @@
-"""Converts between the caller's containers and tables, around each call of a variant.
-
-Tables cross as the lists in which the interpreter holds them. Doing the rest in Python keeps all
-knowledge of containers, choices and identity out of the back end.
-"""
+"""The ways to a call's inputs, and what it takes to hand containers and arrays across."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from anfora.boundary.fields import read_field
-from anfora.boundary.signature import MISMATCH, OVERLAP, Lookup
+from anfora.boundary.signature import Lookup
 from anfora.errors import CompileError, Position
-from anfora.frontend.inputs.coherence import (
-    COPIES,
-    Copies,
-    Used,
-    Written,
-    used_array,
-    used_container,
-    used_variable,
-)
-from anfora.frontend.inputs.decoding import Decoder
+from anfora.frontend.flow.fallbacks import add_need
 from anfora.frontend.inputs.encoding import Encoder, MismatchError
 from anfora.frontend.numpy.native_copies import (
     is_array,
@@ -34,15 +20,16 @@ from anfora.frontend.numpy.native_copies import (
     would_hide_a_write,
 )
 from anfora.frontend.numpy.unusual_arrays import NATIVE_ADVICE
+from anfora.frontend.state.experience import Need
 from anfora.frontend.state.forms import Box, Compound, Form, Pointer, Same, Slot, slots, walk
 from anfora.frontend.state.kinds import Kind
-from anfora.frontend.state.refusals import Storage, refuse, usable
+from anfora.frontend.state.refusals import refuse, usable
 from anfora.frontend.state.values import (
     Choice,
     Conflict,
+    Host,
     MaybeBound,
     Mixed,
-    Site,
     Text,
     Unordered,
     describe,
@@ -50,8 +37,6 @@ from anfora.frontend.state.values import (
 )
 from anfora.ir.types import DType, Table, part_dtype
 from anfora.library.core.by_name import real_class
-from anfora.native.runtime.live_tables import LiveTables
-from anfora.ops.tables import FIRST_COLUMN, SCRATCH
 from anfora.support.frozen import frozen
 
 
@@ -172,9 +157,10 @@ def require_returnable(forms: Sequence[Form], *, takes_mirrors: bool = False) ->
         elif isinstance(form, Compound) and form.tag[0] is Unordered:
             what = "a dict whose order depends on the path taken"
         elif isinstance(form, Compound) and form.tag[0] is Text:
-            what = form.tag[2] and f"a string that shows {form.tag[2]}"
+            if what := form.tag[2] and f"a string that shows {form.tag[2]}":
+                add_need(Need.WHOLE_TEXTS)
         elif isinstance(form, Compound):
-            is_data = issubclass(form.tag[0], (tuple, dict, Choice, MaybeBound, Mixed))
+            is_data = issubclass(form.tag[0], (tuple, dict, Choice, MaybeBound, Mixed, Host))
             what = None if is_data else f"this {form.tag[0].__name__.lower()}"
         elif isinstance(form, (Box, Pointer)):
             model = form.model if isinstance(form, Box) else form.kind.root
@@ -186,115 +172,3 @@ def require_returnable(forms: Sequence[Form], *, takes_mirrors: bool = False) ->
             what = "an array that is read-only on some paths only"
         if what:
             refuse(f"{what} cannot be handed to Python", "Return numbers, arrays and containers.")
-
-
-@frozen
-class Exposure:
-    """What a callback could change that the program has a copy of."""
-
-    used_keys: Mapping[Site, Collection[Any]]
-    """The keys that the program reads of each container, by its site."""
-    lookups: Sequence[Lookup]
-    arrays: Sequence[Route]
-    """Only the arrays that a callback can reach, since arrays are costly to watch."""
-
-
-@dataclass
-class Adapter:
-    """Wraps a variant's entry: makes tables and copies before each call, and writes back after."""
-
-    roots: list[Root]
-    containers: Mapping[Any, Route]
-    """The routes to the caller's containers that enter item by item, by their sites."""
-    result: Form | None
-    """The form whose slots the entry gives, or None if the entry makes the result itself."""
-    oddities: set[Any]
-    """Those that the plan allows the arrays to have: see `frontend/numpy/unusual_arrays.py`."""
-    copying: Copying
-    exposure: Exposure | None
-    """None unless the program has callbacks."""
-
-    def learn(self, arguments: Sequence[Any]) -> Encoder:
-        """Encode the inputs of the call that is being compiled, to unite kinds or to refuse."""
-        encoder = Encoder(self.oddities, is_compiling=True)
-        for root in self.roots:
-            root.encode(encoder, arguments)
-        if sites := self._passed_twice(encoder, arguments):
-            refuse("a container is passed twice", blame=[Storage(site, False) for site in sites])
-        written = (root for root in self.roots if any(kind.root.writes for kind in root.kinds))
-        for root in written:
-            # An argument of one of the library's classes is a mirror, which is copied back later.
-            start = root.route.start
-            is_mirror = isinstance(start, int) and bool(real_class(type(arguments[start])))
-            require_returnable([Pointer(root.kind, ())], takes_mirrors=is_mirror)
-        return encoder
-
-    def _passed_twice(self, encoder: Encoder, arguments: Sequence[Any]) -> list[Site]:
-        """The inputs that were copied into the entry's parameters, and are in a table as well."""
-        routes = self.containers.items() if self.roots else ()
-        return [site for site, route in routes if encoder.has_encoded(route.follow(arguments))]
-
-    def _copies(
-        self, encoder: Encoder, tables: list[Any], arguments: Sequence[Any]
-    ) -> Copies | None:
-        """What `in_python` needs around this call's callbacks, or None if there are none."""
-        if (exposure := self.exposure) is None:
-            return None
-        live, reads = LiveTables(), exposure.used_keys
-
-        def write_back(root: Root, table: list[Any]) -> None:
-            now = live.read(table[SCRATCH], root.type)
-            Decoder(encoder, live).write_back(root.kinds, now)
-
-        def written() -> Iterator[Written]:
-            for root, table in zip(self.roots, tables, strict=True):
-                kinds = {kind.root for kind in root.kinds if kind.root.writes}
-                containers = [x.container for x in encoder.originals if x and x.kind.root in kinds]
-                yield from [Written(containers, partial(write_back, root, table))] * bool(kinds)
-
-        def used() -> Iterator[Used]:
-            for site, route in self.containers.items():
-                if keys := reads.get(site):
-                    yield used_container(route.follow(arguments), keys)
-            for original in filter(None, encoder.originals):
-                if keys := {
-                    key for site in original.kind.root.sites for key in reads.get(site, ())
-                }:
-                    yield used_container(original.container, keys)
-            yield from map(used_variable, exposure.lookups)
-            yield from (used_array(route.follow(arguments)) for route in exposure.arrays)
-
-        return Copies(list(written()), used)
-
-    def __call__(self, entry: Callable[..., Any]) -> Callable[..., Any]:
-        if not self.roots and self.result is None and self.exposure is None:
-            return entry
-
-        def variant(*arguments: Any) -> Any:
-            encoder = Encoder(self.oddities)
-            try:
-                tables = [root.encode(encoder, arguments) for root in self.roots]
-                arrays = [given.find(arguments) for given in self.copying.arrays]
-                if self._passed_twice(encoder, arguments):
-                    return MISMATCH
-            except MismatchError:
-                return MISMATCH
-            copies = [encoder.copies.usable(array) for array in arrays if needs_copy(array)]
-            written = self.copying.to_write_back([*arrays, *encoder.arrays])
-            token = COPIES.set(self._copies(encoder, tables, arguments))
-            try:
-                result = entry(*arguments, *tables, *copies)
-            finally:
-                # Writes that were made before an exception must reach the caller too.
-                COPIES.reset(token)
-                decoder = Decoder(encoder)
-                encoder.copies.write_back(written)
-                for root, table in zip(self.roots, tables, strict=True):
-                    # An entry that has run appends each table's final state to it.
-                    if len(table) > FIRST_COLUMN + len(root.kinds):
-                        decoder.write_back(root.kinds, table[-1])
-            if result is MISMATCH or result is OVERLAP or self.result is None:
-                return result
-            return decoder.decode(self.result, iter(result))
-
-        return variant

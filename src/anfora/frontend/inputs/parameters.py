@@ -29,6 +29,7 @@ from anfora.frontend.numpy.native_copies import is_array
 from anfora.frontend.source.locate import definition_of
 from anfora.frontend.state.classes import is_tuple_class
 from anfora.frontend.state.entry_graph import EntryGraph
+from anfora.frontend.state.refusal_error import RefusalError
 from anfora.frontend.state.trace import call
 from anfora.frontend.state.values import (
     PYTHON_DTYPES,
@@ -37,6 +38,7 @@ from anfora.frontend.state.values import (
     Array,
     Cell,
     Closure,
+    Host,
     Method,
     Number,
     Value,
@@ -65,6 +67,8 @@ class Parameters:
         """The arrays that lie outside those containers."""
         self.copies: list[Layout] = []
         """The arrays that the adapter copies. Each has a parameter of its own."""
+        self.host_inputs: dict[InputPath, tuple[int, Route]] = {}
+        """The inputs that have handles, each with its number."""
         self._symbols: dict[int, Node] = {}
         """The sizes that are left to the running program, by their present value."""
         self._tables: list[Parameter] = []
@@ -113,14 +117,14 @@ class Parameters:
         if isinstance(layout, NDArray):
             return self._array(node, layout, path)
         real, name, _ = self.describer.objects[path]
+        if path in self.describer.on_host:
+            return self.host_value(path)
         if is_array(real):
             return self._copied(path)
         if not isinstance(layout, Collection):
-            return (
-                self._stored(path)
-                if self.describer.needs_memory(real, path)
-                else opaque(real, name)
-            )
+            if self.describer.needs_memory(real, path):
+                return self._stored(path)
+            return self.host_value(path) if self.describer.experience else opaque(real, name)
         items = [
             self._value(_item(node, layout, n), item, (*path, n))
             for n, item in enumerate(layout.items)
@@ -136,6 +140,13 @@ class Parameters:
         if isinstance(content, dict) and layout.cls is not dict:  # A slot may be unset.
             content = {name: item for name, item in content.items() if item is not UNBOUND}
         return _callers(content, layout.cls, path)
+
+    def host_value(self, path: InputPath) -> Host:
+        """An input as the real object that it is at each call."""
+        real, _, route = self.describer.objects[path]
+        unopened = path if self.describer.on_host.get(path) else None
+        number = self.host_inputs.setdefault(path, (len(self.host_inputs), route))[0]
+        return Host(type(real), unopened, False, ~number)
 
     def _copied(self, path: InputPath) -> Array:
         """An array that enters as a native copy, which is dense and writable.
@@ -165,7 +176,13 @@ class Parameters:
     def _stored(self, path: InputPath) -> Value:
         """A container that enters as a table. It is the first one that its root's table lists."""
         real, name, route = self.describer.objects[path]
-        root = Root(route, kind_of(real, path, name), may_be_empty=type(real) is list and not real)
+        try:
+            kind = kind_of(real, path, name)
+        except RefusalError as refusal:
+            if experience := self.describer.experience:
+                refusal.fallbacks.append((experience.host_owned, path))
+            raise
+        root = Root(route, kind, may_be_empty=type(real) is list and not real)
         self.roots.append(root)
         self._tables.append(self.entry.graph.add_parameter(root.type, name))
         first = fetch(fetch(self._tables[-1], integer(0), field=0), integer(0), field=0)

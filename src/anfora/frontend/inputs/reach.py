@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 from collections import deque
 from collections.abc import Hashable, Iterator
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -31,12 +31,17 @@ class Reach:
         """The names of the globals and attributes in the code that has been reached."""
         self._attributes: list[tuple[str, Any]] = []
         """The attributes that have been met, but not followed yet."""
+        self._met: list[Any] = []
         self._follow([function], only_named=True)
-        self._named = set(self._found)
-        self._follow([], only_named=False)
+        self._named, self.named_objects = set(self._found), list(self._met)
+        """The objects that `names` holds for, and a `Lookup` for each such variable."""
+        self._is_complete = False
 
     def has(self, key: Hashable) -> bool:
         """Whether the function may get at `key` in any way, as by printing what holds it."""
+        if key not in self._found and not self._is_complete:
+            self._is_complete = True
+            self._follow([], only_named=False)
         return key in self._found or len(self._found) > _MOST_OBJECTS
 
     def names(self, key: Hashable) -> bool:
@@ -63,6 +68,7 @@ class Reach:
                 return
             if id(value := pending.popleft()) not in self._found and not isinstance(value, _LEAVES):
                 self._found.add(id(value))
+                self._met.append(value)
                 pending += self._references(value)
 
     def _references(self, value: Any) -> list[Any]:
@@ -84,6 +90,8 @@ class Reach:
             self._attributes += (item for item in members.items() if not item[0].startswith("__"))
             self._found.update((id(members), name) for name in members)
             return []
+        if isinstance(value, FrameType):  # Its globals and callers are no part of a generator.
+            return []
         if (attributes := attributes_of(value)) is None:
             return gc.get_referents(value)
         self._attributes += attributes.items()
@@ -96,6 +104,7 @@ class Reach:
             self._names |= (names := set(_names_in(function.__code__)))
             lookups += [Lookup(function.__globals__, name) for name in names]
         self._found.update((id(lookup.holder), lookup.key) for lookup in lookups)
+        self._met += lookups
         return lookups
 
 

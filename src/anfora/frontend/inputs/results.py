@@ -20,6 +20,7 @@ from anfora.frontend.state.values import (
     Array,
     Cell,
     Conflict,
+    Escaped,
     Mixed,
     Number,
     Value,
@@ -72,6 +73,8 @@ def _items(value: Value) -> Any:
 
 def _is_plain(value: Value, seen: set[Cell]) -> bool:
     """Whether this is a tree of new containers, which the entry can make by itself."""
+    if isinstance(value, Cell) and isinstance(value.value, Escaped):
+        return False
     if isinstance(value, Cell):
         is_special = value.cls in (*CONTAINERS, SimpleNamespace) and value.cls not in (list, dict)
         is_special |= real_class(value.cls) is not None

@@ -50,7 +50,9 @@ def call_numba(callee: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) 
     if callee is member("misc.special:literal_unroll") and len(args) == 1:
         return args[0]
     for path, stand_in in _STAND_INS.items():
-        if callee == member(path):
+        if callee == (found := member(path)):
             return call(stand_in, *args, **kwargs)
+        if callee is getattr(found, "__func__", None):  # A class method, given its class.
+            return call(stand_in, *args[1:], **kwargs)
     name = getattr(callee, "__qualname__", type(callee).__name__)
-    return refuse(f"Numba's {name} is not supported", "See docs/migrating.md for what is.")
+    return refuse(f"Numba's {name} is not supported", "Give it a stand-in with anfora.overload.")

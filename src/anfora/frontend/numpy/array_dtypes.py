@@ -10,12 +10,14 @@ from functools import partial, reduce
 
 import numpy as np
 
+from anfora.frontend.flow.branches import branch
 from anfora.frontend.flow.choices import with_options
 from anfora.frontend.flow.storage import NumberColumns
 from anfora.frontend.flow.usual_dtypes import assume
+from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.mixed_numbers import as_choice, by_class, dtypes_of, merged
-from anfora.frontend.state.numbers import type_of
-from anfora.frontend.state.trace import current
+from anfora.frontend.state.numbers import node_of, type_of
+from anfora.frontend.state.trace import call, current
 from anfora.frontend.state.values import (
     TAGS,
     Array,
@@ -25,6 +27,7 @@ from anfora.frontend.state.values import (
 )
 from anfora.ir import Constant, Node
 from anfora.ir.types import FLOAT, DType
+from anfora.library.core import intrinsics
 from anfora.ops.arrays.reductions import all_true
 from anfora.ops.arrays.sizes import dim
 from anfora.ops.elementwise.logic import equal, not_equal
@@ -76,3 +79,10 @@ def of_dtype(zero: Value, build: Callable[[DType], Value], usual: DType | None =
         return build(usual)
     current().plan.has_varying_dtypes = True
     return with_options([as_choice(zero)], lambda option: build(option.dtype))
+
+
+@intrinsic(intrinsics.usually)
+def _usually(condition: Value, usual: Value, otherwise: Value) -> Value:
+    if not isinstance(condition, bool) and assume(node_of(condition)):
+        return call(usual)
+    return branch(condition, partial(call, usual), partial(call, otherwise), chooses_dtypes=True)

@@ -15,7 +15,7 @@ from anfora.frontend.state.mixed_numbers import by_class, dtypes_of, outcomes
 from anfora.frontend.state.numbers import all_c_ordered, fresh, node_of, supported, type_of
 from anfora.frontend.state.python_numbers import compare_with_huge
 from anfora.frontend.state.refusals import constant, refuse
-from anfora.frontend.state.trace import call
+from anfora.frontend.state.trace import call, written_callee
 from anfora.frontend.state.values import (
     PYTHON_CLASSES,
     Array,
@@ -121,7 +121,7 @@ def _outputs(
         return [node_of(call(matmul, *inputs))]
     if ufunc in WITH_TWO_OUTPUTS:
         return WITH_TWO_OUTPUTS[ufunc](*_operands(ufunc, inputs, dtype, casting))
-    lower = lowering_of(ufunc) or refuse(f"the ufunc {ufunc.__name__} is not supported")
+    lower = lowering_of(ufunc) or refuse(f"{written_callee() or ufunc.__name__} cannot be compiled")
     if ufunc in COMPARISONS and any(map(is_huge, inputs)):
         fits_unsigned = any(is_huge(x) and 0 < x < 2**64 for x in inputs)
         dtypes = {type_of(x)[0] for x in inputs}

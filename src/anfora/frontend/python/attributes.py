@@ -5,15 +5,16 @@ from __future__ import annotations
 import enum
 import inspect
 from collections import defaultdict, deque
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from anfora.frontend.flow.branches import branch, nothing
 from anfora.frontend.flow.choices import on_classes
+from anfora.frontend.flow.fallbacks import host_for
 from anfora.frontend.numpy.unusual_arrays import refuse_if_memmap, stored_dtype
-from anfora.frontend.python import containers, signatures
+from anfora.frontend.python import array_likes, containers, host_objects, signatures
 from anfora.frontend.python.metaclasses import attribute_of_class
 from anfora.frontend.python.objects import (
     class_attribute,
@@ -25,7 +26,12 @@ from anfora.frontend.python.objects import (
     no_attribute,
     set_field,
 )
-from anfora.frontend.state.classes import has_known_fields, is_immutable, is_tuple_class
+from anfora.frontend.state.classes import (
+    has_known_fields,
+    is_immutable,
+    is_tuple_class,
+)
+from anfora.frontend.state.hosting import ByName
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.numbers import node_of, type_of
 from anfora.frontend.state.overloads import is_replaced
@@ -37,6 +43,7 @@ from anfora.frontend.state.values import (
     Caught,
     Cell,
     Closure,
+    Host,
     MaybeBound,
     Method,
     Range,
@@ -64,17 +71,27 @@ _LIBRARY_PACKAGES = ("numpy", "scipy", "math", "operator", "builtins", "anfora",
 @on_classes
 def get_attribute(value: Value, name: str) -> Value:
     """`value.name`. It raises if Python would, and is refused if only Anfora lacks it."""
+    if isinstance(value, Host):
+        return host_objects.attribute_of(value, name)
+    if (found := array_likes.attribute_of(value, name)) is not NotImplemented:
+        return found
     if (found := _find(value, name)) is not UNBOUND:
         return found
     is_object = isinstance(value, Cell) and is_instance(value)
     if not (is_builtin_member(class_of(value), name) if is_object else has_attribute(value, name)):
         no_attribute(value, name)
+    is_method = isinstance(getattr(class_of(value), name, None), MethodDescriptorType)
+    if is_method and current().host:
+        return Method(ByName(name), value)
     return refuse(f"{getattr(value, '__name__', class_of(value).__name__)}.{name} is not supported")
 
 
 @on_classes
 def has_attribute(value: Value, name: str) -> Value:
     """`hasattr(value, name)`: a bool, which may be known only at run time."""
+    if isinstance(value, Host):
+        return host_for(value).call(hasattr, (value, name))
+    array_likes.refuse_attribute(value, name)
     if name in _OF_MEMMAPS:
         refuse_if_memmap(value)
     if _is_computed(value, name):

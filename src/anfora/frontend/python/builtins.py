@@ -13,11 +13,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from anfora.frontend.flow.choices import on_classes, with_classes, with_options
+from anfora.frontend.flow.fallbacks import host_for
 from anfora.frontend.flow.storage import length_of, number_columns
 from anfora.frontend.numpy.array_dtypes import of_dtype
 from anfora.frontend.numpy.arrays import as_array, as_operand, items_of_sequence
 from anfora.frontend.numpy.broadcasting import broadcast_together
 from anfora.frontend.numpy.unusual_arrays import may_be_memmap, refuse_if_memmap
+from anfora.frontend.python import host_objects
 from anfora.frontend.python.conditions import truth
 from anfora.frontend.python.metaclasses import guard_instance_test
 from anfora.frontend.python.objects import construct, special_method
@@ -46,6 +48,7 @@ from anfora.frontend.state.values import (
     Cell,
     Choice,
     Closure,
+    Host,
     Indexed,
     Iterator,
     Mixed,
@@ -81,7 +84,7 @@ intrinsic(slice)(lambda *bounds: evaluate_now(slice, *bounds))
 
 @intrinsic(callable)
 def _callable(value: Value, /) -> bool:
-    is_builtin = any("__call__" in vars(cls) for cls in class_of(value).__mro__)
+    is_builtin = any("__call__" in vars(cls) for cls in _apparent_class(value).__mro__)
     return special_method(value, "__call__") is not None or is_builtin
 
 
@@ -102,7 +105,7 @@ def _refuse_unknown_class(value: Value) -> NoReturn:
 
 def _apparent_class(value: Value) -> type:
     """The class that Python would see, where the library has its own in place of the real one."""
-    return real_class(class_of(value)) or class_of(value)
+    return value.cls if isinstance(value, Host) else real_class(class_of(value)) or class_of(value)
 
 
 def _possible_classes(value: Value) -> tuple[type, ...]:
@@ -136,6 +139,8 @@ def _len(value: Value, /) -> Value:
         return python_number(dim(value.node, axis=0))
     if method := special_method(value, "__len__"):
         return call(method)
+    if isinstance(value, Host):
+        return host_objects.read_item(len, value)
     if is_one_of(value, CONTAINERS):
         return length_of(value) if is_resizable(value) else len(entries(value))
     if isinstance(value, (Range, Indexed)):
@@ -230,6 +235,7 @@ def _quiet_context(**modes: Value) -> Value:
     """A context that does nothing, since compiled code gives none of NumPy's warnings anyway."""
     if any(constant(mode, "a mode") not in ("ignore", "warn", None) for mode in modes.values()):
         refuse("floating-point errors cannot be made to raise", "Test the result with np.isfinite.")
+    current().usage.skips_contexts = True
     return QUIET
 
 
@@ -250,6 +256,8 @@ def _deep_copy(value: Value, copies: dict[object, Value]) -> Value:
         return assemble(pieces[0], [_deep_copy(part, copies) for part in pieces[1]])
     if isinstance(value, Array):
         return copies.get(value) or copies.setdefault(value, call(copy.copy, value))
+    if isinstance(value, Host):
+        return host_for(value).call(copy.deepcopy, (value,))
     if not isinstance(value, Cell):
         return value
     if special_method(value, "__deepcopy__") or (is_resizable(value) and not number_columns(value)):

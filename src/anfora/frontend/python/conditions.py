@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from anfora.frontend.flow.choices import on_options
+from anfora.frontend.flow.fallbacks import host_for
 from anfora.frontend.python.objects import special_method
 from anfora.frontend.state.checks import evaluate_now, require
 from anfora.frontend.state.numbers import node_of
@@ -13,6 +14,7 @@ from anfora.frontend.state.values import (
     Array,
     Cell,
     Closure,
+    Host,
     Indexed,
     Iterator,
     Method,
@@ -39,6 +41,8 @@ def truth(value: Value) -> bool | Number:
         require(equal(element_count(value.node), 1), ValueError, message)
         only = Array(element_at(value.node, [0] * value.node.ndim))
         result = python_number(node_of(only, BOOL))
+    elif isinstance(value, Host):
+        result = host_for(value).call(bool, (value,), gives=bool)
     elif method := special_method(value, "__bool__") or special_method(value, "__len__"):
         result = truth(call(method))
     elif isinstance(value, Cell):

@@ -9,6 +9,7 @@ from typing import Any
 
 from anfora.analysis.aliases import base_of
 from anfora.frontend.flow.choices import with_options
+from anfora.frontend.flow.fallbacks import host_for
 from anfora.frontend.state.facts import narrowed
 from anfora.frontend.state.mixed_numbers import by_class, options_of
 from anfora.frontend.state.numbers import node_of
@@ -22,6 +23,7 @@ from anfora.frontend.state.values import (
     Cell,
     Choice,
     Closure,
+    Host,
     Mixed,
     Value,
     class_of,
@@ -55,7 +57,7 @@ def same_option(test: Callable[[Any, Any], Any], left: Value, right: Value) -> V
 
 
 def _classes(value: Value) -> set[type]:
-    return set(map(class_of, options_of(value)))
+    return {x.cls if isinstance(x, Host) else class_of(x) for x in options_of(value)}
 
 
 def is_identical(left: Value, right: Value) -> Value:
@@ -67,6 +69,10 @@ def is_identical(left: Value, right: Value) -> Value:
 def _is_identical(left: Value, right: Value) -> Value:
     if _classes(left).isdisjoint(_classes(right)):
         return False
+    if left is right and isinstance(left, Host):
+        return True
+    if hosts := [x for x in (left, right) if isinstance(x, Host)]:
+        return host_for(hosts[0]).call(operator.is_, (left, right), gives=bool)
     if isinstance(left, Mixed) or isinstance(right, Mixed):
         return left is right or by_class(_is_identical, left, right)
     if class_of(left) is bool:

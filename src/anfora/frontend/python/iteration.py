@@ -12,6 +12,7 @@ from typing import Any
 
 from anfora.frontend.flow.branches import always_live, branch, nothing
 from anfora.frontend.flow.choices import on_options, with_options
+from anfora.frontend.flow.fallbacks import offering, offering_to_host
 from anfora.frontend.flow.loops import (
     MOST_UNROLLED_TRIPS,
     LoopControl,
@@ -22,6 +23,7 @@ from anfora.frontend.flow.loops import (
     unrolling,
 )
 from anfora.frontend.flow.storage import MOST_FIXED_ITEMS, header, length_of, row_at
+from anfora.frontend.python import host_objects
 from anfora.frontend.python.conditions import either
 from anfora.frontend.python.containers import (
     character_at,
@@ -33,6 +35,7 @@ from anfora.frontend.python.containers import (
 from anfora.frontend.python.objects import special_method
 from anfora.frontend.state import kinds
 from anfora.frontend.state.checks import require, throw
+from anfora.frontend.state.experience import Need
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.numbers import fresh, node_of
 from anfora.frontend.state.refusals import Concession, constant, refuse
@@ -44,6 +47,7 @@ from anfora.frontend.state.values import (
     SETS,
     Array,
     Cell,
+    Host,
     Indexed,
     Iterator,
     Number,
@@ -94,7 +98,8 @@ def item_at(source: Indexed, position: Value) -> Value:
 def remainder(iterator: Iterator) -> Source:
     """What an iterator has left."""
     if iterator.is_used.value is not False:
-        refuse("this iterator may have been consumed already", "Make a list of it first.")
+        with offering(lambda x: x.made_on_host, iterator.is_used.sites[0][0]):  # type: ignore[index]
+            refuse("this iterator may have been consumed already", "Make a list of it first.")
     source, taken = iterator.source, iterator.taken.value
     if taken == 0:
         return source  # type: ignore[no-any-return]
@@ -121,14 +126,19 @@ def _source(iterable: Value, *, may_roll: bool = True) -> Source:
         count = iterable.count if isinstance(iterable, Range) else len(iterable)
         start, step = node_of(iterable.start), node_of(iterable.step)
         return Indexed(lambda: count, lambda i: python_number(start + node_of(i) * step), True)
+    if isinstance(iterable, Host):
+        return host_objects.items_of(iterable)
     if method := special_method(iterable, "__iter__"):
         if special_method(iterator := call(method), "__next__"):
-            refuse("a class with `__next__` is not supported", "Make `__iter__` a generator.")
+            with offering_to_host(iterator):
+                refuse("a class with `__next__` is not supported", "Make `__iter__` a generator.")
         return _source(iterator)
+    if type(iterable) is frozenset and current().host:
+        return _source(tuple(iterable))
     if class_of(iterable) in SETS:
-        refuse(
-            "the order of a set's items is not known in compiled code", "Iterate over sorted(it)."
-        )
+        with offering(lambda x: x.needs, Need.REAL_SETS):
+            cause = "the order of a set's items is not known in compiled code"
+            refuse(cause, "Iterate over sorted(it).")
     if is_one_of(iterable, KEYED):
         return _keyed_rows(iterable, lambda row: row[0])
     if is_resizable(iterable):

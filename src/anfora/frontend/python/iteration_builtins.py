@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from anfora.frontend.flow.branches import branch, nothing
+from anfora.frontend.flow.fallbacks import host_for
 from anfora.frontend.flow.loops import (
     LoopControl,
     run_unless_stopped,
@@ -30,6 +31,7 @@ from anfora.frontend.state.numbers import index_node, node_of
 from anfora.frontend.state.refusals import constant, refuse
 from anfora.frontend.state.trace import call, new_cell, write
 from anfora.frontend.state.values import (
+    Host,
     Indexed,
     Iterator,
     Range,
@@ -39,6 +41,8 @@ from anfora.frontend.state.values import (
     python_number,
 )
 from anfora.ir import Node
+from anfora.library.core import intrinsics
+from anfora.library.core.registry import ARRAY_METHODS
 from anfora.library.python import builtins
 from anfora.ops.control import UNBOUNDED
 from anfora.ops.elementwise.arithmetic import subtract_overflows
@@ -51,6 +55,8 @@ Generator = Callable[[Body, LoopControl], None]
 
 @intrinsic(iter)
 def _iter(iterable: Value, /) -> Value:
+    if isinstance(iterable, Host):
+        return host_for(iterable).call(iter, (iterable,))
     return iterable if isinstance(iterable, Iterator) else new_iterator(started(iterable))
 
 
@@ -60,6 +66,8 @@ def _next(iterator: Value, /, *default: Value) -> Value:
         if default:  # That would have to catch StopIteration.
             refuse("next() with a default is not supported for a class with `__next__`")
         return call(method)
+    if isinstance(iterator, Host):
+        return host_for(iterator).call(next, (iterator, *default))
     if not (isinstance(iterator, Iterator) and isinstance(remainder(iterator), Indexed)):
         return call(builtins.first_of, iterator, *default)
     source, position = iterator.source, iterator.taken.value
@@ -198,6 +206,12 @@ def _zipped(sources: Sequence[Indexed], strict: Value) -> Indexed:
 
     bound = None if is_uniform else most
     return Indexed(length, item, is_uniform, may_change, bound, to_roll=to_roll)
+
+
+@intrinsic(intrinsics.python_items)
+def _python_items(vector: Value) -> Value:
+    rows: Any = started(vector)
+    return new_iterator(replace(rows, item=lambda i: call(ARRAY_METHODS["item"], rows.item(i))))
 
 
 @intrinsic(reversed)

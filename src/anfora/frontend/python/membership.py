@@ -9,6 +9,7 @@ import numpy as np
 
 from anfora.frontend.flow.branches import branch
 from anfora.frontend.flow.choices import with_options
+from anfora.frontend.python import host_objects
 from anfora.frontend.python.conditions import truth
 from anfora.frontend.python.objects import special_method
 from anfora.frontend.python.operators import EQUAL, apply_operator, is_same_or_equal
@@ -19,6 +20,7 @@ from anfora.frontend.state.trace import call, entries
 from anfora.frontend.state.values import (
     KEYED,
     Array,
+    Host,
     Range,
     Value,
     describe,
@@ -47,6 +49,8 @@ def contains(container: Value, item: Value) -> Value:
 def _contains(container: Value, item: Value) -> Value:
     if method := special_method(container, "__contains__"):
         return truth(call(method, item))
+    if isinstance(container, Host):
+        return host_objects.read_item(operator.contains, container, item, gives=bool)
     if is_static((container, item)):
         return evaluate_now(operator.contains, container, item)
     if isinstance(container, Array):

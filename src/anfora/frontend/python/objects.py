@@ -7,16 +7,23 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Mapping, Sequence
-from types import FunctionType, MemberDescriptorType, MethodType, SimpleNamespace
+from types import FunctionType, MemberDescriptorType, MethodType, NoneType, SimpleNamespace
 from typing import Any, NoReturn
 
 import numpy as np
 
 from anfora.boundary.fields import ITEMS, container_base, slot_names
 from anfora.frontend.flow.branches import branch
+from anfora.frontend.flow.fallbacks import host_for
 from anfora.frontend.numpy.shape_assignment import reshape_in_place
+from anfora.frontend.python import array_likes
 from anfora.frontend.state.checks import evaluate_now, require, throw
-from anfora.frontend.state.classes import has_known_fields, is_of_opaque_package, is_tuple_class
+from anfora.frontend.state.classes import (
+    has_known_fields,
+    is_foreign,
+    is_of_opaque_package,
+    is_tuple_class,
+)
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.numbers import node_of
 from anfora.frontend.state.refusals import constant, refuse, usable
@@ -40,6 +47,7 @@ from anfora.frontend.state.values import (
     Cell,
     Closure,
     Conflict,
+    Host,
     MaybeBound,
     Method,
     Raisable,
@@ -154,10 +162,15 @@ def bound(member: Value, receiver: Value, cls: type) -> Value:
 
 def special_method(value: Value, name: str) -> Value:
     """A bound special method of an instance, or None."""
-    if not is_instance(value):
+    if isinstance(value, Host) and value.unopened is None:
+        member = getattr(value.cls, name, None)
+        is_users = isinstance(member, FunctionType) and not is_foreign(member)
+        if not is_users or is_of_opaque_package(member.__module__ or ""):
+            return None
+    elif not is_instance(value):
         return None
-    member = class_attribute(class_of(value), name)
-    return None if member is UNBOUND else bound(member, value, class_of(value))
+    member = class_attribute(value.cls if isinstance(value, Host) else class_of(value), name)
+    return None if member is UNBOUND else bound(member, value, getattr(value, "cls", type(value)))
 
 
 def get_field(instance: Value, name: str) -> Value:
@@ -235,7 +248,12 @@ intrinsic(super)(lambda owner, receiver, /: Super(owner, receiver))
 
 def set_field(instance: Value, name: str, value: Value) -> None:
     """`instance.name = value`."""
+    if isinstance(instance, Host):
+        host_for(instance).call(setattr, (instance, name, value), gives=NoneType)
+        return None
     cls = class_of(instance)
+    if not getattr(getattr(cls, name, None), "fset", None):
+        array_likes.refuse_attribute(instance, name)
     if isinstance(instance, Array) and name == "shape":
         return reshape_in_place(instance, value)
     if not (isinstance(instance, Cell) and is_instance(instance)):
@@ -369,6 +387,8 @@ def _initialise(cls: type, instance: Cell, /, *args: Value, **kwargs: Value) -> 
 def _copy(x: Value) -> Value:
     if method := special_method(x, "__copy__"):
         return call(method)
+    if isinstance(x, Host):
+        return host_for(x).call(copy.copy, (x,))
     if container_base(class_of(x)):
         refuse(f"copy.copy() of a {class_of(x).__name__} is not supported", "Call its class.")
     if isinstance(x, Cell) and is_instance(x):

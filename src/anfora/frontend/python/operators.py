@@ -14,8 +14,10 @@ import numpy as np
 from anfora.boundary.fields import container_base
 from anfora.frontend.flow.branches import branch
 from anfora.frontend.flow.choices import with_classes, with_options
+from anfora.frontend.flow.fallbacks import host_for
 from anfora.frontend.flow.storage import MOST_FIXED_ITEMS, new_resizable
 from anfora.frontend.numpy.ufuncs import apply_ufunc
+from anfora.frontend.python import array_likes, host_objects
 from anfora.frontend.python.conditions import negated, truth
 from anfora.frontend.python.containers import method_of
 from anfora.frontend.python.identity import is_identical, same_option
@@ -34,6 +36,7 @@ from anfora.frontend.state.values import (
     SETS,
     Array,
     Choice,
+    Host,
     Indexed,
     Mixed,
     Range,
@@ -64,7 +67,15 @@ class Operator:
     """What the operator is on NumPy's values."""
 
     def __call__(self, *operands: Any) -> Any:
-        return getattr(operator, f"__{self.name}__")(*operands)
+        return self.function(*operands)
+
+    @property
+    def function(self) -> Any:
+        return getattr(operator, f"__{self.name}__")
+
+    @property
+    def in_place(self) -> Any:
+        return getattr(operator, f"__i{self.name}__")
 
 
 OPERATORS: dict[type[ast.AST], Operator] = {
@@ -117,11 +128,15 @@ def apply_operator(op: Operator, *operands: Value) -> Value:
 def _apply(op: Operator, *operands: Value) -> Value:
     if (result := _by_methods(op, *operands)) is not NotImplemented:
         return result
+    if (result := array_likes.operate(op.ufunc, operands)) is not NotImplemented:
+        return result
     if dialect := current().frame and current().frame.dialect:
         if (result := dialect.operate(op, operands)) is not NotImplemented:
             return result
     if is_static(operands):
         return evaluate_now(op, *operands)
+    if any(isinstance(value, Host) for value in operands):
+        return host_objects.on_arrays(op.function, partial(_apply, op), operands)
     operands = tuple(map(unwrapped, operands))
     types = [number_type(value) for value in operands]
     if any(isinstance(value, Mixed) for value in operands):
@@ -148,14 +163,14 @@ def _is_sequence(value: Value) -> bool:
 
 def _by_methods(op: Operator, left: Value, *others: Value) -> Value:
     """What the operands' own classes make of the operator, or NotImplemented."""
-    if not any(map(is_instance, (left, *others))):
+    if not any(is_instance(x) or isinstance(x, Host) for x in (left, *others)):
         return NotImplemented
     # Python tries the left operand's method and then the right's reflected one, or the other way
     # round if the right is of a subclass that overrides it.
     turns = [(left, op.name, others)]
     if others and not isinstance(left, Array):
         (right,), name = others, _REFLECTED.get(op.name, f"r{op.name}")
-        first, second = class_of(left), class_of(right)
+        first, second = (x.cls if isinstance(x, Host) else class_of(x) for x in (left, right))
         if op.name in _REFLECTED or first is not second:
             inherited, own = (getattr(cls, f"__{name}__", None) for cls in (first, second))
             goes_first = first is not second and issubclass(second, first) and own is not inherited
@@ -288,11 +303,17 @@ def apply_in_place(op: Operator, target: Value, value: Value) -> Value:
 
 
 def _in_place(op: Operator, target: Value, value: Value) -> Value:
+    if (result := array_likes.operate_in_place(op.ufunc, target, value)) is not NotImplemented:
+        return result
+    if isinstance(target, Array) and isinstance(value, Host):
+        return host_for(value).array_of(value, partial(_in_place, op, target))
     if isinstance(target, Array):
         return apply_ufunc(op.ufunc, (target, value), out=target)
     if method := special_method(target, f"__i{op.name}__"):
         if (result := call(method, value)) is not NotImplemented:
             return result
+    if isinstance(target, Host) and hasattr(target.cls, f"__i{op.name}__"):
+        return host_for(target).call(op.in_place, (target, value))
     if not is_one_of(target, CONTAINERS) or target.cls is tuple:
         return apply_operator(op, target, value)
     if op is ADD and target.cls in (list, deque):

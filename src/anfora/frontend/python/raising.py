@@ -7,9 +7,14 @@ from functools import partial
 from anfora.frontend.flow.choices import with_options
 from anfora.frontend.python.text import nodes_of, with_message
 from anfora.frontend.state.checks import fail, throw
+from anfora.frontend.state.hosting import EXISTING
+from anfora.frontend.state.numbers import node_of
 from anfora.frontend.state.refusals import refuse
+from anfora.frontend.state.trace import current
 from anfora.frontend.state.values import (
     Caught,
+    Choice,
+    Host,
     Number,
     Raisable,
     Text,
@@ -27,6 +32,10 @@ def raise_(error: Value) -> None:
     """`raise error`."""
     if isinstance(error, Caught):
         error.raise_again()
+    if isinstance(error, Raisable) and (host := current().host) and not _can_carry(error):
+        error = host.call(error.cls, error.args, gives=error.cls)
+    if isinstance(error, Host) and issubclass(error.cls, BaseException):
+        fail(Failure(error.cls, (EXISTING,)), [node_of(error.handle)])
     if not isinstance(error, Raisable):
         throw(TypeError, "exceptions must derive from BaseException")
 
@@ -39,6 +48,14 @@ def raise_(error: Value) -> None:
         )
 
     from_argument()
+
+
+def _can_carry(error: Raisable) -> bool:
+    """Whether a check can make the exception. A builtin one may leave out what it only shows."""
+    if any(isinstance(x, Host) for x in error.args):
+        return False
+    plain = (is_static(x) or isinstance(x, (Text, Number, Choice)) for x in error.args)
+    return error.cls.__module__ == "builtins" or all(plain)
 
 
 def _raise_with(cls: type[BaseException], *args: Value) -> None:

@@ -10,14 +10,17 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from anfora.frontend.flow.choices import on_options, with_classes, with_options
+from anfora.frontend.flow.fallbacks import has_need, require_whole
 from anfora.frontend.python.objects import special_method
 from anfora.frontend.state.checks import evaluate_now
+from anfora.frontend.state.experience import Need
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.mixed_numbers import outcomes
 from anfora.frontend.state.numbers import node_of
 from anfora.frontend.state.refusals import constant, refuse
 from anfora.frontend.state.trace import call, contents
 from anfora.frontend.state.values import (
+    Host,
     Mixed,
     Number,
     Text,
@@ -58,6 +61,8 @@ def formatted(value: Value, conversion: str = "", spec: str = "") -> Value:
     if is_real and not spec:  # The repr of a NumPy scalar.
         dtype = value.node.dtype
         return Text("np.{!s}_" if dtype.kind == "b" else f"np.{dtype}({{!s}})", None, (value,))
+    if isinstance(value, Host):
+        refuse(f"compiled code cannot show {describe(value)}")
     if not conversion and (method := special_method(value, "__format__")):
         return formatted(call(method, spec))
     if not spec:
@@ -68,7 +73,14 @@ def formatted(value: Value, conversion: str = "", spec: str = "") -> Value:
         for name in ("__str__", "__repr__")[conversion == "!r" :]:
             if method := special_method(value, name):
                 return formatted(call(method))
-    return Text(f"<{class_of(value).__name__}>", describe(value), ())
+    return _omitted(f"<{class_of(value).__name__}>", describe(value))
+
+
+def _omitted(placeholder: str, what: str) -> Text:
+    """Stands for what compiled code cannot format, unless CPython is to do that after all."""
+    if has_need(Need.WHOLE_TEXTS):
+        refuse(f"compiled code cannot show {what}")
+    return Text(placeholder, what, ())
 
 
 def _listing(value: Value) -> Value:
@@ -85,7 +97,7 @@ def joined(pieces: Iterable[Value]) -> Value:
     def join(*parts: Text) -> Text:
         numbers = tuple(number for part in parts for number in part.numbers)
         if len(numbers) > MOST_REPORTED_VALUES:
-            return Text("...", f"over {MOST_REPORTED_VALUES} run-time numbers", ())
+            return _omitted("...", f"over {MOST_REPORTED_VALUES} run-time numbers")
         omitted = next((part.omitted for part in parts if part.omitted), None)
         return Text("".join(part.template for part in parts), omitted, numbers)
 
@@ -149,7 +161,7 @@ def percent_formatted(template: str, values: Value) -> Value:
         if piece == "%%" or (n % 2 == 0 and "%" not in piece):
             parts.append(_literal(piece[-1] if n % 2 else piece))
         elif n % 2 == 0 or not remaining:
-            return Text("...", "this % format", ())
+            return _omitted("...", "this % format")
         elif is_static(value := remaining.pop(0)):
             parts.append(_literal(evaluate_now(piece.__mod__, (value,))))
         elif piece in ("%s", "%r"):
@@ -158,8 +170,8 @@ def percent_formatted(template: str, values: Value) -> Value:
             number = call(int if piece[-1] in "di" else float, value)
             parts.append(formatted(number, "", piece[1:].replace("i", "d")))
         else:
-            parts.append(Text("...", f"the format {piece}", ()))
-    return Text("...", "this % format", ()) if remaining else simplest_text(joined(parts))
+            parts.append(_omitted("...", f"the format {piece}"))
+    return _omitted("...", "this % format") if remaining else simplest_text(joined(parts))
 
 
 @intrinsic(str.format)
@@ -170,7 +182,7 @@ def _format(template: str, /, *args: Value, **kwargs: Value) -> Value:
     for text, name, spec, conversion in evaluate_now(list, string.Formatter().parse(template)):
         parts.append(_literal(text))
         if name is not None and ("{" in spec or "." in name or "[" in name):
-            parts.append(Text("...", f"the field {name}", ()))
+            parts.append(_omitted("...", f"the field {name}"))
         elif name is not None:
             key = int(name) if name.isdigit() else name or next(automatic)
             value = evaluate_now(operator.getitem, args if isinstance(key, int) else kwargs, key)
@@ -197,6 +209,7 @@ def _print(*values: Value, sep: Value = " ", end: Value = "\n", flush: Value = F
     items = [item for value in values for item in (sep, value)][1:]
 
     def write(text: Text) -> None:
+        require_whole(text)
         if text.omitted:
             refuse(f"compiled code cannot print {text.omitted}", "Print numbers and strings.")
         for part in _fields(text) if any(isinstance(x, Mixed) for x in text.numbers) else [text]:
@@ -219,6 +232,7 @@ def _warn(message: Value, category: Any = UserWarning, stacklevel: Value = 1) ->
         refuse("warnings.warn takes a string and a class of warning in compiled code")
 
     def give(text: Text) -> None:
+        require_whole(text)
         warn(*nodes_of(text), error=Failure.saying(category, text.template))
 
     with_message(formatted(message), give)

@@ -23,7 +23,7 @@ from weakref import WeakKeyDictionary
 
 from anfora.errors import Position
 from anfora.frontend.source.scopes import Definition, FunctionNode
-from anfora.frontend.state.refusals import RefusalError
+from anfora.frontend.state.refusal_error import RefusalError
 from anfora.ir import active_builder
 
 _FUTURE_FLAGS = __future__.annotations.compiler_flag

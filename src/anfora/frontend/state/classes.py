@@ -7,6 +7,7 @@ import dataclasses
 import enum
 import functools
 import inspect
+import logging
 import sys
 from collections import UserDict, UserList
 from collections.abc import ItemsView, KeysView, ValuesView
@@ -28,7 +29,6 @@ from typing import Any
 import numpy as np
 
 from anfora.boundary.fields import ITEMS, container_base, read_field, slot_names
-from anfora.boundary.signature import MISSING
 from anfora.boundary.targets import Transformed
 from anfora.frontend.state.overloads import is_overloaded
 from anfora.ir import Op
@@ -44,6 +44,7 @@ _IMMUTABLE = (
     *(type, UnionType, FunctionType, BuiltinFunctionType, MethodDescriptorType, MEMOISED),
     *(property, functools.cached_property, staticmethod, classmethod, dataclasses.Field),
     *(np.dtype, np.finfo, np.iinfo, np.ufunc, type(np.sum), Transformed, Op, WrapperDescriptorType),
+    logging.Logger,
 )
 _IMMUTABLE_EXACTLY = (inspect.Signature, inspect.Parameter)
 _PLAIN_IN_STDLIB = (
@@ -51,13 +52,22 @@ _PLAIN_IN_STDLIB = (
     *(contextlib.suppress, contextlib.closing, contextlib.nullcontext),
     *(contextlib._GeneratorContextManager, functools.partialmethod, functools.singledispatchmethod),
 )
-_OPAQUE_PACKAGES = {"numpy", "scipy", "jax", *sys.stdlib_module_names}
+_OPAQUE_PACKAGES = {
+    *("numpy", "scipy", "jax", "numba", "pandas", "matplotlib", "tqdm"),
+    *sys.stdlib_module_names,
+}
+"""Their objects are not taken for just their attributes."""
+_FOREIGN_PACKAGES = {
+    *("numpy", "scipy", "pandas", "xarray", "jax", "torch", "sympy", "matplotlib", "tqdm"),
+    *("random", "logging", "warnings", "re", "json", "pickle", "os", "pathlib", "importlib"),
+    *("threading", "queue", "subprocess", "fractions", "decimal", "datetime"),
+}
 _HEAP_TYPE = 1 << 9
 
 
 def is_immutable(value: Any) -> bool:
     """Whether an object is taken to have no contents that change, and so can be a constant."""
-    is_marker = value is MISSING or value is NotImplemented
+    is_marker = type(value) is object or value is NotImplemented
     if isinstance(value, _IMMUTABLE) or is_marker or type(value) in SUBSCRIPTS or is_handle(value):
         return True
     if type(value) in _IMMUTABLE_EXACTLY:
@@ -66,13 +76,22 @@ def is_immutable(value: Any) -> bool:
         return True
     if is_numba_constant(value) or is_overloaded(value):
         return True
-    is_cython = type(value).__name__ == "cython_function_or_method"  # Each version has its class.
-    return is_cython or (callable(value) and is_stood_in_for(value))
+    return is_cython_function(value) or (callable(value) and is_stood_in_for(value))
+
+
+def is_cython_function(value: Any) -> bool:
+    """Each version of Cython has classes of its own for these."""
+    return type(value).__name__ in ("cython_function_or_method", "fused_cython_function")
 
 
 def is_of_opaque_package(module: str) -> bool:
     """Whether a module's code leans on internals, and knows nothing of the user's objects."""
     return module.partition(".")[0] in _OPAQUE_PACKAGES
+
+
+def is_foreign(function: FunctionType) -> bool:
+    """Whether a function's source leans on internals so much that only the library's will do."""
+    return str(function.__globals__.get("__name__")).partition(".")[0] in _FOREIGN_PACKAGES
 
 
 def overrides(cls: type, name: str) -> bool:
@@ -139,7 +158,8 @@ def _attributes(value: Any) -> dict[str, Any]:
 
 def attributes_of(value: Any) -> dict[str, Any] | None:
     """A plain object's attributes. None for anything else."""
-    return _attributes(value) if is_plain_class(type(value)) else None
+    is_plain = is_plain_class(type(value)) and not is_cython_function(value)
+    return _attributes(value) if is_plain else None
 
 
 def fields_of(value: Any) -> dict[str, Any] | None:

@@ -61,6 +61,8 @@ from anfora.frontend.state.values import (
     Closure,
     Conflict,
     Derivative,
+    Escaped,
+    Host,
     MaybeBound,
     Method,
     Mixed,
@@ -184,6 +186,8 @@ def split(value: Value) -> tuple[tuple[Any, ...], Sequence[Value]] | None:
         return (Derivative, value.argnums, value.has_aux, value.with_value), (value.function,)
     if isinstance(value, Text):
         return (Text, value.template, value.omitted), (value.numbers,)
+    if isinstance(value, Host):
+        return (Host, value.cls, value.unopened, value.is_varied), (value.handle,)
     if isinstance(value, Super):
         return (Super, value.owner), (value.receiver,)
     if isinstance(value, (Method, Range)):
@@ -281,6 +285,10 @@ class Unifier:
 
     def form(self, values: Sequence[Value]) -> Form:
         """The form of one value from each path. A conflict is noted in `conflicts`, not raised."""
+        if any(type(x) is Cell and type(x.value) is Escaped for x in values):
+            values = [
+                x.value.host if type(getattr(x, "value", None)) is Escaped else x for x in values
+            ]
         used = [value for value in values if value is not UNUSED]
         if not used:
             return Same(UNUSED)
@@ -288,7 +296,10 @@ class Unifier:
         if conflict := next((value for value in used if isinstance(value, Conflict)), None):
             is_opaque = all(isinstance(x, Conflict) and x.is_opaque for x in used)
             if not is_opaque:
-                self.conflicts.append(conflict := replace(conflict, is_opaque=False))
+                conflict = Conflict(
+                    conflict.cause, conflict.advice, conflict.position, conflict.blame
+                )
+                self.conflicts.append(conflict)
             return Same(conflict)
         if self._lasts(first) and all(identity(value) == identity(first) for value in used[1:]):
             return Same(first)

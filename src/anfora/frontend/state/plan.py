@@ -11,7 +11,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from anfora.frontend.state.refusals import Concession, RefusalError, Storage
+from anfora.frontend.state.refusal_error import RefusalError
+from anfora.frontend.state.refusals import Concession, Storage
 from anfora.frontend.state.values import Site, Value
 from anfora.ir import Node
 

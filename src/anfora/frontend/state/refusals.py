@@ -7,7 +7,7 @@ from dataclasses import field
 from typing import Any, NoReturn
 
 from anfora.analysis.aliases import base_of
-from anfora.errors import CompileError, Position
+from anfora.frontend.state.refusal_error import RefusalError
 from anfora.frontend.state.values import (
     Cell,
     Choice,
@@ -49,20 +49,6 @@ class Concession:
 def storage_for(*cells: Cell, is_resizable: bool, rows: Sequence[Value] = ()) -> set[Storage]:
     """The blame that asks for these cells to live in memory."""
     return {Storage(site, is_resizable, rows) for cell in cells for site in cell.sites}
-
-
-class RefusalError(CompileError):
-    """A refusal that may go away if the plan grants some of its `blame`.
-
-    That holds `Storage`s, `Concession`s and nodes. An integer input asks to be a constant, a table
-    to be of fixed length, and a loop's parameter for the loop to be peeled or unrolled.
-    """
-
-    def __init__(
-        self, cause: str, position: Position | None, advice: str, blame: Iterable[Any] = ()
-    ) -> None:
-        super().__init__(cause, position, advice)
-        self.blame = set(blame)
 
 
 def refuse(cause: str, advice: str = "", blame: Iterable[Any] = ()) -> NoReturn:

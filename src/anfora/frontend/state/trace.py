@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
 from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,6 +16,7 @@ from anfora.frontend.state import size_limits
 from anfora.frontend.state.checks import DeadEndError
 from anfora.frontend.state.classes import has_lifetime_hooks
 from anfora.frontend.state.entry_graph import EntryGraph
+from anfora.frontend.state.hosting import Hosting
 from anfora.frontend.state.outside import Outside
 from anfora.frontend.state.plan import Plan
 from anfora.frontend.state.refusals import refuse, storage_for, usable
@@ -42,6 +44,10 @@ class Usage:
     """What the code was seen to use, which the finished translation must allow for."""
 
     uses_mpi: bool = False
+    has_traps: bool = False
+    has_host_ops: bool = False
+    skips_contexts: bool = False
+    """Whether a context such as `np.errstate` is left out, as it means nothing to compiled code."""
     comparisons: set[Position] = field(default_factory=set)
     """The positions of the comparisons in the user's own code, for the zero-derivative warning."""
     cached_calls: dict[Any, Position | None] = field(default_factory=dict)
@@ -68,6 +74,10 @@ class Trace:
         self.plan, self.entry, self.outside = plan, entry, outside
         self.call, self.settle = call, settle
         self.usage = Usage()
+        self.hosting: Hosting | None = None
+        """None if the translation is strict. Ask `host` for it."""
+        self.discarded: tuple[Site, Value] = None, None
+        """The site and the callee of the last call whose result a statement throws away."""
         self.clock = itertools.count()
         """Orders the births of cells and the starts of regions."""
         self.site: Site = None
@@ -92,6 +102,7 @@ class Trace:
         """For each enclosing loop, what it carried last time. See Note [Loop carries]."""
         self.derivatives: int = 0
         """How many derivatives the present code lies within."""
+        self.derivative_regions = 0
         self.steps = 0
         """How many expressions have been interpreted, as a measure of the code's size."""
         self.unrolled_trips = 1
@@ -100,6 +111,8 @@ class Trace:
         """The records that `noting_writes` is keeping."""
         self.may_be_same: set[Array] = set()
         """Arrays that in NumPy may be one object, so that `shape` must not be assigned to them."""
+        self.new_array_likes: dict[Node | None, Any] = {}
+        """The handles of pandas objects that are known to be new, with the syntax of each."""
         self.memos: dict[Site, Value] = {}
         """The dicts in which one call keeps the results of cached functions."""
         self.is_in_cached_body = False
@@ -125,6 +138,20 @@ class Trace:
             del self.first_writes[graph]
 
     @property
+    def host(self) -> Hosting | None:
+        """The way to CPython, if the present code may take it.
+
+        Code that leans on internals may not: if it cannot be compiled whole, it runs there whole.
+        """
+        own = next((x for x in reversed(self.activations) if not x.is_library), None)
+        return None if self.is_in_cached_body or (own and own.is_opaque) else self.hosting
+
+    @property
+    def is_in_derivative(self) -> bool:
+        """Unlike `derivatives`, this holds within a custom rule too."""
+        return self.derivative_regions > 0
+
+    @property
     def is_in_library(self) -> bool:
         """Whether the innermost function being interpreted is the library's."""
         return bool(self.activations and self.activations[-1].is_library)
@@ -140,6 +167,14 @@ class Trace:
 def call(callee: Value, /, *args: Value, **kwargs: Value) -> Value:
     """Interpret a call of any abstract value."""
     return current().call(callee, args, kwargs)
+
+
+def written_callee() -> str | None:
+    """The name by which the user's code makes the present call, such as `sp.special.struve`."""
+    trace = current()
+    syntax = trace.site[1] if isinstance(trace.site, tuple) and not trace.is_in_library else None
+    name = ast.unparse(syntax.func) if isinstance(syntax, ast.Call) else ""
+    return name if name.replace(".", "").isidentifier() else None
 
 
 def new_cell(value: Value, cls: type | None = None, name: str = "", **facts: Any) -> Cell:

@@ -11,13 +11,15 @@ from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field, replace
 from types import GeneratorType
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from anfora.errors import Position
-from anfora.ir import Constant, Node
+from anfora.frontend.state.refusal_error import RefusalError
+from anfora.ir import Constant, Node, active_builder
 from anfora.ir.types import BOOL, COMPLEX, DTYPES, FLOAT, INT, DType
+from anfora.library.core.by_name import real_class
 from anfora.support.frozen import frozen
 
 if TYPE_CHECKING:
@@ -257,6 +259,33 @@ class Conflict(Abstract):
 
 
 @frozen
+class Host(Abstract):
+    """A Python object that only CPython works on. Compiled code passes its handle around."""
+
+    cls: type
+    unopened: Site
+    """The input that it is, if that could be described after all. Otherwise None."""
+    is_varied: bool
+    """Whether it lies within an argument that is being differentiated."""
+    handle: Value
+    """A Python int: see `boundary/host_state.py`."""
+
+
+@frozen
+class Escaped(Conflict):
+    """What a cell holds once a host op has changed or kept its copy, which `host` now is."""
+
+    host: Host | None = None
+
+
+@frozen
+class Opening:
+    """Blame that asks for an input to be described, now that the code has touched it."""
+
+    site: Site
+
+
+@frozen
 class Text(Abstract):
     """A string that `str.format` makes of run-time numbers, to raise, print or return."""
 
@@ -280,6 +309,8 @@ class Caught(Abstract):
 
     cls: type[BaseException]
     raise_again: Callable[[], None]
+    on_host: Callable[[], Value]
+    """Gives the exception as a host value."""
 
 
 def number(node: Node, *, is_python: bool) -> Value:
@@ -362,8 +393,19 @@ def is_resizable(value: Value) -> bool:
     return is_stored(value) and value.value.kind.root.is_resizable
 
 
+def refuse_host(value: Host) -> NoReturn:
+    blame = [Opening(value.unopened)] * (value.unopened is not None)
+    cause = f"{describe(value)} is not supported here"
+    raise RefusalError(cause, active_builder().position, "", blame)
+
+
 def class_of(value: Value) -> type:
-    """What `type(value)` would be in Python, for a value that is neither a choice nor mixed."""
+    """What `type(value)` would be in Python, for a value that is neither a choice nor mixed.
+
+    Code that asks this of a host value has no case for one, so that is refused.
+    """
+    if isinstance(value, Host):
+        refuse_host(value)
     if isinstance(value, Number):
         return PYTHON_CLASSES[value.node.dtype] if value.is_python else value.node.dtype.type
     if isinstance(value, (Cell, Raisable, Caught)) and value.cls is not None:
@@ -393,6 +435,10 @@ def describe(value: Value) -> str:
     if isinstance(value, (Choice, Mixed)):
         shown = [*map(describe, value.options[:3]), *["another"] * (len(value.options) > 3)]
         return " or ".join(shown)
+    if isinstance(value, Host):
+        return f"an object of class {value.cls.__name__}"
+    if isinstance(value, Cell) and (real := real_class(value.cls)):
+        return f"an object of class {real.__name__}"
     if isinstance(value, Indexed):
         return "a view of a dict"
     items = value.value if isinstance(value, Cell) else value

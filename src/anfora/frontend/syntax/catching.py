@@ -33,9 +33,11 @@ from anfora.errors import Position
 from anfora.frontend.flow.branches import IsLive, branch, subject_of
 from anfora.frontend.state.checks import DeadEndError, Limit
 from anfora.frontend.state.forms import Unifier, instantiate, nodes_on
+from anfora.frontend.state.hosting import EXISTING, Conduct
 from anfora.frontend.state.refusals import refuse, storage_for
 from anfora.frontend.state.trace import Region, commit, current
-from anfora.frontend.state.values import UNUSED, Caught, Cell, Conflict, python_number
+from anfora.frontend.state.values import UNUSED, Caught, Cell, Conflict, Host, Value, python_number
+from anfora.frontend.state.values import number as number_of
 from anfora.frontend.syntax.early_exits import EarlyExits
 from anfora.ir import Apply, Builder, Failure, Graph, Node, active_builder, constant_of
 from anfora.ops.control import FIXED_RESULTS, check, graphs_run_by
@@ -220,4 +222,21 @@ def _caught(raises: Sequence[_Raise]) -> Caught:
                 check(is_other, *raised.operands, error=raised.error)
         raise DeadEndError
 
-    return Caught(raises[0].error.kind, raise_again)
+    def on_host(n: int = 0) -> Value:
+        def made() -> Value:
+            if (host := current().host) is None:
+                refuse("only the class of a caught exception is known in compiled code")
+            error, operands = (
+                raises[n].error,
+                (number_of(x, is_python=False) for x in raises[n].operands),
+            )
+            if EXISTING in error.arguments[:1]:
+                return Host(error.kind, None, False, python_number(raises[n].operands[0]))
+            return host.call(
+                error.exception, [tuple(operands)], conduct=Conduct.PURE, gives=error.kind
+            )
+
+        is_it = n + 1 == len(raises) or python_number(raises[n].condition)
+        return branch(is_it, made, partial(on_host, n + 1))
+
+    return Caught(raises[0].error.kind, raise_again, on_host)

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import ast
 import itertools
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from types import NoneType
 from typing import Any
 
 from anfora.frontend.flow.branches import branch, nothing
 from anfora.frontend.flow.choices import with_options
+from anfora.frontend.flow.fallbacks import has_need, host_for, left_to_host, or_on_host, unless_cold
 from anfora.frontend.flow.loops import LoopControl
 from anfora.frontend.numpy.indexing import get_subscript, set_subscript
-from anfora.frontend.python import containers
+from anfora.frontend.python import array_likes, containers, host_objects
 from anfora.frontend.python.attributes import get_attribute
 from anfora.frontend.python.conditions import negated, truth
 from anfora.frontend.python.container_subclasses import as_plain_mapping
@@ -26,6 +29,8 @@ from anfora.frontend.python.text import formatted, joined, simplest_text
 from anfora.frontend.source.scopes import FunctionNode, assigned, names_in_closures
 from anfora.frontend.state import size_limits
 from anfora.frontend.state.checks import throw
+from anfora.frontend.state.experience import Need
+from anfora.frontend.state.hosting import join_fields
 from anfora.frontend.state.refusals import constant, refuse, usable
 from anfora.frontend.state.trace import call, contents, current, new_list
 from anfora.frontend.state.values import (
@@ -36,6 +41,7 @@ from anfora.frontend.state.values import (
     Cell,
     Choice,
     Closure,
+    Host,
     Number,
     Value,
     describe,
@@ -43,6 +49,7 @@ from anfora.frontend.state.values import (
     is_resizable,
 )
 from anfora.frontend.syntax.frames import Frame
+from anfora.frontend.syntax.private_copies import adopt_target
 from anfora.ir import active_builder
 from anfora.library.core.registry import SUBSCRIPTS
 from anfora.library.python import sequences
@@ -68,9 +75,11 @@ def get_item(value: Value, key: Value) -> Value:
     if isinstance(value, Choice) or (isinstance(key, Choice) and not is_resizable(value)):
         return with_options([value, key], get_item)
     if isinstance(value, Array):
-        return get_subscript(value, key)
+        return get_subscript(value, array_likes.as_plain(key, value))
     if method := special_method(value, "__getitem__"):
         return call(method, key)
+    if isinstance(value, Host):
+        return host_objects.read_item(operator.getitem, value, key)
     if function := SUBSCRIPTS.get(type(value)):
         return call(function, value, key)
     return containers.get_item(value, key)
@@ -83,11 +92,21 @@ def set_item(target: Value, key: Value, value: Value) -> None:
     if isinstance(target, Choice) or (isinstance(key, Choice) and isinstance(target, Array)):
         with_options([target, key], lambda container, at: set_item(container, at, value))
     elif isinstance(target, Array):
-        with_options([value], partial(set_subscript, target, key))
+        with_options([value], partial(_set_subscript, target, key))
     elif method := special_method(target, "__setitem__"):
         call(method, key, value)
+    elif isinstance(target, Host):
+        host_for(target).call(operator.setitem, (target, key, value), gives=NoneType)
     else:
         containers.set_item(target, key, value)
+
+
+def _set_subscript(array: Array, key: Value, value: Value) -> None:
+    key, value = array_likes.as_plain((key, value), array)
+    if isinstance(value, Host):
+        host_for(value).array_of(value, partial(set_subscript, array, key))
+    else:
+        set_subscript(array, key, value)
 
 
 def set_attribute(target: Value, name: str, value: Value) -> None:
@@ -99,6 +118,8 @@ class Evaluator:
 
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
+        self.discarded: ast.expr | None = None
+        """The last expression whose value a statement has thrown away."""
 
     def __call__(self, node: ast.expr | None) -> Value:
         if node is None:
@@ -108,10 +129,11 @@ class Evaluator:
         size_limits.NESTED_EXPRESSIONS.enforce(trace.depth)
         trace.depth += 1
         try:
-            value = usable(getattr(self, f"_{type(node).__name__}", refuse_syntax)(node))
+            value = getattr(self, f"_{type(node).__name__}", refuse_syntax)(node)
+            value = left_to_host(value) if type(value) is Cell else value
             if self.frame.dialect and isinstance(node, (ast.List, ast.Dict, ast.DictComp)):
-                return self.frame.dialect.display(value)
-            return value
+                return self.frame.dialect.display(usable(value))
+            return usable(value)
         finally:
             trace.depth -= 1
 
@@ -121,7 +143,7 @@ class Evaluator:
             return self._short_circuit(node, node.values, self.condition)  # type: ignore[no-any-return]
         value = self(node)
         self.frame.locate(node)
-        return truth(value)
+        return self.apply(truth, bool, value)  # type: ignore[no-any-return]
 
     def _operands(self, node: ast.expr, *operands: ast.expr | None) -> list[Value]:
         """Evaluate the operands of `node`, then make `node` the present site again."""
@@ -129,6 +151,18 @@ class Evaluator:
         values = [self.__call__(operand) for operand in operands]
         self.frame.locate(node)
         return values
+
+    def apply(self, compiled: Callable[..., Value], real: Value, *operands: Value) -> Value:
+        """`compiled(*operands)`. If the user's code is refused there, `real` runs in CPython."""
+        if self.frame.definition.is_library or self.frame.dialect:
+            return compiled(*operands)
+        return or_on_host(partial(compiled, *operands), real, operands)
+
+    def arm(self, syntax: object, run: Callable[[], Value]) -> Callable[[], Value]:
+        """`run`, which interprets an arm of a run-time branch, but a trap if that is refused."""
+        if self.frame.definition.is_library:
+            return run
+        return partial(unless_cold, (current().site, syntax), run)
 
     # Assignment
 
@@ -138,12 +172,12 @@ class Evaluator:
         if isinstance(target, ast.Name):
             self.frame.write(target.id, value)
         elif isinstance(target, ast.Subscript):
+            adopt_target(self.frame, target, value)
             container, key = self._operands(target, target.value, target.slice)
-            set_item(container, key, value)
+            self.apply(set_item, operator.setitem, container, key, value)
         elif isinstance(target, ast.Attribute):
-            set_attribute(
-                self._operands(target, target.value)[0], self.frame.mangled(target.attr), value
-            )
+            (owner,) = self._operands(target, target.value)
+            self.apply(set_attribute, setattr, owner, self.frame.mangled(target.attr), value)
         elif isinstance(target, (ast.Tuple, ast.List)):
             stars = (n for n, part in enumerate(target.elts) if isinstance(part, ast.Starred))
             items = unpack(value, len(target.elts), next(stars, None))
@@ -185,7 +219,7 @@ class Evaluator:
     def _Set(self, node: ast.Set) -> Value:
         items = tuple(self._spread(node.elts))
         self.frame.locate(node)
-        return call(set, items)
+        return self.apply(partial(call, set), set, items)
 
     def _spread(self, nodes: Sequence[ast.expr]) -> list[Value]:
         """The items of a display or of a call's arguments, with the starred ones unpacked."""
@@ -212,25 +246,29 @@ class Evaluator:
         return slice(self(node.lower), self(node.upper), self(node.step))
 
     def _JoinedStr(self, node: ast.JoinedStr) -> Value:
-        return simplest_text(joined([formatted(*self._formatted(part)) for part in node.values]))
+        fields = [x for part in node.values for x in self._formatted(part)]
+        self.frame.locate(node)
+        return self.apply(_joined_fields, join_fields, *fields)
 
-    def _formatted(self, node: ast.expr) -> tuple[Value, str, str]:
+    def _formatted(self, node: ast.expr) -> tuple[Value, str, Value]:
         if not isinstance(node, ast.FormattedValue):
             return self(node), "", ""
         conversion = f"!{chr(node.conversion)}" if node.conversion > 0 else ""
-        return self(node.value), conversion, constant(self(node.format_spec), "a format") or ""
+        return self(node.value), conversion, self(node.format_spec) or ""
 
     # Operators
 
     def _BinOp(self, node: ast.BinOp) -> Value:
-        return apply_operator(
-            OPERATORS[type(node.op)], *self._operands(node, node.left, node.right)
-        )
+        return self._operate(node.op, *self._operands(node, node.left, node.right))
+
+    def _operate(self, syntax: ast.AST, *operands: Value) -> Value:
+        op = OPERATORS[type(syntax)]
+        return self.apply(partial(apply_operator, op), op.function, *operands)
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Value:
         if isinstance(node.op, ast.Not):
             return negated(self.condition(node.operand))
-        return apply_operator(OPERATORS[type(node.op)], *self._operands(node, node.operand))
+        return self._operate(node.op, *self._operands(node, node.operand))
 
     def _BoolOp(self, node: ast.BoolOp) -> Value:
         return self._short_circuit(node, node.values, self)
@@ -250,25 +288,38 @@ class Evaluator:
             (right,) = self._operands(node, node.comparators[n])
             if not self.frame.definition.is_library and (position := active_builder().position):
                 current().usage.comparisons.add(position)
-            result = _compare(node.ops[n], left, right)
+            result = self._compare(node.ops[n], left, right)
             if n + 1 == len(node.ops):
                 return result
             return branch(truth(result), lambda: rest(right, n + 1), lambda: result)
 
         return rest(self(node.left), 0)
 
+    def _compare(self, op: ast.cmpop, left: Value, right: Value) -> Value:
+        if isinstance(op, (ast.Is, ast.IsNot)):
+            result = is_identical(left, right)
+        elif isinstance(op, (ast.In, ast.NotIn)):
+            result = self.apply(contains, operator.contains, right, left)
+        else:
+            return self._operate(op, left, right)
+        return negated(result) if isinstance(op, (ast.IsNot, ast.NotIn)) else result
+
     def _IfExp(self, node: ast.IfExp) -> Value:
         condition = self.condition(node.test)
         self.frame.locate(node)
-        return branch(condition, lambda: self(node.body), lambda: self(node.orelse))
+        arms = [partial(self.__call__, arm) for arm in (node.body, node.orelse)]
+        if not isinstance(condition, bool):
+            arms = [self.arm(n, arm) for n, arm in enumerate(arms)]  # type: ignore[misc]
+        return branch(condition, arms[0], arms[1])
 
     # Attributes, subscripts and calls
 
     def _Attribute(self, node: ast.Attribute) -> Value:
-        return get_attribute(self._operands(node, node.value)[0], self.frame.mangled(node.attr))
+        (value,) = self._operands(node, node.value)
+        return self.apply(get_attribute, getattr, value, self.frame.mangled(node.attr))
 
     def _Subscript(self, node: ast.Subscript) -> Value:
-        return get_item(*self._operands(node, node.value, node.slice))
+        return self.apply(get_item, operator.getitem, *self._operands(node, node.value, node.slice))
 
     def _Call(self, node: ast.Call) -> Value:
         callee = self(node.func)
@@ -291,7 +342,12 @@ class Evaluator:
         self.frame.locate(node)
         if callee is super and not args:
             args = list(self.frame.class_and_receiver())
-        return (self.frame.dialect or current()).call(callee, args, kwargs)
+        trace = current()
+        if self.frame.definition.is_library or self.frame.dialect:
+            return (self.frame.dialect or trace).call(callee, args, kwargs)
+        if node is self.discarded:
+            trace.discarded = trace.site, callee
+        return or_on_host(partial(trace.call, callee, args, kwargs), callee, args, kwargs)
 
     def _Lambda(self, node: FunctionNode) -> Value:
         frame = self.frame
@@ -312,7 +368,9 @@ class Evaluator:
         return call(list, self._GeneratorExp(node))
 
     def _SetComp(self, node: ast.SetComp) -> Value:
-        return call(set, self._GeneratorExp(node))
+        items = self._GeneratorExp(node)
+        is_real = has_need(Need.REAL_SETS)
+        return self.apply(partial(call, set), set, call(list, items) if is_real else items)
 
     def _DictComp(self, node: ast.DictComp) -> Value:
         pairs = self._generator(node, lambda inner: (inner(node.key), inner(node.value)))
@@ -358,17 +416,17 @@ class Evaluator:
         return new_iterator(run, is_long=is_long(outermost))
 
 
-def _compare(op: ast.cmpop, left: Value, right: Value) -> Value:
-    if isinstance(op, (ast.Is, ast.IsNot)):
-        result = is_identical(left, right)
-    elif isinstance(op, (ast.In, ast.NotIn)):
-        result = contains(right, left)
-    else:
-        return apply_operator(OPERATORS[type(op)], left, right)
-    return negated(result) if isinstance(op, (ast.IsNot, ast.NotIn)) else result
+def _joined_fields(*fields: Value) -> Value:
+    """An f-string, from a value, a conversion and a format for each of its parts."""
+    triples = zip(fields[::3], fields[1::3], fields[2::3], strict=True)
+    return simplest_text(
+        joined([formatted(x, how, constant(spec, "a format")) for x, how, spec in triples])
+    )
 
 
 def _mapping(value: Value) -> dict[str, Value]:
+    if isinstance(value, Host):
+        value = host_for(value).call(dict, (value,))
     if not is_one_of(value := as_plain_mapping(value), MAPPINGS):
         refuse(f"`**` needs a dict, not {describe(value)}")
     return contents(value)  # type: ignore[no-any-return]

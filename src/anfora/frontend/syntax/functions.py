@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from types import FunctionType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from anfora.errors import Position
 from anfora.frontend.flow.carriers import Carriers
@@ -21,8 +21,10 @@ from anfora.frontend.source.locate import definition_of, is_library
 from anfora.frontend.source.scopes import Definition
 from anfora.frontend.state import size_limits
 from anfora.frontend.state.checks import DeadEndError, throw
+from anfora.frontend.state.classes import is_of_opaque_package
 from anfora.frontend.state.forms import Form, Unifier, instantiate, key_of_forms, nodes_on, slots
-from anfora.frontend.state.refusals import RefusalError, refuse, usable
+from anfora.frontend.state.refusal_error import RefusalError
+from anfora.frontend.state.refusals import refuse, usable
 from anfora.frontend.state.trace import Region, contents, current, new_container
 from anfora.frontend.state.values import (
     UNBOUND,
@@ -57,6 +59,14 @@ class _Activation:
     @property
     def is_library(self) -> bool:
         return bool(self.function.definition.is_library)
+
+    @property
+    def globals(self) -> dict[str, Any]:
+        return self.function.namespace.function.__globals__  # type: ignore[no-any-return]
+
+    @property
+    def is_opaque(self) -> bool:
+        return is_of_opaque_package(str(self.globals.get("__name__")))
 
 
 @dataclass

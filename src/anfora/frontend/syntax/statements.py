@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import importlib
+import operator
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,11 +17,12 @@ from functools import cache, partial
 from typing import Any
 
 from anfora.frontend.flow.branches import IsLive, always_live, branch, nothing
-from anfora.frontend.flow.choices import with_options
+from anfora.frontend.flow.choices import on_options
 from anfora.frontend.flow.loops import LoopControl, repeat
 from anfora.frontend.python.attributes import get_attribute
 from anfora.frontend.python.conditions import either, negated, truth
 from anfora.frontend.python.containers import delete_item
+from anfora.frontend.python.host_objects import enter_on_host, leave_on_host
 from anfora.frontend.python.iteration import Body, for_each
 from anfora.frontend.python.objects import special_method
 from anfora.frontend.python.operators import OPERATORS, apply_in_place
@@ -36,6 +38,8 @@ from anfora.frontend.state.values import (
     Array,
     Caught,
     Cell,
+    Host,
+    Method,
     Number,
     Raisable,
     Value,
@@ -52,6 +56,7 @@ from anfora.frontend.syntax.expressions import (
 from anfora.frontend.syntax.frames import Frame
 from anfora.frontend.syntax.generator_managers import is_generator_manager, run_managed
 from anfora.frontend.syntax.match_statement import all_hold, matches
+from anfora.frontend.syntax.private_copies import adopt_target
 from anfora.ops.control import UNBOUNDED
 from anfora.support.frozen import frozen
 
@@ -157,8 +162,10 @@ class Executor:
             arms[leaves[0]] = arms[leaves[0]] + rest
         self._frame.locate(node)
         last = rest[-1] if takes_rest else node
-        if_true, if_false = (partial(self._block, arm) for arm in arms)
-        branch(condition, if_true, if_false, partial(self._live_after, last))
+        runs: list[Action] = [partial(self._block, arm) for arm in arms]
+        if not isinstance(condition, bool):
+            runs = [self._evaluate.arm(n, run) for n, run in enumerate(runs)]
+        branch(condition, runs[0], runs[1], partial(self._live_after, last))
         return takes_rest
 
     def _Match(self, node: ast.Match) -> None:
@@ -209,7 +216,7 @@ class Executor:
                 self._frame.write(node.name, error)
             self._handled.append(error)
             try:
-                self._block(node.body)
+                self._evaluate.arm(node, partial(self._block, node.body))()
             finally:
                 self._handled.pop()
             if node.name:
@@ -273,6 +280,8 @@ class Executor:
             self._refuse_yield_in(node)
             run_managed(manager, enter_with, [*self._exit_flags(), self._result])
             return
+        if isinstance(manager, Host):
+            enter, leave = (Method(x, manager) for x in (enter_on_host, leave_on_host))
         if not (enter and leave):
             refuse(f"`with` is not supported for {describe(manager)}", "Use `try` and `finally`.")
         entered = call(enter)
@@ -358,6 +367,7 @@ class Executor:
 
     def _Expr(self, node: ast.Expr) -> None:
         if not (self._consumer and isinstance(node.value, (ast.Yield, ast.YieldFrom))):
+            self._evaluate.discarded = node.value
             self._evaluate(node.value)
             return
         body, control = self._consumer.body, self._consumer.control
@@ -406,23 +416,29 @@ class Executor:
             old, store = evaluate(target), partial(self._frame.write, target.id)
         elif isinstance(target, ast.Attribute):
             owner, name = evaluate(target.value), self._frame.mangled(target.attr)
-            old, store = get_attribute(owner, name), partial(set_attribute, owner, name)
+            self._frame.locate(target)
+            old = evaluate.apply(get_attribute, getattr, owner, name)
+            store = partial(evaluate.apply, set_attribute, setattr, owner, name)
         else:
             owner, key = evaluate(target.value), evaluate(target.slice)
             self._frame.locate(target)
-            old, store = get_item(owner, key), partial(set_item, owner, key)
+            old = evaluate.apply(get_item, operator.getitem, owner, key)
+            store = partial(evaluate.apply, set_item, operator.setitem, owner, key)
         value = evaluate(node.value)
         self._frame.locate(node)
-        store(apply_in_place(OPERATORS[type(node.op)], old, value))
+        if isinstance(target, ast.Name) and adopt_target(self._frame, target, value):
+            old = self._frame.read(target.id)
+        op = OPERATORS[type(node.op)]
+        store(evaluate.apply(partial(apply_in_place, op), op.in_place, old, value))
 
     def _Delete(self, node: ast.Delete) -> None:
         for target in node.targets:
             if isinstance(target, ast.Subscript):
-                with_options(
-                    [self._evaluate(x) for x in (target.value, target.slice)], _delete_item
-                )
+                operands = [self._evaluate(x) for x in (target.value, target.slice)]
+                self._evaluate.apply(_delete_item, operator.delitem, *operands)
             elif isinstance(target, ast.Attribute):
-                call(delattr, self._evaluate(target.value), self._frame.mangled(target.attr))
+                operands = [self._evaluate(target.value), self._frame.mangled(target.attr)]
+                self._evaluate.apply(partial(call, delattr), delattr, *operands)
             elif not isinstance(target, ast.Name):
                 refuse_syntax(node)
             else:
@@ -457,6 +473,7 @@ class Executor:
 _EXITS = (ast.Return, ast.Break, ast.Continue)
 
 
+@on_options
 def _delete_item(container: Value, key: Value) -> None:
     if method := special_method(container, "__delitem__"):
         call(method, key)

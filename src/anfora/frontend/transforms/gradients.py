@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from anfora.boundary.targets import Gradient
@@ -24,12 +25,21 @@ from anfora.frontend.state.values import (
     Choice,
     Conflict,
     Derivative,
+    Host,
+    Opening,
     Value,
     describe,
     is_integer,
     number_type,
 )
-from anfora.frontend.transforms.trees import dtype_kind, flattened, leaf_nodes, nodes_like, rebuilt
+from anfora.frontend.transforms.trees import (
+    dtype_kind,
+    fixed_leaves,
+    flattened,
+    leaf_nodes,
+    nodes_like,
+    rebuilt,
+)
 from anfora.ir import Graph, Node, active_builder
 from anfora.ir.types import FLOAT, Type
 from anfora.library.core import derivative_intrinsics as library
@@ -47,10 +57,12 @@ def derivatives_changed_by(change: int) -> Iterator[None]:
     """Within the block, add `change` to the count of the derivatives that enclose the code."""
     trace = current()
     trace.derivatives += change
+    trace.derivative_regions += change > 0
     try:
         yield
     finally:
         trace.derivatives -= change
+        trace.derivative_regions -= change > 0
 
 
 def enclosed(
@@ -64,6 +76,8 @@ def enclosed(
     Its results are `outputs_of` the call's value, then whatever else leaves it. `apply` takes the
     region, its arguments and the number of outputs. Gives the value, and the op's own results.
     """
+    if unopened := [x.unopened for x in fixed_leaves(primals) if getattr(x, "unopened", None)]:
+        refuse("this argument is too large to differentiate", blame=map(Opening, unopened))
     point, site, region = leaf_nodes(primals, loads=False), current().site, Region("function")
     value, outputs = None, [node_of(0.0)]
     with region:
@@ -73,7 +87,7 @@ def enclosed(
             primals,
             parameters,
             site,
-            other=lambda leaf, _: leaf,
+            other=lambda leaf, _: replace(leaf, is_varied=True) if isinstance(leaf, Host) else leaf,
             writable=None,
             frozen=_DIFFERENTIATED,
         )
@@ -121,7 +135,11 @@ def without_aux(value: Value, has_aux: bool) -> Value:
 
 
 def _require_differentiable(value: Value, position: int) -> None:
-    if not (isinstance(value, (tuple, Cell, Choice)) or dtype_kind(value) in ("f", "c")):
+    if not (
+        isinstance(value, (tuple, Cell, Choice))
+        or getattr(value, "unopened", None)
+        or dtype_kind(value) in ("f", "c")
+    ):
         refuse(
             f"argument {position} is {describe(value)}, so there is no derivative in it",
             "Pass floating-point numbers: 2.0 rather than 2.",
@@ -164,6 +182,7 @@ def derivative_of(
     has_aux: Value = False,
     *,
     backend: Value = None,
+    strict: Value = None,
 ) -> Derivative:
     """`grad` and `value_and_grad`, as compiled code calls them."""
     return Derivative(_known_argnums(argnums), bool(constant(has_aux, "has_aux")), with_value, fun)

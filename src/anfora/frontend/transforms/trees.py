@@ -13,6 +13,7 @@ from anfora.frontend.flow.branches import always_live
 from anfora.frontend.flow.choices import with_options
 from anfora.frontend.flow.loops import LoopControl
 from anfora.frontend.numpy.arrays import as_array
+from anfora.frontend.python.array_likes import is_adopted
 from anfora.frontend.python.container_constructors import filled
 from anfora.frontend.python.containers import method_of
 from anfora.frontend.python.iteration import for_each
@@ -99,9 +100,22 @@ def _number_like(leaf: Value, node: Node) -> Value:
     return replace(leaf, node=node, options=tuple(Number(node, weak) for _, weak in by_type(leaf)))
 
 
+def _change_of_numbers(change: Change, owner: Cell, leaf: Value, site: Site) -> Value:
+    """An array-like can take other numbers, but its labels and its mask have no derivative."""
+    new = change(leaf, site)
+    are_arrays = isinstance(leaf, Array) and isinstance(new, Array)
+    if are_arrays and dtype_kind(leaf) in "fc" and new.node.ndim == leaf.node.ndim:
+        return new
+    if new is not leaf:
+        cause = f"{describe(owner)} cannot be the argument or the result of this transform"
+        refuse(cause, "Use its .to_numpy(), or for a masked array its .filled(0).")
+    return new
+
+
 def map_fixed(change: Change, tree: Value, site: Site, frozen: str | None = None) -> Value:
     """A copy with changed leaves, in which whatever `is_varying` counts as one leaf."""
     if isinstance(tree, Cell) and not (is_varying(tree) or tree.cls in SETS):
+        change = partial(_change_of_numbers, change, tree) if is_adopted(tree) else change
         content = map_fixed(change, contents(tree), site, frozen)
         facts = {"frozen": frozen, "sites": ((site, tree.cls),), "factory": tree.factory}
         refuse_if_hooked(class_of(tree))

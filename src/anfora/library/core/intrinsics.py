@@ -65,6 +65,17 @@ def with_dtype_of(zero: Any, build: Any) -> Any:
     """`build(zero.dtype)`. Where that dtype depends on data, it may be assumed to be the widest."""
 
 
+def usually(condition: Any, usual: Any, otherwise: Any) -> Any:
+    """`usual() if condition else otherwise()`, where the two give arrays of unlike dtypes.
+
+    The code may speculate that the condition holds.
+    """
+
+
+def python_items(vector: Array) -> Any:
+    """An iterator over a vector's items as Python's numbers. `zip` can index it."""
+
+
 def c_ordered_copy(array: Array) -> Array:
     """A copy, for which NumPy's own array is in C order."""
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from anfora.library.core.intrinsics import constant, refuse, require
+from anfora.library.core.intrinsics import constant, refuse, require, usually
 from anfora.library.core.matrices import (
     LinAlgError,
     adjoint,
@@ -67,26 +67,31 @@ def eigvalsh(a: Array, UPLO: str = "L") -> Array:
 
 def _complex_spectrum(a: Array) -> Any:
     """The dtype of the eigenvalues, once the matrices are checked."""
-    if not (is_complex(a) or is_at_least("numpy", 2, 5)):
-        refuse(
-            "NumPy gives a real matrix real or complex eigenvalues, depending on their values",
-            "Pass a.astype(complex), or use scipy.linalg.eigvals, or eigh if it is symmetric.",
-        )
     require(np.all(np.isfinite(a)), LinAlgError, "Array must not contain infs or NaNs")
     return np.result_type(inexact_dtype(a.dtype), 1j)
+
+
+def _real_if_possible(a: Array, *results: Array) -> Any:
+    """Before 2.5, NumPy gives real results for real matrices whose eigenvalues are all real."""
+    if is_complex(a) or is_at_least("numpy", 2, 5):
+        return results
+    is_real = not np.any(results[0].imag)
+    return usually(is_real, lambda: tuple([x.real.copy() for x in results]), lambda: results)
 
 
 @implements(np.linalg.eig)
 def eig(a: Array) -> Any:
     a = as_squares(a)
     dtype, size = _complex_spectrum(a), a.shape[-1]
-    return _EigResult(*factorised(factorisations.eig, a, (dtype, size), (dtype, size, size)))
+    values, vectors = factorised(factorisations.eig, a, (dtype, size), (dtype, size, size))
+    return _EigResult(*_real_if_possible(a, values, vectors))
 
 
 @implements(np.linalg.eigvals)
 def eigvals(a: Array) -> Array:
     a = as_squares(a)
-    return factorised(factorisations.eigvals, a, (_complex_spectrum(a), a.shape[-1]))[0]
+    (values,) = factorised(factorisations.eigvals, a, (_complex_spectrum(a), a.shape[-1]))
+    return _real_if_possible(a, values)[0]
 
 
 def as_given(a: Array, is_hermitian: bool) -> Array:

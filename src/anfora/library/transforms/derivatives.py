@@ -21,7 +21,13 @@ def _require_sequence(items: Any, name: str) -> None:
 
 
 def jvp(
-    fun: Any, primals: Any, tangents: Any, has_aux: bool = False, *, backend: Any = None
+    fun: Any,
+    primals: Any,
+    tangents: Any,
+    has_aux: bool = False,
+    *,
+    backend: Any = None,
+    strict: Any = None,
 ) -> Any:
     _require_sequence(primals, "primals")
     _require_sequence(tangents, "tangents")
@@ -33,7 +39,9 @@ def _weights(value: Any, cotangent: Any) -> Any:
     return core.vector_of(core.conformed(value, cotangent, "the cotangent"))
 
 
-def vjp(fun: Any, *primals: Any, has_aux: bool = False, backend: Any = None) -> Any:
+def vjp(
+    fun: Any, *primals: Any, has_aux: bool = False, backend: Any = None, strict: Any = None
+) -> Any:
     point = core.copied(primals)
     result, recording = core.recorded(fun, primals, has_aux)
     value = result[0] if constant(has_aux, "has_aux") else result
@@ -77,7 +85,7 @@ def pull_back(fun: Any, primals: Any, cotangent: Any, has_aux: bool) -> Any:
     return core.gradient_of(weighted)(primals)
 
 
-def hvp(fun: Any, *, backend: Any = None) -> Any:
+def hvp(fun: Any, *, backend: Any = None, strict: Any = None) -> Any:
     def product(x: Any, v: Any, /, *rest: Any, **kwargs: Any) -> Any:
         return jvp(lambda at: core.gradient_of(fun)(at, *rest, **kwargs), (x,), (v,))[1]
 
@@ -171,6 +179,7 @@ def jacobian(
     mode: str | None = None,
     *,
     backend: Any = None,
+    strict: Any = None,
 ) -> Any:
     require(mode in (None, "forward", "reverse"), ValueError, "mode is 'forward' or 'reverse'")
 
@@ -190,7 +199,9 @@ def jacobian(
     return matrix
 
 
-def hessian(fun: Any, argnums: Any = 0, has_aux: bool = False, *, backend: Any = None) -> Any:
+def hessian(
+    fun: Any, argnums: Any = 0, has_aux: bool = False, *, backend: Any = None, strict: Any = None
+) -> Any:
     return jacobian(core.gradient_of(fun, argnums, has_aux), argnums, has_aux, "forward")
 
 
@@ -243,7 +254,9 @@ def _placed(stack: Any, axis: int | None) -> Any:
     return np.moveaxis(stack, 0, axis)
 
 
-def vmap(fun: Any, in_axes: Any = 0, out_axes: Any = 0, *, backend: Any = None) -> Any:
+def vmap(
+    fun: Any, in_axes: Any = 0, out_axes: Any = 0, *, backend: Any = None, strict: Any = None
+) -> Any:
     def mapped(*args: Any, **kwargs: Any) -> Any:
         inputs, axes = (args, kwargs), (in_axes, 0)
 
@@ -256,7 +269,9 @@ def vmap(fun: Any, in_axes: Any = 0, out_axes: Any = 0, *, backend: Any = None) 
     return mapped
 
 
-def checkpoint(fun: Any, memory: int | None = None, *, backend: Any = None) -> Any:
+def checkpoint(
+    fun: Any, memory: int | None = None, *, backend: Any = None, strict: Any = None
+) -> Any:
     def call(*args: Any, **kwargs: Any) -> Any:
         if memory is not None:
             return core.checkpointed(lambda: fun(*args, **kwargs), memory)

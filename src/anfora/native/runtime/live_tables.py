@@ -11,7 +11,7 @@ from anfora.ir.types import Ref, Table, part_dtype
 from anfora.llvm import tables
 from anfora.llvm.values import from_registers
 from anfora.native.jit import runtime_address
-from anfora.ops.tables import SCRATCH
+from anfora.ops.tables import FIRST_COLUMN, SCRATCH
 
 _WORD = ctypes.c_int64
 
@@ -36,8 +36,13 @@ class LiveTables:
     def __init__(self) -> None:
         self._owners: dict[int, Any] = {}
 
-    def read(self, address: int, type_: Table) -> list[Any]:
-        """A table as the entry would box it, but with its address as the scratch item."""
+    def read(self, given: list[Any], type_: Table) -> list[Any]:
+        """The present state of a table that the entry was given, with addresses as scratch items.
+
+        One that has no address is being run by the interpreter, which changes it in place.
+        """
+        if not isinstance(address := given[SCRATCH], int):
+            return given
         for block in [x for x in self._owners if _WORD.from_address(x).value == 1]:
             del self._owners[block]  # The call has let go of it.
         return self._table(address, type_, {})
@@ -54,6 +59,9 @@ class LiveTables:
 
     def set_first_word(self, table: list[Any], type_: Table, value: int) -> None:
         """Write an integer to the first field of the first record of a table that `read` gave."""
+        if not isinstance(table[SCRATCH], int):
+            table[FIRST_COLUMN][0] = value
+            return
         lowered = tuple(map(_in_pairs, type_.fields))
         (offset,) = tables.column_offsets(lowered, 0, table[0])
         _WORD.from_address(table[SCRATCH] + offset).value = value

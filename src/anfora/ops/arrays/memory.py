@@ -154,7 +154,7 @@ accumulate = _write(
 """Adds a value into memory."""
 
 
-def _infer_view_or_copy(source: Type, result: Type) -> Type:
+def _infer_view_or_copy(source: Type, result: Type, *, is_kept: bool = False) -> Type:
     expect(isinstance(source, Ref) and isinstance(result, Ref), "needs references")
     return UNIT
 
@@ -162,14 +162,15 @@ def _infer_view_or_copy(source: Type, result: Type) -> Type:
 view_or_copy = Op(
     "view_or_copy",
     _infer_view_or_copy,
-    lambda source, result: (),
+    lambda source, result, is_kept=False: (),
     derivative=STRUCTURAL,
     effects=Effect.FAIL,
     lowered_by="refuse_ambiguous_writes",
 )
 """(source, result): marks that in NumPy the two may or may not share memory.
 
-A write whose effect would depend on that is refused.
+A write whose effect would depend on that is refused. With `is_kept`, the result stands for a copy
+that a host op was given, and may look at again at any time.
 """
 
 

@@ -1,0 +1,92 @@
+"""Marks the host ops through which a derivative could be lost.
+
+Note [Cut derivatives]
+
+A host op has no derivative, so its results count as constants. That is wrong if an active value
+gets to the host and comes back on its way to the result, as in `x * float(repr(x))`. It need not
+come straight back: unknown code may leave it in an object, a global or a file for a later op.
+
+Which op hands what to which is only known at run time, so the work is shared. Here each op gets:
+
+    sees     An operand is active.
+    relays   An operand depends on a float that some host op gave.
+    feeds    A float that it gives reaches the differentiated result.
+    after_writes   The program writes one of the first two kinds of value to the caller's memory.
+    cuts     The ops that both see and feed, so that one error can list them all.
+
+The running op (`frontend/host/tainting.py`) is *tainted* if it sees, if it relays after any tainted
+op has given a float, if it can reach such a write, or if a host value among its operands came from
+a tainted op. If unknown code is tainted, so is every later op that reads any state. A tainted op
+that feeds raises `CompileError`. Bools and small ints only steer, so they may come back. But a
+tainted draw is refused whatever it gives, since its odds depend on the differentiated value.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from anfora.analysis.aliases import Aliases
+from anfora.autodiff.activity import dependents
+from anfora.boundary.draws import active_draw
+from anfora.ir import Apply, Graph, Node, Program
+from anfora.ir.types import POINTERS, is_scalar
+from anfora.ops.callback import call_host
+from anfora.ops.communication import communicate
+from anfora.ops.control import FIXED_RESULTS
+from anfora.ops.draws import draw
+
+
+def mark_host_ops(program: Program, site: Apply, active: set[Node], aliases: Aliases) -> None:
+    """Add the marks for the derivative at `site` to those of the derivatives within it."""
+    function = site.args[0]
+    assert isinstance(function, Graph)
+    nodes = list(Program(function).nodes())
+    for node in nodes:
+        if node.op is draw and not active.isdisjoint(node.args):
+            raise active_draw(node.position)
+    if not (ops := [node for node in nodes if node.op is call_host]):
+        return
+    results = [result for op in ops for result in op.uses]
+    relayed = dependents(program, function, results, aliases, with_messages=False)
+    outputs = function.results[: FIXED_RESULTS[site.op](site)[0]]
+    sent = (arg for node in nodes if node.op is communicate for arg in node.args)
+    useful = _leading_to([*outputs, *sent], relayed)
+    groups = (aliases.group(x) for x in (*active, *relayed) if isinstance(x.type, POINTERS))
+    inside = set(function.reachable())
+    after_writes = any(x.inputs and any(w.graph in inside for w in x.writes) for x in groups)
+    for op in ops:
+        operands = op.args[op.attrs["outputs"] :]
+        marks = {
+            "sees": not active.isdisjoint(operands),
+            "relays": not relayed.keys().isdisjoint(operands),
+            "feeds": any(result in useful and result in relayed for result in op.uses),
+            "after_writes": after_writes,
+        }
+        op.attrs = {**op.attrs, "is_marked": True, **{name: True for name in marks if marks[name]}}
+    feeding = [op for op in ops if op.attrs.get("feeds")]
+    givers = dict.fromkeys(giver for op in feeding for giver in (op, *_giver_of_array(op)))
+    cuts = tuple(op.attrs["function"] for op in givers if op.attrs.get("sees"))
+    for op in feeding if cuts else ():
+        op.attrs = {**op.attrs, "cuts": cuts}
+
+
+def _giver_of_array(op: Apply) -> Iterator[Apply]:
+    """If an op only copies in an array, the op that gave it: its last operand is a handle."""
+    node: Node = op.args[-1]
+    while isinstance(node, Apply) and node.args and node.op is not call_host:
+        node = node.args[0]
+    if isinstance(node, Apply) and node.op is call_host and is_scalar(op.args[-1].type):
+        yield node
+
+
+def _leading_to(ends: Collection[Node], following: dict[Node, list[Node]]) -> set[Node]:
+    preceding = defaultdict(list)
+    for node, others in following.items():
+        for other in others:
+            preceding[other].append(node)
+    found, pending = set(ends), list(ends)
+    for node in pending:
+        pending += (new := [x for x in preceding[node] if x not in found])
+        found.update(new)
+    return found

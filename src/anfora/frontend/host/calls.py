@@ -1,0 +1,303 @@
+"""Emits host ops. It implements `Hosting`, in `frontend/state/hosting.py`."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import time
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from types import FunctionType, NoneType
+from typing import Any
+
+import numpy as np
+
+from anfora.analysis.aliases import base_of
+from anfora.boundary.host_state import Exposure
+from anfora.errors import TrapError
+from anfora.frontend.flow.branches import branch
+from anfora.frontend.flow.choices import with_options
+from anfora.frontend.flow.fallbacks import variety_of
+from anfora.frontend.host import outlines
+from anfora.frontend.host.boxing import Boxer, Operands
+from anfora.frontend.host.conduct import conduct_of, refuse_if_unfit, spells_floats
+from anfora.frontend.host.outlines import Observation
+from anfora.frontend.host.running import HostOp, OpKey
+from anfora.frontend.host.unboxing import Unboxer, contents_of
+from anfora.frontend.inputs.parameters import Parameters
+from anfora.frontend.state.checks import Limit, fail
+from anfora.frontend.state.classes import is_immutable
+from anfora.frontend.state.experience import Experience
+from anfora.frontend.state.hosting import ByName, Conduct
+from anfora.frontend.state.plan import ReplanError
+from anfora.frontend.state.refusal_error import Reason
+from anfora.frontend.state.refusals import refuse
+from anfora.frontend.state.trace import current, write
+from anfora.frontend.state.values import (
+    UNUSED,
+    Array,
+    Cell,
+    Escaped,
+    Host,
+    Method,
+    Value,
+    class_of,
+    describe,
+    is_static,
+    is_stored,
+    python_number,
+    refuse_host,
+)
+from anfora.ir import Constant, Node, active_builder
+from anfora.ir.remarks import remark
+from anfora.ir.types import FLOAT, INT, DType
+from anfora.library.core.by_name import real_class
+from anfora.ops.arrays.creation import empty, stack, zeros_like
+from anfora.ops.arrays.memory import load, ref, store, view_or_copy
+from anfora.ops.arrays.sizes import sizes_of
+from anfora.ops.arrays.views import element_at
+from anfora.ops.callback import call_host
+from anfora.ops.containers import items_of
+from anfora.ops.elementwise.logic import equal
+
+_CLOCKS = (time.time, time.perf_counter, time.monotonic, time.process_time)
+
+
+def _vector(nodes: Sequence[Node], dtype: DType) -> Node:
+    return stack(*(nodes or [Constant(0, dtype)]), shape=(max(len(nodes), 1),))
+
+
+def _declared(gives: Any) -> tuple[outlines.Outline, ...]:
+    """The options that an op starts with: see `Hosting.call`."""
+    if gives is None:
+        return ()
+    if gives is UNUSED or gives is NoneType:
+        return (outlines.Constant(None),)
+    if not isinstance(gives, type):
+        return (outlines.Constant(gives),)
+    is_number = issubclass(gives, (int, float, np.number, np.bool_))
+    return (outlines.Scalar(gives) if is_number else outlines.Object(gives),)
+
+
+def _key_of(operand: Value) -> Hashable:
+    """Names and positions count, so that each trip of an unrolled loop has its own observation."""
+    is_name = type(operand) in (str, int, ByName) or isinstance(operand, (type, FunctionType))
+    return operand if is_name else variety_of(operand)
+
+
+def _reads_state(callee: Value, conduct: Conduct, operands: Operands) -> bool:
+    if conduct in (Conduct.UNKNOWN, Conduct.GATHER):
+        return conduct is Conduct.UNKNOWN
+    if conduct is Conduct.DRAW:
+        return bool(operands.handles or operands.are_real)
+    is_read = any(callee is x for x in (getattr, hasattr, vars))
+    owner = getattr(callee, "__self__", None)
+    is_read |= not (owner is None or is_immutable(owner))
+    return bool(is_read or operands.handles or operands.are_real)
+
+
+def name_of(callee: Value) -> str:
+    if isinstance(callee, ByName):
+        return callee.name
+    return str(getattr(callee, "__name__", "")) if is_static(callee) else ""
+
+
+class HostCalls:
+    def __init__(self, experience: Experience, inputs: Parameters) -> None:
+        self.experience, self._inputs = experience, inputs
+        self._shared: dict[Node, Hashable] = {}
+        """The copies of arrays to which Python has another way, with the ops that gave them."""
+
+    def call(
+        self,
+        callee: Value,
+        args: Sequence[Value],
+        kwargs: Mapping[str, Value] | None = None,
+        *,
+        reason: Reason | None = None,
+        conduct: Conduct | None = None,
+        gives: Any = None,
+    ) -> Value:
+        site, discarded = current().discarded
+        gives = UNUSED if discarded is callee and site == current().site else gives
+        if isinstance(callee, Method) and isinstance(callee.function, ByName):
+            callee, args = callee.function, (callee.receiver, *args)
+        if gives is None and any(callee is clock for clock in _CLOCKS):
+            gives, conduct = float, Conduct.PURE
+        keywords = dict(kwargs or {})
+
+        def with_these(function: Value, *values: Value) -> Value:
+            given = dict(zip(keywords, values[len(args) :], strict=True))
+            return self._emit(function, values[: len(args)], given, reason, conduct, gives)
+
+        return with_options([callee, *args, *keywords.values()], with_these)
+
+    def array_of(self, value: Host, use: Callable[[Value], Value]) -> Value:
+        if value.unopened is not None:
+            refuse_host(value)
+        if value.cls not in (np.ndarray, list, tuple, range):
+            refuse_host(value)
+        array = self.call(np.array, [value], conduct=Conduct.PURE)
+        if not isinstance(array, Array):
+            refuse_host(value)
+        result = use(replace(array, is_writable=None))
+        parts = result if isinstance(result, tuple) else [result]
+        if any(isinstance(x, Array) and base_of(x.node) is base_of(array.node) for x in parts):
+            if value.cls is np.ndarray:  # A view of the copy would miss later changes.
+                refuse_host(value)
+            return replace(result, is_writable=True) if isinstance(result, Array) else result
+        return result
+
+    def take_over(self, cell: Cell, reason: Reason) -> Value:
+        cell.frozen = None
+        host = self.call(copy.copy, [cell], reason=reason, conduct=Conduct.PURE, gives=cell.cls)
+        _escape(cell, host)
+        return host
+
+    def _emit(
+        self,
+        callee: Value,
+        args: Sequence[Value],
+        kwargs: Mapping[str, Value],
+        reason: Reason | None,
+        conduct: Conduct | None,
+        gives: Any,
+    ) -> Value:
+        trace, position, is_unused = current(), active_builder().position, gives is UNUSED
+        refuse_if_unfit(callee, args, kwargs)
+        conduct, name = conduct or _conduct(callee, args, kwargs), name_of(callee)
+        boxer = Boxer(self, self._inputs)
+        operands = boxer.box_call(callee, args, kwargs)
+        if conduct is Conduct.UNKNOWN:
+            self._require_originals(boxer.tracked)
+        syntax = trace.site[1] if isinstance(trace.site, tuple) else None
+        tracked = tuple(map(variety_of, boxer.tracked))
+        given = tuple(map(_key_of, (callee, *args, *kwargs.values())))
+        key = OpKey(position, (syntax, name, is_unused), tracked, given)
+        observation = self.experience.observations.get(key, Observation(_declared(gives)))
+        cause, inner, _ = reason or (f"{_subject(callee, args)} runs in CPython", None, "")
+        remark("python", position, lambda: cause)
+        own = (x for x in reversed(trace.activations) if not x.is_library)
+        is_recursive = any(not x.is_finished for x in trace.specialisations.values())
+        op = HostOp(
+            self.experience,
+            key,
+            observation,
+            conduct,
+            Exposure(position, cause),
+            operands,
+            namespace=next((x.globals for x in own), {}),
+            reads_state=_reads_state(callee, conduct, operands),
+            is_in_derivative=trace.is_in_derivative,
+            is_in_try=bool(trace.first_writes) or is_recursive,
+            is_unused=is_unused,
+            inner_position=inner if inner != position else None,
+            spells=spells_floats(name, args),
+        )
+        left = sorted(observation.changed | observation.kept)
+        sizes = op.first_left + len(left), max(outlines.room_for(observation.options)[1], 1)
+        blanks = [zeros_like(empty([n], x)) for n, x in zip(sizes, (INT, FLOAT), strict=True)]
+        vectors = _vector(boxer.words, INT), _vector(boxer.reals, FLOAT)
+        if len(boxer.arrays) + sum(x.shape.count(None) for x in boxer.arrays) > 28:
+            refuse("this has too many arrays to hand to CPython at once")
+        words, reals = items_of(call_host(*blanks, *vectors, *boxer.arrays, function=op, outputs=2))
+        trace.usage.has_host_ops = True
+        trace.usage.has_traps |= not (
+            conduct is Conduct.OBSERVER and is_unused and not op.is_in_try
+        )
+        if not observation.options:
+            remark("python", position, lambda: "what follows is compiled once this has run")
+            fail(Limit(TrapError, ()))
+        for n, number in enumerate(left):
+            self._take_back(boxer, number, element_at(words, [op.first_left + n]), observation)
+        if conduct is Conduct.UNKNOWN:
+            _pin_captured_variables(boxer)
+        return self._result(key, observation.options, words, reals, boxer.tracked)
+
+    def _require_originals(self, operands: Sequence[Value]) -> None:
+        """Code that may write to an array must get the host's own, and not a copy of it."""
+        arrays = (base_of(x.node) for x in operands if isinstance(x, Array))
+        if givers := {self._shared[x] for x in arrays if x in self._shared}:
+            self.experience.left_on_host |= givers
+            for giver in givers:
+                self.experience.observations.pop(giver, None)
+            raise ReplanError
+
+    def _result(
+        self,
+        key: Hashable,
+        options: Sequence[outlines.Outline],
+        words: Node,
+        reals: Node,
+        tracked: Sequence[Value],
+    ) -> Value:
+        def from_option(n: int) -> Value:
+            def unboxed() -> Value:
+                unboxer = Unboxer(_items(words, 1), _items(reals, 0), tracked)
+                value = unboxer.value(options[n])
+                self._shared |= dict.fromkeys(unboxer.shared, key)
+                return value
+
+            if n + 1 == len(options):
+                return unboxed()
+            is_it = python_number(equal(element_at(words, [0]), n))
+            return branch(is_it, unboxed, partial(from_option, n + 1), chooses_dtypes=True)
+
+        return from_option(0)
+
+    def _take_back(self, boxer: Boxer, number: int, handle: Node, observation: Observation) -> None:
+        """Bring compiled code up to date with an operand whose copy the op changes or keeps."""
+        value = boxer.tracked[number]
+        if isinstance(value, Cell):
+            is_changed = number in observation.changed
+            if value.frozen and not is_changed:
+                return
+            if is_stored(value):
+                refuse(f"this changes or keeps {describe(value)} that lives in compiled code")
+            _escape(value, Host(_real_class_of(value), None, False, python_number(handle)))
+            return
+        if number in observation.changed:
+            others = (x for x in boxer.tracked if isinstance(x, Array) and x is not value)
+            if not value.is_writable or any(base_of(x.node) is base_of(value.node) for x in others):
+                refuse("this writes to an array that may be read-only, or that it has twice")
+            store(value.node, contents_of(handle, sizes_of(value.node), value.node.dtype))
+        if number in observation.kept:
+            view_or_copy(value.node, ref(load(value.node)), is_kept=True)
+
+
+def _escape(cell: Cell, host: Host) -> None:
+    """From here on, the code that names a container gets the host value in its place."""
+    cause = f"{describe(cell)} is left to CPython on some paths only"
+    write(cell, Escaped(cause, "", active_builder().position, host=host))
+
+
+def _items(vector: Node, start: int) -> Any:
+    return (element_at(vector, [n]) for n in itertools.count(start))
+
+
+def _pin_captured_variables(boxer: Boxer) -> None:
+    """A function that CPython may keep has copies of its variables, so those must not change."""
+    for closure in boxer.closures:
+        for cell in closure.cells:
+            if isinstance(cell, Cell) and not is_stored(cell):
+                cell.frozen = cell.frozen or "a function that has been handed to CPython uses it"
+
+
+def _real_class_of(value: Value) -> type:
+    return value.cls if isinstance(value, Host) else real_class(class_of(value)) or class_of(value)
+
+
+def _conduct(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Conduct:
+    if isinstance(callee, ByName):
+        return conduct_of(_real_class_of(args[0]), callee.name, args, kwargs)
+    return (
+        conduct_of(callee, name_of(callee), args, kwargs) if is_static(callee) else Conduct.UNKNOWN
+    )
+
+
+def _subject(callee: Value, args: Sequence[Value]) -> str:
+    hosts = [x for x in (callee, *args) if isinstance(x, Host)]
+    if isinstance(callee, ByName):
+        return f"{getattr(args[0], 'cls', type(args[0])).__name__}.{callee.name}()"
+    return f"this use of {describe(hosts[0])}" if hosts else f"{name_of(callee) or 'this call'}()"

@@ -1,0 +1,471 @@
+"""A host op at run time: it makes its call once, and hands the result to compiled code."""
+
+from __future__ import annotations
+
+import operator
+import time
+from collections import deque
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from types import CellType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from anfora.boundary.draws import Streak, active_draw
+from anfora.boundary.host_state import Exposure, HostState
+from anfora.boundary.journal import JOURNAL, LIVE, Journal
+from anfora.boundary.signature import Lookup
+from anfora.errors import CompileError, DryRunError, Position, TrapError
+from anfora.frontend.host import tainting
+from anfora.frontend.host.boxing import GatheredRows, Given, Operands
+from anfora.frontend.host.loggers import keeps_records
+from anfora.frontend.host.outlines import (
+    FoundArray,
+    FoundError,
+    FoundGroup,
+    Observation,
+    Taken,
+    capture,
+    is_unshared,
+    operands_in,
+    outline_of,
+    room_for,
+    take,
+    with_option,
+)
+from anfora.frontend.inputs.coherence import COPIES
+from anfora.frontend.inputs.input_kinds import content_of
+from anfora.frontend.inputs.reach import Reach
+from anfora.frontend.inputs.watching import Change, Watch, are_same_objects, owner_of
+from anfora.frontend.state.classes import is_of_opaque_package
+from anfora.frontend.state.experience import Experience
+from anfora.frontend.state.hosting import ByName, Conduct
+from anfora.frontend.state.values import WHOLE
+from anfora.ir.failure import located, placed_at
+from anfora.library.core.array_likes import adopter_of
+
+_MOST_NOTED_BYTES = 2**26
+"""Beyond this, the arrays that pure ops give are computed again for a second run, and not kept."""
+_LONGEST_WATCHED = 200
+_LEAST_SPELLING = 2**31
+"""An int of this size is no count or index, and may hold the digits of a float."""
+
+
+class OpKey(NamedTuple):
+    """Names an op in each translation of a function."""
+
+    position: Position | None
+    name: Hashable
+    tracked: tuple[Hashable, ...]
+    """The varieties of the tracked operands, which settle their numbers."""
+    operands: Hashable
+
+
+@dataclass(slots=True)
+class HostNote:
+    """What one run of a host op did."""
+
+    key: OpKey
+    may_be_skipped: bool
+    found: Any = None
+    """The capture of its result."""
+    operands: Sequence[Any] = ()
+    """The host values that it was given."""
+    left: dict[int, Any] = field(default_factory=dict)
+    """The copies of operands that it changed or kept, by their numbers."""
+    changed: frozenset[int] = frozenset()
+    kept: frozenset[int] = frozenset()
+    """The numbers of the arrays that it kept."""
+    changes: Sequence[Change] = ()
+    """What it changed in the caller's state."""
+    host: HostState | None = None
+    must_trap: bool = False
+    """Whether it changed something of which the running code has a copy."""
+    streak: Streak | None = None
+
+    @property
+    def place(self) -> Position | None:
+        return self.key.position
+
+    def answers(self, key: OpKey, operands: Sequence[Any] | None) -> bool:
+        """Whether it is the note of this op, whose operands may since have changed their form."""
+        if key is not self.key and key != self.key:
+            if self.may_be_skipped or (key.position, key.name) != (self.place, self.key.name):
+                return False
+            count = max([*self.left, *operands_in(self.found)], default=-1) + 1
+            if key.tracked[:count] != self.key.tracked[:count]:
+                return False
+        return operands is None or all(any(x is y for y in operands) for x in self.operands)
+
+    def redo(self) -> None:
+        for change in self.changes if self.host else ():
+            change.redo()
+            self.host.undo.append(change.undo)  # type: ignore[union-attr]
+
+
+@dataclass(eq=False)
+class HostOp:
+    """The `function` of a `call_host`.
+
+    Its arrays are the result's words and reals, then the operands' words, reals and arrays. The
+    result's first word is the number of its option, and the last are handles for the operands that
+    the op changes or keeps.
+    """
+
+    experience: Experience
+    key: OpKey
+    observation: Observation
+    conduct: Conduct
+    exposure: Exposure
+    operands: Operands
+    namespace: dict[str, Any]
+    """The globals of the user's code that makes the call."""
+    reads_state: bool
+    """Whether its result may depend on anything that can change, besides compiled values."""
+    is_in_derivative: bool
+    is_in_try: bool
+    is_unused: bool
+    inner_position: Position | None
+    """If it runs a Python function whole, the place within that could not be compiled."""
+    spells: bool
+    """Whether the ints that it gives may hold the whole of a float."""
+    precedes_reads: bool = False
+    """Whether compiled code may read one of the caller's arrays afterwards."""
+    _blank: HostNote | None = field(default=None, repr=False)
+
+    def __call__(self, /, *arrays: Any, **marks: Any) -> BaseException | None:
+        """Gives the exception to raise, which keeps these frames out of its traceback."""
+        journal, began = JOURNAL.get(), time.perf_counter()
+        assert journal is not None
+        words, reals, given_words, given_reals, *tensors = arrays
+        given = Given(given_words.tolist(), given_reals.tolist(), tensors, journal.host, {})
+        now = journal.time(journal.position)
+        source = self._source(given, now, marks) if self.is_in_derivative else None
+        hosts = self.operands.host_values(given)
+        same = hosts if journal.position == LIVE else None
+        note, journal.position = journal.recall(
+            journal.position, lambda x: type(x) is HostNote and x.answers(self.key, same)
+        )
+        if note is None:
+            note = self._run(journal, given, hosts)
+            given.host.seconds[self.exposure.position] += time.perf_counter() - began
+        if note.must_trap:
+            note.must_trap = False
+            return TrapError()
+        if type(note.found) is FoundError and not self.is_in_try:
+            return note.found.error
+        taken = self._taken(note, given, source)
+        if taken is None:
+            may_see = self.is_in_derivative and self.operands.has_floats
+            return TrapError(partial(self._learn, note, bool(source) or may_see))
+        if source and (self.spells or _has_large_ints(note.found)) and marks:
+            raise tainting.cut_derivative(source, self.exposure.position, marks)
+        if source and taken.reals:
+            tainting.deliver_floats(given.host.taint, source, now, self.exposure.position, marks)
+        words[: len(taken.words)], reals[: len(taken.reals)] = taken.words, taken.reals
+        return None
+
+    # Taint
+
+    def _source(self, given: Given, now: int, marks: dict[str, Any]) -> Exposure | None:
+        """The op by which an active value may have got to this one. See Note [Cut derivatives]."""
+        taint, handles = given.host.taint, [given.words[n] for n in self.operands.handles]
+        source = tainting.source_of(taint, self.exposure, now, handles, marks)
+        if self.operands.is_varied:
+            source = self.exposure
+        surroundings = given.host.surroundings
+        if not source and marks.get("after_writes") and self.reads_state:
+            if surroundings.is_written_within(self._reach(given)):
+                source = self.exposure
+        if source and self.conduct is Conduct.DRAW:
+            raise active_draw(self.exposure.position)
+        if source and self.conduct is Conduct.GATHER:
+            taint.handles[handles[0]] = source
+        if source and (self.conduct is Conduct.UNKNOWN or self._is_overheard):
+            tainting.spread(taint, source, now)
+            if self.precedes_reads and surroundings.arrays_within(self._reach(given)):
+                cause = (
+                    f"{source.cause}, and CPython could pass the differentiated value on through "
+                    "an array that the compiled code reads later"
+                )
+                raise CompileError(cause, self.exposure.position, tainting.ADVICE)
+        if not source and self.reads_state and now > taint.state_since:
+            return taint.state
+        return source
+
+    def _reach(self, given: Given) -> Reach:
+        operands = self.operands
+        roots = [*operands.constants, *operands.host_values(given)]
+        if operands.are_real:
+            operands.make(copy := given._replace(tracked={}))
+            roots += (copy.tracked[n] for n in operands.are_real if n in copy.tracked)
+        return given.host.surroundings.reach_of(roots)  # type: ignore[no-any-return]
+
+    @property
+    def _is_overheard(self) -> bool:
+        return any(map(keeps_records, self.operands.constants[:1]))
+
+    # The call
+
+    def _run(self, journal: Journal, given: Given, hosts: Sequence[Any]) -> HostNote:
+        host, is_pure = given.host, self.conduct in (Conduct.PURE, Conduct.GATHER)
+        if not is_pure:
+            is_muted = journal.position != LIVE or journal.is_dry
+            if is_muted and self.conduct is Conduct.OBSERVER and self.is_unused:
+                return HostNote(self.key, False)  # The first run had nothing to say here.
+            self._require_first_time(journal)
+        watches, call = self._before(given), partial(self._call, given)
+        note, streak = journal.draws.around(call, self.exposure.position, is_pure=is_pure)
+        note.operands, note.streak = hosts, streak
+        note.may_be_skipped &= streak is None
+        if watches:
+            self._note_changes(note, host, *watches)
+        if journal.is_noting(journal.position) and self._is_worth_noting(note, host):
+            journal.add(self._shared(note))
+        return note
+
+    def _require_first_time(self, journal: Journal) -> None:
+        """Raise rather than make an effect twice, or make it out of turn."""
+        position, cause = self.exposure
+        if journal.is_dry:
+            raise DryRunError
+        if journal.position != LIVE:
+            lead = "a second run, for a derivative, gets to this although the first did not"
+            raise CompileError(f"{lead}, and {cause}", position)
+        is_owed = position and journal.owes_effects_at(position)
+        if is_owed or (self.inner_position and journal.owes_prints):
+            advice = "It would have to run in CPython, but part of it has already had its effects."
+            raise CompileError(cause, self.inner_position or position, advice)
+
+    @cached_property
+    def _is_assignment(self) -> bool:
+        return any(x is setattr or x is operator.setitem for x in self.operands.constants[:1])
+
+    def _before(self, given: Given) -> tuple[Watch, Watch, Watch] | None:
+        """Write back what the op can reach. Gives watches: of what is used, undone, and neither."""
+        surroundings, is_unknown = given.host.surroundings, self.conduct is Conduct.UNKNOWN
+        if not (is_unknown or (self.reads_state and surroundings.copies.written)):
+            return None
+        surroundings.copies.write_back_within(reach := self._reach(given))
+        if not is_unknown:
+            return None
+        undone, rest = Watch(), Watch()
+        for (_, key), holder in given.host.undone.items():
+            undone.add_again(holder, key)
+        # Code that is translated later must not take for a constant what this op leaves there.
+        if self.is_in_derivative and not self._is_assignment:
+            for item in reach.named_objects:
+                self._watch(rest, item)
+        return surroundings.watch(reach), undone, rest
+
+    def _watch(self, watch: Watch, item: Any) -> None:
+        if isinstance(item, Lookup):
+            watch.add_lookup(item)
+        elif isinstance(item, (ModuleType, type)):
+            if not is_of_opaque_package(getattr(item, "__module__", item.__name__)):
+                watch.add_container(owner_of(vars(item)))
+        elif type(item) in (list, dict, set, deque) and len(item) > _LONGEST_WATCHED:
+            self.experience.changed.setdefault(id(item), (item, set()))[1].add(WHOLE)
+        elif isinstance(item, CellType) or content_of(item) is not None:
+            watch.add_container(item) if not isinstance(item, (tuple, frozenset)) else None
+
+    def _note_changes(
+        self, note: HostNote, host: HostState, used: Watch, undone: Watch, rest: Watch
+    ) -> None:
+        unforeseen = list(used.changes())
+        note.changes, note.host = [*undone.changes(), *unforeseen], host
+        note.must_trap = bool(unforeseen)
+        host.undone |= {(id(x.holder), x.key): x.holder for x in unforeseen}
+        host.undo += (change.undo for change in note.changes)
+        for holder, key, _, _ in (*note.changes, *rest.changes()):
+            owner = owner_of(holder)
+            self.experience.changed.setdefault(id(owner), (owner, set()))[1].add(key)
+
+    @cached_property
+    def _stub(self) -> Callable[..., Any]:
+        """Makes a call from the user's line, for tracebacks, warnings and log records."""
+        text, position = "lambda f, args, kwargs: f(*args, **kwargs)", self.exposure.position
+        return placed_at(position or Position("<anfora>", 1, ""), text, self.namespace)  # type: ignore[no-any-return]
+
+    def _call(self, given: Given) -> HostNote:
+        callee, args, kwargs = self.operands.make(given)
+        copies = given.tracked
+        before = {n: _state(copies[n]) for n in self.operands.copied if n in copies}
+        tokens, result = (JOURNAL.set(None), COPIES.set(None)), []
+        try:
+            if type(callee) is ByName:
+                name, contexts = callee.name, given.host.contexts
+                if name == "__exit__" and contexts and contexts[-1] is args[0]:
+                    contexts.pop()
+                    args = (*args[:3], getattr(args[2], "__traceback__", None))
+                result.append(self._stub(getattr(args[0], callee.name), args[1:], kwargs))
+                contexts += args[:1] if name == "__enter__" else ()
+            else:
+                result.append(self._stub(callee, args, kwargs))
+        except Exception as error:
+            position, frames = self.exposure.position, error.__traceback__
+            error.__traceback__ = frames and frames.tb_next
+            if error.__traceback__ and position:  # The stub's frame stands for the line itself.
+                position = position.caller
+            failure = FoundError(located(error, position))
+        finally:
+            JOURNAL.reset(tokens[0])
+            COPIES.reset(tokens[1])
+        del callee, args, kwargs
+        changed = frozenset(n for n, old in before.items() if not _is_same(old, _state(copies[n])))
+        del before
+        note = HostNote(self.key, self.conduct is Conduct.PURE, changed=changed)
+        if not result:
+            note.found = failure
+        elif not self.is_unused:
+            note.found = capture(result, 0, {id(x): n for n, x in copies.items()})
+        may_keep = bool(result) and self.conduct not in (Conduct.OBSERVER, Conduct.GATHER)
+        result.clear()
+        for n in sorted(copies):  # A container comes before its items, and lets go of them.
+            if n in self.operands.copied and (
+                n in changed or (may_keep and not is_unshared(copies, n))
+            ):
+                note.left[n] = (
+                    copies[n].copy()
+                    if n in changed and type(copies[n]) is np.ndarray
+                    else copies[n]
+                )
+                if may_keep and not is_unshared(copies, n) and type(copies[n]) is np.ndarray:
+                    note.kept |= {n}
+                    check_at_end(given.host, copies[n], copies[n].copy(), self.exposure.position)
+            del copies[n]
+        return note
+
+    def _is_worth_noting(self, note: HostNote, host: HostState) -> bool:
+        if self.conduct is Conduct.GATHER or note.found.__class__ is GatheredRows:
+            return False
+        if note.may_be_skipped and not self.reads_state and type(note.found) is FoundArray:
+            host.noted_bytes += note.found.contents.nbytes
+            return host.noted_bytes < _MOST_NOTED_BYTES or not self.observation.options
+        return True
+
+    def _shared(self, note: HostNote) -> HostNote:
+        """One note for all the runs that left nothing, so that a loop of them takes little room."""
+        has_more = note.left or note.changes or note.operands
+        if note.found is not None or note.streak is not None or has_more:
+            return note
+        self._blank = self._blank or note
+        return self._blank
+
+    # The result
+
+    def _taken(self, note: HostNote, given: Given, source: Exposure | None) -> Taken | None:
+        """The result's numbers, or None if the code was not compiled for what the op did."""
+        observation, host = self.observation, given.host
+        left = observation.changed | observation.kept
+        if note.left and not (
+            note.changed <= observation.changed
+            and note.kept <= observation.kept
+            and note.left.keys() <= left
+        ):
+            return None
+
+        def handle_of(value: Any) -> int:
+            handle = host.handle_of(value)
+            if source:
+                host.taint.handles[handle] = source
+            return handle
+
+        for n, option in enumerate(observation.options):
+            taken = Taken(handle_of, bool(source))
+            taken.words.append(n)
+            if take(option, note.found, taken):
+                break
+        else:
+            return None
+        if left:
+            if not left <= note.left.keys():
+                self.operands.make(given)
+            taken.words += [0] * (self.first_left - len(taken.words))
+            for n in sorted(left):
+                copy = note.left[n] if n in note.left else given.tracked.get(n)
+                taken.words.append(
+                    handle_of(FoundArray(copy, copy) if type(copy) is np.ndarray else copy)
+                )
+        return taken
+
+    @cached_property
+    def first_left(self) -> int:
+        """Where the handles of the changed and kept operands start, among the result's words."""
+        return 1 + room_for(self.observation.options)[0]
+
+    def _learn(self, note: HostNote, is_tainted: bool) -> None:
+        known = self.experience.observations.get(self.key, self.observation)
+        options, taken = known.options, Taken(lambda _: 0, is_tainted)
+        if not any(take(option, note.found, taken) for option in options):
+            takes_arrays = self.key not in self.experience.left_on_host
+            outline = outline_of(note.found, is_tainted=is_tainted, takes_arrays=takes_arrays)
+            options = with_option(options, outline)
+        kept = known.kept | note.kept | (note.left.keys() - note.changed)
+        changed = known.changed | note.changed
+        self.experience.observations[self.key] = replace(
+            known, options=options, changed=changed, kept=frozenset(kept)
+        )
+
+
+@dataclass(eq=False)
+class Fill:
+    """The `function` of a `call_host` that copies an array that an op gave into compiled code."""
+
+    position: Position | None
+    may_go_stale: bool = True
+    """Whether the copy may still be read after the original has changed."""
+
+    def __call__(self, /, *arrays: Any, **marks: Any) -> BaseException | None:
+        journal = JOURNAL.get()
+        assert journal is not None
+        *targets, word = arrays
+        host, handle = journal.host, int(word)
+        found, host.objects[handle] = host.objects[handle], None
+        if (source := host.taint.handles.pop(handle, None)) and targets[0].dtype.kind == "f":
+            now = journal.time(journal.position) - 1
+            tainting.deliver_floats(host.taint, source, now, self.position, marks)
+        if found.contents.shape != targets[0].shape:
+            raise CompileError("this changes the shape of an array in place", self.position)
+        targets[0][...] = found.contents.real
+        if len(targets) > 1:
+            targets[1][...] = found.contents.imag
+        if self.may_go_stale and found.contents is not found.real:
+            check_at_end(host, found.real, found.contents, self.position)
+        return None
+
+
+def check_at_end(host: HostState, array: Any, contents: Any, position: Position | None) -> None:
+    """Have the call raise if Python's `array` then differs from what compiled code was told."""
+
+    def check() -> None:
+        if array.tobytes() != contents.tobytes():
+            cause = "an array that crosses to or from CPython here was changed in place afterwards"
+            raise CompileError(cause, position, "Have the code that runs in CPython copy it.")
+
+    host.final_checks.append(check)
+
+
+def _has_large_ints(found: Any) -> bool:
+    if type(found) is FoundGroup:
+        return any(map(_has_large_ints, found.parts))
+    numbers = found.contents if type(found) is FoundArray else found
+    is_int = isinstance(numbers, (int, np.integer)) or (
+        type(numbers) is np.ndarray and numbers.dtype.kind in "iu"
+    )
+    return is_int and bool(np.any(abs(numbers) >= _LEAST_SPELLING))
+
+
+def _state(copy: Any) -> Any:
+    if type(copy) is np.ndarray:
+        return copy.dtype, copy.shape, copy.flags.writeable, copy.tobytes()
+    if adopter := adopter_of(type(copy)):
+        return adopter._state(copy)
+    content = content_of(copy) or ()
+    return [*content, *content.values()] if isinstance(content, dict) else list(content)
+
+
+def _is_same(old: Any, new: Any) -> bool:
+    return old == new if type(old) is tuple else are_same_objects(old, new)

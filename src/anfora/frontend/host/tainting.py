@@ -1,0 +1,57 @@
+"""Follows active values through CPython, as the host ops run. See Note [Cut derivatives]."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from anfora.boundary.host_state import Exposure, Taint
+from anfora.errors import CompileError, Position
+
+ADVICE = (
+    "If no derivative passes this way, wrap what goes in with anfora.stop_gradient. If one does, "
+    "give the function a stand-in with anfora.overload, which may have a custom rule."
+)
+
+
+def source_of(
+    taint: Taint, own: Exposure, time: int, handles: Iterable[int], marks: Mapping[str, Any]
+) -> Exposure | None:
+    """The op by which an active value has got to this one's operands, if one has."""
+    if marks.get("sees"):
+        return own
+    if marks.get("relays") and time >= taint.floats_since:
+        return taint.floats
+    return next((taint.handles[x] for x in handles if x in taint.handles), None)
+
+
+def spread(taint: Taint, source: Exposure, time: int) -> None:
+    """Unknown code has been given an active value."""
+    if time < taint.state_since:
+        taint.state, taint.state_since = source, time
+
+
+def deliver_floats(
+    taint: Taint, source: Exposure, time: int, position: Position | None, marks: Mapping[str, Any]
+) -> None:
+    """A tainted op gives floats. Raises if they lead to the differentiated result."""
+    if marks.get("feeds"):
+        raise cut_derivative(source, position, marks)
+    if time < taint.floats_since:
+        taint.floats, taint.floats_since = source, time
+
+
+def cut_derivative(
+    source: Exposure, position: Position | None, marks: Mapping[str, Any]
+) -> CompileError:
+    if source.position == position:
+        cause = f"{source.cause}, and the derivative passes through it"
+    else:
+        cause = (
+            f"a number comes back from CPython here, and may depend on the differentiated value "
+            f"that went there at {source.position}, where {source.cause}"
+        )
+    error = CompileError(cause, position, ADVICE)
+    others = dict.fromkeys(op.exposure for op in marks.get("cuts", ()))
+    error.others = [(x.cause, x.position) for x in others if x.position != position]
+    return error

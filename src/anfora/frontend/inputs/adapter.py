@@ -1,0 +1,194 @@
+"""Converts between the caller's containers and tables, around each call of a variant.
+
+Tables cross as the lists in which the interpreter holds them. Doing the rest in Python keeps all
+knowledge of containers, choices and identity out of the back end.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from anfora.boundary.host_state import HostState
+from anfora.boundary.journal import JOURNAL
+from anfora.boundary.signature import MISMATCH, OVERLAP, Lookup
+from anfora.errors import TrapError
+from anfora.frontend.inputs.coherence import (
+    COPIES,
+    Copies,
+    Used,
+    Written,
+    used_array,
+    used_container,
+    used_variable,
+)
+from anfora.frontend.inputs.decoding import Decoder
+from anfora.frontend.inputs.encoding import Encoder, MismatchError
+from anfora.frontend.inputs.marshal import Copying, Root, Route, require_returnable
+from anfora.frontend.inputs.surroundings import Surroundings
+from anfora.frontend.numpy.native_copies import (
+    needs_copy,
+)
+from anfora.frontend.state.forms import Form, Pointer
+from anfora.frontend.state.refusals import Storage, refuse
+from anfora.frontend.state.values import (
+    Site,
+)
+from anfora.library.core.by_name import real_class
+from anfora.native.runtime.live_tables import LiveTables
+from anfora.ops.tables import FIRST_COLUMN
+from anfora.support.frozen import frozen
+
+
+@frozen
+class Exposure:
+    """What a callback could change that the program has a copy of."""
+
+    used_keys: Mapping[Site, Collection[Any]]
+    """The keys that the program reads of each container, by its site."""
+    lookups: Sequence[Lookup]
+    arrays: Sequence[Route]
+    """Only the arrays that a callback can reach, since arrays are costly to watch."""
+    all_lookups: Sequence[Lookup] = ()
+    all_arrays: Sequence[Route] = ()
+    """The same for host ops, whose reach is only known as they run."""
+
+
+@dataclass
+class Adapter:
+    """Wraps a variant's entry: makes tables and copies before each call, and writes back after."""
+
+    roots: list[Root]
+    containers: Mapping[Any, Route]
+    """The routes to the caller's containers that enter item by item, by their sites."""
+    result: Form | None
+    """The form whose slots the entry gives, or None if the entry makes the result itself."""
+    oddities: set[Any]
+    """Those that the plan allows the arrays to have: see `frontend/numpy/unusual_arrays.py`."""
+    copying: Copying
+    exposure: Exposure | None
+    """None unless the program has callbacks or host ops."""
+    host_inputs: list[Route] | None
+    """The routes to the inputs that have handles. None unless the call keeps a `HostState`."""
+    may_trap: bool
+
+    def learn(self, arguments: Sequence[Any]) -> Encoder:
+        """Encode the inputs of the call that is being compiled, to unite kinds or to refuse."""
+        encoder = Encoder(self.oddities, HostState(), is_compiling=True)
+        for root in self.roots:
+            root.encode(encoder, arguments)
+        if sites := self._passed_twice(encoder, arguments):
+            refuse("a container is passed twice", blame=[Storage(site, False) for site in sites])
+        written = (root for root in self.roots if any(kind.root.writes for kind in root.kinds))
+        for root in written:
+            # An argument of one of the library's classes is a mirror, which is copied back later.
+            start = root.route.start
+            is_mirror = isinstance(start, int) and bool(real_class(type(arguments[start])))
+            require_returnable([Pointer(root.kind, ())], takes_mirrors=is_mirror)
+        return encoder
+
+    def _passed_twice(self, encoder: Encoder, arguments: Sequence[Any]) -> list[Site]:
+        """The inputs that were copied into the entry's parameters, and are in a table as well."""
+        routes = self.containers.items() if self.roots else ()
+        return [site for site, route in routes if encoder.has_encoded(route.follow(arguments))]
+
+    def _used_containers(
+        self, encoder: Encoder, arguments: Sequence[Any]
+    ) -> list[tuple[Any, Collection[Any]]]:
+        """The caller's containers that the program reads or assigns, each with the keys."""
+        reads = self.exposure.used_keys if self.exposure else {}
+        routes = ((route, reads.get(site)) for site, route in self.containers.items())
+        found = [(route.follow(arguments), keys) for route, keys in routes if keys]
+        for original in filter(None, encoder.originals):
+            if keys := {key for site in original.kind.root.sites for key in reads.get(site, ())}:
+                found.append((original.container, keys))
+        return found
+
+    def _copies(
+        self, encoder: Encoder, tables: list[Any], arguments: Sequence[Any], host: HostState | None
+    ) -> Copies | None:
+        """What `in_python` needs around this call's callbacks, or None if there are none."""
+        if (exposure := self.exposure) is None:
+            return None
+        live = LiveTables()
+
+        def write_back(root: Root, table: list[Any]) -> None:
+            Decoder(encoder, live).write_back(root.kinds, live.read(table, root.type))
+
+        def written() -> Iterator[Written]:
+            for root, table in zip(self.roots, tables, strict=True):
+                kinds = {kind.root for kind in root.kinds if kind.root.writes}
+                containers = [x.container for x in encoder.originals if x and x.kind.root in kinds]
+                yield from [Written(containers, partial(write_back, root, table))] * bool(kinds)
+
+        def used() -> Iterator[Used]:
+            yield from (used_container(*x) for x in self._used_containers(encoder, arguments))
+            yield from map(used_variable, exposure.lookups)
+            yield from (used_array(route.follow(arguments)) for route in exposure.arrays)
+
+        return Copies(list(written()), used, host.undo if host and self.may_trap else None)
+
+    def _prepare_host(
+        self,
+        host: HostState,
+        encoder: Encoder,
+        arguments: Sequence[Any],
+        copies: Copies | None,
+        written: Sequence[Any],
+    ) -> None:
+        if self.may_trap:
+            host.undo += (partial(np.copyto, array, np.array(array)) for array in written)
+        if copies and (exposure := self.exposure):
+            # The routes must be followed before anything is written back along them.
+            containers = self._used_containers(encoder, arguments)
+            arrays = [*(x.follow(arguments) for x in exposure.all_arrays), *encoder.arrays]
+            host.surroundings = Surroundings(
+                copies, encoder.originals, containers, exposure.all_lookups, arrays, written
+            )
+
+    def __call__(self, entry: Callable[..., Any]) -> Callable[..., Any]:
+        needs_host = self.host_inputs is not None
+        if not (self.roots or needs_host) and self.result is None and self.exposure is None:
+            return entry
+
+        def variant(*arguments: Any) -> Any:
+            journal = JOURNAL.get() if needs_host else None
+            host = journal.host if journal else None
+            encoder = Encoder(self.oddities, host)
+            try:
+                tables = [root.encode(encoder, arguments) for root in self.roots]
+                arrays = [given.find(arguments) for given in self.copying.arrays]
+                if self._passed_twice(encoder, arguments):
+                    return MISMATCH
+                copies = [encoder.copies.usable(array) for array in arrays if needs_copy(array)]
+                written = self.copying.to_write_back([*arrays, *encoder.arrays])
+                in_use = self._copies(encoder, tables, arguments, host)
+                if host:
+                    host.inputs = [route.follow(arguments) for route in self.host_inputs or ()]
+                    self._prepare_host(host, encoder, arguments, in_use, written)
+            except MismatchError:
+                return MISMATCH
+            token, has_trapped = COPIES.set(in_use), False
+            try:
+                result = entry(*arguments, *tables, *copies)
+            except TrapError:
+                has_trapped = True
+                raise
+            finally:
+                # Writes that were made before an exception must reach the caller too.
+                COPIES.reset(token)
+                decoder = Decoder(encoder)
+                encoder.copies.write_back(() if has_trapped else written)
+                for root, table in zip(self.roots, tables, strict=True):
+                    # An entry that has run appends each table's final state to it.
+                    if len(table) > FIRST_COLUMN + len(root.kinds) and not has_trapped:
+                        decoder.write_back(root.kinds, table[-1])
+            if result is MISMATCH or result is OVERLAP or self.result is None:
+                return result
+            return decoder.decode(self.result, iter(result))
+
+        return variant

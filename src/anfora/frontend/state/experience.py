@@ -1,0 +1,79 @@
+"""What compiling and running one variant has shown about the code that cannot be compiled.
+
+Note [Traps]
+
+What a host op gives is only known once it has run. So the front end compiles it for the outlines
+of the results seen so far, and any other result is a *trap*: the run stops, the new outline is
+noted here, and the function is compiled again. An op that has never run always traps, and nothing
+after it is translated yet. An arm that is refused is a trap too, until a run gets there.
+
+    log = open_log()          # 1st translation: ends here. The run sees a Log, and traps.
+    n = log.count()           # 2nd: ends here. The run sees the int 3, and traps.
+    return x * n              # 3rd: complete.
+
+Each new run starts from the beginning. The caller's state is first put back as it was, and the
+journal gives the results of the ops that have already run, so each effect happens once. While
+there is more to learn, the runs are *rehearsals* in the interpreter, which cost no compilation.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+from anfora.frontend.state.plan import Plan
+from anfora.frontend.state.refusal_error import Reason, RefusalError
+from anfora.frontend.state.values import Site
+
+
+class Need(enum.Enum):
+    """Something that compiled code mostly does without, but that this function must have."""
+
+    WHOLE_TEXTS = "CPython formats the texts that show arrays or objects"
+    REAL_CONTEXTS = "`np.errstate` and the like are really entered, for the sake of host ops"
+    REAL_SETS = "sets are host values, as their order shows"
+    REAL_OUTPUT = "prints and warnings are host ops, as the code captures them"
+
+
+@dataclass(eq=False)
+class Experience:
+    observations: dict[Hashable, Any] = field(default_factory=dict)
+    """What each host op has been seen to do: see `host/outlines.py`."""
+    hosted: dict[Hashable, Reason] = field(default_factory=dict)
+    """The operations that were refused, and so run in CPython."""
+    cold: dict[Hashable, Reason] = field(default_factory=dict)
+    """The arms that were refused, and so are traps."""
+    reached: set[Hashable] = field(default_factory=set)
+    """The arms whose traps a run has got to."""
+    host_owned: dict[Site, Reason] = field(default_factory=dict)
+    """The inputs that are host values although they are of a supported class."""
+    opened: set[Site] = field(default_factory=set)
+    """The large inputs that the code has touched, and which are therefore described."""
+    left_on_host: set[Hashable] = field(default_factory=set)
+    """The host ops whose arrays compiled code cannot do with a copy of."""
+    made_on_host: dict[Site, Reason] = field(default_factory=dict)
+    """The sites whose new containers and iterators are host values."""
+    needs: dict[Need, Reason | None] = field(default_factory=dict)
+
+    # These last only until the present call ends.
+    changed: dict[int, tuple[Any, set[Any]]] = field(default_factory=dict)
+    """The objects that host ops have changed, by their ids, each with the keys."""
+    plan: Plan | None = None
+    """The plan of the last translation, from which the next one goes on."""
+
+    def fall_back(self, refusal: RefusalError) -> bool:
+        """Take the nearest fallback that a refusal offers. Gives False if none is left.
+
+        Any but the very nearest moves other code to CPython too, so a trap comes before it.
+        """
+        offers = [(n, *x) for n, x in enumerate(refusal.fallbacks) if x[1] not in x[0]]
+        cheap = [x for x in offers if x[1] is self.cold or (x[1] is self.hosted and not x[0])]
+        for _, table, key in cheap or offers:
+            table[key] = refusal.args
+            return True
+        return False
+
+    def end_call(self) -> None:
+        self.changed, self.plan = {}, None

@@ -1,0 +1,1 @@
+"""Masked arrays on the path of a derivative. See Note [Array-likes]."""
