@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from types import FunctionType, MethodType
@@ -49,7 +49,7 @@ from anfora.library.numba.members import python_function_of
 from anfora.ops.callback import calls_back
 from anfora.ops.control import loop, reaches_outside
 
-_MOST_ATTEMPTS = 1000
+_MOST_ATTEMPTS, _MOST_OBSTACLES = 1000, 20
 
 
 def translate(
@@ -70,51 +70,69 @@ def translate(
     one that gives the size of a new array is a constant too. `shapes` remembers the inputs' shapes
     from one translation of a function to the next. `for_xla` admits JAX's arrays, and makes
     constants of the integers that shapes and trip counts come from. If it `speculates`, the program
-    may raise `WrongGuessError`. Without `experience` the translation is
-    strict: it has no host ops and no traps.
+    may raise `WrongGuessError`. Without `experience` it is strict: it has no host ops or traps.
     """
     dtypes = Dtypes.GUESS if speculates else Dtypes.CHOOSE
     seen = {} if shapes is None else shapes
     plan, sizes = (experience and experience.plan) or Plan(dtypes), Sizes(seen)
     position = position_of(args[0] if _is_transform(target) else target)
-    for _ in range(_MOST_ATTEMPTS):
+
+    def begin() -> tuple[Trace, Callable[[], Translation | None]]:
         plan.begin_attempt()
         entry = EntryGraph(position, fixes_sizes=fixes_sizes)
         inputs = Parameters(entry, Describer(plan, sizes, experience, for_xla=for_xla))
-        lookups = Lookups(inputs, plan)
-        trace = Trace(plan, entry, lookups, call_value, settle)
+        trace = Trace(plan, entry, lookups := Lookups(inputs, plan), call_value, settle)
         trace.hosting = HostCalls(experience, inputs) if experience else None
-        try:
+
+        def run() -> Translation | None:
+            """None if the plan has changed."""
             with trace, Builder.at_end(entry.graph):
-                with internal_errors_reported(lambda: "the front end", lambda: current().position):
+                with internal_errors_reported(lambda: "the front end", lambda: trace.position):
                     with suppress(ReplanError):
-                        translation = _attempt(target, args, kwargs, inputs, lookups)
-                        if not (translation.uses_mpi and translation.may_trap):
-                            return translation
-                        # A rank cannot start over once others have its messages.
-                        plan, experience = Plan(dtypes), None
+                        return _attempt(target, args, kwargs, inputs, lookups)
+            return None
+
+        return trace, run
+
+    for _ in range(_MOST_ATTEMPTS):
+        trace, run = begin()
+        try:
+            if (translation := run()) is None:
+                continue
+            if not (translation.uses_mpi and translation.may_trap):
+                return translation
+            # A rank cannot start over once others have its messages.
+            plan, experience = Plan(dtypes), None
         except RefusalError as refusal:
             if experience and _open(refusal, experience):
                 continue
-            if plan.is_stale or plan.revise(refusal, entry.integers):
+            if plan.is_stale or plan.revise(refusal, trace.entry.integers):
                 continue
-            if sizes.has_left_any:
+            if sizes.has_left_any:  # They may be the cause, so start afresh with exact ones.
                 plan, sizes = Plan(dtypes), Sizes(seen, are_symbolic=False)
                 continue
             cause = plan.root_cause(refusal)
-            moved = experience and (len(experience.made_on_host), len(experience.host_owned))
-            if not (experience and (experience.fall_back(cause) or experience.fall_back(refusal))):
-                raise CompileError(*cause.args) from None
+            table = experience and (experience.fall_back(cause) or experience.fall_back(refusal))
+            if not (experience and table):
+                raise _with_other_obstacles(cause, *begin()) from None
             # What the plan has granted in vain for this refusal would only do harm.
-            if (
-                refusal.blame
-                or (len(experience.made_on_host), len(experience.host_owned)) != moved
-                or not sizes.are_symbolic
-                or plan.has_varying_dtypes
-                or plan.fills_caches
-            ):
+            is_local = table is experience.hosted or table is experience.cold
+            is_spent = plan.has_varying_dtypes or plan.fills_caches or not sizes.are_symbolic
+            if refusal.blame or is_spent or not is_local:
                 plan, sizes = Plan(dtypes), Sizes(seen)
     raise CompileError("the types of this function's containers do not settle", position_of(target))
+
+
+def _with_other_obstacles(
+    first: RefusalError, trace: Trace, run: Callable[[], Any]
+) -> CompileError:
+    """The error for a refusal, with those that an attempt finds which passes over each."""
+    error, trace.obstacles = CompileError(*first.args), []
+    with suppress(Exception):  # It builds on what is missing, so it may end in any way.
+        run()
+    found = {x.args[1]: x.args[0] for x in reversed(trace.obstacles) if x.args[1] != first.args[1]}
+    error.others = [(cause, place) for place, cause in reversed(found.items())][:_MOST_OBSTACLES]
+    return error
 
 
 def _open(refusal: RefusalError, experience: Experience) -> bool:
@@ -202,8 +220,10 @@ def _attempt(
     except DeadEndError as end:
         end.require_ending_in(graph)
         result = None
-    if plan.is_stale:
+    if plan.is_stale or current().obstacles is not None:
         raise ReplanError
+    if inputs.roots or usage.cached_calls or calls_back(graph):
+        inputs.give_up_cells()
     takes_copies = bool(copied_dtypes(plan))
     node, layout, form = returned(result, needs_form=takes_copies)
     graph.set_results([node])
@@ -233,7 +253,7 @@ def _attempt(
     keeps_state = usage.has_host_ops or usage.has_traps or has_handles
     host_inputs = [route for _, route in inputs.host_inputs.values()] if keeps_state else None
     parts = inputs.roots, inputs.describer.containers, form, plan.oddities, copying, exposure
-    adapter = Adapter(*parts, host_inputs, usage.has_traps)
+    adapter = Adapter(*parts, host_inputs, usage.has_traps, inputs.number_fields())
     encoder = adapter.learn(given)
     if leave_changed_inputs_to_host(inputs, lookups, encoder):
         plan.kinds.clear()
@@ -248,6 +268,7 @@ def _attempt(
         for slot in slots([kind.root.table_shape.form for kind in root.kinds])
     )
     arguments = [*inputs.arguments, *map(Rows, tables), *inputs.copies]
+    arguments += (cell for _, cell in inputs.cells.values())
     program = Program(graph, overlap)
     if hosting and usage.has_host_ops:
         hosting.experience.plan = plan

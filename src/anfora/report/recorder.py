@@ -67,7 +67,13 @@ class Recorder(Observer):
     def compile(self, request: Request) -> Callable[..., Any]:
         """Compile a variant, and record how."""
         with collecting(self.remarks):
-            return compile_variant(request, self)
+            variant = compile_variant(request, self)
+        # The copies that hand a host op its operands are no news beside the op itself.
+        hosted = {remark.position for remark in self.remarks if remark.topic == "python"}
+        self.remarks[:] = [
+            x for x in self.remarks if x.topic == "python" or x.position not in hosted
+        ]
+        return variant
 
     def after_pass(self, name: str, program: Program, pipeline: Pipeline) -> None:
         seconds = time.perf_counter() - self._since

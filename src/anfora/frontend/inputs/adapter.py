@@ -29,6 +29,7 @@ from anfora.frontend.inputs.coherence import (
 from anfora.frontend.inputs.decoding import Decoder
 from anfora.frontend.inputs.encoding import Encoder, MismatchError
 from anfora.frontend.inputs.marshal import Copying, Root, Route, require_returnable
+from anfora.frontend.inputs.number_fields import NumberField, with_cells
 from anfora.frontend.inputs.surroundings import Surroundings
 from anfora.frontend.numpy.native_copies import (
     needs_copy,
@@ -75,6 +76,7 @@ class Adapter:
     host_inputs: list[Route] | None
     """The routes to the inputs that have handles. None unless the call keeps a `HostState`."""
     may_trap: bool
+    number_fields: Sequence[NumberField]
 
     def learn(self, arguments: Sequence[Any]) -> Encoder:
         """Encode the inputs of the call that is being compiled, to unite kinds or to refuse."""
@@ -151,7 +153,7 @@ class Adapter:
             )
 
     def __call__(self, entry: Callable[..., Any]) -> Callable[..., Any]:
-        needs_host = self.host_inputs is not None
+        entry, needs_host = with_cells(entry, self.number_fields), self.host_inputs is not None
         if not (self.roots or needs_host) and self.result is None and self.exposure is None:
             return entry
 

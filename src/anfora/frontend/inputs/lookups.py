@@ -75,7 +75,8 @@ class Lookups:
         write(self._variable(holder, key), {"value": value})
 
     def count_writes(self) -> int:
-        return sum(kind.root.writes for root in self._parameters.roots for kind in root.kinds)
+        kinds = (kind for root in self._parameters.roots for kind in root.kinds)
+        return sum(kind.root.writes for kind in kinds) + len(self._parameters.cells)
 
     def _host_of(self, identity: Hashable) -> Hosting | None:
         """The way to CPython, if host ops change this variable, so that only they may use it."""

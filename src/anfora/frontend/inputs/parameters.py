@@ -24,12 +24,15 @@ from anfora.frontend.inputs.input_kinds import (
     opaque,
 )
 from anfora.frontend.inputs.marshal import ArrayInput, Root, Route
+from anfora.frontend.inputs.number_fields import NumberField
 from anfora.frontend.inputs.sizes import InputPath
 from anfora.frontend.numpy.native_copies import is_array
 from anfora.frontend.source.locate import definition_of
 from anfora.frontend.state.classes import is_tuple_class
 from anfora.frontend.state.entry_graph import EntryGraph
+from anfora.frontend.state.plan import ReplanError
 from anfora.frontend.state.refusal_error import RefusalError
+from anfora.frontend.state.refusals import Storage
 from anfora.frontend.state.trace import call
 from anfora.frontend.state.values import (
     PYTHON_DTYPES,
@@ -39,9 +42,11 @@ from anfora.frontend.state.values import (
     Cell,
     Closure,
     Host,
+    InCell,
     Method,
     Number,
     Value,
+    class_of,
 )
 from anfora.frontend.syntax.frames import Namespace
 from anfora.ir import Node, Parameter, integer
@@ -69,10 +74,13 @@ class Parameters:
         """The arrays that the adapter copies. Each has a parameter of its own."""
         self.host_inputs: dict[InputPath, tuple[int, Route]] = {}
         """The inputs that have handles, each with its number."""
+        self.cells: dict[tuple[InputPath, str], tuple[type, NDArray]] = {}
+        """The assigned numbers that have a parameter of their own, each with its class."""
         self._symbols: dict[int, Node] = {}
         """The sizes that are left to the running program, by their present value."""
         self._tables: list[Parameter] = []
         self._copies: list[Parameter] = []
+        self._cells: list[Parameter] = []
 
     def add_argument(self, value: Any, name: str) -> Value:
         """Add the next argument, and give the abstract value that the code sees."""
@@ -92,8 +100,8 @@ class Parameters:
         return self.entry.graph.add_parameter(_type_of(layout), lookup.key)
 
     def put_in_order(self) -> None:
-        """Sort the parameters: the arguments, the tables, the copies, and then the lookups."""
-        graph, added = self.entry.graph, [*self._tables, *self._copies]
+        """Sort the parameters: the arguments, tables, copies and cells, and then the lookups."""
+        graph, added = self.entry.graph, [*self._tables, *self._copies, *self._cells]
         others = [x for x in graph.parameters if x not in added]
         count = len(self.arguments)
         graph.parameters = [*others[:count], *added, *others[count:]]
@@ -139,7 +147,37 @@ class Parameters:
         content = tuple(items) if keys is None else dict(zip(keys, items, strict=True))
         if isinstance(content, dict) and layout.cls is not dict:  # A slot may be unset.
             content = {name: item for name, item in content.items() if item is not UNBOUND}
+            for name, item in content.items():
+                if (path, name) in self.describer.plan.number_fields and isinstance(item, Number):
+                    content[name] = self._in_cell(path, name, item)
         return _callers(content, layout.cls, path)
+
+    def _in_cell(self, path: InputPath, name: str, number: Number) -> Value:
+        if self.describer.for_xla:
+            return number
+        type_ = ir.Ref(number.node.dtype, ())
+        self.cells[path, name] = class_of(number), NDArray(type_, True)
+        self._cells.append(cell := self.entry.graph.add_parameter(type_, name))
+        cause, blame = f"`{name}` is assigned", frozenset([Storage(path, False)])
+        return InCell(cause, "", None, blame, number=Number(cell, number.is_python))
+
+    def number_fields(self) -> list[NumberField]:
+        """The fields that have cells. Raises `ReplanError` if one's object has another name."""
+        found, objects = [], self.describer.objects
+        for (path, name), (cls, layout) in self.cells.items():
+            real, _, route = objects[path]
+            others = [objects[x] for x in self.describer.containers if x != path]
+            if any(x is real or x is getattr(real, "__dict__", None) for x, _, _ in others):
+                self.give_up_cells()
+            rivals = [way for x, _, way in others if type(x) is type(real)]
+            found.append(NumberField(route, rivals, name, cls, layout.type.dtype))
+        return found
+
+    def give_up_cells(self) -> None:
+        """Put those objects in tables after all, which callbacks and other tables know of."""
+        if self.cells:
+            self.describer.plan.shared.update(path for path, _ in self.cells)
+            raise ReplanError
 
     def host_value(self, path: InputPath) -> Host:
         """An input as the real object that it is at each call."""

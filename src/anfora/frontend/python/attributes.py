@@ -64,6 +64,7 @@ from anfora.ranks import is_handle
 
 _OF_ANY_NUMBER = ("real", "imag", "conjugate")
 _OF_MEMMAPS = ("filename", "flush", "mode", "offset")
+_HOOKS_OF_OBJECTS = (object.__getattribute__, object.__setattr__, object.__delattr__)
 _LIBRARY_PACKAGES = ("numpy", "scipy", "math", "operator", "builtins", "anfora", "cmath", "mpi4py")
 """Packages whose members are constants of the code. Other modules' are read at each call."""
 
@@ -80,6 +81,8 @@ def get_attribute(value: Value, name: str) -> Value:
     is_object = isinstance(value, Cell) and is_instance(value)
     if not (is_builtin_member(class_of(value), name) if is_object else has_attribute(value, name)):
         no_attribute(value, name)
+    if is_object and (member := getattr(class_of(value), name)) in _HOOKS_OF_OBJECTS:
+        return Method(member, value)
     is_method = isinstance(getattr(class_of(value), name, None), MethodDescriptorType)
     if is_method and current().host:
         return Method(ByName(name), value)

@@ -26,6 +26,7 @@ from anfora.frontend.state.classes import (
 )
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.numbers import node_of
+from anfora.frontend.state.plan import ReplanError
 from anfora.frontend.state.refusals import constant, refuse, usable
 from anfora.frontend.state.trace import (
     UNCERTAIN_ATTRIBUTES,
@@ -48,17 +49,23 @@ from anfora.frontend.state.values import (
     Closure,
     Conflict,
     Host,
+    InCell,
     MaybeBound,
     Method,
+    Mixed,
     Raisable,
     Super,
     Value,
     class_of,
+    describe,
+    is_huge,
     is_stored,
+    number_type,
 )
 from anfora.library.core import intrinsics
 from anfora.library.core.registry import IMPLEMENTATIONS
 from anfora.library.python import descriptors, records
+from anfora.ops.arrays.memory import store
 
 
 def is_instance(value: Value) -> bool:
@@ -287,7 +294,36 @@ def _store_field(instance: Cell, name: Any, value: Value, /) -> None:
         refuse(f"assigning to {cls.__name__}.{name} would run code that is not supported")
     refuse_if_items_are_copied(instance)
     fields = entries(instance, [name])
-    write(instance, type(fields)({**fields, name: value}), fields)
+    if not _store_number(instance, name, value):
+        write(instance, type(fields)({**fields, name: value}), fields)
+
+
+def _store_number(instance: Cell, name: str, value: Value) -> bool:
+    """Assign a number over one of its class, if the object is the caller's and not in memory."""
+    if instance.born >= 0 or not instance.sites or is_stored(instance) or isinstance(value, Mixed):
+        return False
+    old, type_ = instance.value.get(name), number_type(value)
+    if not type_ or is_huge(value) or type_[0].kind == "c":
+        return False
+    if (
+        isinstance(old, InCell)
+        and old.number
+        and type_ == (old.number.node.dtype, old.number.is_python)
+    ):
+        store(old.number.node, node_of(value, type_[0]))
+        return True
+    place, plan = (instance.sites[0], name), current().plan
+    if number_type(old) == type_ and place not in plan.number_fields:
+        plan.number_fields.add(place)
+        raise ReplanError
+    return False
+
+
+@intrinsic(object.__getattribute__)
+def _get_own_field(instance: Value, name: Value, /) -> Value:
+    if not is_instance(instance) or special_method(instance, "__getattr__"):
+        refuse(f"__getattribute__ is not supported for {describe(instance)}")
+    return call(getattr, instance, name)
 
 
 def refuse_if_items_are_copied(instance: Cell) -> None:

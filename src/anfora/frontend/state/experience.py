@@ -63,8 +63,8 @@ class Experience:
     plan: Plan | None = None
     """The plan of the last translation, from which the next one goes on."""
 
-    def fall_back(self, refusal: RefusalError) -> bool:
-        """Take the nearest fallback that a refusal offers. Gives False if none is left.
+    def fall_back(self, refusal: RefusalError) -> dict[Any, Reason] | None:
+        """Take the nearest fallback that a refusal offers, and give its table, if one is left.
 
         Any but the very nearest moves other code to CPython too, so a trap comes before it.
         """
@@ -72,8 +72,8 @@ class Experience:
         cheap = [x for x in offers if x[1] is self.cold or (x[1] is self.hosted and not x[0])]
         for _, table, key in cheap or offers:
             table[key] = refusal.args
-            return True
-        return False
+            return table
+        return None
 
     def end_call(self) -> None:
         self.changed, self.plan = {}, None

@@ -49,6 +49,8 @@ class Plan:
     """Where a run-time choice is made after all, although a constant would have been better."""
     assigned: set[tuple[int, str]] = field(default_factory=set)
     """The globals and closure variables that are assigned, by their holder's id and their key."""
+    number_fields: set[tuple[Site, str]] = field(default_factory=set)
+    """The numbers in the caller's objects that are assigned. See `inputs/number_fields.py`."""
     fills_caches: bool = False
     """Whether cached calls with constant arguments are made beforehand, even under a branch."""
     needs_real_functions: bool = False

@@ -19,19 +19,23 @@ from anfora.frontend.state.entry_graph import EntryGraph
 from anfora.frontend.state.hosting import Hosting
 from anfora.frontend.state.outside import Outside
 from anfora.frontend.state.plan import Plan
+from anfora.frontend.state.refusal_error import RefusalError
 from anfora.frontend.state.refusals import refuse, storage_for, usable
 from anfora.frontend.state.values import (
     UNBOUND,
     WHOLE,
     Array,
     Cell,
+    InCell,
     MaybeBound,
+    Number,
     Site,
     Stored,
     Unordered,
     Value,
 )
 from anfora.ir import Apply, Builder, Graph, Node, active_builder
+from anfora.ops.arrays.memory import load
 
 _CURRENT: ContextVar[Trace] = ContextVar("anfora.trace")
 current = _CURRENT.get
@@ -74,6 +78,8 @@ class Trace:
         self.plan, self.entry, self.outside = plan, entry, outside
         self.call, self.settle = call, settle
         self.usage = Usage()
+        self.obstacles: list[RefusalError] | None = None
+        """The refusals so far, if this attempt only surveys them, and passes over each."""
         self.hosting: Hosting | None = None
         """None if the translation is strict. Ask `host` for it."""
         self.discarded: tuple[Site, Value] = None, None
@@ -203,6 +209,11 @@ def new_list(items: Sequence[Value]) -> Cell:
 def held(cell: Cell) -> Any:
     """A cell's contents, read from memory if it lives there. They may be a `Conflict`."""
     stored = cell.value
+    if cell.born < 0 and current().plan.number_fields and type(stored) is dict:
+        return {
+            name: Number(load(x.number.node), x.number.is_python) if type(x) is InCell else x  # type: ignore[union-attr]
+            for name, x in stored.items()
+        }
     return stored.kind.root.load(stored.node) if isinstance(stored, Stored) else stored
 
 

@@ -279,6 +279,14 @@ class Escaped(Conflict):
 
 
 @frozen
+class InCell(Conflict):
+    """A field of the caller's object that has memory of its own. Only `held` can read it."""
+
+    number: Number | None = None
+    """Its node is the reference."""
+
+
+@frozen
 class Opening:
     """Blame that asks for an input to be described, now that the code has touched it."""
 

@@ -27,10 +27,11 @@ from anfora.frontend.python.iteration import Body, for_each
 from anfora.frontend.python.objects import special_method
 from anfora.frontend.python.operators import OPERATORS, apply_in_place
 from anfora.frontend.python.raising import raise_
-from anfora.frontend.source.scopes import Names, contains_any
+from anfora.frontend.source.scopes import Names, assigned, contains_any
 from anfora.frontend.state.checks import DeadEndError, evaluate_now, throw
-from anfora.frontend.state.refusals import constant, refuse, usable
-from anfora.frontend.state.trace import call, commit, new_cell, write
+from anfora.frontend.state.refusal_error import RefusalError
+from anfora.frontend.state.refusals import Concession, constant, refuse, usable
+from anfora.frontend.state.trace import call, commit, current, new_cell, write
 from anfora.frontend.state.values import (
     QUIET,
     UNBOUND,
@@ -38,12 +39,14 @@ from anfora.frontend.state.values import (
     Array,
     Caught,
     Cell,
+    Conflict,
     Host,
     Method,
     Number,
     Raisable,
     Value,
     describe,
+    is_stored,
 )
 from anfora.frontend.syntax.catching import Action, Catcher, Handler, run_catching
 from anfora.frontend.syntax.expressions import (
@@ -108,11 +111,26 @@ class Executor:
                 self._unless_skipping(partial(self._block, body[n:]), body[-1])
                 return
             self._frame.locate(statement)
-            if isinstance(statement, ast.If):
-                if self._if(statement, body[n + 1 :]):
+            try:
+                if not isinstance(statement, ast.If):
+                    getattr(self, f"_{type(statement).__name__}", refuse_syntax)(statement)
+                elif self._if(statement, body[n + 1 :]):
                     return
-            else:
-                getattr(self, f"_{type(statement).__name__}", refuse_syntax)(statement)
+            except RefusalError as refusal:
+                if not self._passes_over(statement, refusal):
+                    raise
+
+    def _passes_over(self, statement: ast.stmt, refusal: RefusalError) -> bool:
+        """In a survey, note a refusal, and make unusable what the statement would have bound."""
+        obstacles = current().obstacles
+        if obstacles is None or self._frame.definition.is_library:
+            return False
+        if not (refusal.blame or refusal.fallbacks):  # Else another attempt might get past it.
+            obstacles.append(refusal)
+        missing = Conflict("", "", None, frozenset([Concession(None)]))
+        cells = (self._frame.own.get(name) for name in assigned(statement))
+        commit((cell, missing) for cell in cells if cell and not is_stored(cell))
+        return not isinstance(statement, ast.Return)
 
     def _unless_skipping(self, run: Callable[[], None], last: ast.stmt) -> None:
         """Interpret `run`, which ends with `last`, on the paths where no exit is under way."""

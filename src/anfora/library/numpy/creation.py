@@ -18,7 +18,7 @@ from anfora.library.core.intrinsics import (
     require,
     stored_dtype,
 )
-from anfora.library.core.registry import Array, array_method, implements, staged
+from anfora.library.core.registry import Array, array_method, folded, implements, staged
 from anfora.library.numpy.shapes import contiguous, with_rank
 from anfora.ops.arrays import creation
 
@@ -38,6 +38,12 @@ def copied(a: Array, order: Any = "K") -> Array:
     return c_ordered_copy(a) if order == "C" else as_array(_copy(a))
 
 
+@folded
+def _copy_flag(copy: Any) -> Any:
+    """A `copy` argument, which may be one of NumPy's named modes, as a bool or None."""
+    return {"ALWAYS": True, "NEVER": False, "IF_NEEDED": None}.get(getattr(copy, "name", ""), copy)
+
+
 @implements(np.array)
 def array(
     object: Array,
@@ -48,6 +54,7 @@ def array(
     subok: bool = False,
     ndmin: int = 0,
 ) -> Array:
+    copy = _copy_flag(copy)
     a = with_rank(as_array(object, dtype), constant(ndmin, "`ndmin`"))
     is_same = isinstance(object, np.ndarray) and object.dtype == a.dtype
     if constant(copy, "`copy`") is False:
