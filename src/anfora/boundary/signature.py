@@ -118,7 +118,10 @@ class Lookup:
     """Where something that the code reads lives: a global, a closure's cell, a default."""
 
     holder: Any
-    """A mapping that has `key` as a key, or an object that has it as an attribute."""
+    """A mapping that has `key` as a key, or an object that has it as an attribute.
+
+    An int is the position of an argument that is a dict. Only the entry can read such a lookup.
+    """
     key: str
 
     def get(self) -> Any:

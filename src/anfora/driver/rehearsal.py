@@ -25,8 +25,10 @@ def rehearsal_of(translation: Translation, seconds: float) -> Callable[..., Any]
 
     def entry(*arguments: Any) -> NoReturn:
         given = [*zip(arguments, translation.arguments, strict=True)]
-        given += [(lookup.get(), layout) for lookup, layout in translation.lookups]
         try:
+            for x, layout in translation.lookups:
+                lookup = Lookup(arguments[x.holder], x.key) if type(x.holder) is int else x
+                given.append((lookup.get(), layout))
             values = [_interpreted(*pair) for pair in given]
             run_entry(translation.program, values, _Steps(max(seconds, _LEAST_SECONDS)))
         except TrapError:

@@ -22,6 +22,8 @@ from anfora.frontend.flow.fallbacks import variety_of
 from anfora.frontend.host import outlines
 from anfora.frontend.host.boxing import Boxer, Operands
 from anfora.frontend.host.conduct import conduct_of, refuse_if_unfit, spells_floats
+from anfora.frontend.host.guessing import Samples
+from anfora.frontend.host.members import holder_for
 from anfora.frontend.host.outlines import Observation
 from anfora.frontend.host.running import HostOp, OpKey
 from anfora.frontend.host.unboxing import Unboxer, contents_of
@@ -106,6 +108,8 @@ def name_of(callee: Value) -> str:
 class HostCalls:
     def __init__(self, experience: Experience, inputs: Parameters) -> None:
         self.experience, self._inputs = experience, inputs
+        self._has_unknown_ops = False
+        self._samples = Samples(experience, inputs)
         self._shared: dict[Node, Hashable] = {}
         """The copies of arrays to which Python has another way, with the ops that gave them."""
 
@@ -149,6 +153,22 @@ class HostCalls:
             return replace(result, is_writable=True) if isinstance(result, Array) else result
         return result
 
+    def member(self, value: Host, key: Value, *, is_item: bool) -> Value:
+        is_input = type(value.handle) is int and value.handle < 0
+        # What unknown code has left there may be a differentiated value.
+        if not (is_input and is_static(key)) or self._has_unknown_ops or value.is_varied:
+            return NotImplemented
+        path, (_, route) = list(self._inputs.host_inputs.items())[~value.handle]
+        if path in self.experience.host_owned:
+            return NotImplemented
+        if isinstance(route.start, int):
+            is_direct = is_item and value.cls is dict and type(key) is str and not route.steps
+            return self._inputs.item_of_argument(route.start, key) if is_direct else NotImplemented
+        if (holder := holder_for(value.cls, route, key, is_item=is_item)) is None:
+            return NotImplemented
+        holder = self.experience.members.setdefault((path, key, is_item), holder)
+        return current().outside.look_up(holder, "value", str(key))
+
     def take_over(self, cell: Cell, reason: Reason) -> Value:
         cell.frozen = None
         host = self.call(copy.copy, [cell], reason=reason, conduct=Conduct.PURE, gives=cell.cls)
@@ -171,11 +191,15 @@ class HostCalls:
         operands = boxer.box_call(callee, args, kwargs)
         if conduct is Conduct.UNKNOWN:
             self._require_originals(boxer.tracked)
+            self._has_unknown_ops = True
         syntax = trace.site[1] if isinstance(trace.site, tuple) else None
         tracked = tuple(map(variety_of, boxer.tracked))
         given = tuple(map(_key_of, (callee, *args, *kwargs.values())))
         key = OpKey(position, (syntax, name, is_unused), tracked, given)
-        observation = self.experience.observations.get(key, Observation(_declared(gives)))
+        observation = self.experience.observations.get(key) or Observation(_declared(gives))
+        sample = self._samples.result(conduct, callee, args, kwargs, key)
+        if not observation.options:
+            observation = Observation(self._samples.guess(sample, key), is_guess=True)
         cause, inner, _ = reason or (f"{_subject(callee, args)} runs in CPython", None, "")
         remark("python", position, lambda: cause)
         own = (x for x in reversed(trace.activations) if not x.is_library)
@@ -213,7 +237,9 @@ class HostCalls:
             self._take_back(boxer, number, element_at(words, [op.first_left + n]), observation)
         if conduct is Conduct.UNKNOWN:
             _pin_captured_variables(boxer)
-        return self._result(key, observation.options, words, reals, boxer.tracked)
+        result = self._result(key, observation.options, words, reals, boxer.tracked)
+        self._samples.note(result, sample)
+        return result
 
     def _require_originals(self, operands: Sequence[Value]) -> None:
         """Code that may write to an array must get the host's own, and not a copy of it."""

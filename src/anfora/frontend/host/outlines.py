@@ -156,6 +156,8 @@ class Observation:
     options: tuple[Outline, ...] = ()
     changed: frozenset[int] = frozenset()
     kept: frozenset[int] = frozenset()
+    is_guess: bool = False
+    """Whether it has not been seen yet, so that the first miss replaces it."""
 
 
 def _can_hold_no_number(value: Any) -> bool:

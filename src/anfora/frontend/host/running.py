@@ -6,7 +6,7 @@ import operator
 import time
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from types import CellType, ModuleType
 from typing import Any, NamedTuple
@@ -57,10 +57,11 @@ class OpKey(NamedTuple):
     """Names an op in each translation of a function."""
 
     position: Position | None
-    name: Hashable
+    name: tuple[Any, str, bool]
+    """Its syntax, its callee's name, and whether its result is unused."""
     tracked: tuple[Hashable, ...]
     """The varieties of the tracked operands, which settle their numbers."""
-    operands: Hashable
+    operands: tuple[Hashable, ...]
 
 
 @dataclass(slots=True)
@@ -154,6 +155,8 @@ class HostOp:
         if note.must_trap:
             note.must_trap = False
             return TrapError()
+        if self.observation.is_guess:
+            self._confirm(note, bool(source))
         if type(note.found) is FoundError and not self.is_in_try:
             return note.found.error
         taken = self._taken(note, given, source)
@@ -396,18 +399,21 @@ class HostOp:
         """Where the handles of the changed and kept operands start, among the result's words."""
         return 1 + room_for(self.observation.options)[0]
 
+    def _confirm(self, note: HostNote, is_tainted: bool) -> None:
+        """Note what a guessed op gives, so that a later miss adds to it."""
+        if self.key not in self.experience.observations and type(note.found) is not FoundError:
+            self._learn(note, is_tainted or (self.is_in_derivative and self.operands.has_floats))
+
     def _learn(self, note: HostNote, is_tainted: bool) -> None:
         known = self.experience.observations.get(self.key, self.observation)
-        options, taken = known.options, Taken(lambda _: 0, is_tainted)
+        options, taken = () if known.is_guess else known.options, Taken(lambda _: 0, is_tainted)
         if not any(take(option, note.found, taken) for option in options):
             takes_arrays = self.key not in self.experience.left_on_host
             outline = outline_of(note.found, is_tainted=is_tainted, takes_arrays=takes_arrays)
             options = with_option(options, outline)
         kept = known.kept | note.kept | (note.left.keys() - note.changed)
         changed = known.changed | note.changed
-        self.experience.observations[self.key] = replace(
-            known, options=options, changed=changed, kept=frozenset(kept)
-        )
+        self.experience.observations[self.key] = Observation(options, changed, frozenset(kept))
 
 
 @dataclass(eq=False)

@@ -7,7 +7,7 @@ knowledge of containers, choices and identity out of the back end.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -31,6 +31,7 @@ from anfora.frontend.inputs.encoding import Encoder, MismatchError
 from anfora.frontend.inputs.marshal import Copying, Root, Route, require_returnable
 from anfora.frontend.inputs.number_fields import NumberField, with_cells
 from anfora.frontend.inputs.surroundings import Surroundings
+from anfora.frontend.inputs.watching import Variables
 from anfora.frontend.numpy.native_copies import (
     needs_copy,
 )
@@ -54,7 +55,7 @@ class Exposure:
     lookups: Sequence[Lookup]
     arrays: Sequence[Route]
     """Only the arrays that a callback can reach, since arrays are costly to watch."""
-    all_lookups: Sequence[Lookup] = ()
+    variables: Variables = field(default_factory=lambda: Variables(()))
     all_arrays: Sequence[Route] = ()
     """The same for host ops, whose reach is only known as they run."""
 
@@ -149,7 +150,7 @@ class Adapter:
             containers = self._used_containers(encoder, arguments)
             arrays = [*(x.follow(arguments) for x in exposure.all_arrays), *encoder.arrays]
             host.surroundings = Surroundings(
-                copies, encoder.originals, containers, exposure.all_lookups, arrays, written
+                copies, encoder.originals, containers, exposure.variables, arrays, written
             )
 
     def __call__(self, entry: Callable[..., Any]) -> Callable[..., Any]:

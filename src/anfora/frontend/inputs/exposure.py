@@ -16,7 +16,7 @@ from anfora.frontend.inputs.encoding import Encoder
 from anfora.frontend.inputs.lookups import Lookups
 from anfora.frontend.inputs.parameters import Parameters
 from anfora.frontend.inputs.reach import Reach, memory_key
-from anfora.frontend.inputs.watching import owner_of
+from anfora.frontend.inputs.watching import Variables, owner_of
 from anfora.frontend.numpy.unusual_arrays import written_bases
 from anfora.frontend.state.trace import current
 from anfora.frontend.state.values import LENGTH, WHOLE
@@ -29,7 +29,7 @@ def exposure_of(inputs: Parameters, lookups: Lookups, arguments: Sequence[Any]) 
     if inputs.describer.for_xla or not calls_back(inputs.entry.graph):
         return None
     data = [x for x, layout in inputs.lookups if not callable(getattr(layout, "value", None))]
-    variables = [lookup for lookup in data if not isinstance(lookup.holder, CacheEntry)]
+    variables = [lookup for lookup in data if not isinstance(lookup.holder, (CacheEntry, int))]
     callbacks = (node for node in Program(inputs.entry.graph).nodes() if node.op is callback)
     reach = Reach([node.attrs["key"] for node in callbacks])
     routes = [given.route for given in inputs.arrays.values() if given.is_writable]
@@ -39,7 +39,7 @@ def exposure_of(inputs: Parameters, lookups: Lookups, arguments: Sequence[Any]) 
         return exposure
     owned = hosting.experience.host_owned
     read = [lookup for identity, lookup in lookups.variables.items() if identity not in owned]
-    return replace(exposure, all_lookups=read, all_arrays=routes)
+    return replace(exposure, variables=Variables(read), all_arrays=routes)
 
 
 def leave_changed_inputs_to_host(inputs: Parameters, lookups: Lookups, encoder: Encoder) -> bool:

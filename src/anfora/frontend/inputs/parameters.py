@@ -33,7 +33,7 @@ from anfora.frontend.state.entry_graph import EntryGraph
 from anfora.frontend.state.plan import ReplanError
 from anfora.frontend.state.refusal_error import RefusalError
 from anfora.frontend.state.refusals import Storage
-from anfora.frontend.state.trace import call
+from anfora.frontend.state.trace import call, current
 from anfora.frontend.state.values import (
     PYTHON_DTYPES,
     UNBOUND,
@@ -76,6 +76,7 @@ class Parameters:
         """The inputs that have handles, each with its number."""
         self.cells: dict[tuple[InputPath, str], tuple[type, NDArray]] = {}
         """The assigned numbers that have a parameter of their own, each with its class."""
+        self._items: dict[InputPath, Value] = {}
         self._symbols: dict[int, Node] = {}
         """The sizes that are left to the running program, by their present value."""
         self._tables: list[Parameter] = []
@@ -93,6 +94,20 @@ class Parameters:
         layout = self.describer.layout(lookup.get(), path, name, Route(lookup))
         self.lookups.append((lookup, layout))
         return self._add(layout, path, name)
+
+    def item_of_argument(self, position: int, key: str) -> Value:
+        """One item of an argument that is a dict, the rest of which is not described."""
+        whole, path = (position,), ((position, key),)
+        if path not in self._items:
+            table, name, route = self.describer.objects[whole]
+            layout = self.describer.layout(
+                table.get(key, MISSING), path, name, route.then(dict, key)
+            )
+            self.lookups.append((Lookup(position, key), layout))
+            self._items[path] = self._add(layout, path, name)
+            self.describer.containers[whole] = route
+            current().usage.used_keys[whole].add(key)
+        return self._items[path]
 
     def add_guard(self, lookup: Lookup) -> Parameter:
         """Add a lookup that must give the very same object at each call."""

@@ -11,11 +11,10 @@ from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from anfora.boundary.signature import Lookup
 from anfora.frontend.inputs.coherence import Copies, key_of
 from anfora.frontend.inputs.encoding import Original
 from anfora.frontend.inputs.reach import Reach, memory_key
-from anfora.frontend.inputs.watching import Watch
+from anfora.frontend.inputs.watching import Variables, Watch
 
 
 @dataclass
@@ -27,7 +26,7 @@ class Surroundings:
     """The caller's containers that are in memory, by their `IDENTITY`."""
     containers: Sequence[tuple[Any, Collection[Any]]]
     """The containers that the program uses, each with the keys."""
-    lookups: Sequence[Lookup]
+    variables: Variables
     arrays: Sequence[Any]
     """The writable arrays among the inputs."""
     written_arrays: Sequence[Any]
@@ -56,8 +55,7 @@ class Surroundings:
         watch = Watch()
         for container, keys in self.containers:
             watch.add_container(container, keys)
-        for lookup in self.lookups:
-            watch.add_lookup(lookup)
+        watch.add_variables(self.variables)
         for array in self.arrays_within(reach):
             watch.add_array(array)
         return watch

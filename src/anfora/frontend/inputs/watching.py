@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import operator
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from types import CellType, MappingProxyType
 from typing import Any, NamedTuple
@@ -65,16 +65,34 @@ def are_same_objects(old: Collection[Any], new: Collection[Any]) -> bool:
     return len(old) == len(new) and all(map(operator.is_, old, new))
 
 
+class Variables:
+    """Many lookups, which can be read at once without a Python frame for each."""
+
+    def __init__(self, lookups: Sequence[Lookup]) -> None:
+        self.lookups = lookups
+        self._readers = [
+            partial(x.holder.get, x.key, MISSING) if isinstance(x.holder, Mapping) else x.get
+            for x in lookups
+        ]
+
+    def read(self) -> list[Any]:
+        return list(map(operator.call, self._readers))
+
+
 class Watch:
     """Some of the caller's state, as it is when each part is added."""
 
     def __init__(self) -> None:
         self._items: list[tuple[Lookup, Any, Any]] = []
         self._wholes: list[tuple[Any, Any, Any]] = []
+        self._variables: tuple[Variables, list[Any]] | None = None
         self._arrays: list[tuple[Any, Any]] = []
 
     def add_lookup(self, lookup: Lookup, owner: Any = None) -> None:
         self._items.append((lookup, lookup.get(), lookup.holder if owner is None else owner))
+
+    def add_variables(self, variables: Variables) -> None:
+        self._variables = variables, variables.read()
 
     def add_array(self, array: Any) -> None:
         self._arrays.append((array, np.array(array)))
@@ -105,7 +123,13 @@ class Watch:
         return None
 
     def changes(self) -> Iterator[Change]:
-        for lookup, old, owner in self._items:
+        items = self._items
+        if self._variables:
+            variables, before = self._variables
+            if not are_same_objects(before, variables.read()):
+                pairs = zip(variables.lookups, before, strict=True)
+                items = [*items, *((lookup, old, lookup.holder) for lookup, old in pairs)]
+        for lookup, old, owner in items:
             if (new := lookup.get()) is not old:
                 assign = partial(_assign, lookup.holder, lookup.key)
                 yield Change(owner, lookup.key, partial(assign, old), partial(assign, new))
@@ -114,9 +138,9 @@ class Watch:
                 continue
             if isinstance(old, dict) and list(old) == list(content)[: len(old)]:
                 for key, new in list(content.items()):
-                    if (before := old.get(key, MISSING)) is not new:
+                    if (was := old.get(key, MISSING)) is not new:
                         assign = partial(_assign, content, key)
-                        yield Change(owner, key, partial(assign, before), partial(assign, new))
+                        yield Change(owner, key, partial(assign, was), partial(assign, new))
             else:
                 refill = partial(_refill, content)
                 yield Change(owner, WHOLE, partial(refill, old), partial(refill, _copy(content)))

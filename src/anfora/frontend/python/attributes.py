@@ -12,7 +12,6 @@ import numpy as np
 
 from anfora.frontend.flow.branches import branch, nothing
 from anfora.frontend.flow.choices import on_classes
-from anfora.frontend.flow.fallbacks import host_for
 from anfora.frontend.numpy.unusual_arrays import refuse_if_memmap, stored_dtype
 from anfora.frontend.python import array_likes, containers, host_objects, signatures
 from anfora.frontend.python.metaclasses import attribute_of_class
@@ -93,7 +92,7 @@ def get_attribute(value: Value, name: str) -> Value:
 def has_attribute(value: Value, name: str) -> Value:
     """`hasattr(value, name)`: a bool, which may be known only at run time."""
     if isinstance(value, Host):
-        return host_for(value).call(hasattr, (value, name))
+        return host_objects.has_attribute(value, name)
     array_likes.refuse_attribute(value, name)
     if name in _OF_MEMMAPS:
         refuse_if_memmap(value)

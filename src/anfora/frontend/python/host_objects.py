@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import itertools
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,6 +17,7 @@ from types import (
 from typing import Any
 
 from anfora.frontend.flow.branches import branch
+from anfora.frontend.flow.choices import with_options
 from anfora.frontend.flow.fallbacks import host_for
 from anfora.frontend.flow.loops import LoopControl, repeat, run_unless_stopped
 from anfora.frontend.python.conditions import either
@@ -26,7 +28,7 @@ from anfora.frontend.state.hosting import ByName, Conduct, Cursor
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.refusals import refuse
 from anfora.frontend.state.trace import current, new_cell, write
-from anfora.frontend.state.values import UNUSED, Array, Cell, Host, Method, Number, Value
+from anfora.frontend.state.values import UNBOUND, UNUSED, Array, Cell, Host, Method, Number, Value
 from anfora.ir import active_builder
 from anfora.ops.control import UNBOUNDED
 
@@ -41,10 +43,40 @@ def attribute_of(value: Host, name: str) -> Value:
     is_builtin = isinstance(member, (MethodDescriptorType, WrapperDescriptorType))
     is_builtin |= is_cython_function(member)
     if is_builtin or (isinstance(member, FunctionType) and not is_users(member)):
-        if not (name == "get" and is_sparingly_read(value)):
-            host_for(value)
+        if name == "get" and value.cls is dict:
+            return Method(_get, value)
+        host_for(value)
         return Method(ByName(name), value)
+    if value.unopened is None and _is_found(found := _member(value, name, is_item=False)):
+        return found
     return host_for(value).call(getattr, (value, name))
+
+
+def has_attribute(value: Host, name: str) -> Value:
+    host = host_for(value)
+    if (found := _member(value, name, is_item=False)) is NotImplemented:
+        return host.call(hasattr, (value, name))
+    return _is_bound(found)
+
+
+def _member(value: Host, key: Value, *, is_item: bool) -> Value:
+    host = current().host
+    return host.member(value, key, is_item=is_item) if host else NotImplemented
+
+
+def _is_found(member: Value) -> bool:
+    return member is not NotImplemented and _is_bound(member) is True
+
+
+def _is_bound(member: Value) -> Value:
+    return with_options([member], lambda option: option is not UNBOUND)
+
+
+@intrinsic(takes_choices=True)
+def _get(table: Host, key: Value, default: Value = None, /) -> Value:
+    if (found := _member(table, key, is_item=True)) is NotImplemented:
+        return read_item(ByName("get"), table, key, default)
+    return with_options([found], lambda option: default if option is UNBOUND else option)
 
 
 def is_users(function: FunctionType) -> bool:
@@ -64,7 +96,13 @@ def is_sparingly_read(value: Host) -> bool:
 def read_item(
     function: Callable[..., Any], container: Host, *keys: Value, gives: Any = None
 ) -> Value:
-    """`function(container, *keys)`, which is `getitem`, `contains` or `len`."""
+    """`function(container, *keys)`, which is `getitem`, `get`, `contains` or `len`."""
+    if function in (operator.getitem, operator.contains):
+        found = _member(container, keys[0], is_item=True)
+        if function is operator.contains and found is not NotImplemented:
+            return _is_bound(found)
+        if _is_found(found):
+            return found
     host = current().host if is_sparingly_read(container) else host_for(container)
     assert host is not None
     return host.call(function, (container, *keys), gives=gives)

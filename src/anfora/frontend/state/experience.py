@@ -53,6 +53,8 @@ class Experience:
     """The large inputs that the code has touched, and which are therefore described."""
     left_on_host: set[Hashable] = field(default_factory=set)
     """The host ops whose arrays compiled code cannot do with a copy of."""
+    members: dict[Hashable, Any] = field(default_factory=dict)
+    """The holders of the lookups in host values, which must last as their ids name them."""
     made_on_host: dict[Site, Reason] = field(default_factory=dict)
     """The sites whose new containers and iterators are host values."""
     needs: dict[Need, Reason | None] = field(default_factory=dict)
@@ -60,6 +62,8 @@ class Experience:
     # These last only until the present call ends.
     changed: dict[int, tuple[Any, set[Any]]] = field(default_factory=dict)
     """The objects that host ops have changed, by their ids, each with the keys."""
+    trials: dict[Hashable, Any] = field(default_factory=dict)
+    """What pure host ops gave when they were tried while compiling."""
     plan: Plan | None = None
     """The plan of the last translation, from which the next one goes on."""
 
@@ -76,4 +80,4 @@ class Experience:
         return None
 
     def end_call(self) -> None:
-        self.changed, self.plan = {}, None
+        self.changed, self.trials, self.plan = {}, {}, None

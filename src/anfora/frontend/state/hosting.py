@@ -88,6 +88,9 @@ class Hosting(Protocol):
         `gives` is the class of the result, or a marker that it may be, if that is known.
         """
 
+    def member(self, value: Host, key: Value, *, is_item: bool) -> Value:
+        """An attribute or an item as a lookup, or `UNBOUND`. `NotImplemented` if it cannot be."""
+
     def take_over(self, cell: Cell, reason: Reason) -> Value:
         """Replace a new container by a host value, for good."""
 

@@ -42,7 +42,7 @@ def build_entry(translation: Translation, written: set[tuple[int, ...]]) -> tupl
     unboxer.require(count.equals(len(translation.arguments)))
     items = [code.load(POINTER, given, 8 * n) for n in range(len(translation.arguments))]
     layouts = [*translation.arguments, *(layout for _, layout in translation.lookups)]
-    items += [unboxer.look_up(lookup) for lookup, _ in translation.lookups]
+    items += [unboxer.look_up(lookup, items) for lookup, _ in translation.lookups]
     values = [unboxer.unbox(*pair, (n,)) for n, pair in enumerate(zip(items, layouts, strict=True))]
     if not translation.program.inputs_overlap:
         for first, second in itertools.combinations_with_replacement(unboxer.inputs, 2):

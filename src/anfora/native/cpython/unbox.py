@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
@@ -64,11 +64,12 @@ class Unboxer:
         with self._code.when(~condition, rarely=True):
             self._code.jump(self._miss)
 
-    def look_up(self, lookup: Lookup) -> Value:
+    def look_up(self, lookup: Lookup, arguments: Sequence[Value]) -> Value:
         """The present object of a lookup, or `MISSING`."""
         objects, code = self._objects, self._code
-        holder, key = objects[lookup.holder], objects[sys.intern(lookup.key)]
-        if type(lookup.holder) is dict:
+        holder = arguments[lookup.holder] if type(lookup.holder) is int else objects[lookup.holder]
+        key = objects[sys.intern(lookup.key)]
+        if type(lookup.holder) in (dict, int):
             found = objects.call("PyDict_GetItem", holder, key)
             return code.select(found.equals(None), objects[MISSING], found)
         getter = "PyObject_GetItem" if isinstance(lookup.holder, Mapping) else "PyObject_GetAttr"

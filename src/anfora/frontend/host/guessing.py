@@ -1,0 +1,90 @@
+"""Guesses what a host op will give, so that learning it costs no run. See Note [Traps].
+
+A pure op on known objects is tried while compiling. Another is taken to give a float if
+its callee did so elsewhere. The op still runs at each call, and a wrong guess is only a trap.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from anfora.frontend.host import outlines
+from anfora.frontend.host.running import OpKey
+from anfora.frontend.inputs.parameters import Parameters
+from anfora.frontend.state.experience import Experience
+from anfora.frontend.state.hosting import Conduct, Cursor
+from anfora.frontend.state.trace import current
+from anfora.frontend.state.values import Host, Value, is_static
+
+_NONE: Any = object()
+"""Stands for a sample that is not known."""
+
+
+class Samples:
+    """The objects that some host values are expected to be in the call that is being compiled."""
+
+    def __init__(self, experience: Experience, inputs: Parameters) -> None:
+        self._experience, self._inputs = experience, inputs
+        self._known: dict[Value, Any] = {}
+
+    def result(
+        self,
+        conduct: Conduct,
+        callee: Value,
+        args: Sequence[Value],
+        kwargs: Mapping[str, Value],
+        key: OpKey,
+    ) -> Any:
+        """The capture of a trial of the op, if it is pure, certain to run, and has not yet run."""
+        tried = self._experience.trials
+        if key not in tried and key not in self._experience.observations:
+            function, *values = map(self._sample_of, (callee, *args, *kwargs.values()))
+            is_known = all(x is not _NONE for x in (function, *values))
+            is_certain = not current().facts and function is not Cursor
+            if conduct is Conduct.PURE and is_known and is_certain:
+                named = dict(zip(kwargs, values[len(args) :], strict=True))
+                tried[key] = _tried(function, values[: len(args)], named)
+        return tried.get(key, _NONE)
+
+    def guess(self, sample: Any, key: OpKey) -> tuple[outlines.Outline, ...]:
+        if sample is not _NONE:
+            takes_arrays = key not in self._experience.left_on_host
+            return (outlines.outline_of(sample, is_tainted=False, takes_arrays=takes_arrays),)
+        if key.name[1] in ("getattr", "getitem", ""):
+            return ()
+        for other, observation in reversed(self._experience.observations.items()):
+            assert isinstance(other, OpKey)
+            if _callee_of(other) == _callee_of(key) and not observation.changed:
+                return observation.options if all(map(_is_plain, observation.options)) else ()
+        return ()
+
+    def note(self, result: Value, sample: Any) -> None:
+        if isinstance(result, Host) and type(real := outlines.real_of(sample)) is result.cls:
+            self._known[result.handle] = real
+
+    def _sample_of(self, value: Value) -> Any:
+        if not isinstance(value, Host):
+            return value if is_static(value) else _NONE
+        if type(value.handle) is not int:
+            return self._known.get(value.handle, _NONE)
+        return self._inputs.describer.objects[list(self._inputs.host_inputs)[~value.handle]][0]
+
+
+def _tried(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # They are for the op itself to give.
+            return outlines.capture([function(*args, **kwargs)], 0, {})
+    except Exception:  # The op will raise it again, in its turn.
+        return _NONE
+
+
+def _callee_of(key: OpKey) -> Any:
+    """What ops have in common that call one function, with operands of the same classes."""
+    callee, *others = key.operands
+    return key.name[1:], callee, *(x if isinstance(x, (tuple, type)) else type(x) for x in others)
+
+
+def _is_plain(outline: outlines.Outline) -> bool:
+    return isinstance(outline, outlines.Scalar) and issubclass(outline.cls, float)

@@ -1,0 +1,67 @@
+"""A plain attribute or an item of a host value that a global leads to needs no host op.
+
+It is a lookup, like the global itself: `sys.modules.get("x")`, `TABLE["iron"]`, `LOCAL.scale`.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Hashable
+from typing import Any
+
+from anfora.boundary.signature import MISSING
+from anfora.frontend.inputs.encoding import MismatchError
+from anfora.frontend.inputs.marshal import Route
+
+
+class Member:
+    """A lookup's holder, whose `value` is an attribute of the object at the end of a route."""
+
+    def __init__(self, route: Route, key: Any) -> None:
+        self._route, self._key = route, key
+
+    @property
+    def value(self) -> Any:
+        try:
+            return self._read(self._route.follow(()))
+        except MismatchError:  # The entry finds that for itself.
+            return MISSING
+
+    @value.setter
+    def value(self, value: Any) -> None:
+        self._write(value)
+
+    @value.deleter
+    def value(self) -> None:
+        self._remove()
+
+    def _read(self, owner: Any) -> Any:
+        return getattr(owner, self._key, MISSING)
+
+    def _write(self, value: Any) -> None:
+        setattr(self._route.follow(()), self._key, value)
+
+    def _remove(self) -> None:
+        delattr(self._route.follow(()), self._key)
+
+
+class Item(Member):
+    """The same for an item of a dict."""
+
+    def _read(self, owner: Any) -> Any:
+        return owner.get(self._key, MISSING) if type(owner) is dict else MISSING
+
+    def _write(self, value: Any) -> None:
+        self._route.follow(())[self._key] = value
+
+    def _remove(self) -> None:
+        del self._route.follow(())[self._key]
+
+
+def holder_for(cls: type, route: Route, key: Hashable, *, is_item: bool) -> Member | None:
+    """None unless reading the member runs no code, and so gives the same object each time."""
+    if is_item:
+        return Item(route, key) if cls is dict and type(key) in (str, int) else None
+    is_computed = hasattr(inspect.getattr_static(cls, str(key), None), "__get__")
+    has_hook = hasattr(cls, "__getattr__") or inspect.isfunction(cls.__getattribute__)
+    return None if is_computed or has_hook else Member(route, key)
