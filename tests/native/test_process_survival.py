@@ -284,7 +284,7 @@ def test_dropped_functions_leave_nothing_behind(request):
         gc.collect()
         assert not any(reference() for reference in gone)
         gone.clear()
-        engines = sum(isinstance(item, MachineCode) for item in gc.get_objects())
+        engines = sum(type(item) is MachineCode for item in gc.get_objects())
         return engines, audit.tally().live, *map(sys.getrefcount, (x, x.dtype, IndexError))
 
     x, gone = np.ones(2), []

@@ -30,11 +30,11 @@ from anfora.analysis.aliases import Aliases
 from anfora.autodiff.activity import dependents
 from anfora.boundary.draws import active_draw
 from anfora.ir import Apply, Graph, Node, Program
-from anfora.ir.types import POINTERS, is_scalar
-from anfora.ops.callback import call_host
+from anfora.ir.types import POINTERS
 from anfora.ops.communication import communicate
 from anfora.ops.control import FIXED_RESULTS
 from anfora.ops.draws import draw
+from anfora.ops.host import call_host
 
 
 def mark_host_ops(program: Program, site: Apply, active: set[Node], aliases: Aliases) -> None:
@@ -73,11 +73,9 @@ def mark_host_ops(program: Program, site: Apply, active: set[Node], aliases: Ali
 
 def _giver_of_array(op: Apply) -> Iterator[Apply]:
     """If an op only copies in an array, the op that gave it: its last operand is a handle."""
-    node: Node = op.args[-1]
-    while isinstance(node, Apply) and node.args and node.op is not call_host:
-        node = node.args[0]
-    if isinstance(node, Apply) and node.op is call_host and is_scalar(op.args[-1].type):
-        yield node
+    handle = op.args[-1] if op.attrs["outputs"] else None
+    if isinstance(handle, Apply) and getattr(giver := handle.args[0], "op", None) is call_host:
+        yield giver  # type: ignore[misc]
 
 
 def _leading_to(ends: Collection[Node], following: dict[Node, list[Node]]) -> set[Node]:

@@ -26,7 +26,7 @@ SUPPLIED = (
     *(bool, int, str, tuple, *(type(np.dtype(letter)) for letter in np.typecodes["All"])),
     *(WrongGuessError, runtime.exception_at, callback.call_on_copies, callback.call_on_memory),
     *(CompileError, output.print_.reference, output.warn.reference),
-    *(callback.call_through_journal, callback.act_on_journal, draws.fill, draws.publish),
+    *(callback.call_through_journal, callback.act_on_journal, host.run_on_memory, draws.fill, draws.publish),
     *(TrapError, NoTapeError, SECOND_ENTRY, kept_tape.copy_input, kept_tape.receive),
 )
 """The objects that the back end adds to a translation's own. Code that needs others is not kept."""

@@ -12,10 +12,11 @@ from anfora.boundary.signature import Collection, Layout, Lookup, NDArray, Rows,
 from anfora.errors import TrapError
 from anfora.ir import Apply
 from anfora.ir.interpreter import by_reference, run_entry
-from anfora.ops.callback import call_host, callback
+from anfora.ops.callback import callback
 from anfora.ops.control import FIXED_RESULTS, graphs_run_by
 from anfora.ops.differentiation.pullbacks import take_cotangents
 from anfora.ops.differentiation.transforms import checkpoint, is_differentiated
+from anfora.ops.host import call_host
 
 _LEAST_SECONDS = 0.03
 

@@ -67,6 +67,7 @@ from anfora.library.python import records
 from anfora.ops.arrays.memory import load
 from anfora.ops.arrays.views import transpose
 from anfora.ops.containers import items_of
+from anfora.ranks import is_handle
 
 _QUIET_CONTEXTS = (
     np.errstate,
@@ -189,7 +190,8 @@ def _call_on_host(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Val
 def _is_foreign_method(method: MethodType) -> bool:
     function = method.__func__
     is_foreign_python = isinstance(function, FunctionType) and is_foreign(function)
-    return (is_foreign_python or is_cython_function(function)) and not implementation_of(method)
+    is_known = implementation_of(method) or is_handle(method.__self__)
+    return (is_foreign_python or is_cython_function(function)) and not is_known
 
 
 def _takes_arrays(callee: Any) -> bool:

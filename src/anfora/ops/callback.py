@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from anfora.boundary.journal import JOURNAL, Journal, PythonCall
 from anfora.ir import OPS, Apply, Effect, Graph, Node, Op, Program, active_builder
 from anfora.ir.types import INT, UNIT, DType, Ref, Tensor, Tuple, Type, expect, scalar
 from anfora.llvm import runtime
-from anfora.llvm.code import I64, Code
+from anfora.llvm.code import I64, Code, Value
 from anfora.llvm.values import View
 from anfora.ops.arrays.memory import load, ref
 from anfora.ops.containers import make_tuple
@@ -67,34 +67,6 @@ inputs.
 """
 
 
-def _host_reference(*values: Any, function: Any, outputs: int, **marks: Any) -> tuple[Any, ...]:
-    arrays = [*map(np.array, values[:outputs]), *values[outputs:]]
-    if error := function(*arrays, **marks):
-        raise error
-    return tuple(array[()] for array in arrays[:outputs])
-
-
-def _expand_host(*values: Node, function: Any, outputs: int, **marks: Any) -> Node:
-    arrays = list(map(ref, values))
-    call_python(*arrays, function=partial(function, **marks), borrows=True)
-    return make_tuple(*map(load, arrays[:outputs]))
-
-
-call_host = Op(
-    "call_host",
-    _infer,
-    _host_reference,
-    derivative=ZERO,
-    effects=Effect.FAIL | Effect.OUTSIDE,
-    expand=_expand_host,
-)
-"""A host op. Lends `function` its operands, and gives what that leaves in the first `outputs`.
-
-The function keeps the journal itself, and gives an exception to raise or None. Further attributes
-are the marks by which it tells whether a derivative is being cut: see Note [Cut derivatives].
-"""
-
-
 def calls_back(graph: Graph) -> bool:
     """Whether a graph calls Python, or draws, through the journal."""
     return any(map(is_journalled, Program(graph).nodes()))
@@ -102,7 +74,7 @@ def calls_back(graph: Graph) -> bool:
 
 def is_journalled(node: Apply) -> bool:
     """Whether the journal sees to it that a second run of this statement has no second effect."""
-    return node.op in (callback, call_host, OPS["draw"])
+    return node.op in (callback, OPS["call_host"], OPS["draw"])
 
 
 def _infer_journal(operand: Type, *, action: str) -> Type:
@@ -146,12 +118,18 @@ def _infer_call(*arrays: Any, function: Callable[..., Any], borrows: bool = Fals
     return UNIT
 
 
-def _emit_call(code: Code, node: Apply, *views: View) -> None:
-    types = tuple(arg.type for arg in node.args)
+def words_of(code: Code, views: Sequence[View], types: Sequence[Ref]) -> list[Value]:
+    """What `call_on_memory` takes for these arrays."""
     words = []
     for view, type_ in zip(views, types, strict=True):
         sizes = (size for size, known in zip(view.shape, type_.shape, strict=True) if known is None)
         words += [view.data.to("ptrtoint", I64), *map(code.integer, sizes)]
+    return words
+
+
+def _emit_call(code: Code, node: Apply, *views: View) -> None:
+    types: Any = tuple(arg.type for arg in node.args)
+    words = words_of(code, views, types)
     caller = call_on_memory if node.attrs.get("borrows") else call_on_copies
     call = partial(caller, node.attrs["function"], types)
     runtime.call_python(code, call, [(word, INT) for word in words], as_ints=True)

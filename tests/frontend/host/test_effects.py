@@ -264,7 +264,7 @@ def test_redirected_output(capsys):
 
 
 def test_ctrl_c_within_the_host():
-    interrupt = foreign(lambda n: n == 5 and signal.raise_signal(signal.SIGINT))
+    interrupt = foreign(lambda n: n == 5 and signal.default_int_handler(signal.SIGINT, None))
 
     def run(x):
         for n in range(100):

@@ -72,8 +72,8 @@ from anfora.ops.tables import read_field
 class Given(NamedTuple):
     """What one run of an op has been given."""
 
-    words: list[int]
-    reals: list[float]
+    words: Sequence[int]
+    reals: Sequence[float]
     arrays: Sequence[Any]
     """They are only lent, so an operand gets a copy."""
     host: HostState

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import itertools
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -51,23 +50,28 @@ from anfora.frontend.state.values import (
     python_number,
     refuse_host,
 )
-from anfora.ir import Constant, Node, active_builder
+from anfora.ir import Node, active_builder
 from anfora.ir.remarks import remark
-from anfora.ir.types import FLOAT, INT, DType
 from anfora.library.core.by_name import real_class
-from anfora.ops.arrays.creation import empty, stack, zeros_like
+from anfora.llvm.runtime import MOST_REPORTED_VALUES
 from anfora.ops.arrays.memory import load, ref, store, view_or_copy
 from anfora.ops.arrays.sizes import sizes_of
-from anfora.ops.arrays.views import element_at
-from anfora.ops.callback import call_host
 from anfora.ops.containers import items_of
 from anfora.ops.elementwise.logic import equal
+from anfora.ops.host import Counts, call_host
 
 _CLOCKS = (time.time, time.perf_counter, time.monotonic, time.process_time)
 
 
-def _vector(nodes: Sequence[Node], dtype: DType) -> Node:
-    return stack(*(nodes or [Constant(0, dtype)]), shape=(max(len(nodes), 1),))
+def _call_host(op: HostOp, boxer: Boxer, gives: Counts) -> tuple[list[Node], list[Node]]:
+    if len(boxer.arrays) + sum(x.shape.count(None) for x in boxer.arrays) >= MOST_REPORTED_VALUES:
+        refuse("this has too many arrays to hand to CPython at once")
+    operands, given = (
+        (*boxer.words, *boxer.reals, *boxer.arrays),
+        (len(boxer.words), len(boxer.reals)),
+    )
+    results = items_of(call_host(*operands, function=op, outputs=0, given=given, gives=gives))
+    return results[: gives[0]], results[gives[0] :]
 
 
 def _declared(gives: Any) -> tuple[outlines.Outline, ...]:
@@ -220,12 +224,8 @@ class HostCalls:
             spells=spells_floats(name, args),
         )
         left = sorted(observation.changed | observation.kept)
-        sizes = op.first_left + len(left), max(outlines.room_for(observation.options)[1], 1)
-        blanks = [zeros_like(empty([n], x)) for n, x in zip(sizes, (INT, FLOAT), strict=True)]
-        vectors = _vector(boxer.words, INT), _vector(boxer.reals, FLOAT)
-        if len(boxer.arrays) + sum(x.shape.count(None) for x in boxer.arrays) > 28:
-            refuse("this has too many arrays to hand to CPython at once")
-        words, reals = items_of(call_host(*blanks, *vectors, *boxer.arrays, function=op, outputs=2))
+        counts = op.first_left + len(left), outlines.room_for(observation.options)[1]
+        words, reals = _call_host(op, boxer, counts)
         trace.usage.has_host_ops = True
         trace.usage.has_traps |= not (
             conduct is Conduct.OBSERVER and is_unused and not op.is_in_try
@@ -234,7 +234,7 @@ class HostCalls:
             remark("python", position, lambda: "what follows is compiled once this has run")
             fail(Limit(TrapError, ()))
         for n, number in enumerate(left):
-            self._take_back(boxer, number, element_at(words, [op.first_left + n]), observation)
+            self._take_back(boxer, number, words[op.first_left + n], observation)
         if conduct is Conduct.UNKNOWN:
             _pin_captured_variables(boxer)
         result = self._result(key, observation.options, words, reals, boxer.tracked)
@@ -254,20 +254,20 @@ class HostCalls:
         self,
         key: Hashable,
         options: Sequence[outlines.Outline],
-        words: Node,
-        reals: Node,
+        words: Sequence[Node],
+        reals: Sequence[Node],
         tracked: Sequence[Value],
     ) -> Value:
         def from_option(n: int) -> Value:
             def unboxed() -> Value:
-                unboxer = Unboxer(_items(words, 1), _items(reals, 0), tracked)
+                unboxer = Unboxer(iter(words[1:]), iter(reals), tracked)
                 value = unboxer.value(options[n])
                 self._shared |= dict.fromkeys(unboxer.shared, key)
                 return value
 
             if n + 1 == len(options):
                 return unboxed()
-            is_it = python_number(equal(element_at(words, [0]), n))
+            is_it = python_number(equal(words[0], n))
             return branch(is_it, unboxed, partial(from_option, n + 1), chooses_dtypes=True)
 
         return from_option(0)
@@ -296,10 +296,6 @@ def _escape(cell: Cell, host: Host) -> None:
     """From here on, the code that names a container gets the host value in its place."""
     cause = f"{describe(cell)} is left to CPython on some paths only"
     write(cell, Escaped(cause, "", active_builder().position, host=host))
-
-
-def _items(vector: Node, start: int) -> Any:
-    return (element_at(vector, [n]) for n in itertools.count(start))
 
 
 def _pin_captured_variables(boxer: Boxer) -> None:

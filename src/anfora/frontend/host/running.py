@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from types import CellType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -51,6 +51,8 @@ _MOST_NOTED_BYTES = 2**26
 _LONGEST_WATCHED = 200
 _LEAST_SPELLING = 2**31
 """An int of this size is no count or index, and may hold the digits of a float."""
+
+Answer: TypeAlias = tuple[Sequence[int], Sequence[Any]] | BaseException
 
 
 class OpKey(NamedTuple):
@@ -110,9 +112,8 @@ class HostNote:
 class HostOp:
     """The `function` of a `call_host`.
 
-    Its arrays are the result's words and reals, then the operands' words, reals and arrays. The
-    result's first word is the number of its option, and the last are handles for the operands that
-    the op changes or keeps.
+    The result's first word is the number of its option, and the last are handles for the operands
+    that the op changes or keeps.
     """
 
     experience: Experience
@@ -136,12 +137,14 @@ class HostOp:
     """Whether compiled code may read one of the caller's arrays afterwards."""
     _blank: HostNote | None = field(default=None, repr=False)
 
-    def __call__(self, /, *arrays: Any, **marks: Any) -> BaseException | None:
-        """Gives the exception to raise, which keeps these frames out of its traceback."""
+    def __repr__(self) -> str:
+        return f"<{self.key.name[1] or 'a call'} in CPython>"
+
+    def __call__(self, words: Any, reals: Any, /, *arrays: Any, **marks: Any) -> Answer:
+        """It gives the exception to raise, which keeps these frames out of its traceback."""
         journal, began = JOURNAL.get(), time.perf_counter()
         assert journal is not None
-        words, reals, given_words, given_reals, *tensors = arrays
-        given = Given(given_words.tolist(), given_reals.tolist(), tensors, journal.host, {})
+        given = Given(words, reals, arrays, journal.host, {})
         now = journal.time(journal.position)
         source = self._source(given, now, marks) if self.is_in_derivative else None
         hosts = self.operands.host_values(given)
@@ -167,8 +170,7 @@ class HostOp:
             raise tainting.cut_derivative(source, self.exposure.position, marks)
         if source and taken.reals:
             tainting.deliver_floats(given.host.taint, source, now, self.exposure.position, marks)
-        words[: len(taken.words)], reals[: len(taken.reals)] = taken.words, taken.reals
-        return None
+        return taken.words, taken.reals
 
     # Taint
 
@@ -424,11 +426,10 @@ class Fill:
     may_go_stale: bool = True
     """Whether the copy may still be read after the original has changed."""
 
-    def __call__(self, /, *arrays: Any, **marks: Any) -> BaseException | None:
+    def __call__(self, words: Any, _: Any, /, *targets: Any, **marks: Any) -> Answer:
         journal = JOURNAL.get()
         assert journal is not None
-        *targets, word = arrays
-        host, handle = journal.host, int(word)
+        host, (handle,) = journal.host, words
         found, host.objects[handle] = host.objects[handle], None
         if (source := host.taint.handles.pop(handle, None)) and targets[0].dtype.kind == "f":
             now = journal.time(journal.position) - 1
@@ -440,7 +441,7 @@ class Fill:
             targets[1][...] = found.contents.imag
         if self.may_go_stale and found.contents is not found.real:
             check_at_end(host, found.real, found.contents, self.position)
-        return None
+        return (), ()
 
 
 def check_at_end(host: HostState, array: Any, contents: Any, position: Position | None) -> None:

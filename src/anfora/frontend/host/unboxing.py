@@ -26,17 +26,18 @@ from anfora.ir import Failure, Node, active_builder
 from anfora.ir.types import DType, part_dtype
 from anfora.ops.arrays.creation import empty, zeros_like
 from anfora.ops.arrays.memory import ref
-from anfora.ops.callback import call_host
 from anfora.ops.containers import items_of
 from anfora.ops.elementwise.arithmetic import cast
 from anfora.ops.elementwise.complex_numbers import make_complex
+from anfora.ops.host import call_host
 
 
 def contents_of(handle: Node, sizes: Sequence[Any], dtype: DType) -> Node:
     """The array that an op has left under a handle, as a tensor."""
     blanks = [zeros_like(empty(sizes, part_dtype(dtype)))] * (2 if dtype.kind == "c" else 1)
     fill = Fill(active_builder().position)
-    parts = items_of(call_host(*blanks, handle, function=fill, outputs=len(blanks)))
+    counts = {"outputs": len(blanks), "given": (1, 0), "gives": (0, 0)}
+    parts = items_of(call_host(*blanks, handle, function=fill, **counts))
     return make_complex(*parts) if dtype.kind == "c" else parts[0]
 
 
