@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import gc
-from types import MappingProxyType, MemberDescriptorType
+from types import FunctionType, MappingProxyType, MemberDescriptorType
 from typing import Any
 
 ITEMS = "<items>"
@@ -18,6 +18,12 @@ def container_base(cls: Any) -> Any:
     """`dict` or `list` for a class that is written in Python on top of one. Otherwise None."""
     bases = [base for base in cls.__mro__[:-1] if base.__module__ in ("builtins", "collections")]
     return bases[0] if bases in ([dict], [list]) and bases[0] is not cls else None
+
+
+def blank_instance(cls: Any) -> Any:
+    """An instance without fields, made by the first `__new__` that is not written in Python."""
+    makers = (base.__new__ for base in cls.__mro__)
+    return next(new for new in makers if not isinstance(new, FunctionType))(cls)
 
 
 @functools.lru_cache(maxsize=256)

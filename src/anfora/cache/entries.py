@@ -19,14 +19,20 @@ from anfora.ir.types import Ref
 from anfora.llvm import runtime
 from anfora.native.cpython.builtin import DISPATCHER, SECOND_ENTRY, Binary
 from anfora.native.jit import ObjectCode
-from anfora.ops import callback, draws, output
+from anfora.ops import callback, draws, host, output
 
 SUPPLIED = (
     *(MISSING, MISMATCH, OVERLAP, DISPATCHER, np.ndarray, tuple.__new__, object.__new__),
     *(bool, int, str, tuple, *(type(np.dtype(letter)) for letter in np.typecodes["All"])),
     *(WrongGuessError, runtime.exception_at, callback.call_on_copies, callback.call_on_memory),
     *(CompileError, output.print_.reference, output.warn.reference),
-    *(callback.call_through_journal, callback.act_on_journal, host.run_on_memory, draws.fill, draws.publish),
+    *(
+        callback.call_through_journal,
+        callback.act_on_journal,
+        host.run_on_memory,
+        draws.fill,
+        draws.publish,
+    ),
     *(TrapError, NoTapeError, SECOND_ENTRY, kept_tape.copy_input, kept_tape.receive),
 )
 """The objects that the back end adds to a translation's own. Code that needs others is not kept."""

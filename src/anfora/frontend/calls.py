@@ -23,7 +23,8 @@ from anfora.frontend.numba.calls import call_numba, is_numbas
 from anfora.frontend.numpy.ufuncs import call_ufunc
 from anfora.frontend.python import array_likes, host_objects
 from anfora.frontend.python.builtins import convert_to_scalar_type
-from anfora.frontend.python.objects import construct, special_method
+from anfora.frontend.python.construction import construct
+from anfora.frontend.python.objects import special_method
 from anfora.frontend.state.checks import evaluate_now, throw
 from anfora.frontend.state.classes import (
     MEMOISED,
@@ -32,7 +33,6 @@ from anfora.frontend.state.classes import (
     is_cython_function,
     is_foreign,
     is_immutable,
-    is_plain_class,
     is_tuple_class,
 )
 from anfora.frontend.state.experience import Need
@@ -221,7 +221,7 @@ def _depends_on_dtypes(callee: Any) -> bool:
 
 
 def _is_users_class(callee: Any) -> bool:
-    return isinstance(callee, type) and (is_plain_class(callee) or is_tuple_class(callee))
+    return isinstance(callee, type) and (has_known_fields(callee) or is_tuple_class(callee))
 
 
 def _is_constructed(cls: type) -> bool:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from anfora.boundary.fields import ITEMS, container_base, slot_names
+from anfora.boundary.fields import ITEMS, blank_instance, container_base, slot_names
 from anfora.boundary.host_state import HostState
 from anfora.boundary.random_sources import family_of
 from anfora.frontend.flow.branches import always_live
@@ -403,7 +403,7 @@ def _filled(cls: Any, factory: Any, items: dict[Any, Any]) -> Any:
     if cls in CONTAINERS:
         return defaultdict(factory, items) if cls is defaultdict else cls(items)
     base: Any = container_base(cls)
-    made = cls.__new__(cls)
+    made = blank_instance(cls)
     for name, item in items.items():
         if name is ITEMS:
             base.__init__(made, item)

@@ -24,7 +24,7 @@ from anfora.boundary.random_sources import family_of
 from anfora.frontend.flow.fallbacks import has_need
 from anfora.frontend.host.loggers import LEVELS
 from anfora.frontend.python.array_likes import is_adopted
-from anfora.frontend.state.classes import is_plain_class
+from anfora.frontend.state.classes import has_known_fields
 from anfora.frontend.state.experience import Need
 from anfora.frontend.state.hosting import Conduct, join_fields
 from anfora.frontend.state.refusals import refuse
@@ -94,7 +94,7 @@ def _runs_users_code(value: Value) -> bool:
     if isinstance(value, Host):
         return package_of(value.cls) not in _PURE or callable(value.cls.__dict__.get("__next__"))
     if isinstance(value, Cell):
-        return value.cls is not None and is_plain_class(value.cls) and not is_adopted(value)
+        return value.cls is not None and has_known_fields(value.cls) and not is_adopted(value)
     if isinstance(value, FunctionType):
         return package_of(value) not in _PURE
     return isinstance(value, (Closure, Method))

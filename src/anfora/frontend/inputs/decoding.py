@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.boundary.fields import blank_instance
 from anfora.frontend.flow.storage import rows_of
 from anfora.frontend.inputs.encoding import Encoder, Original
 from anfora.frontend.inputs.write_back import update_deque, update_keyed, update_list, update_object
@@ -190,7 +191,7 @@ def _empty(cls: Any, factory: Any) -> Any:
         return deque(maxlen=factory)
     if cls in CONTAINERS:
         return defaultdict(factory) if cls is defaultdict else cls()
-    return cls.__new__(cls)
+    return blank_instance(cls)
 
 
 def _fill(container: Any, rows: Any) -> None:

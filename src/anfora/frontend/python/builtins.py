@@ -21,8 +21,9 @@ from anfora.frontend.numpy.broadcasting import broadcast_together
 from anfora.frontend.numpy.unusual_arrays import may_be_memmap, refuse_if_memmap
 from anfora.frontend.python import host_objects
 from anfora.frontend.python.conditions import truth
+from anfora.frontend.python.construction import construct
 from anfora.frontend.python.metaclasses import guard_instance_test
-from anfora.frontend.python.objects import construct, special_method
+from anfora.frontend.python.objects import special_method
 from anfora.frontend.python.operators import ABSOLUTE, apply_operator
 from anfora.frontend.state import checks
 from anfora.frontend.state.checks import evaluate_now, throw

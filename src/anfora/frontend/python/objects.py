@@ -1,4 +1,4 @@
-"""Instances of users' classes: their class attributes, their fields, and their construction."""
+"""Instances of users' classes: their class attributes, their fields, and their initialisation."""
 
 from __future__ import annotations
 
@@ -19,7 +19,6 @@ from anfora.frontend.numpy.shape_assignment import reshape_in_place
 from anfora.frontend.python import array_likes
 from anfora.frontend.state.checks import evaluate_now, require, throw
 from anfora.frontend.state.classes import (
-    has_known_fields,
     is_foreign,
     is_of_opaque_package,
     is_tuple_class,
@@ -37,7 +36,6 @@ from anfora.frontend.state.trace import (
     new_cell,
     new_container,
     note_use,
-    refuse_if_hooked,
     write,
 )
 from anfora.frontend.state.values import (
@@ -53,7 +51,6 @@ from anfora.frontend.state.values import (
     MaybeBound,
     Method,
     Mixed,
-    Raisable,
     Super,
     Value,
     class_of,
@@ -243,8 +240,11 @@ def get_inherited(view: Super, name: str) -> Value:
         for b in cls.__mro__[cls.__mro__.index(view.owner) + 1 :]
         if name in vars(b) or b is object
     )
+    if name == "__new__" and owner in (object, tuple, dict, list):
+        return owner.__new__
     if name == "__init__":
-        return Method(Method(_initialise, owner), receiver)
+        unbound = Method(initialise, owner)
+        return unbound if receiver is cls else Method(unbound, receiver)
     hook = {"__setattr__": _store_field, "__delattr__": _remove_field}.get(name)
     return Method(hook, receiver) if hook and owner is object else UNBOUND
 
@@ -374,42 +374,8 @@ def _remove_field(instance: Cell, name: Any, /) -> None:
     write(instance, left, fields)
 
 
-def construct(cls: type, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
-    """`cls(*args, **kwargs)`, for an exception, a namedtuple or a plain class."""
-    if issubclass(cls, BaseException):
-        return Raisable(cls, _by_position(cls, args, kwargs) if kwargs else tuple(args))
-    if is_tuple_class(cls) and "namedtuple" in cls.__new__.__globals__["__name__"]:
-        for base in cls.__mro__[:-2]:
-            current().outside.guard(vars(base), "__new__", owner=base)
-        return cls._make(_arguments_of(cls.__new__, args, kwargs).values())  # type: ignore[attr-defined]
-    if not has_known_fields(cls) or type(cls).__call__ is not type.__call__:
-        refuse(f"{cls.__module__}.{cls.__name__} is not supported")
-    if inspect.isabstract(cls):
-        throw(TypeError, f"Can't instantiate abstract class {cls.__name__}")
-    refuse_if_hooked(cls)
-    instance = new_cell({}, cls)
-    if base := container_base(cls):
-        items = new_cell({} if base is dict else (), base, ITEMS)
-        instance.value = {ITEMS: current().settle(items)}
-    if initialise := special_method(instance, "__init__"):
-        call(initialise, *args, **kwargs)
-    else:
-        _initialise(cls, instance, *args, **kwargs)
-    return current().settle(instance)
-
-
-def _by_position(cls: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> tuple[Value, ...]:
-    """The arguments of an exception's constructor, with its keywords made positional."""
-    if isinstance(cls.__init__, FunctionType):
-        given = evaluate_now(inspect.signature(cls.__init__).bind, None, *args, **kwargs)
-        given.apply_defaults()
-        if not given.kwargs:
-            return tuple(given.args[1:])
-    return refuse(f"{cls.__name__} cannot take keywords here", "Pass the arguments by position.")
-
-
 @intrinsic(takes_choices=True)
-def _initialise(cls: type, instance: Cell, /, *args: Value, **kwargs: Value) -> None:
+def initialise(cls: type, instance: Cell, /, *args: Value, **kwargs: Value) -> None:
     """An `__init__` that has no source."""
     if dataclasses.is_dataclass(cls) and _is_generated(cls.__init__):
         _initialise_dataclass(cls, instance, args, kwargs)
@@ -456,7 +422,7 @@ def _vars(instance: Value, /) -> Value:
     return new_cell(content, dict, frozen=frozen, sites=(), owner=None if apart else instance)
 
 
-def _arguments_of(
+def arguments_of(
     function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
 ) -> dict[str, Value]:
     """The arguments of a generated `__init__` or `__new__` by name, without the first.
@@ -481,7 +447,7 @@ def _initialise_dataclass(
     cls: Any, instance: Cell, args: Sequence[Value], kwargs: Mapping[str, Value]
 ) -> None:
     passed = evaluate_now(inspect.signature(cls).bind, *args, **kwargs).arguments
-    given, fields, values = _arguments_of(cls.__init__, args, kwargs), dataclasses.fields(cls), {}
+    given, fields, values = arguments_of(cls.__init__, args, kwargs), dataclasses.fields(cls), {}
     for field in fields:
         if field.default_factory is not dataclasses.MISSING and field.name not in passed:
             values[field.name] = call(field.default_factory)

@@ -40,13 +40,11 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
-
 from anfora.analysis.affine import are_equal
 from anfora.frontend.state.facts import narrowed
 from anfora.frontend.state.mixed_numbers import by_type, common_type, converted
 from anfora.frontend.state.numbers import node_of
-from anfora.frontend.state.refusals import Concession, storage_for
+from anfora.frontend.state.refusals import Concession, UnlikeArrays, storage_for
 from anfora.frontend.state.trace import current, new_cell
 from anfora.frontend.state.values import (
     CONTAINERS,
@@ -82,10 +80,11 @@ from anfora.frontend.state.values import (
     tag_of,
 )
 from anfora.ir import Graph, Node
-from anfora.ir.types import UNIT, Ref, Type, scalar
+from anfora.ir.types import UNIT, DType, Ref, Type, scalar
 from anfora.ops.arrays.memory import placeholder
 from anfora.ops.arrays.sizes import resolve_size
 from anfora.ops.arrays.views import assume_size, with_type
+from anfora.support.frozen import frozen
 
 if TYPE_CHECKING:
     from anfora.frontend.state.kinds import Kind
@@ -166,6 +165,8 @@ Form: TypeAlias = Same | Slot | Compound | Box
 """See Note [Forms]."""
 
 _MOST_OPTIONS = 64
+_MOST_RANKS = 4
+"""Of the arrays in one choice. It soon stops a loop that adds an axis in each trip."""
 _COPIED = "it is one of several that a branch, loop or recursion chooses between"
 
 
@@ -232,6 +233,12 @@ def identity(value: Value) -> object:
     return id(value)
 
 
+@frozen
+class _ArrayVariety:
+    dtype: DType
+    rank: int
+
+
 class Unifier:
     """Finds the forms of values, given one value for each of `paths`. See Note [Forms].
 
@@ -260,7 +267,7 @@ class Unifier:
         self.unless_conceded: Site | None = None
         """If set, a number and an array make a choice only once this site is conceded."""
         self.chooses_dtypes = False
-        """Whether arrays of unlike dtypes make a choice. They do if one is in such a choice."""
+        """Whether arrays of unlike dtypes make a choice, even if the plan does not say so."""
 
     def of_cell(self, cell: Cell) -> Form:
         """The form of what a cell holds at the ends of the paths."""
@@ -322,10 +329,11 @@ class Unifier:
         if not 1 < len(varieties) <= _MOST_OPTIONS:
             return self._unlike(values)
         site = self.unless_conceded
-        arrays = {variety for variety in varieties if isinstance(variety, np.dtype)}
-        if len(arrays) > 1 and not self.chooses_dtypes:
-            if not any(len(arrays & table.keys()) > 1 for table in tables):
-                return self._unlike(values)
+        arrays = {variety for variety in varieties if isinstance(variety, _ArrayVariety)}
+        if len({array.rank for array in arrays}) > _MOST_RANKS:
+            return self._unlike(values)
+        if not self._may_choose(arrays, tables) and UnlikeArrays(site) not in plan.array_choices:
+            return self._unlike(values, [UnlikeArrays(site)])
         # In a loop, `s = 0` then `s += row` is better peeled than carried as a choice.
         if site is not None and site not in plan.conceded and arrays and Number in varieties:
             if not any(Number in table and arrays & table.keys() for table in tables):
@@ -339,6 +347,13 @@ class Unifier:
             (x for x in broken if isinstance(x.value, Conflict)),
             Compound((Choice, len(parts)), parts),
         )
+
+    def _may_choose(self, arrays: set[_ArrayVariety], tables: Sequence[dict[Any, Any]]) -> bool:
+        """Whether these arrays are options of one choice without the plan's leave."""
+        if len({array.dtype for array in arrays}) < len(arrays):
+            return False
+        is_chosen_already = any(len(arrays & table.keys()) > 1 for table in tables)
+        return len(arrays) < 2 or self.chooses_dtypes or is_chosen_already
 
     def _lasts(self, value: Value) -> bool:
         """Whether a value can still be used as it is after the paths meet."""
@@ -473,7 +488,7 @@ def _variety(value: Value) -> object:
     if number_type(value) in TAGS and not is_huge(value):
         return Number
     if isinstance(value, Array):
-        return value.node.dtype
+        return _ArrayVariety(value.node.dtype, value.node.ndim)
     if isinstance(value, Cell):
         return Cell, value.cls, getattr(value.factory, "definition", value.factory)
     if type(value) is tuple or isinstance(value, Conflict):

@@ -46,6 +46,14 @@ class Concession:
     """Whether interpreting a loop's first trip by itself would do instead."""
 
 
+@frozen
+class UnlikeArrays:
+    """Blame that asks for arrays of unlike dtype or rank to make a choice where they meet."""
+
+    loop: Site
+    """The loop that carries them. None stands for all the places that are not loops."""
+
+
 def storage_for(*cells: Cell, is_resizable: bool, rows: Sequence[Value] = ()) -> set[Storage]:
     """The blame that asks for these cells to live in memory."""
     return {Storage(site, is_resizable, rows) for cell in cells for site in cell.sites}

@@ -198,8 +198,8 @@ def new_container(content: Value, cls: type) -> Cell:
 
 def refuse_if_hooked(cls: type) -> None:
     if has_lifetime_hooks(cls):
-        cause = f"a new {cls.__name__} cannot be made, since its class has `__new__` or `__del__`"
-        refuse(cause, "Make it outside, and pass it in.")
+        cause = f"a {cls.__name__} cannot be copied, since its class has `__new__` or `__del__`"
+        refuse(cause, "Copy its attributes instead.")
 
 
 def new_list(items: Sequence[Value]) -> Cell:
