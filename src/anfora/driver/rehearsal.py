@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from operator import getitem
 from typing import Any, NoReturn
 
 import numpy as np
 
-from anfora.boundary.signature import Collection, Layout, Lookup, NDArray, Rows, Scalar, Translation
+from anfora.boundary.fields import read_field
+from anfora.boundary.signature import Collection, Layout, NDArray, Rows, Scalar, Translation
 from anfora.errors import TrapError
 from anfora.ir import Apply
 from anfora.ir.interpreter import by_reference, run_entry
@@ -79,5 +81,6 @@ def _interpreted(value: Any, layout: Layout) -> Any:
         return ()
     if layout.keys is None:
         return tuple(_interpreted(*pair) for pair in zip(value, layout.items, strict=True))
-    parts = (value[key] if layout.cls is dict else Lookup(value, key).get() for key in layout.keys)
+    read = getitem if layout.cls is dict else getattr if layout.by_attribute else read_field
+    parts = (read(value, key) for key in layout.keys)
     return dict(zip(layout.keys, map(_interpreted, parts, layout.items), strict=True))

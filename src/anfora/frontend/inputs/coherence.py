@@ -7,6 +7,7 @@ objects that the callback can reach. One that changes what compiled code uses is
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 import zlib
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
@@ -21,7 +22,10 @@ from anfora.boundary.signature import MISSING, Lookup
 from anfora.frontend.inputs.input_kinds import OuterVariable, content_of
 from anfora.frontend.inputs.reach import Reach, memory_key
 from anfora.frontend.inputs.watching import Watch
-from anfora.frontend.state.values import LENGTH, WHOLE
+from anfora.frontend.state.values import CONTAINERS, LENGTH, WHOLE
+
+_MOST_UNASKED, _MOST_UNASKED_ITEMS = 100, 50
+"""How often in a run, and up to what size, an input is written back although nothing may see it."""
 
 
 class Written(NamedTuple):
@@ -99,6 +103,7 @@ class Copies:
         self.written, self.used = written, functools.cache(lambda: list(used()))
         self._undo = undo
         self._reaches: dict[int, Reach] = {}
+        self._unasked = itertools.count()
 
     def write_back_for(self, function: Any) -> None:
         """Bring up to date the written containers that the callback `function` can reach."""
@@ -109,13 +114,19 @@ class Copies:
 
     def write_back_within(self, reach: Reach) -> None:
         for containers, write_back in self.written:
-            if any(map(reach.has, map(key_of, containers))):
+            if self._is_cheap(containers) or any(map(reach.has, map(key_of, containers))):
                 watch = Watch()
                 for container in containers if self._undo is not None else ():
                     watch.add_container(container)
                 write_back()
                 if self._undo is not None:
                     self._undo += (change.undo for change in watch.changes())
+
+    def _is_cheap(self, containers: Sequence[Any]) -> bool:
+        """Whether to write back without the search, which in a package takes milliseconds."""
+        sizes = (len(x) for x in containers if type(x) in CONTAINERS)
+        is_small = len(containers) <= _MOST_UNASKED_ITEMS and sum(sizes) <= _MOST_UNASKED_ITEMS
+        return is_small and next(self._unasked) < _MOST_UNASKED
 
 
 COPIES: ContextVar[Copies | None] = ContextVar("anfora.copies", default=None)

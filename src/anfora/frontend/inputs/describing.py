@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import functools
+import sys
 from collections import Counter, OrderedDict, defaultdict, deque
 from types import CellType, FunctionType, MappingProxyType, MethodType
 from typing import Any
@@ -116,8 +117,10 @@ class Describer:
     def _stays_on_host(self, value: Any, path: InputPath) -> bool:
         if (experience := self.experience) is None or is_immutable(value):
             self.on_host.pop(path, None)
-        elif path in experience.host_owned or (
-            type(value) is set and Need.REAL_SETS in experience.needs
+        elif (
+            path in experience.host_owned
+            or (type(value) is set and Need.REAL_SETS in experience.needs)
+            or value is sys.modules
         ):
             self.on_host[path] = False
         elif isinstance(value, tuple) or number_type(value):

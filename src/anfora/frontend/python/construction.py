@@ -77,14 +77,11 @@ def _blank(cls: type) -> Cell:
 
 def _new_of(base: type, cls: Value, /, *args: Value, **kwargs: Value) -> Value:
     """`base.__new__(cls, *args, **kwargs)`, for `object`, `dict` or `list`."""
-    if not isinstance(constant(cls, "the class"), type) or base is not (
-        container_base(cls) or object
-    ):
+    is_class = isinstance(constant(cls, "the class"), type)
+    if not is_class or base is not (container_base(cls) or object):
         refuse(f"this use of {base.__name__}.__new__() is not supported")
-    takes_more = base is not object or (
-        overrides(cls, "__init__") and not overrides(cls, "__new__")
-    )
-    if (args or kwargs) and not takes_more:
+    are_for_init = overrides(cls, "__init__") and not overrides(cls, "__new__")
+    if (args or kwargs) and base is object and not are_for_init:
         throw(TypeError, "object.__new__() takes exactly one argument (the type to instantiate)")
     return current().settle(_blank(cls))
 

@@ -44,7 +44,7 @@ from anfora.analysis.affine import are_equal
 from anfora.frontend.state.facts import narrowed
 from anfora.frontend.state.mixed_numbers import by_type, common_type, converted
 from anfora.frontend.state.numbers import node_of
-from anfora.frontend.state.refusals import Concession, UnlikeArrays, storage_for
+from anfora.frontend.state.refusals import ChoiceRequest, Concession, storage_for
 from anfora.frontend.state.trace import current, new_cell
 from anfora.frontend.state.values import (
     CONTAINERS,
@@ -165,8 +165,8 @@ Form: TypeAlias = Same | Slot | Compound | Box
 """See Note [Forms]."""
 
 _MOST_OPTIONS = 64
-_MOST_RANKS = 4
-"""Of the arrays in one choice. It soon stops a loop that adds an axis in each trip."""
+_MOST_OUTLINES = 4
+"""The most ranks, or lengths of tuples, in a choice. It soon stops a loop that adds to them."""
 _COPIED = "it is one of several that a branch, loop or recursion chooses between"
 
 
@@ -237,6 +237,11 @@ def identity(value: Value) -> object:
 class _ArrayVariety:
     dtype: DType
     rank: int
+
+
+@frozen
+class _TupleVariety:
+    length: int
 
 
 class Unifier:
@@ -330,10 +335,12 @@ class Unifier:
             return self._unlike(values)
         site = self.unless_conceded
         arrays = {variety for variety in varieties if isinstance(variety, _ArrayVariety)}
-        if len({array.rank for array in arrays}) > _MOST_RANKS:
+        tuples = [variety for variety in varieties if isinstance(variety, _TupleVariety)]
+        if max(len({array.rank for array in arrays}), len(tuples)) > _MOST_OUTLINES:
             return self._unlike(values)
-        if not self._may_choose(arrays, tables) and UnlikeArrays(site) not in plan.array_choices:
-            return self._unlike(values, [UnlikeArrays(site)])
+        needs_leave = len(tuples) > 1 or not self._may_choose(arrays, tables)
+        if needs_leave and ChoiceRequest(site) not in plan.choices:
+            return self._unlike(values, [ChoiceRequest(site)])
         # In a loop, `s = 0` then `s += row` is better peeled than carried as a choice.
         if site is not None and site not in plan.conceded and arrays and Number in varieties:
             if not any(Number in table and arrays & table.keys() for table in tables):
@@ -491,7 +498,9 @@ def _variety(value: Value) -> object:
         return _ArrayVariety(value.node.dtype, value.node.ndim)
     if isinstance(value, Cell):
         return Cell, value.cls, getattr(value.factory, "definition", value.factory)
-    if type(value) is tuple or isinstance(value, Conflict):
+    if type(value) is tuple:
+        return _TupleVariety(len(value))
+    if isinstance(value, Conflict):
         return type(value)
     return pieces[0] if (pieces := split(value)) else identity(value)
 

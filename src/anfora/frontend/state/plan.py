@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from anfora.frontend.state.refusal_error import RefusalError
-from anfora.frontend.state.refusals import Concession, Storage, UnlikeArrays
+from anfora.frontend.state.refusals import ChoiceRequest, Concession, Storage
 from anfora.frontend.state.values import Site, Value
 from anfora.ir import Node
 
@@ -47,8 +47,8 @@ class Plan:
     """The containers whose length and integers must be constants, with the refusal that asked."""
     conceded: set[Site] = field(default_factory=set)
     """Where a run-time choice is made after all, although a constant would have been better."""
-    array_choices: set[UnlikeArrays] = field(default_factory=set)
-    """Where arrays of unlike dtype or rank make a choice, as nothing else has helped."""
+    choices: set[ChoiceRequest] = field(default_factory=set)
+    """Where unlike arrays and tuples make a choice, as nothing else has helped."""
     assigned: set[tuple[int, str]] = field(default_factory=set)
     """The globals and closure variables that are assigned, by their holder's id and their key."""
     number_fields: set[tuple[Site, str]] = field(default_factory=set)
@@ -128,8 +128,8 @@ class Plan:
         elif sites := self._sites_of(blame) - self.fixed.keys():
             self.fixed.update(dict.fromkeys(sites, refusal))
             self.resizable -= sites
-        elif unlike := {x for x in blame if isinstance(x, UnlikeArrays)} - self.array_choices:
-            self.array_choices |= unlike
+        elif choices := {x for x in blame if isinstance(x, ChoiceRequest)} - self.choices:
+            self.choices |= choices
         elif self.has_waiting_calls:
             self.fills_caches = True
         elif self.has_varying_dtypes and self.dtypes is Dtypes.CHOOSE:

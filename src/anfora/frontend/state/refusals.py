@@ -47,8 +47,8 @@ class Concession:
 
 
 @frozen
-class UnlikeArrays:
-    """Blame that asks for arrays of unlike dtype or rank to make a choice where they meet."""
+class ChoiceRequest:
+    """Blame that asks for a choice between unlike arrays, or tuples of unlike length."""
 
     loop: Site
     """The loop that carries them. None stands for all the places that are not loops."""
