@@ -63,6 +63,7 @@ from anfora.ir import Node, Op
 from anfora.ir.types import Ref, Tuple
 from anfora.library.core.by_name import implementation_of
 from anfora.library.core.registry import ARRAY_METHODS, FOLDED, STAGED, UFUNC_METHODS
+from anfora.library.numpy import applying
 from anfora.library.python import records
 from anfora.ops.arrays.memory import load
 from anfora.ops.arrays.views import transpose
@@ -109,6 +110,8 @@ def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]
             args,
             kwargs,
         )
+    if type(callee) is np.vectorize:
+        return call_value(_vectorized(callee), args, kwargs)
     if isinstance(callee, (Gradient, Derivative)):
         return differentiate(callee, args, kwargs)
     if method := special_method(callee, "__call__"):
@@ -174,6 +177,13 @@ def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]
             return _call_intrinsic(callee, BY_CODE[callee.__code__], (callee, *args), kwargs)
         return call_function(callee, args, kwargs)
     return _call_on_host(callee, args, kwargs)
+
+
+def _vectorized(real: Any) -> Value:
+    """The library's version of what `np.vectorize` has made outside the compiled code."""
+    names = "pyfunc", "otypes", "excluded", "cache", "signature"
+    options = {name: current().outside.look_up(vars(real), name) for name in names}
+    return call_value(applying.vectorize, (), options)
 
 
 def _call_on_host(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:

@@ -309,7 +309,6 @@ def test_a_subclass_can_be_returned_and_differentiated():
     [
         (lambda x: STACK.append(x), "can only be read"),
         (lambda x: setattr(SCALED, "scale", x), "can only be read"),
-        (lambda x: Hooked(x).value, "`__new__` or `__del__`"),
         (lambda x: copy.copy(HOOKED).value, "`__new__` or `__del__`"),
     ],
 )

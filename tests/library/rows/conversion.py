@@ -53,3 +53,6 @@ same(lambda a: (np.isdtype(a.dtype, "integral"), np.zeros(1, np.promote_types(a.
 
 refused(lambda a: np.astype([1.0], int), lambda a: a.view(int), lambda a: a.flat.copy())
 same(lambda a: sparse.issparse(a), M, 2.0, [1])
+same(lambda a: (a.view(np.ndarray), a.view(type=np.ndarray), a.__array__(), a.__array__("f4")), M)
+smooth(lambda a: (np.real_if_close(a + 0j), np.real_if_close(a)), M, F32)
+same(lambda a: np.real_if_close(a, 0.5) * 2, COMPLEX, M + 0.1j)

@@ -48,3 +48,8 @@ same(
 # A determinant has a slope where there is no inverse.
 smooth(lambda a: (np.linalg.det(a),), np.array([[1.0, 2.0], [2.0, 4.0]]))
 smooth(lambda a: (np.linalg.det(a),), 2 * np.eye(5, k=1))
+smooth(
+    lambda a, b: (np.linalg.tensorinv(a, 1), np.linalg.tensorsolve(a, b)),
+    (definite(6).reshape(6, 2, 3), reals(6)),
+    (reals(5, 2, 3), reals(5)),
+)

@@ -68,3 +68,12 @@ smooth(
     WIDE,
     EMPTY,
 )
+smooth(
+    lambda a: (
+        *np.vectorize(lambda x, y=1.0: (x * y, x > y), cache=True)(a, y=a[0]),
+        np.vectorize(lambda x, p: np.polyval(p, x), [float], excluded={1})(a, a[0]),
+        np.vectorize(lambda x, p: x * p[1], excluded=["p"], doc="")(a[0, 0], p=a[0]),
+    ),
+    M,
+    I8,
+)

@@ -190,12 +190,15 @@ def call_numpy(function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
 
 
 def call_other(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
-    """A call of an array-like's method, or of a function that makes one."""
+    """A call of an array-like or its method, or of a function that makes one."""
     if isinstance(callee, Method):
         if callee.function is ARRAY_METHODS["dot"]:
             return call_numpy(np.dot, [callee.receiver, *args], kwargs)
         if isinstance(callee.function, ByName) and _library_class(callee.receiver):
             return _call_method(callee, args, kwargs)
+    elif isinstance(callee, Host) and "__call__" in dir(_library_class(callee)):
+        if may_be_active([*args, *kwargs.values()]):
+            return call(adopted(callee), *args, **kwargs)
     elif is_static(callee) and (maker := maker_for(callee)):
         if may_be_active([*args, *kwargs.values()]):
             return _call_on_options(maker, args, kwargs)

@@ -46,7 +46,7 @@ _IMMUTABLE = (
     *(np.dtype, np.finfo, np.iinfo, np.ufunc, type(np.sum), Transformed, Op, WrapperDescriptorType),
     logging.Logger,
 )
-_IMMUTABLE_EXACTLY = (inspect.Signature, inspect.Parameter)
+_IMMUTABLE_EXACTLY = (inspect.Signature, inspect.Parameter, np.vectorize)
 _PLAIN_IN_STDLIB = (
     *(SimpleNamespace, KeysView, ValuesView, ItemsView, UserDict, UserList, inspect.BoundArguments),
     *(contextlib.suppress, contextlib.closing, contextlib.nullcontext),

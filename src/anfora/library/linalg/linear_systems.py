@@ -5,6 +5,7 @@ A complex system is solved as a real one of twice the size.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -144,3 +145,20 @@ def slogdet(a: Array) -> Any:
     a = as_squares(a)
     outputs = (inexact_dtype(a.dtype),), (real_dtype(a.dtype),)
     return _SlogdetResult(*for_each(_slogdet, (in_double(a),), *outputs))
+
+
+@implements(np.linalg.tensorinv)
+def tensorinv(a: Array, ind: int = 2) -> Array:
+    a = as_array(a)
+    require(ind > 0, ValueError, "Invalid ind argument.")
+    inverse = np.linalg.inv(a.reshape(-1, math.prod(a.shape[ind:])))
+    return inverse.reshape(a.shape[ind:] + a.shape[:ind])
+
+
+@implements(np.linalg.tensorsolve)
+def tensorsolve(a: Array, b: Array) -> Array:
+    a, b = as_array(a), as_array(b)
+    sizes = a.shape[b.ndim - a.ndim :]
+    count = math.prod(sizes)
+    require(a.size == count * count, LinAlgError, "the operator must be square")
+    return np.linalg.solve(a.reshape(count, count), b.ravel()).reshape(sizes)

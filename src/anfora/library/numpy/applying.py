@@ -47,21 +47,57 @@ def apply_over_axes(func: Any, a: Array, axes: Any) -> Array:
     return a
 
 
+def _each_element(pyfunc: Any, otypes: Any, cache: bool, args: Any) -> Any:
+    """`pyfunc` of the elements of the broadcast arrays, as Python's numbers."""
+    sizes = np.broadcast_shapes(*[np.shape(a) for a in args])
+    columns, count = [flatten(stretched(as_array(a), sizes)) for a in args], math.prod(sizes)
+    dtypes, sample = otypes, None
+    if otypes is None:  # NumPy finds the dtypes by one more call, on its own scalars.
+        require(count > 0, ValueError, "cannot vectorize on size 0 inputs")
+        sample = pyfunc(*[column[0] for column in columns])
+        parts = sample if isinstance(sample, tuple) else (sample,)
+        if not all(map(np.isscalar, parts)) or (len(parts) < 2 and parts is sample):
+            refuse("np.vectorize is only supported for a function that gives numbers")
+        dtypes = [as_array(part).dtype for part in parts]
+    results = tuple([np.empty(count, dtype) for dtype in tuple(dtypes)])
+
+    def put(n: int, given: Any) -> None:
+        for result, part in zip(results, given if len(results) > 1 else (given,), strict=True):
+            result[n] = part
+
+    reuses_sample = otypes is None and cache
+    if reuses_sample:
+        put(0, sample)
+    for n in range(int(reuses_sample), count):
+        put(n, pyfunc(*[column[n].item() for column in columns]))
+    shaped = tuple([packed(result, sizes) for result in results])
+    return shaped if len(shaped) > 1 else shaped[0]
+
+
 @implements(np.vectorize)
-def vectorize(pyfunc: Any, otypes: Any = None) -> Any:
-    def vectorized(*args: Array) -> Array:
-        sizes = np.broadcast_shapes(*[np.shape(a) for a in args])
-        columns = [flatten(stretched(as_array(a), sizes)) for a in args]
-        if otypes is None:  # NumPy finds the dtype by one more call, on its own scalars.
-            require(math.prod(sizes) > 0, ValueError, "cannot vectorize on size 0 inputs")
-            sample = pyfunc(*[column[0] for column in columns])
-        if not (np.isscalar(sample) if otypes is None else len(otypes) == 1):
-            refuse("np.vectorize is only supported for a function that gives one number")
-        results = np.empty(
-            math.prod(sizes), as_array(sample).dtype if otypes is None else otypes[0]
-        )
-        for n in range(len(results)):
-            results[n] = pyfunc(*[column[n].item() for column in columns])
-        return packed(results, sizes)
+def vectorize(
+    pyfunc: Any,
+    otypes: Any = None,
+    doc: Any = None,
+    excluded: Any = None,
+    cache: bool = False,
+    signature: None = None,
+) -> Any:
+    if signature is not None:
+        refuse("np.vectorize with a signature is not supported", "Write the loop.")
+    left_out = () if excluded is None else excluded
+
+    def vectorized(*args: Any, **kwargs: Any) -> Any:
+        given = {**dict(enumerate(args)), **kwargs}
+        keys = tuple([key for key in tuple(given) if key not in left_out])
+
+        def of_elements(*elements: Any) -> Any:
+            own = {**given, **dict(zip(keys, elements, strict=True))}
+            positional = [own[n] for n in tuple(range(len(args)))]
+            return pyfunc(*positional, **{name: own[name] for name in tuple(kwargs)})
+
+        if not keys:
+            return of_elements()
+        return _each_element(of_elements, otypes, cache, tuple([given[key] for key in keys]))
 
     return vectorized

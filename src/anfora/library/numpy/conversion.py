@@ -8,7 +8,14 @@ import numpy as np
 
 from anfora.library.core.axes import positions
 from anfora.library.core.by_name import implements_in, stands_for
-from anfora.library.core.intrinsics import as_array, refuse, require, reshaped, stored_dtype
+from anfora.library.core.intrinsics import (
+    as_array,
+    refuse,
+    require,
+    reshaped,
+    stored_dtype,
+    usually,
+)
 from anfora.library.core.registry import Array, array_attribute, array_method, folded, implements
 from anfora.library.numpy.creation import array
 
@@ -40,10 +47,30 @@ def astype(x: Array, dtype: Any, /, *, copy: bool = True) -> Array:
 
 
 @array_method("view")
-def _view(a: Array, dtype: Any = None) -> Array:
-    if dtype is not None and np.dtype(dtype) != stored_dtype(as_array(a)):
+def _view(a: Array, dtype: Any = None, type: Any = None) -> Array:
+    if type not in (None, np.ndarray):
+        refuse("a view as a subclass of ndarray is not supported")
+    if (
+        dtype is not None
+        and dtype is not np.ndarray
+        and np.dtype(dtype) != stored_dtype(as_array(a))
+    ):
         refuse("a view with another dtype is not supported", "Use astype.")
     return a
+
+
+@array_method("__array__")
+def _array_method(a: Array, dtype: Any = None, /) -> Array:
+    return as_array(a, dtype)
+
+
+@implements(np.real_if_close)
+def real_if_close(a: Array, tol: float = 100) -> Array:
+    a = as_array(a)
+    if a.dtype.kind != "c":
+        return a
+    bound = tol * np.finfo(a.dtype).eps if tol > 1 else tol
+    return usually(np.all(np.abs(a.imag) < bound), lambda: a.real, lambda: a)
 
 
 @folded

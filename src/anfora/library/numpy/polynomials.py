@@ -67,7 +67,7 @@ def polysub(a1: Array, a2: Array) -> Array:
     return np.subtract(*_same_degree(a1, a2))
 
 
-def _trimmed(p: Array) -> Array:
+def trimmed(p: Array) -> Array:
     """`p` without its leading zeros. The result has no place for their slopes, so those are NaN."""
     p = _coefficients(p)
     kept = np.trim_zeros(p, "f")
@@ -80,7 +80,7 @@ def _trimmed(p: Array) -> Array:
 
 @implements(np.polymul)
 def polymul(a1: Array, a2: Array) -> Array:
-    return np.convolve(_trimmed(a1), _trimmed(a2))
+    return np.convolve(trimmed(a1), trimmed(a2))
 
 
 @implements(np.vander)
