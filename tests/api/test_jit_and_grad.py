@@ -185,23 +185,23 @@ def test_array_beyond_memory():
 # Refusals
 
 
-def collapse(state, steps):
+def nest(state, steps):
     for _ in range(steps):
-        state = state.sum(axis=0)
+        state = state[None]
     return state
 
 
 def simulate(x):
-    return collapse(x, int(x[0, 0]))
+    return nest(x, int(x[0, 0]))
 
 
 def test_refusal_gives_cause_line_callers_and_advice():
     with pytest.raises(anfora.CompileError) as raised:
         anfora.jit(simulate)(np.ones((2, 2)))
-    line = collapse.__code__.co_firstlineno
+    line = nest.__code__.co_firstlineno
     assert str(raised.value).splitlines() == [
-        "`state` is a 2-d float64 array before the loop and a 1-d float64 array after a trip",
-        f"  {__file__}:{line + 1}, in collapse",
+        "`state` is a 2-d float64 array before the loop and a 3-d float64 array after a trip",
+        f"  {__file__}:{line + 1}, in nest",
         "      for _ in range(steps):",
         f"  called from {__file__}:{line + 7}, in simulate",
         "  A variable keeps its rank and dtype through a loop. Start it with them.",

@@ -1,5 +1,6 @@
 """Effects in CPython happen once and in order, and each side sees what the other wrote."""
 
+import collections
 import contextlib
 import logging
 import signal
@@ -331,3 +332,14 @@ def test_a_warning_is_given_once_and_in_full():
     with pytest.warns(UserWarning) as caught:
         anfora.jit(run)(X)
     assert [(str(x.message), x.filename) for x in caught] == [(f"at {X}", __file__)]
+
+
+def test_object_that_is_a_mapping_costs_no_more_compilations(compilations):
+    table = collections.UserDict(scale=2.0)
+
+    def run(x):
+        return x * table["scale"] * tick(0) * tick(1) * tick(2) * tick(3)
+
+    (result, _), (expected, _) = (effects_of(lambda f=f: f(1.5)) for f in (anfora.jit(run), run))
+    assert result == expected
+    assert sum(request.rehearsed is not None for request in compilations) == 1

@@ -72,6 +72,11 @@ class Table(dict):
         self["second"] = self["first"] + x
 
 
+class Named:
+    def __init__(self, x):
+        self.name, self.x = f"{type(self).__name__} ({id(self)})", x
+
+
 def in_a_long_list(x):
     items = [Doubled(x * n) for n in range(40)]
     return sum(item.x**2 for item in items)
@@ -86,6 +91,7 @@ def in_a_long_list(x):
         lambda x: Plain(x).shifted().x ** 2,
         lambda x: Interval(x).low * Interval(x, radius=x)[1],
         lambda x: Table(x)["second"],
+        lambda x: Named(x).x ** 2,
         in_a_long_list,
     ],
 )
@@ -115,6 +121,12 @@ def test_surplus_arguments(function):
     for run in (function, anfora.jit(function)):
         with pytest.raises(TypeError):
             run(1.0)
+
+
+@pytest.mark.usefixtures("open_world")
+def test_name_that_holds_an_id_is_the_real_objects():
+    made = anfora.jit(lambda x: Named(x))(1.0)
+    assert made.name == f"Named ({id(made)})"
 
 
 def test_new_that_is_added_later_is_seen():

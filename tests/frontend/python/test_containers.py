@@ -417,7 +417,7 @@ def test_calls_leave_no_garbage():
 @pytest.mark.parametrize(
     ("function", "cause"),
     [
-        (lambda x: [x if v > 0 else x[None] for v in x], "1-d float64 array and a 2-d"),
+        (lambda x: max(*((x[0], 1) if x[0] > 0 else (x[0], 1, 2))), "depends on the path"),
         (lambda x: [k for k in {int(v * 9) for v in x}], "order of a set"),
         (lambda x: max(*[v for v in x if v > 0]), "length of a"),
     ],

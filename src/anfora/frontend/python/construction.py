@@ -22,7 +22,7 @@ from anfora.frontend.state.classes import has_known_fields, is_tuple_class, over
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.refusals import constant, refuse
 from anfora.frontend.state.trace import call, current, new_cell
-from anfora.frontend.state.values import Cell, Host, Raisable, Value, class_of
+from anfora.frontend.state.values import UNBOUND, Cell, Host, Raisable, Value, class_of
 
 
 def construct(cls: type, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
@@ -37,9 +37,8 @@ def construct(cls: type, args: Sequence[Value], kwargs: Mapping[str, Value]) -> 
             current().outside.guard(vars(base), "__new__", owner=base)
         made = tuple.__new__(cls, arguments_of(cls.__new__, args, kwargs).values())  # type: ignore[type-var]
         return finish(made) if overrides(cls, "__init__") else made
-    if isinstance(cls.__new__, FunctionType):
-        new = bound(class_attribute(cls, "__new__"), None, cls)
-        return with_options([call(new, cls, *args, **kwargs)], finish)
+    if (new := class_attribute(cls, "__new__")) is not UNBOUND:
+        return with_options([call(bound(new, None, cls), cls, *args, **kwargs)], finish)
     # Put in memory only now, it has all its attributes from the start.
     return current().settle(finish(_blank(cls)))
 

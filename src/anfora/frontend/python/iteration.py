@@ -38,7 +38,7 @@ from anfora.frontend.state.checks import require, throw
 from anfora.frontend.state.experience import Need
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.numbers import fresh, node_of
-from anfora.frontend.state.refusals import Concession, constant, refuse
+from anfora.frontend.state.refusals import Concession, constant, integer_sources, refuse
 from anfora.frontend.state.trace import call, contents, current, entries, new_cell, write
 from anfora.frontend.state.values import (
     KEYED,
@@ -47,6 +47,7 @@ from anfora.frontend.state.values import (
     SETS,
     Array,
     Cell,
+    Choice,
     Host,
     Indexed,
     Iterator,
@@ -313,9 +314,16 @@ def _unroll(
 
 
 @intrinsic(tuple)
-@on_options
 def collect(iterable: Value = (), /) -> tuple[Value, ...]:
     """`tuple(iterable)`, whose length must be known while compiling."""
+    items = with_options([iterable], _collect)
+    if isinstance(items, Choice):
+        cause = "the length of a tuple must be known here, but it depends on the path taken"
+        refuse(cause, "Use a list.", integer_sources(items))
+    return items  # type: ignore[no-any-return]
+
+
+def _collect(iterable: Value) -> tuple[Value, ...]:
     if isinstance(iterable, tuple) or (isinstance(iterable, range) and len(iterable) < 5000):
         return tuple(iterable)
     items = new_cell((), tuple, sites=())

@@ -6,7 +6,7 @@ import operator
 import re
 import string
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from anfora.frontend.flow.choices import on_options, with_classes, with_options
@@ -20,6 +20,7 @@ from anfora.frontend.state.numbers import node_of
 from anfora.frontend.state.refusals import constant, refuse
 from anfora.frontend.state.trace import call, contents
 from anfora.frontend.state.values import (
+    Cell,
     Host,
     Mixed,
     Number,
@@ -81,6 +82,14 @@ def _omitted(placeholder: str, what: str) -> Text:
     if has_need(Need.WHOLE_TEXTS):
         refuse(f"compiled code cannot show {what}")
     return Text(placeholder, what, ())
+
+
+def id_as_text(args: Sequence[Value], kwargs: Mapping[str, Value]) -> Text | None:
+    """`f"{id(x)}"` of what compiled code has made, which will do as long as nothing reads it."""
+    is_made = len(args) == 1 and not kwargs and isinstance(args[0], Cell) and args[0].born >= 0
+    if is_made and not has_need(Need.WHOLE_TEXTS):
+        return Text("<id>", "the id of an object", ())
+    return None
 
 
 def _listing(value: Value) -> Value:

@@ -336,10 +336,9 @@ class Unifier:
         site = self.unless_conceded
         arrays = {variety for variety in varieties if isinstance(variety, _ArrayVariety)}
         tuples = [variety for variety in varieties if isinstance(variety, _TupleVariety)]
-        if max(len({array.rank for array in arrays}), len(tuples)) > _MOST_OUTLINES:
-            return self._unlike(values)
+        are_too_many = max(len({array.rank for array in arrays}), len(tuples)) > _MOST_OUTLINES
         needs_leave = len(tuples) > 1 or not self._may_choose(arrays, tables)
-        if needs_leave and ChoiceRequest(site) not in plan.choices:
+        if are_too_many or (needs_leave and ChoiceRequest(site) not in plan.choices):
             return self._unlike(values, [ChoiceRequest(site)])
         # In a loop, `s = 0` then `s += row` is better peeled than carried as a choice.
         if site is not None and site not in plan.conceded and arrays and Number in varieties:

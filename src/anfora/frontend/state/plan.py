@@ -47,8 +47,8 @@ class Plan:
     """The containers whose length and integers must be constants, with the refusal that asked."""
     conceded: set[Site] = field(default_factory=set)
     """Where a run-time choice is made after all, although a constant would have been better."""
-    choices: set[ChoiceRequest] = field(default_factory=set)
-    """Where unlike arrays and tuples make a choice, as nothing else has helped."""
+    choices: dict[ChoiceRequest, RefusalError] = field(default_factory=dict)
+    """Where unlike arrays and tuples make a choice after all, with the refusal that asked."""
     assigned: set[tuple[int, str]] = field(default_factory=set)
     """The globals and closure variables that are assigned, by their holder's id and their key."""
     number_fields: set[tuple[Site, str]] = field(default_factory=set)
@@ -128,8 +128,8 @@ class Plan:
         elif sites := self._sites_of(blame) - self.fixed.keys():
             self.fixed.update(dict.fromkeys(sites, refusal))
             self.resizable -= sites
-        elif choices := {x for x in blame if isinstance(x, ChoiceRequest)} - self.choices:
-            self.choices |= choices
+        elif choices := {x for x in blame if isinstance(x, ChoiceRequest)} - self.choices.keys():
+            self.choices.update(dict.fromkeys(choices, refusal))
         elif self.has_waiting_calls:
             self.fills_caches = True
         elif self.has_varying_dtypes and self.dtypes is Dtypes.CHOOSE:
@@ -145,6 +145,8 @@ class Plan:
         return {site for kind in kinds for site in kind.root.sites}
 
     def root_cause(self, refusal: RefusalError) -> RefusalError:
-        """The refusal to show: if this one blames a fixed container, the one that fixed it."""
+        """The refusal to show: the one that asked in vain for a choice, or for a fixed container."""
+        if asked := self.choices.keys() & refusal.blame:
+            return self.choices[asked.pop()]
         sites = (item.site for item in refusal.blame if isinstance(item, Storage))
         return next((self.fixed[site] for site in sites if site in self.fixed), refusal)

@@ -25,7 +25,7 @@ from anfora.frontend.python.iteration import Body, collect, for_each, is_long, n
 from anfora.frontend.python.membership import contains
 from anfora.frontend.python.objects import set_field, special_method
 from anfora.frontend.python.operators import OPERATORS, apply_operator
-from anfora.frontend.python.text import formatted, joined, simplest_text
+from anfora.frontend.python.text import formatted, id_as_text, joined, simplest_text
 from anfora.frontend.source.scopes import FunctionNode, assigned, names_in_closures
 from anfora.frontend.state import size_limits
 from anfora.frontend.state.checks import throw
@@ -120,6 +120,8 @@ class Evaluator:
         self.frame = frame
         self.discarded: ast.expr | None = None
         """The last expression whose value a statement has thrown away."""
+        self._shown: ast.expr | None = None
+        """The last expression whose value goes into an f-string as it is."""
 
     def __call__(self, node: ast.expr | None) -> Value:
         if node is None:
@@ -254,6 +256,7 @@ class Evaluator:
         if not isinstance(node, ast.FormattedValue):
             return self(node), "", ""
         conversion = f"!{chr(node.conversion)}" if node.conversion > 0 else ""
+        self._shown = None if conversion or node.format_spec else node.value
         return self(node.value), conversion, self(node.format_spec) or ""
 
     # Operators
@@ -342,6 +345,8 @@ class Evaluator:
         self.frame.locate(node)
         if callee is super and not args:
             args = list(self.frame.class_and_receiver())
+        if callee is id and node is self._shown and (text := id_as_text(args, kwargs)):
+            return text
         trace = current()
         if self.frame.definition.is_library or self.frame.dialect:
             return (self.frame.dialect or trace).call(callee, args, kwargs)

@@ -88,7 +88,7 @@ def vectorize(
     left_out = () if excluded is None else excluded
 
     def vectorized(*args: Any, **kwargs: Any) -> Any:
-        given = {**dict(enumerate(args)), **kwargs}
+        given: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
         keys = tuple([key for key in tuple(given) if key not in left_out])
 
         def of_elements(*elements: Any) -> Any:

@@ -25,10 +25,10 @@ _TAKE_NUMBERS = """
     zeros_like ones_like empty_like full_like dot vdot inner outer kron einsum where select
     concatenate stack hstack vstack column_stack append diff gradient trapezoid interp convolve
     correlate polyval polyfit average median percentile quantile cov corrcoef nansum nanmean nanvar
-    nanstd diag sort sinc angle real imag iscomplexobj isscalar allclose count_nonzero linalg.norm
-    linalg.solve linalg.lstsq linalg.inv linalg.pinv linalg.det linalg.slogdet linalg.cholesky
-    linalg.eigh linalg.eigvalsh linalg.svd fft.fft fft.rfft scipy.special.logsumexp
-    scipy.special.softmax scipy.special.log_softmax
+    nanmin nanmax nanprod nanmedian nanstd diag sort sinc angle real imag iscomplexobj isscalar
+    allclose count_nonzero linalg.norm linalg.solve linalg.lstsq linalg.inv linalg.pinv linalg.det
+    linalg.slogdet linalg.cholesky linalg.eigh linalg.eigvalsh linalg.svd fft.fft fft.rfft
+    scipy.special.logsumexp scipy.special.softmax scipy.special.log_softmax
 """
 _FAMILIES_THAT_TAKE_NUMBERS = ("scipy.linalg.", "scipy.spatial.", "scipy.stats.", "scipy.ndimage.")
 
