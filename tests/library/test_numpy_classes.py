@@ -33,6 +33,7 @@ def assigned(x):
     m = np.matrix(np.zeros((2, 2)))
     m[0, 1] = x[0]
     m[1] = square(x)[0]
+    m[:, 0] = m[:, 1] * x[2]
     m += GAIN
     m *= square(x)
     return (m,)
@@ -137,6 +138,17 @@ def test_vectorized_function_is_read_at_each_call():
     np.testing.assert_array_equal(compiled(X), 3 * X)
 
 
+def test_vector_does_not_fit_a_column_of_a_matrix():
+    def assign(x):
+        m = square(x)
+        m[:, 0] = x[:2]
+        return m.sum()
+
+    for run in (assign, anfora.grad(assign)):
+        with pytest.raises(ValueError, match="broadcast"):
+            run(X)
+
+
 def writes_to_the_callers_matrix(x):
     (GAIN * x[0] + GAIN).A[0, 0] = 1.0
     np.asarray(GAIN)[0, 0] = x[0]
@@ -149,6 +161,7 @@ def writes_to_the_callers_matrix(x):
         lambda x: np.linalg.svd(square(x))[1].sum(),
         lambda x: (np.poly1d(x) ** 2)(1.0),
         lambda x: (Polynomial(x) * Polynomial(x))(1.0),
+        lambda x: np.concatenate(square(x))[0].sum(),
         writes_to_the_callers_matrix,
     ],
     ids=line_of,

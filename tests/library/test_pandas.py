@@ -135,10 +135,10 @@ program(lambda p, d: (r := d.x * p[0]).values @ r.to_numpy() / len(r) + r.shape[
 program(
     lambda p, d: np.linalg.norm(np.concatenate([d.x * p[0], d.t]) + np.trapezoid(d.x * p[1], d.t))
 )
+program(lambda p, d: np.nanmax(d.y * p[0]) * np.nanmin(d.y + p[1]) + np.nanprod(d.y * p[1]))
+program(lambda p, d: np.nanmedian(d.y * p[0]))
 program(
-    lambda p, d: np.nanmax(d.y * p[0]) * np.nanmin(d.y + p[1]) + np.nanprod(d.y * p[1]),
-    lambda p, d: np.nanmedian(d.y * p[0]),
-    lambda p, d: weighted(np.column_stack([d.x, d.t * p[0]])) + np.average(d.x * p[1], weights=d.n),
+    lambda p, d: weighted(np.column_stack([d.x, d.t * p[0]])) + np.average(d.x * p[1], weights=d.n)
 )
 program(lambda p, d: np.where(d.x * p[0] > 0, d.t * p[1], d.x).sum() + np.interp(p[2], d.t, d.x))
 program(

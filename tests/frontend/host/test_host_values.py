@@ -56,7 +56,7 @@ SPECIES = {f"s{n}": {"mass": 1.0 + n, "charge": n % 3, "tags": ["x"] * n} for n 
 
 @case
 def asks_in_a_loop_what_is_imported(x):
-    for _ in range(int(30 * x[-1])):
+    for _ in range(int(30.5 * x[-1])):
         x = x * (1.01 if sys.modules.get("no_such_module") is None else 2.0)
     return x.sum()
 

@@ -145,7 +145,7 @@ class Plan:
         return {site for kind in kinds for site in kind.root.sites}
 
     def root_cause(self, refusal: RefusalError) -> RefusalError:
-        """The refusal to show: the one that asked in vain for a choice, or for a fixed container."""
+        """The refusal to show: the one that asked in vain for a choice or a fixed length."""
         if asked := self.choices.keys() & refusal.blame:
             return self.choices[asked.pop()]
         sites = (item.site for item in refusal.blame if isinstance(item, Storage))

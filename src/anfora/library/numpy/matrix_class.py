@@ -24,10 +24,10 @@ from anfora.library.core.array_likes import (
 from anfora.library.core.intrinsics import as_array, read_only_view_of, refuse
 from anfora.library.core.registry import Array
 
+_JOIN = ("concatenate", "hstack", "vstack", "column_stack")
 _GIVE_MATRICES = (
-    *("dot", "kron", "concatenate", "hstack", "vstack", "column_stack", "transpose"),
-    *("zeros_like", "ones_like", "linalg.inv", "linalg.pinv", "linalg.cholesky"),
-    "linalg.matrix_power",
+    *(*_JOIN, "dot", "kron", "transpose", "zeros_like", "ones_like"),
+    *("linalg.inv", "linalg.pinv", "linalg.cholesky", "linalg.matrix_power"),
 )
 _GIVE_PLAIN = (
     *("array", "asarray", "shape", "ndim", "size", "isscalar", "iscomplexobj", "allclose"),
@@ -101,6 +101,8 @@ class Matrix(ArrayLike):
         if name == "linalg.solve" and len(args) == 2:
             solution = call_on_plain(function, args, options)
             return Matrix(solution) if is_like(args[1], Matrix) else solution
+        if name in _JOIN and (is_like(args[0], Matrix) or any(x is None for x in (*args, *values))):
+            refuse(f"{name}() can only be compiled for a list of matrices, along an axis")
         has_plain_form = name in _GIVE_PLAIN and not (name == "linalg.norm" and len(args) > 2)
         takes_options = all(key in ("dtype", "axis", "ord") for key in options)
         if not (takes_options and (has_plain_form or name in _GIVE_MATRICES)):
@@ -123,6 +125,9 @@ class Matrix(ArrayLike):
         return Matrix(part[:, None] if part.ndim == 1 and is_column else part)
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if isinstance(key, tuple) and len(key) == 2 and isinstance(key[1], (int, np.integer)):
+            if isinstance(key[0], slice) or key[0] is ...:
+                key = *key, None  # The value must fit a column, and not a vector.
         self._values[plain(key)] = _numbers(value)
 
     def item(self, *args: Any) -> Any:
