@@ -148,7 +148,7 @@ def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]
         return host_objects.on_arrays(
             callee, lambda *x: call_value(callee, x, kwargs), args, kwargs
         )
-    if captures_output(callee, kwargs):
+    if captures_output(callee, args, kwargs):
         add_need(Need.REAL_OUTPUT)
     if callee in (print, warnings.warn) and has_need(Need.REAL_OUTPUT):
         return _call_on_host(callee, args, kwargs)

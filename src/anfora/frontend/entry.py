@@ -35,12 +35,12 @@ from anfora.frontend.source.locate import is_library
 from anfora.frontend.state.checks import DeadEndError
 from anfora.frontend.state.entry_graph import EntryGraph
 from anfora.frontend.state.experience import Experience, Need
-from anfora.frontend.state.forms import Compound, slots, walk
+from anfora.frontend.state.forms import has_hosts, slots
 from anfora.frontend.state.plan import Dtypes, Plan, ReplanError
 from anfora.frontend.state.refusal_error import RefusalError
 from anfora.frontend.state.refusals import integer_sources, refuse
 from anfora.frontend.state.trace import Trace, current
-from anfora.frontend.state.values import Host, Opening, python_number
+from anfora.frontend.state.values import Opening, python_number
 from anfora.frontend.syntax.functions import adopt_recursive_graphs
 from anfora.internal_errors import internal_errors_reported
 from anfora.ir import Builder, Node, Program
@@ -249,8 +249,7 @@ def _attempt(
         *(k.root.table_shape.form for x in inputs.roots for k in x.kinds),
     ]
     forms += (kind.table_shape.form for kind in kinds_within(forms))
-    has_handles = any(isinstance(x, Compound) and x.tag[0] is Host for x in walk(forms))
-    keeps_state = usage.has_host_ops or usage.has_traps or has_handles
+    keeps_state = usage.has_host_ops or usage.has_traps or has_hosts(forms)
     host_inputs = [route for _, route in inputs.host_inputs.values()] if keeps_state else None
     parts = inputs.roots, inputs.describer.containers, form, plan.oddities, copying, exposure
     adapter = Adapter(*parts, host_inputs, usage.has_traps, inputs.number_fields())

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from anfora.analysis.aliases import base_of
 from anfora.boundary.fields import ITEMS, blank_instance, container_base, slot_names
 from anfora.boundary.host_state import HostState
 from anfora.boundary.random_sources import family_of
@@ -19,6 +20,7 @@ from anfora.frontend.flow.branches import always_live
 from anfora.frontend.flow.fallbacks import require_whole
 from anfora.frontend.flow.loops import LoopControl
 from anfora.frontend.flow.storage import is_always_empty, number_columns
+from anfora.frontend.inputs.marshal import Route
 from anfora.frontend.inputs.parameters import Parameters
 from anfora.frontend.python.array_likes import is_adopted
 from anfora.frontend.python.attributes import get_attribute
@@ -96,6 +98,8 @@ class Operands(NamedTuple):
     are_real: frozenset[int]
     is_varied: bool
     has_floats: bool
+    routes: Mapping[int, Route]
+    """For each tracked array that is a view of an input, the route to that input."""
 
     def host_values(self, given: Given) -> list[Any]:
         found = [given.host.object_of(given.words[n]) for n in self.handles]
@@ -138,7 +142,10 @@ class Boxer:
         copied = [n for n in mutable if n not in self.are_real]
         has_floats = any(x.dtype.kind == "f" for x in (*self.reals, *self.arrays))
         facts = frozenset(self.are_real), self.is_varied, has_floats
-        return Operands(make, self.handles, self.constants, copied, *facts)
+        bases = {n: base_of(x.node) for n, x in enumerate(self.tracked) if isinstance(x, Array)}
+        inputs = self._inputs.arrays
+        routes = {n: inputs[base].route for n, base in bases.items() if base in inputs}
+        return Operands(make, self.handles, self.constants, copied, *facts, routes)
 
     def box(self, value: Value) -> Maker:
         if isinstance(value, Cell) and isinstance(value.value, Escaped):

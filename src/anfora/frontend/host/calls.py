@@ -17,11 +17,12 @@ from anfora.boundary.host_state import Exposure
 from anfora.errors import TrapError
 from anfora.frontend.flow.branches import branch
 from anfora.frontend.flow.choices import with_options
-from anfora.frontend.flow.fallbacks import variety_of
+from anfora.frontend.flow.fallbacks import add_need, variety_of
 from anfora.frontend.host import outlines
 from anfora.frontend.host.boxing import Boxer, Operands
-from anfora.frontend.host.conduct import conduct_of, refuse_if_unfit, spells_floats
+from anfora.frontend.host.conduct import captures_output, conduct_of, refuse_if_unfit, spells_floats
 from anfora.frontend.host.guessing import Samples
+from anfora.frontend.host.loggers import users_handlers
 from anfora.frontend.host.members import holder_for
 from anfora.frontend.host.outlines import Observation
 from anfora.frontend.host.running import HostOp, OpKey
@@ -29,7 +30,7 @@ from anfora.frontend.host.unboxing import Unboxer, contents_of
 from anfora.frontend.inputs.parameters import Parameters
 from anfora.frontend.state.checks import Limit, fail
 from anfora.frontend.state.classes import is_immutable
-from anfora.frontend.state.experience import Experience
+from anfora.frontend.state.experience import Experience, Need
 from anfora.frontend.state.hosting import ByName, Conduct
 from anfora.frontend.state.plan import ReplanError
 from anfora.frontend.state.refusal_error import Reason
@@ -112,7 +113,6 @@ def name_of(callee: Value) -> str:
 class HostCalls:
     def __init__(self, experience: Experience, inputs: Parameters) -> None:
         self.experience, self._inputs = experience, inputs
-        self._has_unknown_ops = False
         self._samples = Samples(experience, inputs)
         self._shared: dict[Node, Hashable] = {}
         """The copies of arrays to which Python has another way, with the ops that gave them."""
@@ -160,7 +160,7 @@ class HostCalls:
     def member(self, value: Host, key: Value, *, is_item: bool) -> Value:
         is_input = type(value.handle) is int and value.handle < 0
         # What unknown code has left there may be a differentiated value.
-        if not (is_input and is_static(key)) or self._has_unknown_ops or value.is_varied:
+        if not (is_input and is_static(key)) or current().usage.has_unknown_code or value.is_varied:
             return NotImplemented
         path, (_, route) = list(self._inputs.host_inputs.items())[~value.handle]
         if path in self.experience.host_owned:
@@ -190,12 +190,15 @@ class HostCalls:
     ) -> Value:
         trace, position, is_unused = current(), active_builder().position, gives is UNUSED
         refuse_if_unfit(callee, args, kwargs)
-        conduct, name = conduct or _conduct(callee, args, kwargs), name_of(callee)
+        if captures_output(callee, args, kwargs):
+            add_need(Need.REAL_OUTPUT)
+        conduct, name = conduct or _conduct(callee, args, kwargs, is_unused), name_of(callee)
         boxer = Boxer(self, self._inputs)
         operands = boxer.box_call(callee, args, kwargs)
         if conduct is Conduct.UNKNOWN:
+            trace.usage.has_unknown_code = True
+            boxer.constants += users_handlers(callee)
             self._require_originals(boxer.tracked)
-            self._has_unknown_ops = True
         syntax = trace.site[1] if isinstance(trace.site, tuple) else None
         tracked = tuple(map(variety_of, boxer.tracked))
         given = tuple(map(_key_of, (callee, *args, *kwargs.values())))
@@ -310,12 +313,16 @@ def _real_class_of(value: Value) -> type:
     return value.cls if isinstance(value, Host) else real_class(class_of(value)) or class_of(value)
 
 
-def _conduct(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Conduct:
-    if isinstance(callee, ByName):
-        return conduct_of(_real_class_of(args[0]), callee.name, args, kwargs)
-    return (
-        conduct_of(callee, name_of(callee), args, kwargs) if is_static(callee) else Conduct.UNKNOWN
-    )
+def _conduct(
+    callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value], is_unused: bool
+) -> Conduct:
+    if not is_static(callee):
+        return Conduct.UNKNOWN
+    owner = _real_class_of(args[0]) if isinstance(callee, ByName) else callee
+    conduct = conduct_of(owner, name_of(callee), args, kwargs)
+    # A call whose result is dropped is made for its effect, whatever its package and its name.
+    is_for_effect = is_unused and any(isinstance(x, Host) for x in (*args, *kwargs.values()))
+    return Conduct.UNKNOWN if conduct is Conduct.PURE and is_for_effect else conduct
 
 
 def _subject(callee: Value, args: Sequence[Value]) -> str:

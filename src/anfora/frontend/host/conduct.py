@@ -22,7 +22,7 @@ import numpy as np
 
 from anfora.boundary.random_sources import family_of
 from anfora.frontend.flow.fallbacks import has_need
-from anfora.frontend.host.loggers import LEVELS
+from anfora.frontend.host.loggers import LEVELS, users_handlers
 from anfora.frontend.python.array_likes import is_adopted
 from anfora.frontend.state.classes import has_known_fields
 from anfora.frontend.state.experience import Need
@@ -54,10 +54,10 @@ _IMPURE_NAMES = re.compile(
     |save|load|dump$|read_|write|from(file|buffer)|genfromtxt|memmap|open|to_(?!numpy|frame|list|dict
     |series|numeric|datetime|timedelta|string)|tofile|plot|hist$|rvs|sample|resample|pack_into
     |append|extend|insert$|pop|remove|clear|update|add$|discard|reverse$|next|send|throw|close
-    |enter|exit|input|print|import|call|i(add|sub|mul|truediv|floordiv|mod|pow|matmul|and|or|xor|[lr]shift))""",
+    |enter|exit|expandvars|expanduser|\w*_update$|input|print|import|call|i(add|sub|mul|truediv|floordiv|mod|pow|matmul|and|or|xor|[lr]shift))""",
     re.VERBOSE,
 )
-_WRITING_KEYWORDS = re.compile(r"out$|inplace$|overwrite_|random_state$|rng$|seed$")
+_WRITING_KEYWORDS = re.compile(r"out(put)?$|inplace$|overwrite_|random_state$|rng$|seed$")
 _STATE_FOR_MESSAGES = (np.seterr, np.errstate, np.set_printoptions, np.printoptions)
 _ON_THEIR_FRAME = (
     *(locals, globals, eval, exec, breakpoint, super, sys._getframe, sys.exc_info, sys.exception),
@@ -92,12 +92,23 @@ def _runs_users_code(value: Value) -> bool:
     if isinstance(value, tuple):
         return any(map(_runs_users_code, value))
     if isinstance(value, Host):
-        return package_of(value.cls) not in _PURE or callable(value.cls.__dict__.get("__next__"))
+        runs_code = any(callable(vars(value.cls).get(name)) for name in ("__next__", "__call__"))
+        return runs_code or package_of(value.cls) not in _PURE
     if isinstance(value, Cell):
-        return value.cls is not None and has_known_fields(value.cls) and not is_adopted(value)
-    if isinstance(value, FunctionType):
-        return package_of(value) not in _PURE
+        if is_adopted(value):
+            return False
+        if value.cls is not None and has_known_fields(value.cls):
+            return True
+        return any(x is not value and _runs_users_code(x) for x in _items_of(value))
+    if is_static(value) and callable(value):
+        return package_of(value) not in _PURE or isinstance(value, np.vectorize)
     return isinstance(value, (Closure, Method))
+
+
+def _items_of(container: Cell) -> Collection[Value]:
+    """Those that the front end knows one by one."""
+    items = container.value
+    return items.values() if isinstance(items, dict) else items if type(items) is tuple else ()
 
 
 def conduct_of(
@@ -110,6 +121,8 @@ def conduct_of(
         file = kwargs.get("file")
         is_stream = isinstance(file, Host) and issubclass(file.cls, io.TextIOWrapper)
         return Conduct.OBSERVER if file is None or is_stream else Conduct.UNKNOWN
+    if users_handlers(owner):
+        return Conduct.UNKNOWN
     if _is_observer(owner, name) or any(owner is x for x in _STATE_FOR_MESSAGES):
         return Conduct.OBSERVER
     parts = _module_of(format if owner is join_fields else owner).split(".")
@@ -138,8 +151,10 @@ def _conduct_of_draw(name: str, args: Sequence[Value], kwargs: Mapping[str, Valu
     return Conduct.UNKNOWN if writes and has_real_objects else Conduct.DRAW
 
 
-def captures_output(callee: Any, kwargs: Mapping[str, Value]) -> bool:
+def captures_output(callee: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> bool:
     """Whether this call lets later code read back what is printed, or warned of."""
+    if callee is setattr and len(args) == 3 and args[0] is sys:
+        return isinstance(args[1], str) and args[1] in ("stdout", "stderr")
     is_recording = callee is warnings.catch_warnings and kwargs.get("record", False) is not False
     return is_recording or callee in (contextlib.redirect_stdout, contextlib.redirect_stderr)
 

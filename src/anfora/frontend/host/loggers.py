@@ -6,6 +6,7 @@ import functools
 import io
 import logging
 import sys
+from collections.abc import Iterator
 from types import MethodType
 from typing import Any
 
@@ -41,24 +42,38 @@ class _Switch:
 _switch_of = functools.cache(_Switch)
 
 
-def keeps_records(callee: Any) -> bool:
-    """Whether this is a call of logging whose record the user's own code could get hold of."""
+def _handlers_of(callee: Any) -> Iterator[Any]:
+    """The handlers and filters that a call would give a record to, if it is one of logging."""
     logger = getattr(callee, "__self__", None)
     if getattr(callee, "__module__", None) != "logging":
-        return False
+        return
     logger = logger if isinstance(logger, logging.Logger) else logging.root
     while logger:
-        for handler in (*logger.handlers, *logger.filters):
-            is_in_memory = type(handler).__module__.startswith("logging") and (
-                isinstance(getattr(handler, "stream", None), io.StringIO)
-                or hasattr(handler, "buffer")
-                or hasattr(handler, "queue")
-            )
-            module = sys.modules.get(getattr(handler, "__module__", ""))
-            if is_in_memory or not is_installed(getattr(module, "__file__", None) or ""):
-                return True
+        yield from (*logger.handlers, *logger.filters)
         logger = logger.parent if logger.propagate else None
-    return False
+
+
+def _is_users(handler: Any) -> bool:
+    module = sys.modules.get(getattr(handler, "__module__", ""))
+    return not is_installed(getattr(module, "__file__", None) or "")
+
+
+def _is_in_memory(handler: Any) -> bool:
+    return type(handler).__module__.startswith("logging") and (
+        isinstance(getattr(handler, "stream", None), io.StringIO)
+        or hasattr(handler, "buffer")
+        or hasattr(handler, "queue")
+    )
+
+
+def users_handlers(callee: Any) -> list[Any]:
+    """The handlers and filters of the user's own that this call would run."""
+    return list(filter(_is_users, _handlers_of(callee)))
+
+
+def keeps_records(callee: Any) -> bool:
+    """Whether this is a call of logging whose record the user's own code could get hold of."""
+    return any(_is_in_memory(x) or _is_users(x) for x in _handlers_of(callee))
 
 
 def is_silent(callee: Any) -> bool:

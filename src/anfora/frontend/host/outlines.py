@@ -219,7 +219,9 @@ def _joined(old: Outline, new: Outline) -> Outline | None:
     """The narrowest outline that takes in both, if they are of one class."""
     if isinstance(old, Constant) and isinstance(new, Constant) and _is_equal(old.value, new.value):
         return old
-    if (cls := _class_of(old)) is None or cls is not _class_of(new):
+    if (cls := _class_of(old)) is not _class_of(new):
+        return None
+    if cls is None:
         return old if type(old) is type(new) and old == new else None
     if isinstance(old, Dense) and isinstance(new, Dense):
         if (old.dtype, len(old.shape)) == (new.dtype, len(new.shape)):

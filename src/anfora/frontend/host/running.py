@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
@@ -37,7 +38,7 @@ from anfora.frontend.host.outlines import (
 )
 from anfora.frontend.inputs.coherence import COPIES
 from anfora.frontend.inputs.input_kinds import content_of
-from anfora.frontend.inputs.reach import Reach
+from anfora.frontend.inputs.reach import Reach, memory_key
 from anfora.frontend.inputs.watching import Change, Watch, are_same_objects, owner_of
 from anfora.frontend.state.classes import is_of_opaque_package
 from anfora.frontend.state.experience import Experience
@@ -51,6 +52,7 @@ _MOST_NOTED_BYTES = 2**26
 _LONGEST_WATCHED = 200
 _LEAST_SPELLING = 2**31
 """An int of this size is no count or index, and may hold the digits of a float."""
+_DECIMAL = re.compile(r"\d[.e][-+]?\d")
 
 Answer: TypeAlias = tuple[Sequence[int], Sequence[Any]] | BaseException
 
@@ -166,7 +168,7 @@ class HostOp:
         if taken is None:
             may_see = self.is_in_derivative and self.operands.has_floats
             return TrapError(partial(self._learn, note, bool(source) or may_see))
-        if source and (self.spells or _has_large_ints(note.found)) and marks:
+        if source and (self.spells or _may_spell(note.found)) and marks:
             raise tainting.cut_derivative(source, self.exposure.position, marks)
         if source and taken.reals:
             tainting.deliver_floats(given.host.taint, source, now, self.exposure.position, marks)
@@ -184,13 +186,18 @@ class HostOp:
         if not source and marks.get("after_writes") and self.reads_state:
             if surroundings.is_written_within(self._reach(given)):
                 source = self.exposure
+        if not source and taint.handles and self.reads_state and surroundings.copies.written:
+            if surroundings.has_host_values_written_within(self._reach(given)):
+                source = next(iter(taint.handles.values()))
         if source and self.conduct is Conduct.DRAW:
             raise active_draw(self.exposure.position)
         if source and self.conduct is Conduct.GATHER:
             taint.handles[handles[0]] = source
         if source and (self.conduct is Conduct.UNKNOWN or self._is_overheard):
             tainting.spread(taint, source, now)
-            if self.precedes_reads and surroundings.arrays_within(self._reach(given)):
+            reach = self._reach(given)
+            is_read = self.precedes_reads and surroundings.has_arrays_within(reach)
+            if is_read or any(map(reach.names, surroundings.shared)):
                 cause = (
                     f"{source.cause}, and CPython could pass the differentiated value on through "
                     "an array that the compiled code reads later"
@@ -227,6 +234,7 @@ class HostOp:
         note.may_be_skipped &= streak is None
         if watches:
             self._note_changes(note, host, *watches)
+            self._after(note, given)
         if journal.is_noting(journal.position) and self._is_worth_noting(note, host):
             journal.add(self._shared(note))
         return note
@@ -263,7 +271,21 @@ class HostOp:
         if self.is_in_derivative and not self._is_assignment:
             for item in reach.named_objects:
                 self._watch(rest, item)
+            if reach.is_unbounded:
+                rest.add_container(self.namespace)
         return surroundings.watch(reach), undone, rest
+
+    def _after(self, note: HostNote, given: Given) -> None:
+        """Raise if unknown code has written to memory that two copies stand for."""
+        surroundings, reach = given.host.surroundings, self._reach(given)
+        routes = self.operands.routes
+        for n in note.changed & routes.keys():
+            if surroundings.is_had_twice(routes[n], (routes[m] for m in routes if m != n), reach):
+                cause = "this runs in CPython, and writes to an array that it has in two ways"
+                raise CompileError(cause, self.exposure.position, "Pass it a copy.")
+        for key in filter(reach.may_name, surroundings.shared):
+            surroundings.shared[key]()
+        surroundings.note_run(reach)
 
     def _watch(self, watch: Watch, item: Any) -> None:
         if isinstance(item, Lookup):
@@ -280,7 +302,8 @@ class HostOp:
         self, note: HostNote, host: HostState, used: Watch, undone: Watch, rest: Watch
     ) -> None:
         unforeseen = list(used.changes())
-        note.changes, note.host = [*undone.changes(), *unforeseen], host
+        note.changes = [*undone.changes(), *unforeseen]
+        note.host = host if note.changes else None  # A blank note outlives the call.
         note.must_trap = bool(unforeseen)
         host.undone |= {(id(x.holder), x.key): x.holder for x in unforeseen}
         host.undo += (change.undo for change in note.changes)
@@ -440,12 +463,18 @@ class Fill:
         if len(targets) > 1:
             targets[1][...] = found.contents.imag
         if self.may_go_stale and found.contents is not found.real:
-            check_at_end(host, found.real, found.contents, self.position)
+            check = check_at_end(host, found.real, found.contents, self.position)
+            if host.surroundings.is_written(found.real):
+                cause = "CPython gives an array here that the compiled code also writes"
+                raise CompileError(cause, self.position, "Have CPython give a copy of it.")
+            host.surroundings.shared[memory_key(found.real)] = check
         return (), ()
 
 
-def check_at_end(host: HostState, array: Any, contents: Any, position: Position | None) -> None:
-    """Have the call raise if Python's `array` then differs from what compiled code was told."""
+def check_at_end(
+    host: HostState, array: Any, contents: Any, position: Position | None
+) -> Callable[[], None]:
+    """Have the call raise if Python's `array` then differs from its copy. Gives that check."""
 
     def check() -> None:
         if array.tobytes() != contents.tobytes():
@@ -453,11 +482,16 @@ def check_at_end(host: HostState, array: Any, contents: Any, position: Position 
             raise CompileError(cause, position, "Have the code that runs in CPython copy it.")
 
     host.final_checks.append(check)
+    return check
 
 
-def _has_large_ints(found: Any) -> bool:
+def _may_spell(found: Any) -> bool:
+    """Whether a capture's ints, or its keys, which become constants, may hold a float's digits."""
     if type(found) is FoundGroup:
-        return any(map(_has_large_ints, found.parts))
+        keys = found.keys or ()
+        return any(map(_DECIMAL.search, map(str, keys))) or any(
+            map(_may_spell, (*keys, *found.parts))
+        )
     numbers = found.contents if type(found) is FoundArray else found
     is_int = isinstance(numbers, (int, np.integer)) or (
         type(numbers) is np.ndarray and numbers.dtype.kind in "iu"

@@ -35,7 +35,7 @@ from anfora.frontend.inputs.watching import Variables
 from anfora.frontend.numpy.native_copies import (
     needs_copy,
 )
-from anfora.frontend.state.forms import Form, Pointer
+from anfora.frontend.state.forms import Form, Pointer, has_hosts
 from anfora.frontend.state.refusals import Storage, refuse
 from anfora.frontend.state.values import (
     Site,
@@ -126,7 +126,9 @@ class Adapter:
             for root, table in zip(self.roots, tables, strict=True):
                 kinds = {kind.root for kind in root.kinds if kind.root.writes}
                 containers = [x.container for x in encoder.originals if x and x.kind.root in kinds]
-                yield from [Written(containers, partial(write_back, root, table))] * bool(kinds)
+                if kinds:
+                    forms = [kind.table_shape.form for kind in kinds]
+                    yield Written(containers, partial(write_back, root, table), has_hosts(forms))
 
         def used() -> Iterator[Used]:
             yield from (used_container(*x) for x in self._used_containers(encoder, arguments))
@@ -149,9 +151,8 @@ class Adapter:
             # The routes must be followed before anything is written back along them.
             containers = self._used_containers(encoder, arguments)
             arrays = [*(x.follow(arguments) for x in exposure.all_arrays), *encoder.arrays]
-            host.surroundings = Surroundings(
-                copies, encoder.originals, containers, exposure.variables, arrays, written
-            )
+            used = containers, exposure.variables, arrays
+            host.surroundings = Surroundings(arguments, copies, encoder.originals, *used, written)
 
     def __call__(self, entry: Callable[..., Any]) -> Callable[..., Any]:
         entry, needs_host = with_cells(entry, self.number_fields), self.host_inputs is not None

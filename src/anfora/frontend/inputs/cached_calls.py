@@ -100,7 +100,9 @@ def call_memoised(function: Any, args: Sequence[Value], kwargs: Mapping[str, Val
     is_typed = function.cache_parameters()["typed"]
     if trace.is_in_cached_body:
         return call(caches.recall, _memo(function, "body"), function.__wrapped__, is_typed, *given)
-    if is_static(given) and (value := _looked_up(function, given)) is not UNBOUND:
+    # A lookup is made as the call begins, and so would come before the effects of host ops.
+    may_look_up = is_static(given) and not trace.usage.has_unknown_code
+    if may_look_up and (value := _looked_up(function, given)) is not UNBOUND:
         return value
     if _has_derivative(given):  # Equal arguments may vary in unlike ways, so none is recalled.
         return _read_only(_fetch(function, *args, **kwargs))

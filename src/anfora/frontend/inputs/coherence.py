@@ -33,6 +33,7 @@ class Written(NamedTuple):
 
     containers: Sequence[Any]
     write_back: Callable[[], None]
+    holds_host_values: bool
 
 
 class Used(NamedTuple):
@@ -113,7 +114,7 @@ class Copies:
             self.write_back_within(self._reaches[id(function)])
 
     def write_back_within(self, reach: Reach) -> None:
-        for containers, write_back in self.written:
+        for containers, write_back, _ in self.written:
             if self._is_cheap(containers) or any(map(reach.has, map(key_of, containers))):
                 watch = Watch()
                 for container in containers if self._undo is not None else ():

@@ -5,18 +5,26 @@ from __future__ import annotations
 import gc
 from collections import deque
 from collections.abc import Hashable, Iterator
-from types import CodeType, FrameType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from anfora.boundary.signature import Lookup
 from anfora.frontend.state.classes import attributes_of, is_of_opaque_package
+from anfora.frontend.state.hosting import ByName
 
 _MOST_OBJECTS = 10_000
 _LEAVES = (int, float, str, np.generic)
-_REFLECTION = {"getattr", "vars", "__dict__", "attrgetter", "asdict", "astuple"}
+_REFLECTION = {
+    *("getattr", "vars", "__dict__", "attrgetter", "methodcaller", "getmembers"),
+    *("asdict", "astuple", "deepcopy", "dump", "dumps", "__getstate__", "__reduce_ex__"),
+}
 """Code that has one of these names may read any attribute."""
+_ON_GLOBALS = {"globals", "eval", "exec"}
+"""And with one of these, any of its own globals."""
+_ON_MODULES = {"modules", "import_module", "__import__", "f_globals", "__globals__"}
+"""And with one of these, anything at all."""
 
 
 class Reach:
@@ -35,6 +43,8 @@ class Reach:
         self._follow([function], only_named=True)
         self._named, self.named_objects = set(self._found), list(self._met)
         """The objects that `names` holds for, and a `Lookup` for each such variable."""
+        self.is_unbounded = len(self._found) > _MOST_OBJECTS or bool(self._names & _ON_MODULES)
+        """Whether the function may name more than has been found."""
         self._is_complete = False
 
     def has(self, key: Hashable) -> bool:
@@ -42,11 +52,15 @@ class Reach:
         if key not in self._found and not self._is_complete:
             self._is_complete = True
             self._follow([], only_named=False)
-        return key in self._found or len(self._found) > _MOST_OBJECTS
+        return key in self._found or self.is_unbounded or len(self._found) > _MOST_OBJECTS
 
     def names(self, key: Hashable) -> bool:
         """Whether the function gets at `key` through attributes that its code names."""
         return key in self._named
+
+    def may_name(self, key: Hashable) -> bool:
+        """As `names`, but true too if the search could not tell."""
+        return self.is_unbounded or key in self._named
 
     def _take_attributes(self, *, only_named: bool) -> list[Any]:
         takes_all = not only_named or bool(self._names & _REFLECTION)
@@ -72,12 +86,14 @@ class Reach:
                 pending += self._references(value)
 
     def _references(self, value: Any) -> list[Any]:
+        if isinstance(value, ByName):
+            self._names.add(value.name)
+            return []
+        if isinstance(value, (FunctionType, BuiltinFunctionType)):
+            self._names |= {value.__name__} & _REFLECTION  # Its own code may be out of sight.
         if isinstance(value, FunctionType):
-            return [
-                *(x.get() for x in self._variables(value)),
-                value.__defaults__,
-                value.__kwdefaults__,
-            ]
+            variables = (x.get() for x in self._variables(value))
+            return [*variables, value.__defaults__, value.__kwdefaults__, vars(value)]
         if isinstance(value, np.ndarray):
             return [value.base]
         if isinstance(value, type):
@@ -102,6 +118,8 @@ class Reach:
         module = function.__globals__.get("__name__", "")
         if not (is_of_opaque_package(module) or module.startswith("anfora.")):
             self._names |= (names := set(_names_in(function.__code__)))
+            if names & _ON_GLOBALS:
+                names |= {name for name in function.__globals__ if not name.startswith("__")}
             lookups += [Lookup(function.__globals__, name) for name in names]
         self._found.update((id(lookup.holder), lookup.key) for lookup in lookups)
         self._met += lookups

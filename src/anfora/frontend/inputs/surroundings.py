@@ -7,12 +7,16 @@ is a host value, which is read afresh at each use.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from anfora.frontend.inputs.coherence import Copies, key_of
 from anfora.frontend.inputs.encoding import Original
+from anfora.frontend.inputs.marshal import Route
 from anfora.frontend.inputs.reach import Reach, memory_key
 from anfora.frontend.inputs.watching import Variables, Watch
 
@@ -21,6 +25,7 @@ from anfora.frontend.inputs.watching import Variables, Watch
 class Surroundings:
     """The caller's state, as one run of a variant depends on it."""
 
+    arguments: Sequence[Any]
     copies: Copies
     originals: Sequence[Original | None]
     """The caller's containers that are in memory, by their `IDENTITY`."""
@@ -30,13 +35,27 @@ class Surroundings:
     arrays: Sequence[Any]
     """The writable arrays among the inputs."""
     written_arrays: Sequence[Any]
+    shared: dict[Hashable, Callable[[], None]] = field(default_factory=dict)
+    """By `memory_key`, the host's arrays whose copies are in use. Each raises if it has changed."""
     _reaches: dict[Hashable, tuple[Any, Reach]] = field(default_factory=dict)
 
     def reach_of(self, roots: Sequence[Any]) -> Reach:
-        """What code can get at from these objects. It is worked out once in a run."""
+        """What code can get at from these objects."""
         if (key := tuple(map(id, roots))) not in self._reaches:
             self._reaches[key] = roots, Reach(list(roots))
         return self._reaches[key][1]
+
+    def note_run(self, reach: Reach) -> None:
+        """Unknown code has run, and may have left the inputs within `reach` for other code."""
+        if keys := list(filter(reach.names, self._keys)):
+            known = self._reaches.items()
+            self._reaches = {k: x for k, x in known if all(map(x[1].may_name, keys))}
+
+    @cached_property
+    def _keys(self) -> list[Hashable]:
+        """Those of the inputs for which it matters whether they are within reach."""
+        containers = (x for written in self.copies.written for x in written.containers)
+        return [*map(key_of, containers), *map(memory_key, self.arrays)]
 
     @property
     def has_writes(self) -> bool:
@@ -45,10 +64,24 @@ class Surroundings:
     def is_written_within(self, reach: Reach) -> bool:
         containers = (x for written in self.copies.written for x in written.containers)
         keys = [*map(key_of, containers), *map(memory_key, self.written_arrays)]
-        return any(map(reach.names, keys))
+        return any(map(reach.may_name, keys))
 
-    def arrays_within(self, reach: Reach) -> list[Any]:
-        return [array for array in self.arrays if reach.names(memory_key(array))]
+    def has_host_values_written_within(self, reach: Reach) -> bool:
+        holders = (written for written in self.copies.written if written.holds_host_values)
+        return any(reach.may_name(key_of(x)) for written in holders for x in written.containers)
+
+    def has_arrays_within(self, reach: Reach) -> bool:
+        return any(map(reach.names, map(memory_key, self.arrays)))
+
+    def is_written(self, array: Any) -> bool:
+        return any(np.shares_memory(array, other) for other in self.written_arrays)
+
+    def is_had_twice(self, route: Route, others: Iterable[Route], reach: Reach) -> bool:
+        """Whether an input array overlaps one of some other inputs, or one within `reach`."""
+        array = route.follow(self.arguments)
+        if reach.names(memory_key(array)):
+            return True
+        return any(np.shares_memory(array, other.follow(self.arguments)) for other in others)
 
     def watch(self, reach: Reach) -> Watch:
         """Watch all that the program uses. Arrays are costly, so only those within `reach`."""
@@ -56,6 +89,7 @@ class Surroundings:
         for container, keys in self.containers:
             watch.add_container(container, keys)
         watch.add_variables(self.variables)
-        for array in self.arrays_within(reach):
-            watch.add_array(array)
+        for array in self.arrays:
+            if reach.may_name(memory_key(array)):
+                watch.add_array(array)
         return watch

@@ -542,6 +542,11 @@ def walk(forms: Sequence[Form], *, enters_numbers: bool = True) -> Iterator[Form
             pending.append(form.content)
 
 
+def has_hosts(forms: Sequence[Form]) -> bool:
+    """Whether any part of these forms is a host value."""
+    return any(isinstance(x, Compound) and x.tag[0] is Host for x in walk(forms))
+
+
 def slots(forms: Sequence[Form]) -> list[Slot]:
     """The slots in the order that `nodes_on` and `instantiate` share."""
     return [form for form in walk(forms) if isinstance(form, Slot)]

@@ -50,6 +50,8 @@ class Usage:
     uses_mpi: bool = False
     has_traps: bool = False
     has_host_ops: bool = False
+    has_unknown_code: bool = False
+    """Whether one of the host ops so far may do anything."""
     skips_contexts: bool = False
     """Whether a context such as `np.errstate` is left out, as it means nothing to compiled code."""
     comparisons: set[Position] = field(default_factory=set)
