@@ -46,8 +46,8 @@ def value_faults(f, setup):
         make_args = partial(arguments, setup["layout"], *call)
         want = outcome(f, make_args)
         for name, run in runners.items():
-            fault = _mismatch(outcome(run, make_args), want)
-            if fault and _is_stable(f, make_args, want):
+            fault = mismatch(outcome(run, make_args), want)
+            if fault and is_stable(f, make_args, want):
                 yield f"{name}, for (n, m, k) = {call}: {fault}"
         runners = {"native code": compiled}  # The others would translate again for each call.
 
@@ -56,11 +56,12 @@ def rewrite_faults(f, setup):
     """Rules and passes in any order, as `anfora opt` allows."""
     make_args = partial(arguments, setup["layout"], *setup["calls"][0])
     want, run = outcome(f, make_args), interpreted(anfora.jit(f), "source", setup["steps"])
-    if (fault := _mismatch(outcome(run, make_args), want)) and _is_stable(f, make_args, want):
+    if (fault := mismatch(outcome(run, make_args), want)) and is_stable(f, make_args, want):
         yield fault
 
 
-def derivative_faults(f, setup):
+def modes_of(f):
+    """Each takes tangents and then the arguments, and gives the value and the slope."""
     reverse = anfora.value_and_grad(f, _VARIED)
 
     @anfora.jit
@@ -71,23 +72,28 @@ def derivative_faults(f, setup):
         value, gradient = reverse(*args)
         return value, dot(gradient, tangents)
 
+    return {"reverse mode": in_reverse, "forward mode": forward}
+
+
+def derivative_faults(f, setup):
+    modes = modes_of(f)
     for call in setup["calls"]:
         make_args = partial(arguments, setup["layout"], *call)
         want, slopes = outcome(f, make_args), {}
-        if not _is_stable(f, make_args, want):
+        if not is_stable(f, make_args, want):
             continue
-        for name, run in {"reverse mode": in_reverse, "forward mode": forward}.items():
+        for name, run in modes.items():
             along = partial(run, direction(*call[:2]))
             got = outcome(along, make_args)
             value, slope = got.result or (None, None)
-            if slope is not None and _is_stable(along, make_args, got):  # Huge terms may cancel.
+            if slope is not None and is_stable(along, make_args, got):  # Huge terms may cancel.
                 slopes[name] = slope
             again = outcome(along, make_args)  # Or a slope that is garbage would pass as unstable.
-            if fault := _mismatch(got._replace(result=value), want) or _mismatch(again, got):
+            if fault := mismatch(got._replace(result=value), want) or mismatch(again, got):
                 yield f"{name}, for (n, m, k) = {call}: {fault}"
         # An infinity in a matrix product gives NaN slopes, even where its result is not used.
         is_finite = np.all(np.isfinite(anfora.flatten(want.args)[0]))
-        if slopes and is_finite and (fault := _slope_mismatch(f, make_args, slopes)):
+        if slopes and is_finite and (fault := slope_mismatch(f, make_args, slopes)):
             yield f"for (n, m, k) = {call}: {fault}"
 
 
@@ -129,12 +135,12 @@ def composition_faults(f, setup):
     for call in setup["calls"][:2]:
         make_args = partial(arguments, setup["layout"], *call)
         want = outcome(second, make_args)
-        fault = _mismatch(outcome(first, make_args), want)
-        if fault and _is_stable(second, make_args, want):
+        fault = mismatch(outcome(first, make_args), want)
+        if fault and is_stable(second, make_args, want):
             yield f"for (n, m, k) = {call}: {fault}"
 
 
-def _mismatch(got, want):
+def mismatch(got, want):
     if got.error is not want.error:
         return f"raises {got.error}, not {want.error}"
     if got.aliases != want.aliases:
@@ -157,13 +163,13 @@ def _denoised(tree):
     return map_leaves(lambda x: x * (np.abs(x) > _NOISE) if is_real(x) else x, tree)
 
 
-def _is_stable(f, make_args, want):
+def is_stable(f, make_args, want):
     """Whether a change of the size of rounding errors leaves the outcome as it is."""
     nearby = (outcome(f, partial(make_args, shift)) for shift in (1e-14, -1e-14, 1e-13))
-    return not any(_mismatch(other, want) for other in nearby)
+    return not any(mismatch(other, want) for other in nearby)
 
 
-def _slope_mismatch(f, make_args, slopes):
+def slope_mismatch(f, make_args, slopes):
     """Finite differences count only where two steps, and the two sides, agree with each other."""
     step = 1e-6
     values = [outcome(f, partial(make_args, n * step)).result for n in (-2, -1, 0, 1, 2)]

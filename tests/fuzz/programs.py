@@ -2,12 +2,14 @@
 
 import pprint
 import re
+from functools import partial
 
 from hypothesis import strategies as st
 
 from anfora.driver.pipeline import SPECULATIVE, optional_names
 from tests.fuzz.array_statements import ARRAY_STATEMENTS
 from tests.fuzz.control_statements import COMPOUND_STATEMENTS, SIMPLE_STATEMENTS, assign
+from tests.fuzz.host_statements import HOST_BLOCKS, HOST_DEFINITIONS, HOST_STATEMENTS
 from tests.fuzz.loop_statements import LOOP_STATEMENTS
 from tests.fuzz.number_programs import number_program
 from tests.fuzz.oracle import CHECKS, COMPOSITIONS
@@ -30,6 +32,19 @@ def _smooth(w):
     return *smooth_program(w), setup
 
 
+def _host(w, check):
+    statements = (*HOST_STATEMENTS * 2, *SIMPLE_STATEMENTS, *ARRAY_STATEMENTS[:3])
+    blocks = (*COMPOUND_STATEMENTS, *HOST_BLOCKS)
+    header, body = _function(w, statements, 5, 3, check, blocks).split("\n", 1)
+    function = f"{header}\n    global LEVEL\n{body}"
+    setup = {**_setup(w, check), "check": "host", "is_differentiated": check == "derivatives"}
+    return HOST_DEFINITIONS, *_helpers_of(function), function, setup
+
+
+def _helpers_of(function):
+    return [text for name, text in _HELPERS.items() if name in function]
+
+
 _STATEMENTS = {
     "arrays": (ARRAY_STATEMENTS, 4, 4),
     "loops": (LOOP_STATEMENTS, 2, 8),
@@ -38,14 +53,18 @@ _STATEMENTS = {
 }
 """The statements, the most of them at the top level, and one in how many has a body."""
 _SPECIALISED = {
-    "numbers": (_numbers, "values"),
-    "smooth": (_smooth, "derivatives"),
-    "state": (_state, "values"),
+    "numbers": {"values": _numbers},
+    "smooth": {"derivatives": _smooth},
+    "state": {"values": _state},
+    "host": {check: partial(_host, check=check) for check in ("values", "derivatives")},
 }
-"""Families with an oracle of their own: what writes a case, and the check that it counts as."""
+"""Families with an oracle of their own: the checks that they count as, and what writes a case."""
 FAMILIES = (*_STATEMENTS, *_SPECIALISED)
 
-_MODULES = ("collections", "contextlib", "dataclasses", "functools", "itertools", "math", "types")
+_MODULES = (
+    *("collections", "contextlib", "dataclasses", "fractions", "functools", "itertools", "json"),
+    *("math", "statistics", "types"),
+)
 _HELPERS = {
     "safe_log": "def safe_log(a):\n    return np.where(a > 0.2, np.log(a), 0.5 * a)",
     "safe_root": "def safe_root(a):\n    return np.where(a < 0.1, 0.0, a * np.sqrt(a))",
@@ -61,11 +80,13 @@ def cases(draw, families=FAMILIES, checks=tuple(CHECKS)):
     w = Writer(draw)
     family = w.pick(*(name for name in families if takes_any(name, checks)))
     if family in _SPECIALISED:
-        *parts, setup = _SPECIALISED[family][0](w)
+        *parts, setup = w.pick(
+            *(x for check, x in _SPECIALISED[family].items() if check in checks)
+        )(w)
     else:
         check = w.pick(*checks, checks[0])
         function = _function(w, *_STATEMENTS[family], check)
-        parts = [*(text for name, text in _HELPERS.items() if name in function), function]
+        parts = [*_helpers_of(function), function]
         setup = _setup(w, check)
     body = "\n\n\n".join([*parts, f"SETUP = {pprint.pformat(setup, width=90, compact=True)}"])
     imports = "".join(f"import {name}\n" for name in _MODULES if f"{name}." in body)
@@ -73,7 +94,7 @@ def cases(draw, families=FAMILIES, checks=tuple(CHECKS)):
 
 
 def takes_any(family, checks):
-    return family not in _SPECIALISED or _SPECIALISED[family][1] in checks
+    return family not in _SPECIALISED or not _SPECIALISED[family].keys().isdisjoint(checks)
 
 
 def _compiler_setup(w):
@@ -111,10 +132,10 @@ def _setup(w, check):
     }
 
 
-def _function(w, statements, most, rarity, check):
+def _function(w, statements, most, rarity, check, blocks=COMPOUND_STATEMENTS):
     def statement(w):
         if w.depth < _DEEPEST and w.one_in(rarity):
-            w.pick(*COMPOUND_STATEMENTS)(w, body)
+            w.pick(*blocks)(w, body)
         else:
             w.pick(*statements)(w)
 

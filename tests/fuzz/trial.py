@@ -15,11 +15,12 @@ from anfora.ir.remarks import collecting
 from anfora.native import jit
 from anfora.native.runtime import audit
 from tests.fuzz.exact_oracle import call_faults
+from tests.fuzz.host_oracle import host_faults
 from tests.fuzz.oracle import CHECKS
 from tests.fuzz.planted_faults import FAULTS
 from tests.fuzz.smooth_oracle import smoothness_faults
 
-_ORACLES = {**CHECKS, "calls": call_faults, "smoothness": smoothness_faults}
+_ORACLES = {**CHECKS, "calls": call_faults, "host": host_faults, "smoothness": smoothness_faults}
 _MOST_SECONDS = 60
 _LOW_THRESHOLDS = {
     "analysis.loops": {"_SHORT_LOOP": 2},

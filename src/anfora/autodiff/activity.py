@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from anfora.analysis.aliases import Aliases, Group
 from anfora.analysis.boundaries import boundaries
@@ -28,6 +28,20 @@ def active_values(
     from another rank is active, since it may vary there, unless `with_messages` is false.
     """
     return set(dependents(program, function, point, aliases, with_messages=with_messages))
+
+
+def exposed_groups(graphs: Collection[Graph], aliases: Aliases) -> set[Group]:
+    """The memory through which these graphs show values to the caller, while they run.
+
+    That is the inputs that they write, and whatever they put into those.
+    """
+    writes = [x for graph in graphs for x in graph.body() if x.op.writes]
+    targets = (target for x in writes for target in x.written)
+    exposed = {group for x in targets if (group := aliases.group(x)).inputs}
+    placed = [(aliases.group(x.args[0]), aliases.group(x.args[2])) for x in writes if x.op is place]
+    while new := {item for holder, item in placed if holder in exposed} - exposed:
+        exposed |= new
+    return exposed
 
 
 def dependents(
@@ -77,6 +91,7 @@ def dependents(
     )
     # These callbacks can read the caller's memory, so an active write to it activates them.
     onlookers = [x for graph in inside for x in graph.body() if x.attrs.get("sees_writes")]
+    exposed = exposed_groups(inside, aliases) if onlookers else set()
     pending: list[Node] = [*point, *(result for x in messages for result in x.uses)]
     while pending:
         node = pending.pop()
@@ -90,7 +105,7 @@ def dependents(
         elif is_memory:
             groups[group] = node
             following += group.bases
-            if group.inputs and any(write.graph in inside for write in group.writes):
+            if group in exposed:
                 following += (result for x in onlookers for result in x.uses)
         for user in node.uses:
             if user.graph in inside or (is_memory and user.op.is_view):

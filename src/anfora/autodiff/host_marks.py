@@ -27,7 +27,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from anfora.analysis.aliases import Aliases
-from anfora.autodiff.activity import dependents
+from anfora.autodiff.activity import dependents, exposed_groups
 from anfora.boundary.draws import active_draw
 from anfora.ir import Apply, Graph, Node, Program
 from anfora.ir.types import POINTERS
@@ -53,8 +53,7 @@ def mark_host_ops(program: Program, site: Apply, active: set[Node], aliases: Ali
     sent = (arg for node in nodes if node.op is communicate for arg in node.args)
     useful = _leading_to([*outputs, *sent], relayed)
     groups = (aliases.group(x) for x in (*active, *relayed) if isinstance(x.type, POINTERS))
-    inside = set(function.reachable())
-    after_writes = any(x.inputs and any(w.graph in inside for w in x.writes) for x in groups)
+    after_writes = not exposed_groups(list(function.reachable()), aliases).isdisjoint(groups)
     for op in ops:
         operands = op.args[op.attrs["outputs"] :]
         marks = {

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from anfora.boundary.fields import read_field
-from anfora.boundary.signature import Collection, Layout, NDArray, Rows, Scalar, Translation
+from anfora.boundary.signature import Collection, Layout, Lookup, NDArray, Rows, Scalar, Translation
 from anfora.errors import TrapError
 from anfora.ir import Apply
 from anfora.ir.interpreter import by_reference, run_entry
@@ -34,9 +34,9 @@ def rehearsal_of(translation: Translation, seconds: float) -> Callable[..., Any]
                 given.append((lookup.get(), layout))
             values = [_interpreted(*pair) for pair in given]
             run_entry(translation.program, values, _Steps(max(seconds, _LEAST_SECONDS)))
-        except TrapError:
+        except (TrapError, KeyboardInterrupt):
             raise
-        except Exception:  # If it is the program's own, the machine code will raise it again.
+        except BaseException:  # If it is the program's own, the machine code will raise it again.
             pass
         trap = TrapError()
         trap.translation = translation

@@ -1,6 +1,8 @@
 """A path from an active value to the result that goes through CPython is never left out."""
 
 import decimal
+import fractions
+import functools
 import io
 import json
 import logging
@@ -8,11 +10,14 @@ import os
 import pickle
 import queue
 import struct
+import sys
 import time
 import warnings
 
 import numpy as np
 import pytest
+import scipy.interpolate
+import scipy.ndimage
 import scipy.optimize
 import scipy.special
 
@@ -262,6 +267,154 @@ def through_a_ratio(x):
     return x * numerator / denominator
 
 
+@hidden
+def through_a_key(x):
+    return x * float(next(iter(keyed(x))))
+
+
+keyed = foreign(lambda x: {repr(float(x)): 1})
+
+
+@hidden
+def through_a_global_that_is_first_read_after_a_trap(x):
+    return x * LAST if put_in_global(x) is None else x
+
+
+@hidden
+def through_a_module_that_is_found_by_name(x):
+    return x * LAST if put_in_module(x) is None else x
+
+
+put_in_module = foreign(lambda x: setattr(sys.modules[__name__], "LAST", x))
+
+
+@hidden
+def through_an_attribute_of_a_function(x):
+    return x * keyed.value if put_on_function(x) is None else x
+
+
+keyed.value, put_on_function = 0.0, foreign(lambda x: setattr(keyed, "value", x))
+
+
+@hidden
+def through_a_global_that_no_code_names(x):
+    global LAST
+    LAST = x
+    return x * read_by_name("LAST")
+
+
+read_by_name = foreign(lambda name: globals()[name])
+OUTER = Box(Box())
+
+
+@hidden
+def through_an_attribute_that_no_code_names(x):
+    OUTER.value.value = x
+    return x * pickle.loads(pickle.dumps(OUTER)).value.value
+
+
+@hidden
+def through_an_attribute_beyond_many_objects(x):
+    BOX.value = x
+    return x * read_last()
+
+
+MANY = [*([n] for n in range(20_000)), [[BOX]]]
+read_last = foreign(lambda: MANY[-1][0][0].value)
+
+
+@hidden
+def through_a_host_value_in_the_callers_object(x):
+    EXACT.value = fractions.Fraction(x)
+    return x * read_exact()
+
+
+EXACT, read_exact = Box(fractions.Fraction(0)), foreign(lambda: float(EXACT.value))
+
+
+@hidden
+def through_an_array_in_the_callers_list(x):
+    HISTORY.append(np.array([x]))
+    return x * read_history()
+
+
+HISTORY, read_history = [np.zeros(1)], foreign(lambda: HISTORY[-1][0])
+
+
+@hidden
+def through_memory_that_is_no_array(x):
+    OVER_BYTES[0] = x
+    return x * read_bytes()
+
+
+BYTES = bytearray(8)
+OVER_BYTES, read_bytes = np.frombuffer(BYTES), foreign(lambda: struct.unpack("d", BYTES)[0])
+
+
+@hidden
+def through_an_array_that_the_host_gave(x):
+    given = get_buffer()
+    put_in_buffer(x)
+    return x * given[0]
+
+
+get_buffer = foreign(lambda: BUFFER)
+
+
+@hidden
+def through_an_output_that_is_already_right(x):
+    scipy.ndimage.grey_dilation(np.array([x]), size=1, output=BUFFER)
+    return x * BUFFER[0]
+
+
+@hidden
+def through_a_method_that_changes_a_scipy_object(x):
+    line = scipy.interpolate.BarycentricInterpolator([-1.0, 0.0], [0.0, 0.0])
+    line.add_xi([1.0], [x])
+    return x * float(line(1.0))
+
+
+def stashing_residual(y, x):
+    STORE["x"] = x
+    return y - 1
+
+
+VECTORISED, CACHED = np.vectorize(stashing_residual), functools.lru_cache(0)(stashing_residual)
+
+
+@hidden
+def through_a_callable_object_in_a_solver(x):
+    return x * get() if scipy.optimize.toms748(VECTORISED, 0.0, 3.0, args=(x,)) else x
+
+
+@hidden
+def through_a_cached_function_in_a_solver(x):
+    return x * get() if scipy.optimize.toms748(CACHED, 0.0, 3.0, args=(x,)) else x
+
+
+@hidden
+def through_a_function_within_a_solvers_options(x):
+    constraints = [{"type": "eq", "fun": stashing_residual, "args": (x,)}]
+    found = scipy.optimize.minimize(np.sum, np.ones(1), method="COBYLA", constraints=constraints)
+    return x * get() if found.success else x
+
+
+@hidden
+def through_an_expanded_path(x):
+    os.environ["ANFORA_TEST_VALUE"] = repr(float(x))
+    text = os.path.expandvars("$ANFORA_TEST_VALUE")
+    del os.environ["ANFORA_TEST_VALUE"]
+    return x * float(text)
+
+
+@hidden
+def through_a_replaced_stdout(x):
+    usual, sys.stdout = sys.stdout, io.StringIO()
+    print(x)
+    stream, sys.stdout = sys.stdout, usual
+    return x * float(stream.getvalue())
+
+
 DERIVATIVES = {
     "grad": (lambda f: anfora.grad(f)(1.5), 3.0),
     "jvp": (lambda f: anfora.jvp(f, (1.5,), (1.0,))[1], 3.0),
@@ -285,6 +438,15 @@ def test_right_or_refused(function, how, is_stale):
         assert __file__ in str(error)
     else:
         assert found == pytest.approx(expected)
+
+
+def test_a_callback_cannot_read_an_active_array_from_the_callers_list():
+    def f(x):
+        HISTORY.append(np.array([x]))
+        return x * anfora.pure_callback(lambda: HISTORY[-1][0], 0.0)
+
+    with pytest.raises(anfora.CompileError, match="callback"):
+        anfora.grad(f)(1.5)
 
 
 def test_the_refusal_names_both_lines():

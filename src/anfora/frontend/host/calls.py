@@ -87,6 +87,12 @@ def _declared(gives: Any) -> tuple[outlines.Outline, ...]:
     return (outlines.Scalar(gives) if is_number else outlines.Object(gives),)
 
 
+def _outputs_among(tracked: Sequence[Value], kwargs: Mapping[str, Value]) -> frozenset[int]:
+    """The arrays that count as written even if their numbers stay the same."""
+    outputs = [kwargs[name] for name in ("out", "output") if isinstance(kwargs.get(name), Array)]
+    return frozenset(n for n, x in enumerate(tracked) if any(x is y for y in outputs))
+
+
 def _key_of(operand: Value) -> Hashable:
     """Names and positions count, so that each trip of an unrolled loop has its own observation."""
     is_name = type(operand) in (str, int, ByName) or isinstance(operand, (type, FunctionType))
@@ -203,10 +209,11 @@ class HostCalls:
         tracked = tuple(map(variety_of, boxer.tracked))
         given = tuple(map(_key_of, (callee, *args, *kwargs.values())))
         key = OpKey(position, (syntax, name, is_unused), tracked, given)
-        observation = self.experience.observations.get(key) or Observation(_declared(gives))
+        expected = Observation(_declared(gives), _outputs_among(boxer.tracked, kwargs))
+        observation = self.experience.observations.get(key) or expected
         sample = self._samples.result(conduct, callee, args, kwargs, key)
         if not observation.options:
-            observation = Observation(self._samples.guess(sample, key), is_guess=True)
+            observation = replace(expected, options=self._samples.guess(sample, key), is_guess=True)
         cause, inner, _ = reason or (f"{_subject(callee, args)} runs in CPython", None, "")
         remark("python", position, lambda: cause)
         own = (x for x in reversed(trace.activations) if not x.is_library)

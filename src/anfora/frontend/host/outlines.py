@@ -203,8 +203,11 @@ def _dense(found: FoundArray) -> Dense:
 
 
 def _is_equal(old: Any, new: Any) -> bool:
-    is_by_value = isinstance(old, (str, bytes, int, range, frozenset, np.dtype))
-    return old is new or (type(old) is type(new) and is_by_value and bool(old == new))
+    if old is new or type(old) is not type(new):
+        return old is new
+    if isinstance(old, (range, frozenset)):  # Equal ones may differ, as `{1}` and `{1.0}` do.
+        return old == new and repr(old) == repr(new)
+    return isinstance(old, (str, bytes, int, np.dtype)) and bool(old == new)
 
 
 def _class_of(outline: Outline) -> type | None:

@@ -233,8 +233,8 @@ class HostOp:
         note.operands, note.streak = hosts, streak
         note.may_be_skipped &= streak is None
         if watches:
-            self._note_changes(note, host, *watches)
-            self._after(note, given)
+            self._note_changes(note, host, *watches[:3])
+            self._after(note, given, watches[3])
         if journal.is_noting(journal.position) and self._is_worth_noting(note, host):
             journal.add(self._shared(note))
         return note
@@ -256,15 +256,15 @@ class HostOp:
     def _is_assignment(self) -> bool:
         return any(x is setattr or x is operator.setitem for x in self.operands.constants[:1])
 
-    def _before(self, given: Given) -> tuple[Watch, Watch, Watch] | None:
-        """Write back what the op can reach. Gives watches: of what is used, undone, and neither."""
+    def _before(self, given: Given) -> tuple[Watch, Watch, Watch, Watch] | None:
+        """Write back what the op can reach. Watches what is used, undone, neither, and new."""
         surroundings, is_unknown = given.host.surroundings, self.conduct is Conduct.UNKNOWN
         if not (is_unknown or (self.reads_state and surroundings.copies.written)):
             return None
-        surroundings.copies.write_back_within(reach := self._reach(given))
+        surroundings.write_back_within(self._reach(given))
         if not is_unknown:
             return None
-        undone, rest = Watch(), Watch()
+        reach, undone, rest = self._reach(given), Watch(), Watch()
         for (_, key), holder in given.host.undone.items():
             undone.add_again(holder, key)
         # Code that is translated later must not take for a constant what this op leaves there.
@@ -273,11 +273,17 @@ class HostOp:
                 self._watch(rest, item)
             if reach.is_unbounded:
                 rest.add_container(self.namespace)
-        return surroundings.watch(reach), undone, rest
+        return surroundings.watch(reach), undone, rest, surroundings.watch_new(reach)
 
-    def _after(self, note: HostNote, given: Given) -> None:
+    def _after(self, note: HostNote, given: Given, new: Watch) -> None:
         """Raise if unknown code has written to memory that two copies stand for."""
         surroundings, reach = given.host.surroundings, self._reach(given)
+        if any(new.changes()):
+            cause = (
+                "this runs in CPython, and changes an array or an object that compiled code made"
+            )
+            advice = "Pass that as an argument of its own, or make it before the compiled call."
+            raise CompileError(cause, self.exposure.position, advice)
         routes = self.operands.routes
         for n in note.changed & routes.keys():
             if surroundings.is_had_twice(routes[n], (routes[m] for m in routes if m != n), reach):
@@ -332,7 +338,7 @@ class HostOp:
                 contexts += args[:1] if name == "__enter__" else ()
             else:
                 result.append(self._stub(callee, args, kwargs))
-        except Exception as error:
+        except BaseException as error:  # `finally` and `with` must see a `SystemExit` too.
             position, frames = self.exposure.position, error.__traceback__
             error.__traceback__ = frames and frames.tb_next
             if error.__traceback__ and position:  # The stub's frame stands for the line itself.

@@ -119,8 +119,9 @@ class Adapter:
             return None
         live = LiveTables()
 
-        def write_back(root: Root, table: list[Any]) -> None:
-            Decoder(encoder, live).write_back(root.kinds, live.read(table, root.type))
+        def write_back(root: Root, table: list[Any]) -> list[Any]:
+            (decoder := Decoder(encoder, live)).write_back(root.kinds, live.read(table, root.type))
+            return decoder.new
 
         def written() -> Iterator[Written]:
             for root, table in zip(self.roots, tables, strict=True):

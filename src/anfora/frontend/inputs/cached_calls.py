@@ -36,6 +36,7 @@ from anfora.frontend.state.forms import (
     slots,
     walk,
 )
+from anfora.frontend.state.hosting import Conduct
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.mixed_numbers import by_type
 from anfora.frontend.state.numbers import node_of
@@ -100,9 +101,11 @@ def call_memoised(function: Any, args: Sequence[Value], kwargs: Mapping[str, Val
     is_typed = function.cache_parameters()["typed"]
     if trace.is_in_cached_body:
         return call(caches.recall, _memo(function, "body"), function.__wrapped__, is_typed, *given)
-    # A lookup is made as the call begins, and so would come before the effects of host ops.
-    may_look_up = is_static(given) and not trace.usage.has_unknown_code
-    if may_look_up and (value := _looked_up(function, given)) is not UNBOUND:
+    if is_static(given) and trace.usage.has_unknown_code and (host := trace.host):
+        # A lookup is made as the call begins, which would be before that code's effects.
+        trace.usage.cached_calls.setdefault(function, active_builder().position)
+        return host.call(function, args, kwargs, conduct=Conduct.PURE)
+    if is_static(given) and (value := _looked_up(function, given)) is not UNBOUND:
         return value
     if _has_derivative(given):  # Equal arguments may vary in unlike ways, so none is recalled.
         return _read_only(_fetch(function, *args, **kwargs))

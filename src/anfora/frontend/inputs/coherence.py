@@ -32,7 +32,8 @@ class Written(NamedTuple):
     """The containers of one input that the program writes, and how to bring them up to date."""
 
     containers: Sequence[Any]
-    write_back: Callable[[], None]
+    write_back: Callable[[], list[Any]]
+    """Gives the arrays and containers that Python did not have before."""
     holds_host_values: bool
 
 
@@ -113,15 +114,17 @@ class Copies:
                 self._reaches[id(function)] = Reach(function)
             self.write_back_within(self._reaches[id(function)])
 
-    def write_back_within(self, reach: Reach) -> None:
+    def write_back_within(self, reach: Reach) -> list[Any]:
+        new = []
         for containers, write_back, _ in self.written:
             if self._is_cheap(containers) or any(map(reach.has, map(key_of, containers))):
                 watch = Watch()
                 for container in containers if self._undo is not None else ():
                     watch.add_container(container)
-                write_back()
+                new += write_back()
                 if self._undo is not None:
                     self._undo += (change.undo for change in watch.changes())
+        return new
 
     def _is_cheap(self, containers: Sequence[Any]) -> bool:
         """Whether to write back without the search, which in a package takes milliseconds."""

@@ -42,6 +42,8 @@ class Decoder:
         self._encoder = encoder
         self._made: dict[int, Any] = {}
         """The object for each table or box that has been decoded, by its id."""
+        self.new: list[Any] = []
+        """The arrays and containers that Python did not have before."""
 
     def write_back(self, within: Sequence[Kind], table: list[Any]) -> None:
         """Update the caller's containers from the table of a `Root`, whose kinds are `within`."""
@@ -106,7 +108,10 @@ class Decoder:
         if dtype.kind == "c" and array.dtype.kind == "f":  # An input's table has pairs of reals.
             array = array.view(dtype)[..., 0]
         array = self._copies.as_callers(array)
-        found = self._encoder.arrays_by_memory.setdefault(memory_of(array), array)
+        known, memory = self._encoder.arrays_by_memory, memory_of(array)
+        if (found := known.get(memory)) is None:
+            known[memory] = found = array
+            self.new.append(array)
         if not slot.traits[0] and is_writable(found):
             found = found.view()
             found.flags.writeable = False
@@ -129,6 +134,7 @@ class Decoder:
         if self._live:  # The call goes on, and this is now one of the caller's containers.
             self._live.set_first_word(table, kind.table_shape.type, len(self._originals))
             self._originals.append(made)
+            self.new.append(made.container)
         return made.container
 
     def _rows(self, kind: Kind, table: list[Any]) -> Any:

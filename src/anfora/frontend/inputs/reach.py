@@ -128,7 +128,12 @@ class Reach:
 
 def memory_key(array: Any) -> Hashable:
     """The key in a `Reach` that an array shares with all its views."""
-    return id(array if array.base is None else array.base)
+    owner = array
+    while (
+        base := owner.obj if type(owner) is memoryview else getattr(owner, "base", None)
+    ) is not None:
+        owner = base
+    return id(owner)
 
 
 def _names_in(code: CodeType) -> Iterator[str]:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from anfora.frontend.inputs.encoding import Original
 from anfora.frontend.inputs.marshal import Route
 from anfora.frontend.inputs.reach import Reach, memory_key
 from anfora.frontend.inputs.watching import Variables, Watch
+from anfora.frontend.state.values import WHOLE
 
 
 @dataclass
@@ -38,6 +40,25 @@ class Surroundings:
     shared: dict[Hashable, Callable[[], None]] = field(default_factory=dict)
     """By `memory_key`, the host's arrays whose copies are in use. Each raises if it has changed."""
     _reaches: dict[Hashable, tuple[Any, Reach]] = field(default_factory=dict)
+    _new_containers: set[int] = field(default_factory=set)
+    _new_arrays: WeakValueDictionary[int, Any] = field(default_factory=WeakValueDictionary)
+    """What compiled code has made and then written back, by id."""
+
+    def write_back_within(self, reach: Reach) -> None:
+        for new in self.copies.write_back_within(reach):
+            if type(new) is np.ndarray:
+                self._new_arrays[id(new)] = new
+            else:
+                self._new_containers.add(id(new))
+            self._reaches.clear()
+
+    def watch_new(self, reach: Reach) -> Watch:
+        """Watch what compiled code has made. A trap makes it anew, so a change would be lost."""
+        watch = Watch()
+        for item in reach.named_objects if self._new_arrays or self._new_containers else ():
+            if id(item) in self._new_containers or id(item) in self._new_arrays:
+                watch.add_again(item, WHOLE)
+        return watch
 
     def reach_of(self, roots: Sequence[Any]) -> Reach:
         """What code can get at from these objects."""
@@ -52,10 +73,10 @@ class Surroundings:
             self._reaches = {k: x for k, x in known if all(map(x[1].may_name, keys))}
 
     @cached_property
-    def _keys(self) -> list[Hashable]:
+    def _keys(self) -> set[Hashable]:
         """Those of the inputs for which it matters whether they are within reach."""
         containers = (x for written in self.copies.written for x in written.containers)
-        return [*map(key_of, containers), *map(memory_key, self.arrays)]
+        return {*map(key_of, containers), *map(memory_key, self.arrays)}
 
     @property
     def has_writes(self) -> bool:
