@@ -240,7 +240,7 @@ def _attempt(
     if hosting and usage.has_host_ops:
         if usage.skips_contexts:
             add_need(Need.REAL_CONTEXTS)
-        mark_ops_before_reads(graph)
+        mark_ops_before_reads(graph, has_members=usage.has_members)
         mark_fresh_copies(graph)
     copying = _copying(inputs) if takes_copies or usage.has_traps else Copying()
     exposure = exposure_of(inputs, lookups, given := [*args, *kwargs.values()])

@@ -21,6 +21,7 @@ from anfora.ops.derivative_rules import LATE, ZERO
 
 Counts: TypeAlias = tuple[int, int]
 """How many words, and how many reals."""
+Answer: TypeAlias = tuple[Sequence[int], Sequence[Any]] | BaseException
 
 
 def _scalars(counts: Counts) -> tuple[Type, ...]:

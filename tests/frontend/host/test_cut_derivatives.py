@@ -11,6 +11,7 @@ import pickle
 import queue
 import struct
 import sys
+import threading
 import time
 import warnings
 
@@ -245,6 +246,23 @@ def through_a_recorded_warning(x):
     return x * float(str(caught[0].message))
 
 
+LOCAL, LARGE = threading.local(), dict.fromkeys(map(str, range(500)), 1.5)
+LOCAL.value = 1.5
+put_in_large = foreign(lambda x: LARGE.update({"7": x + 0}))
+
+
+@hidden
+def through_a_threads_own_state(x):
+    LOCAL.value = x
+    return x * LOCAL.value
+
+
+@hidden
+def through_a_large_dict(x):
+    put_in_large(x)
+    return x * LARGE["7"]
+
+
 class Keeper(logging.Handler):
     def emit(self, record):
         STORE["x"] = record.args[0]
@@ -435,7 +453,7 @@ def test_right_or_refused(function, how, is_stale):
     try:
         found = derivative(function)
     except anfora.CompileError as error:
-        assert __file__ in str(error)
+        assert __file__ in str(error) and "has a fault" not in str(error)
     else:
         assert found == pytest.approx(expected)
 

@@ -395,6 +395,19 @@ def test_each_call_reads_the_host_afresh():
         np.testing.assert_array_equal(compiled(X), np.broadcast_to(expected, 5))
 
 
+def test_one_item_of_a_large_dict_needs_no_host_op(monkeypatch):
+    def run(x, table):
+        return x * table["k7"] * BIG["k2"] * table.get("absent", 1.0)
+
+    compiled = anfora.grad(run)
+    assert "call_host" not in anfora.explain(compiled, 1.0, dict(BIG)).ir("source")
+    assert compiled(1.0, dict(BIG)) == 14.0
+    monkeypatch.setitem(BIG, "k2", 3)
+    assert compiled(1.0, BIG | {"k7": 5.0, "absent": 2.0}) == 30.0
+    with pytest.raises(KeyError):
+        compiled(1.0, dict.fromkeys(range(1000)))
+
+
 def test_an_unsupported_argument_passes_through():
     def scaled(x, when):
         return x * when.day, when

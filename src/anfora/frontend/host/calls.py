@@ -17,15 +17,22 @@ from anfora.boundary.host_state import Exposure
 from anfora.errors import TrapError
 from anfora.frontend.flow.branches import branch
 from anfora.frontend.flow.choices import with_options
-from anfora.frontend.flow.fallbacks import add_need, variety_of
+from anfora.frontend.flow.fallbacks import add_need, has_need, variety_of
 from anfora.frontend.host import outlines
 from anfora.frontend.host.boxing import Boxer, Operands
-from anfora.frontend.host.conduct import captures_output, conduct_of, refuse_if_unfit, spells_floats
+from anfora.frontend.host.conduct import (
+    captures_output,
+    changes_unwatched,
+    conduct_of,
+    refuse_if_unfit,
+    spells_floats,
+)
 from anfora.frontend.host.guessing import Samples
 from anfora.frontend.host.loggers import users_handlers
 from anfora.frontend.host.members import holder_for
+from anfora.frontend.host.notes import OpKey
 from anfora.frontend.host.outlines import Observation
-from anfora.frontend.host.running import HostOp, OpKey
+from anfora.frontend.host.running import HostOp
 from anfora.frontend.host.unboxing import Unboxer, contents_of
 from anfora.frontend.inputs.parameters import Parameters
 from anfora.frontend.state.checks import Limit, fail
@@ -165,12 +172,12 @@ class HostCalls:
 
     def member(self, value: Host, key: Value, *, is_item: bool) -> Value:
         is_input = type(value.handle) is int and value.handle < 0
-        # What unknown code has left there may be a differentiated value.
-        if not (is_input and is_static(key)) or current().usage.has_unknown_code or value.is_varied:
+        if not (is_input and is_static(key)) or value.is_varied or has_need(Need.REAL_MEMBERS):
             return NotImplemented
         path, (_, route) = list(self._inputs.host_inputs.items())[~value.handle]
-        if path in self.experience.host_owned:
+        if path in self.experience.host_owned or changes_unwatched(value.cls):
             return NotImplemented
+        current().usage.has_members = True
         if isinstance(route.start, int):
             is_direct = is_item and value.cls is dict and type(key) is str and not route.steps
             return self._inputs.item_of_argument(route.start, key) if is_direct else NotImplemented
@@ -196,6 +203,7 @@ class HostCalls:
     ) -> Value:
         trace, position, is_unused = current(), active_builder().position, gives is UNUSED
         refuse_if_unfit(callee, args, kwargs)
+        is_ordinary = conduct is None
         if captures_output(callee, args, kwargs):
             add_need(Need.REAL_OUTPUT)
         conduct, name = conduct or _conduct(callee, args, kwargs, is_unused), name_of(callee)
@@ -211,7 +219,9 @@ class HostCalls:
         key = OpKey(position, (syntax, name, is_unused), tracked, given)
         expected = Observation(_declared(gives), _outputs_among(boxer.tracked, kwargs))
         observation = self.experience.observations.get(key) or expected
-        sample = self._samples.result(conduct, callee, args, kwargs, key)
+        sample = self._samples.result(
+            is_ordinary and conduct is Conduct.PURE, (callee, *args), kwargs, key
+        )
         if not observation.options:
             observation = replace(expected, options=self._samples.guess(sample, key), is_guess=True)
         cause, inner, _ = reason or (f"{_subject(callee, args)} runs in CPython", None, "")

@@ -151,6 +151,11 @@ def _conduct_of_draw(name: str, args: Sequence[Value], kwargs: Mapping[str, Valu
     return Conduct.UNKNOWN if writes and has_real_objects else Conduct.DRAW
 
 
+def changes_unwatched(cls: type) -> bool:
+    """Whether ops that are not unknown code may change its instances, as they do a progress bar."""
+    return package_of(cls) in (*_OBSERVERS, "random")
+
+
 def captures_output(callee: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> bool:
     """Whether this call lets later code read back what is printed, or warned of."""
     if callee is setattr and len(args) == 3 and args[0] is sys:

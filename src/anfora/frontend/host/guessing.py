@@ -11,10 +11,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from anfora.frontend.host import outlines
-from anfora.frontend.host.running import OpKey
+from anfora.frontend.host.notes import OpKey
 from anfora.frontend.inputs.parameters import Parameters
 from anfora.frontend.state.experience import Experience
-from anfora.frontend.state.hosting import Conduct, Cursor
 from anfora.frontend.state.trace import current
 from anfora.frontend.state.values import Host, Value, is_static
 
@@ -31,21 +30,19 @@ class Samples:
 
     def result(
         self,
-        conduct: Conduct,
-        callee: Value,
-        args: Sequence[Value],
+        is_pure: bool,
+        call: Sequence[Value],
         kwargs: Mapping[str, Value],
         key: OpKey,
     ) -> Any:
         """The capture of a trial of the op, if it is pure, certain to run, and has not yet run."""
         tried = self._experience.trials
         if key not in tried and key not in self._experience.observations:
-            function, *values = map(self._sample_of, (callee, *args, *kwargs.values()))
+            function, *values = map(self._sample_of, (*call, *kwargs.values()))
             is_known = all(x is not _NONE for x in (function, *values))
-            is_certain = not current().facts and function is not Cursor
-            if conduct is Conduct.PURE and is_known and is_certain:
-                named = dict(zip(kwargs, values[len(args) :], strict=True))
-                tried[key] = _tried(function, values[: len(args)], named)
+            if is_pure and is_known and not current().facts:
+                named = dict(zip(kwargs, values[len(call) - 1 :], strict=True))
+                tried[key] = _tried(function, values[: len(call) - 1], named)
         return tried.get(key, _NONE)
 
     def guess(self, sample: Any, key: OpKey) -> tuple[outlines.Outline, ...]:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from anfora.analysis.aliases import base_of
 from anfora.analysis.nesting import regions_of, site_of
-from anfora.frontend.host.running import Fill, HostOp
+from anfora.frontend.host.filling import Fill
+from anfora.frontend.host.running import HostOp
 from anfora.frontend.state.hosting import Conduct
 from anfora.ir import Apply, Graph, Node, Program
 from anfora.ops.arrays.memory import load, ref, store
@@ -14,7 +15,7 @@ from anfora.ops.arrays.sizes import dim
 from anfora.ops.control import graphs_run_by, loop
 
 
-def mark_ops_before_reads(entry: Graph) -> None:
+def mark_ops_before_reads(entry: Graph, *, has_members: bool) -> None:
     """Tell each host op whether the program may read one of the caller's arrays after it."""
     program = Program(entry)
 
@@ -24,7 +25,7 @@ def mark_ops_before_reads(entry: Graph) -> None:
     def visit(graph: Graph, is_read_later: bool) -> bool:
         for node in reversed(graph.body()):
             if isinstance(op := node.attrs.get("function"), HostOp):
-                op.precedes_reads = is_read_later
+                op.precedes_reads, op.has_members = is_read_later, has_members
             inner = graphs_run_by(node)
             repeats = node.op is loop or inner != tuple(regions_of(node))
             reads = any(reads_input(x) for each in inner for x in Program(each).nodes())

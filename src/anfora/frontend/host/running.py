@@ -3,111 +3,48 @@
 from __future__ import annotations
 
 import operator
-import re
 import time
-from collections import deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from types import CellType, ModuleType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from anfora.boundary.draws import Streak, active_draw
+from anfora.boundary.draws import active_draw
 from anfora.boundary.host_state import Exposure, HostState
 from anfora.boundary.journal import JOURNAL, LIVE, Journal
-from anfora.boundary.signature import Lookup
 from anfora.errors import CompileError, DryRunError, Position, TrapError
 from anfora.frontend.host import tainting
 from anfora.frontend.host.boxing import GatheredRows, Given, Operands
+from anfora.frontend.host.filling import check_at_end
 from anfora.frontend.host.loggers import keeps_records
+from anfora.frontend.host.notes import HostNote, OpKey
 from anfora.frontend.host.outlines import (
     FoundArray,
     FoundError,
-    FoundGroup,
     Observation,
     Taken,
     capture,
     is_unshared,
-    operands_in,
     outline_of,
     room_for,
     take,
     with_option,
 )
+from anfora.frontend.host.vigil import Vigil
 from anfora.frontend.inputs.coherence import COPIES
 from anfora.frontend.inputs.input_kinds import content_of
-from anfora.frontend.inputs.reach import Reach, memory_key
-from anfora.frontend.inputs.watching import Change, Watch, are_same_objects, owner_of
-from anfora.frontend.state.classes import is_of_opaque_package
-from anfora.frontend.state.experience import Experience
+from anfora.frontend.inputs.reach import Reach
+from anfora.frontend.inputs.watching import are_same_objects
+from anfora.frontend.state.experience import Experience, Need
 from anfora.frontend.state.hosting import ByName, Conduct
-from anfora.frontend.state.values import WHOLE
 from anfora.ir.failure import located, placed_at
 from anfora.library.core.array_likes import adopter_of
+from anfora.ops.host import Answer
 
 _MOST_NOTED_BYTES = 2**26
 """Beyond this, the arrays that pure ops give are computed again for a second run, and not kept."""
-_LONGEST_WATCHED = 200
-_LEAST_SPELLING = 2**31
-"""An int of this size is no count or index, and may hold the digits of a float."""
-_DECIMAL = re.compile(r"\d[.e][-+]?\d")
-
-Answer: TypeAlias = tuple[Sequence[int], Sequence[Any]] | BaseException
-
-
-class OpKey(NamedTuple):
-    """Names an op in each translation of a function."""
-
-    position: Position | None
-    name: tuple[Any, str, bool]
-    """Its syntax, its callee's name, and whether its result is unused."""
-    tracked: tuple[Hashable, ...]
-    """The varieties of the tracked operands, which settle their numbers."""
-    operands: tuple[Hashable, ...]
-
-
-@dataclass(slots=True)
-class HostNote:
-    """What one run of a host op did."""
-
-    key: OpKey
-    may_be_skipped: bool
-    found: Any = None
-    """The capture of its result."""
-    operands: Sequence[Any] = ()
-    """The host values that it was given."""
-    left: dict[int, Any] = field(default_factory=dict)
-    """The copies of operands that it changed or kept, by their numbers."""
-    changed: frozenset[int] = frozenset()
-    kept: frozenset[int] = frozenset()
-    """The numbers of the arrays that it kept."""
-    changes: Sequence[Change] = ()
-    """What it changed in the caller's state."""
-    host: HostState | None = None
-    must_trap: bool = False
-    """Whether it changed something of which the running code has a copy."""
-    streak: Streak | None = None
-
-    @property
-    def place(self) -> Position | None:
-        return self.key.position
-
-    def answers(self, key: OpKey, operands: Sequence[Any] | None) -> bool:
-        """Whether it is the note of this op, whose operands may since have changed their form."""
-        if key is not self.key and key != self.key:
-            if self.may_be_skipped or (key.position, key.name) != (self.place, self.key.name):
-                return False
-            count = max([*self.left, *operands_in(self.found)], default=-1) + 1
-            if key.tracked[:count] != self.key.tracked[:count]:
-                return False
-        return operands is None or all(any(x is y for y in operands) for x in self.operands)
-
-    def redo(self) -> None:
-        for change in self.changes if self.host else ():
-            change.redo()
-            self.host.undo.append(change.undo)  # type: ignore[union-attr]
 
 
 @dataclass(eq=False)
@@ -137,6 +74,8 @@ class HostOp:
     """Whether the ints that it gives may hold the whole of a float."""
     precedes_reads: bool = False
     """Whether compiled code may read one of the caller's arrays afterwards."""
+    has_members: bool = False
+    """Whether the program reads parts of host values as lookups."""
     _blank: HostNote | None = field(default=None, repr=False)
 
     def __repr__(self) -> str:
@@ -155,7 +94,7 @@ class HostOp:
             journal.position, lambda x: type(x) is HostNote and x.answers(self.key, same)
         )
         if note is None:
-            note = self._run(journal, given, hosts)
+            note = self._run(journal, given, hosts, marks)
             given.host.seconds[self.exposure.position] += time.perf_counter() - began
         if note.must_trap:
             note.must_trap = False
@@ -168,7 +107,7 @@ class HostOp:
         if taken is None:
             may_see = self.is_in_derivative and self.operands.has_floats
             return TrapError(partial(self._learn, note, bool(source) or may_see))
-        if source and (self.spells or _may_spell(note.found)) and marks:
+        if source and (self.spells or tainting.may_spell(note.found)) and marks:
             raise tainting.cut_derivative(source, self.exposure.position, marks)
         if source and taken.reals:
             tainting.deliver_floats(given.host.taint, source, now, self.exposure.position, marks)
@@ -194,6 +133,8 @@ class HostOp:
         if source and self.conduct is Conduct.GATHER:
             taint.handles[handles[0]] = source
         if source and (self.conduct is Conduct.UNKNOWN or self._is_overheard):
+            if self.has_members:
+                raise TrapError(partial(self.experience.needs.setdefault, Need.REAL_MEMBERS, None))
             tainting.spread(taint, source, now)
             reach = self._reach(given)
             is_read = self.precedes_reads and surroundings.has_arrays_within(reach)
@@ -221,20 +162,21 @@ class HostOp:
 
     # The call
 
-    def _run(self, journal: Journal, given: Given, hosts: Sequence[Any]) -> HostNote:
+    def _run(
+        self, journal: Journal, given: Given, hosts: Sequence[Any], marks: dict[str, Any]
+    ) -> HostNote:
         host, is_pure = given.host, self.conduct in (Conduct.PURE, Conduct.GATHER)
         if not is_pure:
             is_muted = journal.position != LIVE or journal.is_dry
             if is_muted and self.conduct is Conduct.OBSERVER and self.is_unused:
                 return HostNote(self.key, False)  # The first run had nothing to say here.
             self._require_first_time(journal)
-        watches, call = self._before(given), partial(self._call, given)
+        vigil, call = self._vigil(given, marks), partial(self._call, given)
         note, streak = journal.draws.around(call, self.exposure.position, is_pure=is_pure)
         note.operands, note.streak = hosts, streak
         note.may_be_skipped &= streak is None
-        if watches:
-            self._note_changes(note, host, *watches[:3])
-            self._after(note, given, watches[3])
+        if vigil:
+            vigil.end(note, self.operands.routes)
         if journal.is_noting(journal.position) and self._is_worth_noting(note, host):
             journal.add(self._shared(note))
         return note
@@ -256,66 +198,19 @@ class HostOp:
     def _is_assignment(self) -> bool:
         return any(x is setattr or x is operator.setitem for x in self.operands.constants[:1])
 
-    def _before(self, given: Given) -> tuple[Watch, Watch, Watch, Watch] | None:
-        """Write back what the op can reach. Watches what is used, undone, neither, and new."""
-        surroundings, is_unknown = given.host.surroundings, self.conduct is Conduct.UNKNOWN
-        if not (is_unknown or (self.reads_state and surroundings.copies.written)):
+    def _vigil(self, given: Given, marks: dict[str, Any]) -> Vigil | None:
+        """Write back what the op can reach, and start to watch it if it is unknown code."""
+        host = given.host
+        if self.reads_state and host.surroundings.copies.written:
+            host.surroundings.write_back_within(self._reach(given))
+        if self.conduct is not Conduct.UNKNOWN:
             return None
-        surroundings.write_back_within(self._reach(given))
-        if not is_unknown:
-            return None
-        reach, undone, rest = self._reach(given), Watch(), Watch()
-        for (_, key), holder in given.host.undone.items():
-            undone.add_again(holder, key)
-        # Code that is translated later must not take for a constant what this op leaves there.
-        if self.is_in_derivative and not self._is_assignment:
-            for item in reach.named_objects:
-                self._watch(rest, item)
-            if reach.is_unbounded:
-                rest.add_container(self.namespace)
-        return surroundings.watch(reach), undone, rest, surroundings.watch_new(reach)
-
-    def _after(self, note: HostNote, given: Given, new: Watch) -> None:
-        """Raise if unknown code has written to memory that two copies stand for."""
-        surroundings, reach = given.host.surroundings, self._reach(given)
-        if any(new.changes()):
-            cause = (
-                "this runs in CPython, and changes an array or an object that compiled code made"
-            )
-            advice = "Pass that as an argument of its own, or make it before the compiled call."
-            raise CompileError(cause, self.exposure.position, advice)
-        routes = self.operands.routes
-        for n in note.changed & routes.keys():
-            if surroundings.is_had_twice(routes[n], (routes[m] for m in routes if m != n), reach):
-                cause = "this runs in CPython, and writes to an array that it has in two ways"
-                raise CompileError(cause, self.exposure.position, "Pass it a copy.")
-        for key in filter(reach.may_name, surroundings.shared):
-            surroundings.shared[key]()
-        surroundings.note_run(reach)
-
-    def _watch(self, watch: Watch, item: Any) -> None:
-        if isinstance(item, Lookup):
-            watch.add_lookup(item)
-        elif isinstance(item, (ModuleType, type)):
-            if not is_of_opaque_package(getattr(item, "__module__", item.__name__)):
-                watch.add_container(owner_of(vars(item)))
-        elif type(item) in (list, dict, set, deque) and len(item) > _LONGEST_WATCHED:
-            self.experience.changed.setdefault(id(item), (item, set()))[1].add(WHOLE)
-        elif isinstance(item, CellType) or content_of(item) is not None:
-            watch.add_container(item) if not isinstance(item, (tuple, frozenset)) else None
-
-    def _note_changes(
-        self, note: HostNote, host: HostState, used: Watch, undone: Watch, rest: Watch
-    ) -> None:
-        unforeseen = list(used.changes())
-        note.changes = [*undone.changes(), *unforeseen]
-        note.host = host if note.changes else None  # A blank note outlives the call.
-        note.must_trap = bool(unforeseen)
-        host.undone |= {(id(x.holder), x.key): x.holder for x in unforeseen}
-        host.undo += (change.undo for change in note.changes)
-        for holder, key, _, _ in (*note.changes, *rest.changes()):
-            owner = owner_of(holder)
-            self.experience.changed.setdefault(id(owner), (owner, set()))[1].add(key)
+        vigil = Vigil(host, self.experience, partial(self._reach, given))
+        # A rehearsal has no marks, and so cannot tell what is tainted.
+        may_be_tainted = host.taint.state is not None or not marks
+        if self.is_in_derivative and may_be_tainted and not self._is_assignment:
+            vigil.watch_unused(self.namespace)
+        return vigil
 
     @cached_property
     def _stub(self) -> Callable[..., Any]:
@@ -445,64 +340,6 @@ class HostOp:
         kept = known.kept | note.kept | (note.left.keys() - note.changed)
         changed = known.changed | note.changed
         self.experience.observations[self.key] = Observation(options, changed, frozenset(kept))
-
-
-@dataclass(eq=False)
-class Fill:
-    """The `function` of a `call_host` that copies an array that an op gave into compiled code."""
-
-    position: Position | None
-    may_go_stale: bool = True
-    """Whether the copy may still be read after the original has changed."""
-
-    def __call__(self, words: Any, _: Any, /, *targets: Any, **marks: Any) -> Answer:
-        journal = JOURNAL.get()
-        assert journal is not None
-        host, (handle,) = journal.host, words
-        found, host.objects[handle] = host.objects[handle], None
-        if (source := host.taint.handles.pop(handle, None)) and targets[0].dtype.kind == "f":
-            now = journal.time(journal.position) - 1
-            tainting.deliver_floats(host.taint, source, now, self.position, marks)
-        if found.contents.shape != targets[0].shape:
-            raise CompileError("this changes the shape of an array in place", self.position)
-        targets[0][...] = found.contents.real
-        if len(targets) > 1:
-            targets[1][...] = found.contents.imag
-        if self.may_go_stale and found.contents is not found.real:
-            check = check_at_end(host, found.real, found.contents, self.position)
-            if host.surroundings.is_written(found.real):
-                cause = "CPython gives an array here that the compiled code also writes"
-                raise CompileError(cause, self.position, "Have CPython give a copy of it.")
-            host.surroundings.shared[memory_key(found.real)] = check
-        return (), ()
-
-
-def check_at_end(
-    host: HostState, array: Any, contents: Any, position: Position | None
-) -> Callable[[], None]:
-    """Have the call raise if Python's `array` then differs from its copy. Gives that check."""
-
-    def check() -> None:
-        if array.tobytes() != contents.tobytes():
-            cause = "an array that crosses to or from CPython here was changed in place afterwards"
-            raise CompileError(cause, position, "Have the code that runs in CPython copy it.")
-
-    host.final_checks.append(check)
-    return check
-
-
-def _may_spell(found: Any) -> bool:
-    """Whether a capture's ints, or its keys, which become constants, may hold a float's digits."""
-    if type(found) is FoundGroup:
-        keys = found.keys or ()
-        return any(map(_DECIMAL.search, map(str, keys))) or any(
-            map(_may_spell, (*keys, *found.parts))
-        )
-    numbers = found.contents if type(found) is FoundArray else found
-    is_int = isinstance(numbers, (int, np.integer)) or (
-        type(numbers) is np.ndarray and numbers.dtype.kind in "iu"
-    )
-    return is_int and bool(np.any(abs(numbers) >= _LEAST_SPELLING))
 
 
 def _state(copy: Any) -> Any:

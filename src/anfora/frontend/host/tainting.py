@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from anfora.boundary.host_state import Exposure, Taint
 from anfora.errors import CompileError, Position
+from anfora.frontend.host.outlines import FoundArray, FoundGroup
 
 ADVICE = (
     "If no derivative passes this way, wrap what goes in with anfora.stop_gradient. If one does, "
     "give the function a stand-in with anfora.overload, which may have a custom rule."
 )
+_LEAST_SPELLING = 2**31
+"""An int of this size is no count or index, and may hold the digits of a float."""
+_DECIMAL = re.compile(r"\d[.e][-+]?\d")
 
 
 def source_of(
@@ -39,6 +46,20 @@ def deliver_floats(
         raise cut_derivative(source, position, marks)
     if time < taint.floats_since:
         taint.floats, taint.floats_since = source, time
+
+
+def may_spell(found: Any) -> bool:
+    """Whether a capture's ints, or its keys, which become constants, may hold a float's digits."""
+    if type(found) is FoundGroup:
+        keys = found.keys or ()
+        return any(map(_DECIMAL.search, map(str, keys))) or any(
+            map(may_spell, (*keys, *found.parts))
+        )
+    numbers = found.contents if type(found) is FoundArray else found
+    is_int = isinstance(numbers, (int, np.integer)) or (
+        type(numbers) is np.ndarray and numbers.dtype.kind in "iu"
+    )
+    return is_int and bool(np.any(abs(numbers) >= _LEAST_SPELLING))
 
 
 def cut_derivative(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from anfora.frontend.host import outlines
-from anfora.frontend.host.running import Fill
+from anfora.frontend.host.filling import Fill
 from anfora.frontend.state.checks import fail
 from anfora.frontend.state.hosting import EXISTING
 from anfora.frontend.state.trace import current, new_cell

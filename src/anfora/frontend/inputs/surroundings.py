@@ -22,6 +22,8 @@ from anfora.frontend.inputs.reach import Reach, memory_key
 from anfora.frontend.inputs.watching import Variables, Watch
 from anfora.frontend.state.values import WHOLE
 
+_MOST_BYTES_WATCHED = 2**16
+
 
 @dataclass
 class Surroundings:
@@ -52,10 +54,19 @@ class Surroundings:
                 self._new_containers.add(id(new))
             self._reaches.clear()
 
-    def watch_new(self, reach: Reach) -> Watch:
+    @property
+    def is_cheaper_watched_whole(self) -> bool:
+        """Whether to do without finding what an op can reach, which may take milliseconds."""
+        if self._reaches or self.shared or self.copies.written:
+            return False
+        return sum(array.nbytes for array in self.arrays) <= _MOST_BYTES_WATCHED
+
+    def watch_new(self, reach: Reach | None) -> Watch:
         """Watch what compiled code has made. A trap makes it anew, so a change would be lost."""
         watch = Watch()
-        for item in reach.named_objects if self._new_arrays or self._new_containers else ():
+        for item in (
+            reach.named_objects if reach and (self._new_arrays or self._new_containers) else ()
+        ):
             if id(item) in self._new_containers or id(item) in self._new_arrays:
                 watch.add_again(item, WHOLE)
         return watch
@@ -77,10 +88,6 @@ class Surroundings:
         """Those of the inputs for which it matters whether they are within reach."""
         containers = (x for written in self.copies.written for x in written.containers)
         return {*map(key_of, containers), *map(memory_key, self.arrays)}
-
-    @property
-    def has_writes(self) -> bool:
-        return bool(self.copies.written or self.written_arrays)
 
     def is_written_within(self, reach: Reach) -> bool:
         containers = (x for written in self.copies.written for x in written.containers)
@@ -104,13 +111,13 @@ class Surroundings:
             return True
         return any(np.shares_memory(array, other.follow(self.arguments)) for other in others)
 
-    def watch(self, reach: Reach) -> Watch:
+    def watch(self, reach: Reach | None) -> Watch:
         """Watch all that the program uses. Arrays are costly, so only those within `reach`."""
         watch = Watch()
         for container, keys in self.containers:
             watch.add_container(container, keys)
         watch.add_variables(self.variables)
         for array in self.arrays:
-            if reach.may_name(memory_key(array)):
+            if reach is None or reach.may_name(memory_key(array)):
                 watch.add_array(array)
         return watch

@@ -33,6 +33,7 @@ class Need(enum.Enum):
 
     WHOLE_TEXTS = "CPython formats the texts that show arrays or objects"
     REAL_CONTEXTS = "`np.errstate` and the like are really entered, for the sake of host ops"
+    REAL_MEMBERS = "no part of a host value is a lookup, as tainted code may have assigned it"
     REAL_SETS = "sets are host values, as their order shows"
     REAL_OUTPUT = "prints and warnings are host ops, as the code captures them"
 
