@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all fuzz properties lint
+.PHONY: demo test test-all fuzz properties published lint
 
 demo: .venv/.demo
 	$(BIN)/python examples/predator_prey.py
@@ -20,6 +20,13 @@ fuzz: .venv/.dev
 properties: .venv/.dev
 	SEARCH_SCALE=$(or $(SCALE),20) SEARCH_SEED=$(SEED) $(BIN)/python -m pytest -q -n auto \
 		tests/optimizer/test_random_ir.py tests/ir/test_text_form.py
+
+published: build/published
+	PYTHONPATH=$< $(BIN)/python benchmarks/published/run.py $(OPTIONS)
+
+build/published: benchmarks/published/requirements.txt .venv/.dev
+	rm -rf $@
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ --requirement $<
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -109,6 +109,8 @@ def _key_of(operand: Value) -> Hashable:
 def _reads_state(callee: Value, conduct: Conduct, operands: Operands) -> bool:
     if conduct in (Conduct.UNKNOWN, Conduct.GATHER):
         return conduct is Conduct.UNKNOWN
+    if conduct is Conduct.OBSERVER and name_of(callee) in ("__enter__", "__exit__"):
+        return False
     if conduct is Conduct.DRAW:
         return bool(operands.handles or operands.are_real)
     is_read = any(callee is x for x in (getattr, hasattr, vars))
