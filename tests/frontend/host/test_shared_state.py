@@ -165,6 +165,13 @@ def test_an_operand_that_the_op_also_reads_as_a_global():
         anfora.jit(lambda: write_then_read(ARRAY))()
 
 
+def test_an_operand_that_is_written_and_taken_from_its_dict():
+    book = {"x": np.zeros(1)}
+    take = foreign(lambda x: (x.fill(1.0), book.pop("x"))[0])
+    with pytest.raises(anfora.CompileError):
+        anfora.jit(lambda: take(book["x"]))()
+
+
 give, set_to = foreign(lambda: ARRAY), foreign(lambda x: ARRAY.fill(x))
 
 

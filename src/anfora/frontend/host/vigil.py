@@ -59,7 +59,7 @@ class Vigil:
         host.undo += (change.undo for change in note.changes)
         for change in (*note.changes, *self._unused.changes()):
             self._note_changed(owner_of(change.holder), change.key)
-        self._refuse_lost_writes(note, routes)
+        self._refuse_lost_writes(note, {} if unforeseen else routes)  # They may lead nowhere now.
         if not (surroundings := host.surroundings).is_cheaper_watched_whole:
             reach = self._reach()
             for key in filter(reach.may_name, surroundings.shared):

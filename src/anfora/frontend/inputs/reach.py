@@ -128,12 +128,8 @@ class Reach:
 
 def memory_key(array: Any) -> Hashable:
     """The key in a `Reach` that an array shares with all its views."""
-    owner = array
-    while (
-        base := owner.obj if type(owner) is memoryview else getattr(owner, "base", None)
-    ) is not None:
-        owner = base
-    return id(owner)
+    base = array.obj if type(array) is memoryview else getattr(array, "base", None)
+    return id(array) if base is None else memory_key(base)
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
