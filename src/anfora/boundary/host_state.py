@@ -42,6 +42,8 @@ class HostState:
     inputs: list[Any] = field(default_factory=list)
     """The caller's objects that the running variant refers to."""
     taint: Taint = field(default_factory=Taint)
+    may_be_tainted: bool = False
+    """What stands for `taint.state` in a rehearsal, whose ops have no marks."""
     surroundings: Any = None
     """The running variant's view of the caller's state: see `frontend/inputs/surroundings.py`."""
     undo: list[Callable[[], object]] = field(default_factory=list)

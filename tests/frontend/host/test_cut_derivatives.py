@@ -246,6 +246,18 @@ def through_a_recorded_warning(x):
     return x * float(str(caught[0].message))
 
 
+rescale = foreign(lambda array: array.__imul__(1.5 / array[0]))
+
+
+def test_a_write_that_changes_no_number_is_refused():
+    def run(x):
+        rescale(y := x.copy())
+        return y[1]
+
+    with pytest.raises(anfora.CompileError, match="writes to an array"):
+        anfora.grad(run)(np.array([1.5, 2.0]))
+
+
 LOCAL, LARGE = threading.local(), dict.fromkeys(map(str, range(500)), 1.5)
 LOCAL.value = 1.5
 put_in_large = foreign(lambda x: LARGE.update({"7": x + 0}))

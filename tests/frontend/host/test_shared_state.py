@@ -216,3 +216,19 @@ def test_a_write_to_what_compiled_code_made_is_not_lost(make, change):
     assert anfora.jit(f)(False) is False
     with pytest.raises(anfora.CompileError, match="that compiled code made"):
         anfora.jit(f)(True)
+
+
+def test_arrays_that_overlap_on_one_path_are_not_written_apart():
+    @foreign
+    def shift(target, source):
+        for n in range(len(target)):
+            target[n] = source[n]
+
+    def run(x):
+        first, second = x + 0, x * 2
+        chosen = first if x[0] > 0 else second
+        shift(chosen[1:], first[:-1])
+        return chosen
+
+    with pytest.raises(anfora.CompileError):
+        anfora.jit(run)(np.arange(1.0, 5.0))

@@ -19,6 +19,7 @@ from anfora.frontend.flow.branches import branch
 from anfora.frontend.flow.choices import with_options
 from anfora.frontend.flow.fallbacks import add_need, has_need, variety_of
 from anfora.frontend.host import outlines
+from anfora.frontend.host.activity import may_be_active
 from anfora.frontend.host.boxing import Boxer, Operands
 from anfora.frontend.host.conduct import (
     captures_output,
@@ -243,6 +244,7 @@ class HostCalls:
             is_in_try=bool(trace.first_writes) or is_recursive,
             is_unused=is_unused,
             inner_position=inner if inner != position else None,
+            may_see=conduct is Conduct.UNKNOWN and may_be_active((*boxer.reals, *boxer.arrays)),
             spells=spells_floats(name, args),
         )
         left = sorted(observation.changed | observation.kept)
@@ -307,11 +309,18 @@ class HostCalls:
             return
         if number in observation.changed:
             others = (x for x in boxer.tracked if isinstance(x, Array) and x is not value)
-            if not value.is_writable or any(base_of(x.node) is base_of(value.node) for x in others):
-                refuse("this writes to an array that may be read-only, or that it has twice")
+            if not value.is_writable or any(_may_overlap(x, value) for x in others):
+                refuse("this writes to an array that may be read-only, or that it may have twice")
             store(value.node, contents_of(handle, sizes_of(value.node), value.node.dtype))
         if number in observation.kept:
             view_or_copy(value.node, ref(load(value.node)), is_kept=True)
+
+
+def _may_overlap(first: Array, second: Array) -> bool:
+    """Whether two arrays may share memory. The running op compares the caller's own."""
+    bases = base_of(first.node), base_of(second.node)
+    is_traced = (getattr(x, "op", None) is ref or x in current().entry.stored_dtypes for x in bases)
+    return bases[0] is bases[1] or not all(is_traced)
 
 
 def _escape(cell: Cell, host: Host) -> None:

@@ -70,6 +70,8 @@ class HostOp:
     is_unused: bool
     inner_position: Position | None
     """If it runs a Python function whole, the place within that could not be compiled."""
+    may_see: bool
+    """Whether it is unknown code whose operands may be active."""
     spells: bool
     """Whether the ints that it gives may hold the whole of a float."""
     precedes_reads: bool = False
@@ -105,8 +107,7 @@ class HostOp:
             return note.found.error
         taken = self._taken(note, given, source)
         if taken is None:
-            may_see = self.is_in_derivative and self.operands.has_floats
-            return TrapError(partial(self._learn, note, bool(source) or may_see))
+            return TrapError(partial(self._learn, note, bool(source)))
         if source and (self.spells or tainting.may_spell(note.found)) and marks:
             raise tainting.cut_derivative(source, self.exposure.position, marks)
         if source and taken.reals:
@@ -171,7 +172,8 @@ class HostOp:
             if is_muted and self.conduct is Conduct.OBSERVER and self.is_unused:
                 return HostNote(self.key, False)  # The first run had nothing to say here.
             self._require_first_time(journal)
-        vigil, call = self._vigil(given, marks), partial(self._call, given)
+        is_tainted = self._may_be_tainted(host, marks)
+        vigil, call = self._vigil(given, marks), partial(self._call, given, is_tainted=is_tainted)
         note, streak = journal.draws.around(call, self.exposure.position, is_pure=is_pure)
         note.operands, note.streak = hosts, streak
         note.may_be_skipped &= streak is None
@@ -198,6 +200,13 @@ class HostOp:
     def _is_assignment(self) -> bool:
         return any(x is setattr or x is operator.setitem for x in self.operands.constants[:1])
 
+    def _may_be_tainted(self, host: HostState, marks: dict[str, Any]) -> bool:
+        """Whether it is unknown code that has had an active value. A rehearsal can only guess."""
+        if self.conduct is not Conduct.UNKNOWN or not self.is_in_derivative:
+            return False
+        host.may_be_tainted |= self.may_see
+        return host.taint.state is not None if marks else host.may_be_tainted
+
     def _vigil(self, given: Given, marks: dict[str, Any]) -> Vigil | None:
         """Write back what the op can reach, and start to watch it if it is unknown code."""
         host = given.host
@@ -218,9 +227,10 @@ class HostOp:
         text, position = "lambda f, args, kwargs: f(*args, **kwargs)", self.exposure.position
         return placed_at(position or Position("<anfora>", 1, ""), text, self.namespace)  # type: ignore[no-any-return]
 
-    def _call(self, given: Given) -> HostNote:
+    def _call(self, given: Given, *, is_tainted: bool) -> HostNote:
         callee, args, kwargs = self.operands.make(given)
         copies = given.tracked
+        is_guarded = is_tainted and tainting.forbid_writes(copies.values())
         before = {n: _state(copies[n]) for n in self.operands.copied if n in copies}
         tokens, result = (JOURNAL.set(None), COPIES.set(None)), []
         try:
@@ -234,6 +244,8 @@ class HostOp:
             else:
                 result.append(self._stub(callee, args, kwargs))
         except BaseException as error:  # `finally` and `with` must see a `SystemExit` too.
+            if is_guarded and tainting.is_forbidden_write(error):
+                raise tainting.write_of_tainted_code(self.exposure) from None
             position, frames = self.exposure.position, error.__traceback__
             error.__traceback__ = frames and frames.tb_next
             if error.__traceback__ and position:  # The stub's frame stands for the line itself.
@@ -328,9 +340,10 @@ class HostOp:
     def _confirm(self, note: HostNote, is_tainted: bool) -> None:
         """Note what a guessed op gives, so that a later miss adds to it."""
         if self.key not in self.experience.observations and type(note.found) is not FoundError:
-            self._learn(note, is_tainted or (self.is_in_derivative and self.operands.has_floats))
+            self._learn(note, is_tainted)
 
     def _learn(self, note: HostNote, is_tainted: bool) -> None:
+        is_tainted |= self.is_in_derivative and self.operands.has_floats
         known = self.experience.observations.get(self.key, self.observation)
         options, taken = () if known.is_guess else known.options, Taken(lambda _: 0, is_tainted)
         if not any(take(option, note.found, taken) for option in options):
