@@ -301,6 +301,18 @@ def version_test(x):
 
 
 @case
+def zips_arrays_of_the_host(x):
+    pairs = zip([x[0], 2, x[2] ** 2], RECORDS["n"], NAMES, NAMES[::-1], strict=False)
+    return sum(value * n * (first == last) + value for value, n, first, last in pairs)
+
+
+@case
+def keys_that_are_host_values(x):
+    days = {datetime.date(2024, 1, 1 + n % 3): n for n in range(5)}
+    return np.sum(x * x) * len(days) * {pathlib.Path("a"): 2}[pathlib.Path("a")]
+
+
+@case
 def array_of_the_host_is_written(x):
     weights = scipy.special.roots_hermite(5)[1]
     weights *= x
@@ -406,6 +418,14 @@ def test_one_item_of_a_large_dict_needs_no_host_op(monkeypatch):
     assert compiled(1.0, BIG | {"k7": 5.0, "absent": 2.0}) == 30.0
     with pytest.raises(KeyError):
         compiled(1.0, dict.fromkeys(range(1000)))
+
+
+def test_facts_of_the_system_are_constants():
+    def run(x):
+        info = sys.version_info if x > 0 else None
+        return x * (sys.version_info >= (3, 8)) * info.major + sys.float_info.epsilon
+
+    assert anfora.jit(run, strict=True)(2.0) == run(2.0)
 
 
 def test_an_unsupported_argument_passes_through():

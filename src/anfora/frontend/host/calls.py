@@ -43,13 +43,14 @@ from anfora.frontend.state.hosting import ByName, Conduct
 from anfora.frontend.state.plan import ReplanError
 from anfora.frontend.state.refusal_error import Reason
 from anfora.frontend.state.refusals import refuse
-from anfora.frontend.state.trace import current, write
+from anfora.frontend.state.trace import call, current, write
 from anfora.frontend.state.values import (
     UNUSED,
     Array,
     Cell,
     Escaped,
     Host,
+    Iterator,
     Method,
     Value,
     class_of,
@@ -69,6 +70,8 @@ from anfora.ops.containers import items_of
 from anfora.ops.elementwise.logic import equal
 from anfora.ops.host import Counts, call_host
 
+_TAKING_ALL = (dict, set, frozenset, tuple, sorted, sum, min, max)
+"""They use up an iterator at once, so a list of its items will do."""
 _CLOCKS = (time.time, time.perf_counter, time.monotonic, time.process_time)
 
 
@@ -149,6 +152,8 @@ class HostCalls:
             callee, args = callee.function, (callee.receiver, *args)
         if gives is None and any(callee is clock for clock in _CLOCKS):
             gives, conduct = float, Conduct.PURE
+        if args and isinstance(args[0], Iterator) and any(callee is x for x in _TAKING_ALL):
+            args = call(list, args[0]), *args[1:]
         keywords = dict(kwargs or {})
 
         def with_these(function: Value, *values: Value) -> Value:

@@ -28,7 +28,17 @@ from anfora.frontend.state.hosting import ByName, Conduct, Cursor
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.refusals import refuse
 from anfora.frontend.state.trace import current, new_cell, write
-from anfora.frontend.state.values import UNBOUND, UNUSED, Array, Cell, Host, Method, Number, Value
+from anfora.frontend.state.values import (
+    UNBOUND,
+    UNUSED,
+    Array,
+    Cell,
+    Host,
+    Indexed,
+    Method,
+    Number,
+    Value,
+)
 from anfora.ir import active_builder
 from anfora.ops.control import UNBOUNDED
 
@@ -136,7 +146,7 @@ def on_arrays(
     )
 
 
-def items_of(iterable: Host) -> Callable[[Callable[[Value], None], LoopControl], None]:
+def items_of(iterable: Host) -> Indexed | Callable[[Callable[[Value], None], LoopControl], None]:
     """A source of a loop's items, each of which CPython gives."""
     host, conduct = host_for(iterable), _conduct_of_iteration(iterable.cls)
     cursor = host.call(Cursor, (iterable,), conduct=conduct, gives=Cursor)
@@ -147,7 +157,13 @@ def items_of(iterable: Host) -> Callable[[Callable[[Value], None], LoopControl],
         step = Cursor.at if conduct is Conduct.PURE else Cursor.step
         return host.call(step, (cursor, n), conduct=conduct, gives=gives)
 
+    if conduct is Conduct.PURE and _has_fixed_length(iterable.cls):
+        length = host.call(len, (iterable,))
+        return Indexed(lambda: length, item_at, True)
+
     def unroll(body: Callable[[Value], None], control: LoopControl) -> None:
+        ended: list[int] = []
+
         def trip(n: int) -> None:
             item = item_at(n)
             is_over = is_identical(item, Cursor.END)
@@ -155,7 +171,6 @@ def items_of(iterable: Host) -> Callable[[Callable[[Value], None], LoopControl],
                 refuse("the number of these items must be small, and known when compiling")
             ended.append(n) if is_over else body(item)
 
-        ended: list[int] = []
         for n in itertools.count():
             if not run_unless_stopped(control, partial(trip, n)) or ended:
                 return
@@ -177,6 +192,12 @@ def items_of(iterable: Host) -> Callable[[Callable[[Value], None], LoopControl],
         return repeat(UNBOUNDED, trip, replace(control, has_stopped=has_stopped))
 
     return run
+
+
+def _has_fixed_length(cls: type) -> bool:
+    """Whether `len` counts the items, and no loop changes it. A frame's counts rows instead."""
+    is_array = hasattr(cls, "__array__") and hasattr(cls, "__len__")
+    return issubclass(cls, (tuple, str)) or (is_array and not hasattr(cls, "columns"))
 
 
 def _conduct_of_iteration(cls: type) -> Conduct:

@@ -69,7 +69,7 @@ def is_instance(value: Value) -> bool:
     """Whether this is an object of a user's class, or a namedtuple."""
     if isinstance(value, Cell):
         return value.cls not in CONTAINERS
-    return isinstance(value, tuple) and type(value) is not tuple
+    return type(value) is not tuple and is_tuple_class(type(value))
 
 
 def _is_generated(member: Any) -> bool:

@@ -70,13 +70,18 @@ def is_immutable(value: Any) -> bool:
     is_marker = type(value) is object or value is NotImplemented
     if isinstance(value, _IMMUTABLE) or is_marker or type(value) in SUBSCRIPTS or is_handle(value):
         return True
-    if type(value) in _IMMUTABLE_EXACTLY:
+    if type(value) in _IMMUTABLE_EXACTLY or is_fact_of_the_system(value):
         return True
     if isinstance(value, GenericAlias) or type(value).__module__ == "typing":
         return True
     if is_numba_constant(value) or is_overloaded(value):
         return True
     return is_cython_function(value) or (callable(value) and is_stood_in_for(value))
+
+
+def is_fact_of_the_system(value: Any) -> bool:
+    """Whether this is one of the tuples such as `sys.version_info`, which nothing can make anew."""
+    return isinstance(value, tuple) and type(value).__module__ == "sys"
 
 
 def is_cython_function(value: Any) -> bool:

@@ -41,6 +41,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from anfora.analysis.affine import are_equal
+from anfora.frontend.state.classes import is_fact_of_the_system
 from anfora.frontend.state.facts import narrowed
 from anfora.frontend.state.mixed_numbers import by_type, common_type, converted
 from anfora.frontend.state.numbers import node_of
@@ -175,7 +176,7 @@ def split(value: Value) -> tuple[tuple[Any, ...], Sequence[Value]] | None:
 
     The tag is the class, then whatever else two values must share to have one outline.
     """
-    if isinstance(value, tuple):
+    if isinstance(value, tuple) and not is_fact_of_the_system(value):
         return (type(value), len(value)), value
     if isinstance(value, dict):
         return (type(value), tuple((type(key), key) for key in value)), list(value.values())

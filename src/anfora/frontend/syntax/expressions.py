@@ -13,7 +13,7 @@ from typing import Any
 
 from anfora.frontend.flow.branches import branch, nothing
 from anfora.frontend.flow.choices import with_options
-from anfora.frontend.flow.fallbacks import has_need, host_for, left_to_host, or_on_host, unless_cold
+from anfora.frontend.flow.fallbacks import host_for, left_to_host, or_on_host, unless_cold
 from anfora.frontend.flow.loops import LoopControl
 from anfora.frontend.numpy.indexing import get_subscript, set_subscript
 from anfora.frontend.python import array_likes, containers, host_objects
@@ -29,7 +29,6 @@ from anfora.frontend.python.text import formatted, id_as_text, joined, simplest_
 from anfora.frontend.source.scopes import FunctionNode, assigned, names_in_closures
 from anfora.frontend.state import size_limits
 from anfora.frontend.state.checks import throw
-from anfora.frontend.state.experience import Need
 from anfora.frontend.state.hosting import join_fields
 from anfora.frontend.state.refusals import constant, refuse, usable
 from anfora.frontend.state.trace import call, contents, current, new_list
@@ -242,7 +241,8 @@ class Evaluator:
         self.frame.locate(node)
         if any(map(is_resizable, parts)):
             return call(dict, call(itertools.chain.from_iterable, tuple(parts)))
-        return call(dict, tuple(pair for part in parts for pair in collect(part)))
+        pairs = tuple(pair for part in parts for pair in collect(part))
+        return self.apply(partial(call, dict), dict, pairs)
 
     def _Slice(self, node: ast.Slice) -> Value:
         return slice(self(node.lower), self(node.upper), self(node.step))
@@ -373,13 +373,11 @@ class Evaluator:
         return call(list, self._GeneratorExp(node))
 
     def _SetComp(self, node: ast.SetComp) -> Value:
-        items = self._GeneratorExp(node)
-        is_real = has_need(Need.REAL_SETS)
-        return self.apply(partial(call, set), set, call(list, items) if is_real else items)
+        return self.apply(partial(call, set), set, self._GeneratorExp(node))
 
     def _DictComp(self, node: ast.DictComp) -> Value:
         pairs = self._generator(node, lambda inner: (inner(node.key), inner(node.value)))
-        return call(dict, pairs)
+        return self.apply(partial(call, dict), dict, pairs)
 
     def _generator(self, node: Any, element: Callable[[Evaluator], Value]) -> Value:
         """An iterator for a comprehension, whose loops are interpreted where it is consumed."""
