@@ -6,6 +6,7 @@ import timeit
 
 import numpy as np
 import scipy.special
+import scipy.stats
 
 import anfora
 
@@ -49,10 +50,12 @@ def one_host_op(steps=2000):
     return [least(lambda run=run: run(0.3, steps), 1) / steps for run in runs]
 
 
-def calling(count):
+NUMBER, ARRAYS = "scipy.stats.t.ppf(0.9, {})", "scipy.special.roots_legendre({})[1][0]"
+
+
+def calling(count, call):
     """A function with this many different host ops, each on a line of its own."""
-    rule = "scipy.special.roots_legendre"
-    terms = [f"    total += x[{n % 10}] * {rule}({n + 2})[1][0]" for n in range(count)]
+    terms = [f"    total += x[{n % 10}] * {call.format(n + 2)}" for n in range(count)]
     exec(
         "\n".join(["def f(x):", "    total = 0.0", *terms, "    return total"]),
         globals(),
@@ -61,9 +64,9 @@ def calling(count):
     return made["f"]
 
 
-def first_call(count):
+def first_call(count, call):
     def once():
-        compiled, began = anfora.grad(calling(count)), time.perf_counter()
+        compiled, began = anfora.grad(calling(count, call)), time.perf_counter()
         compiled(X)
         return time.perf_counter() - began
 
@@ -98,7 +101,8 @@ def main():
     rows = {
         "A disabled log.debug: compiled, CPython": disabled_logging,
         "A trip with one host op: compiled, CPython": one_host_op,
-        "First call: 30 host ops, 1": lambda: (first_call(30), first_call(1)),
+        "First call, ops give numbers: 30, 1": lambda: [first_call(n, NUMBER) for n in (30, 1)],
+        "First call, ops give arrays: 30, 1": lambda: [first_call(n, ARRAYS) for n in (30, 1)],
         "Item of a dict: 100,000 entries, 100": lambda: (look_up(100_000), look_up(100)),
         "A counter on a global: gradient, CPython": counter,
     }

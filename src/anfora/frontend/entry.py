@@ -12,7 +12,6 @@ from anfora.boundary.signature import Rows, Translation
 from anfora.boundary.targets import Derived, Gradient, Transformed
 from anfora.errors import CompileError, Position
 from anfora.frontend.calls import call_value
-from anfora.frontend.flow.fallbacks import add_need
 from anfora.frontend.flow.storage import settle
 from anfora.frontend.host.calls import HostCalls
 from anfora.frontend.host.ordering import mark_fresh_copies, mark_ops_before_reads
@@ -34,7 +33,7 @@ from anfora.frontend.python.array_likes import make_real
 from anfora.frontend.source.locate import is_library
 from anfora.frontend.state.checks import DeadEndError
 from anfora.frontend.state.entry_graph import EntryGraph
-from anfora.frontend.state.experience import Experience, Need
+from anfora.frontend.state.experience import Experience
 from anfora.frontend.state.forms import has_hosts, slots
 from anfora.frontend.state.plan import Dtypes, Plan, ReplanError
 from anfora.frontend.state.refusal_error import RefusalError
@@ -238,8 +237,6 @@ def _attempt(
     inputs.put_in_order()
     hosting = current().hosting
     if hosting and usage.has_host_ops:
-        if usage.skips_contexts:
-            add_need(Need.REAL_CONTEXTS)
         mark_ops_before_reads(graph, has_members=usage.has_members)
         mark_fresh_copies(graph)
     copying = _copying(inputs) if takes_copies or usage.has_traps else Copying()

@@ -343,3 +343,20 @@ def test_object_that_is_a_mapping_costs_no_more_compilations(compilations):
     (result, _), (expected, _) = (effects_of(lambda f=f: f(1.5)) for f in (anfora.jit(run), run))
     assert result == expected
     assert sum(request.rehearsed is not None for request in compilations) == 1
+
+
+def test_a_context_is_entered_only_for_code_that_may_warn():
+    def within(x):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            warnings.warn("hidden", stacklevel=1)
+        return x
+
+    def beside(x):
+        with np.errstate(divide="ignore"):
+            x = 1 / x
+        return x * tick(0)
+
+    with warnings.catch_warnings(action="error"):
+        assert anfora.jit(within)(1.0) == 1.0
+    assert "errstate" not in str(anfora.explain(anfora.jit(beside), X))

@@ -1,5 +1,5 @@
 import math
-from collections import deque
+from collections import OrderedDict, deque
 
 import numpy as np
 
@@ -33,6 +33,7 @@ same(lambda x, y: (divmod(x, y), pow(x, y)), (7, 2), (7, 0), (-7.5, 2), (I8, 3),
 same(lambda x, n: round(x, n), (2.675, 2), (0.125, 2), (1250.0, -2), (25, -1), (M[0, 0], 1))
 same(lambda x, y, m: pow(x, y, m), (7, 128, 13), (-7, 3, -5), (2, 3, 0))
 smooth(lambda x: (sorted(x, key=abs, reverse=True)[1], *deque(x, 2), next(filter(None, x))), V)
+same(lambda x: OrderedDict.fromkeys(x, 0.5), [1, 2, 3, 2])
 same(lambda x: (dict.fromkeys(x, 0.5), x.index(2, 2), x.index(1, -9, 1)), [1, 2, 3, 2], [1, 2])
 same(lambda x, n: (x.is_integer(), n.bit_length(), (2**70).bit_length()), (2.0, -9), (nan, 0))
 

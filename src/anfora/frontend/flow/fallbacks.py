@@ -37,6 +37,8 @@ def variety_of(value: Value) -> Hashable:
     """A key that tells apart the operands that one piece of syntax may get in one translation."""
     if isinstance(value, Array):
         return value.node.dtype, value.node.ndim
+    if isinstance(value, Cell) and value.cls is list and isinstance(value.value, tuple):
+        return list, any(isinstance(item, (str, Host)) for item in value.value)
     return value.cls if isinstance(value, (Cell, Host)) else type(value)
 
 
@@ -144,6 +146,12 @@ def add_need(need: Need) -> None:
     if (hosting := current().hosting) and need not in hosting.experience.needs:
         hosting.experience.needs[need] = None
         raise ReplanError
+
+
+def require_real_contexts() -> None:
+    """Code that may warn must see the `np.errstate` and `catch_warnings` around it."""
+    if current().skipped_contexts:
+        add_need(Need.REAL_CONTEXTS)
 
 
 def require_whole(text: Text) -> None:

@@ -17,7 +17,7 @@ from anfora.boundary.host_state import Exposure
 from anfora.errors import TrapError
 from anfora.frontend.flow.branches import branch
 from anfora.frontend.flow.choices import with_options
-from anfora.frontend.flow.fallbacks import add_need, has_need, variety_of
+from anfora.frontend.flow.fallbacks import add_need, has_need, require_real_contexts, variety_of
 from anfora.frontend.host import outlines
 from anfora.frontend.host.activity import may_be_active
 from anfora.frontend.host.boxing import Boxer, Operands
@@ -211,6 +211,7 @@ class HostCalls:
     ) -> Value:
         trace, position, is_unused = current(), active_builder().position, gives is UNUSED
         refuse_if_unfit(callee, args, kwargs)
+        require_real_contexts()
         is_ordinary = conduct is None
         if captures_output(callee, args, kwargs):
             add_need(Need.REAL_OUTPUT)

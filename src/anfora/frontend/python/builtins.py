@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from anfora.frontend.flow.choices import on_classes, with_classes, with_options
-from anfora.frontend.flow.fallbacks import host_for
+from anfora.frontend.flow.fallbacks import add_need, host_for
 from anfora.frontend.flow.storage import length_of, number_columns
 from anfora.frontend.numpy.array_dtypes import of_dtype
 from anfora.frontend.numpy.arrays import as_array, as_operand, items_of_sequence
@@ -27,6 +27,7 @@ from anfora.frontend.python.objects import special_method
 from anfora.frontend.python.operators import ABSOLUTE, apply_operator
 from anfora.frontend.state import checks
 from anfora.frontend.state.checks import evaluate_now, throw
+from anfora.frontend.state.experience import Need
 from anfora.frontend.state.forms import assemble, split
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.mixed_numbers import by_class, common_type, converted
@@ -229,6 +230,8 @@ def _filter_warnings(action: Value, *_: Value, **__: Value) -> None:
     """
     if constant(action, "the action") != "ignore":
         refuse("compiled code can only ask for warnings to be ignored", "Set the filter outside.")
+    if not current().skipped_contexts and current().host:  # Then the filter outlasts the call.
+        add_need(Need.REAL_CONTEXTS)
 
 
 @intrinsic(np.errstate, warnings.catch_warnings)
@@ -236,7 +239,6 @@ def _quiet_context(**modes: Value) -> Value:
     """A context that does nothing, since compiled code gives none of NumPy's warnings anyway."""
     if any(constant(mode, "a mode") not in ("ignore", "warn", None) for mode in modes.values()):
         refuse("floating-point errors cannot be made to raise", "Test the result with np.isfinite.")
-    current().usage.skips_contexts = True
     return QUIET
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from anfora.frontend.flow.choices import on_options, with_classes, with_options
-from anfora.frontend.flow.fallbacks import has_need, require_whole
+from anfora.frontend.flow.fallbacks import has_need, require_real_contexts, require_whole
 from anfora.frontend.python.objects import special_method
 from anfora.frontend.state.checks import evaluate_now
 from anfora.frontend.state.experience import Need
@@ -241,6 +241,7 @@ def _warn(message: Value, category: Any = UserWarning, stacklevel: Value = 1) ->
         refuse("warnings.warn takes a string and a class of warning in compiled code")
 
     def give(text: Text) -> None:
+        require_real_contexts()
         require_whole(text)
         warn(*nodes_of(text), error=Failure.saying(category, text.template))
 

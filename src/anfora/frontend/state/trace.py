@@ -54,8 +54,6 @@ class Usage:
     """Whether part of a host value is read as a lookup: see `host/members.py`."""
     has_unknown_code: bool = False
     """Whether one of the host ops so far may do anything."""
-    skips_contexts: bool = False
-    """Whether a context such as `np.errstate` is left out, as it means nothing to compiled code."""
     comparisons: set[Position] = field(default_factory=set)
     """The positions of the comparisons in the user's own code, for the zero-derivative warning."""
     cached_calls: dict[Any, Position | None] = field(default_factory=dict)
@@ -113,6 +111,8 @@ class Trace:
         self.derivatives: int = 0
         """How many derivatives the present code lies within."""
         self.derivative_regions = 0
+        self.skipped_contexts = 0
+        """How many contexts such as `np.errstate` the present code lies within, unentered."""
         self.steps = 0
         """How many expressions have been interpreted, as a measure of the code's size."""
         self.unrolled_trips = 1

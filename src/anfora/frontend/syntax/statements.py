@@ -292,7 +292,11 @@ class Executor:
             rest()
 
         if manager is QUIET:
-            enter_with(None)
+            current().skipped_contexts += 1
+            try:
+                enter_with(None)
+            finally:
+                current().skipped_contexts -= 1
             return
         if is_generator_manager(manager):
             self._refuse_yield_in(node)

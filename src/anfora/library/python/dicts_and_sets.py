@@ -176,6 +176,11 @@ def fromkeys(iterable: Any, value: Any = None, /) -> Any:
     return {key: value for key in iterable}  # noqa: C420
 
 
+@implements(OrderedDict.fromkeys)
+def ordered_fromkeys(iterable: Any, value: Any = None) -> Any:
+    return OrderedDict(fromkeys(iterable, value))
+
+
 def without(mapping: Any, keys: tuple[Any, ...]) -> Any:
     """A dict of the other items, for `**rest` in a mapping pattern."""
     return {key: value for key, value in mapping.items() if key not in keys}
