@@ -269,8 +269,9 @@ def test_array_in_a_list_may_be_another_argument():
     assert anfora.jit(f)(x, [x[n:] for n in range(20)]) == 1
 
 
-def test_numbers_of_another_class_get_their_own_variant():
-    compiled = anfora.jit(lambda items: items[20] // 2)
+@pytest.mark.parametrize("strict", [True, False])
+def test_numbers_of_another_class_get_their_own_variant(strict):
+    compiled = anfora.jit(lambda items: items[20] // 2, strict=strict)
     for items in ([7.0] * 30, [7] * 30, [np.float32(7)] * 30, [2**70] * 29 + [0.5]):
         assert repr(compiled(items)) == repr(items[20] // 2)
 

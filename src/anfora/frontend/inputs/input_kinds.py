@@ -130,7 +130,7 @@ def kind_of(container: Any, site: Site, name: str, holders: tuple[Any, ...] = ()
         if content_of(value) is not None:
             inner = kind_of(value, place, name, holders)
             return inner.cell_at(Node(UNIT, None))
-        if hosting:
+        if hosting and not number_type(value):  # A fixed container can hold a huge int.
             return Host(type(value), None, False, handle)
         unusable = opaque(value, name)
         return (
