@@ -14,14 +14,14 @@ import scipy.special
 from scipy.special import cython_special
 
 import anfora
-from anfora.frontend.state.overloads import Overloads
+from anfora.frontend.state import overloads
 
 X = np.array([0.5, 1.5])
 
 
 @pytest.fixture(autouse=True)
 def _forget_registrations(monkeypatch):
-    monkeypatch.setattr(Overloads, "by_id", {})
+    monkeypatch.setattr(overloads, "OVERLOADS", {})
 
 
 def inner(x):

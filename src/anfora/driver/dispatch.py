@@ -19,7 +19,7 @@ from anfora.errors import CompileError, Position, TrapError, WrongGuessError
 from anfora.frontend.entry import position_of
 from anfora.frontend.source.locate import is_library
 from anfora.frontend.state.experience import Experience
-from anfora.frontend.state.overloads import Overloads
+from anfora.frontend.state.overloads import DEPENDENTS
 from anfora.ir import Program, clone_program
 from anfora.ir.arguments import conform_arguments
 from anfora.support.pickling import Wrapper
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
 MOST_VARIANTS = 1000
 _WRONG_GUESS = "its first code had made a guess that proved wrong"
-_OVERLOADED = "a function was given a stand-in"
 _TRAPPED = "code that runs in CPython did something new, or a run got to a trap"
 _MOST_RESTARTS = 3000
 _OVERLAPPING = "an array that it writes overlaps another input"
@@ -60,7 +59,8 @@ class Compiled(Transformed, Wrapper):
         """By the names of the keyword arguments."""
         self._shapes: dict[Any, Any] = {}
         self._speculates = True
-        self._overloads = Overloads.by_id
+        self._why_dropped = ""
+        DEPENDENTS.add(self)
         """The stand-ins that the variants were compiled with."""
         self._history = History()
         self._warned: set[Position] = set()
@@ -71,10 +71,6 @@ class Compiled(Transformed, Wrapper):
         # This frame is half the cost of a small call, so the common way through it is kept short.
         if config._disable_jit and self._has_plain_form:
             return self.__wrapped__(*args, **kwargs)
-        if self._overloads is not Overloads.by_id:
-            self._overloads = Overloads.by_id
-            self._drop_variants()
-            return self._compile_and_call(self._request(args, kwargs), _OVERLOADED, None)
         if kwargs:
             variants, values = self._variants.get(tuple(kwargs), []), (*args, *kwargs.values())
         else:
@@ -95,6 +91,7 @@ class Compiled(Transformed, Wrapper):
             elif result is not MISMATCH:
                 return result
         request = replace(self._request(args, kwargs), inputs_overlap=inputs_overlap)
+        cause, self._why_dropped = cause or self._why_dropped, ""
         return self._compile_and_call(request, cause, trap)
 
     def _withdrawn(self, variant: Callable[..., Any], trap: TrapError) -> TrapError:
@@ -107,8 +104,8 @@ class Compiled(Transformed, Wrapper):
         self._speculates = False
         self._drop_variants()
 
-    def _drop_variants(self) -> None:
-        self._positional = []
+    def _drop_variants(self, cause: str = "") -> None:
+        self._positional, self._why_dropped = [], cause
         self._variants = {(): self._positional}
 
     def _request(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Request:

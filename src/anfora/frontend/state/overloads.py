@@ -6,22 +6,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
+from weakref import WeakSet
 
 _RUNNING: ContextVar[frozenset[int]] = ContextVar("anfora.stand_ins", default=frozenset())
 """The ids of the functions whose stand-ins are being interpreted."""
 
 
-class Overloads:
-    by_id: dict[int, tuple[Any, Any]] = {}  # noqa: RUF012
-    """Each function, with its stand-in. A registration makes a new dict, which dispatch notices."""
+OVERLOADS: dict[int, tuple[Any, Any]] = {}
+"""By its id, each function with its stand-in."""
+DEPENDENTS: WeakSet[Any] = WeakSet()
+"""The compiled functions. Their code may have any function in line, so a registration drops it."""
 
 
 def register(function: Any, stand_in: Any) -> None:
-    Overloads.by_id = {**Overloads.by_id, id(function): (function, stand_in)}
+    OVERLOADS[id(function)] = function, stand_in
+    for compiled in list(DEPENDENTS):
+        compiled._drop_variants("a function was given a stand-in")
 
 
 def is_overloaded(function: Any) -> bool:
-    return id(function) in Overloads.by_id
+    return id(function) in OVERLOADS
 
 
 def is_replaced(function: Any) -> bool:
@@ -34,6 +38,6 @@ def within_stand_in(function: Any) -> Iterator[Any]:
     """Gives the stand-in for a function, which meanwhile means the original."""
     token = _RUNNING.set(_RUNNING.get() | {id(function)})
     try:
-        yield Overloads.by_id[id(function)][1]
+        yield OVERLOADS[id(function)][1]
     finally:
         _RUNNING.reset(token)
