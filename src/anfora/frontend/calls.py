@@ -70,18 +70,16 @@ from anfora.ops.arrays.views import transpose
 from anfora.ops.containers import items_of
 from anfora.ranks import is_handle
 
-_QUIET_CONTEXTS = (
-    np.errstate,
-    warnings.catch_warnings,
-    warnings.simplefilter,
-    warnings.filterwarnings,
-)
-"""They mean nothing to compiled code, but do to host ops."""
+_FILTERS = np.errstate, warnings.catch_warnings, warnings.simplefilter, warnings.filterwarnings
+_LEFT_TO_HOST: dict[Any, Need] = {
+    **dict.fromkeys(_FILTERS, Need.REAL_CONTEXTS),
+    **dict.fromkeys((print, warnings.warn), Need.REAL_OUTPUT),
+}
+"""Intrinsics that do less than the real functions, each with the need that they cannot meet."""
 
 
 def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
     """Interpret a call of any abstract value, and give its result."""
-    # First unwrap the callee, down to a real callable that the tables can hold.
     if isinstance(usable(callee), Choice):
         return with_options([callee], lambda option: call_value(option, args, kwargs))
     if takes_stand_in(callee):
@@ -133,8 +131,12 @@ def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]
         return call_memoised(callee, args, kwargs)
     if not (callable(callee) and isinstance(callee, Hashable)):
         throw(TypeError, f"'{class_of(callee).__name__}' object is not callable")
+    return _call_real(callee, args, kwargs)
 
-    # Then split the choices and mixed numbers among the arguments, unless the callee takes them.
+
+def _call_real(callee: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    """A call of a real function or class, which the tables of versions can hold."""
+    # Split the choices and mixed numbers among the arguments, unless the callee takes them.
     is_users = isinstance(callee, FunctionType) and not _is_known(callee)
     takes_choices = INTRINSICS.get(callee) in TAKING_CHOICES or is_users or _is_users_class(callee)
     if not takes_choices and any(isinstance(x, Choice) for x in (*args, *kwargs.values())):
@@ -150,9 +152,7 @@ def call_value(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]
         )
     if captures_output(callee, args, kwargs):
         add_need(Need.REAL_OUTPUT)
-    if callee in (print, warnings.warn) and has_need(Need.REAL_OUTPUT):
-        return _call_on_host(callee, args, kwargs)
-    if callee in _QUIET_CONTEXTS and has_need(Need.REAL_CONTEXTS):
+    if callee in _LEFT_TO_HOST and has_need(_LEFT_TO_HOST[callee]):
         return _call_on_host(callee, args, kwargs)
 
     # The front end's and the library's versions come before the callee's own code.

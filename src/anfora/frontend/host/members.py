@@ -1,6 +1,7 @@
 """A plain attribute or an item of a host value that a global leads to needs no host op.
 
 It is a lookup, like the global itself: `sys.modules.get("x")`, `TABLE["iron"]`, `LOCAL.scale`.
+Unknown code could leave a differentiated value there, so once it has had one they are host ops.
 """
 
 from __future__ import annotations

@@ -4,8 +4,9 @@ Note [Traps]
 
 What a host op gives is only known once it has run. So the front end compiles it for the outlines
 of the results seen so far, and any other result is a *trap*: the run stops, the new outline is
-noted here, and the function is compiled again. An op that has never run always traps, and nothing
-after it is translated yet. An arm that is refused is a trap too, until a run gets there.
+noted here, and the function is compiled again. An op that has never run, and whose result cannot
+be guessed, always traps, and nothing after it is translated yet. An arm that is refused is a trap
+too, until a run gets there.
 
     log = open_log()          # 1st translation: ends here. The run sees a Log, and traps.
     n = log.count()           # 2nd: ends here. The run sees the int 3, and traps.
