@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from anfora.analysis.aliases import Aliases, Group
 from anfora.analysis.boundaries import boundaries
-from anfora.ir import Apply, Graph, Node, Program
+from anfora.ir import Apply, Graph, Node, Op, Program
 from anfora.ir.types import POINTERS, Array, Table, Tuple
 from anfora.ops.communication import communicate
 from anfora.ops.derivative_rules import UNKNOWN, ZERO, Slopes, Tangent
@@ -51,8 +51,12 @@ def dependents(
     aliases: Aliases,
     *,
     with_messages: bool = True,
+    ends: Collection[Op] = (),
 ) -> dict[Node, list[Node]]:
-    """The values that `active_values` gives, each with those that vary with it directly."""
+    """The values that `active_values` gives, each with those that vary with it directly.
+
+    Nothing is followed through the ops in `ends`.
+    """
     inside = set(function.reachable())
     targets = {
         send: slot.targets
@@ -63,6 +67,8 @@ def dependents(
 
     def affected(user: Apply, position: int) -> Iterator[Node]:
         derivative = user.op.derivative
+        if user.op in ends:
+            return
         if user.op is attach_pullback:
             yield from user.uses
         elif user.op is detach or user.op is communicate:

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from anfora.analysis.aliases import Aliases
 from anfora.analysis.nesting import splice
+from anfora.autodiff.activity import dependents
 from anfora.autodiff.reverse.sweep import Cotangents, Sweep
 from anfora.errors import CompileError
 from anfora.ir import (
@@ -24,7 +26,7 @@ from anfora.ir import (
 )
 from anfora.ops.arrays.creation import zeros_like
 from anfora.ops.containers import make_tuple
-from anfora.ops.control import arms_of
+from anfora.ops.control import FIXED_RESULTS, arms_of
 from anfora.ops.differentiation.nudges import factors_of, note, nudge
 from anfora.ops.differentiation.transforms import (
     attach,
@@ -75,6 +77,32 @@ def refuse_active_closures(function: Graph, active: Collection[Node]) -> None:
                 node.position,
                 "Pass that value as an argument.",
             )
+
+
+def refuse_side_channels(
+    program: Program, site: Apply, active: Collection[Node], aliases: Aliases
+) -> None:
+    """Refuse a custom function that hands on a differentiated value other than by its result.
+
+    Its rule says nothing of what it leaves in an object or an array.
+    """
+    function = site.args[0]
+    assert isinstance(function, Graph)
+    nodes = Program(function).nodes()
+    held = [x for x in nodes if x.op is detach and constant_of(x.args[1]) and x.args[0] in active]
+
+    def leaks(point: list[Apply]) -> bool:
+        ends = attach, attach_pullback
+        varied = dependents(program, function, point, aliases, with_messages=False, ends=ends)
+        return any(x in varied for x in function.results[: FIXED_RESULTS[site.op](site)[0]])
+
+    if held and leaks(held):
+        raise CompileError(
+            "a function with a custom rule leaves a differentiated value behind, which its rule "
+            "does not cover, and the result depends on that",
+            next(x for x in held if leaks([x])).position,
+            "Return that value too, or pass it through anfora.stop_gradient.",
+        )
 
 
 def reverse_pullback(sweep: Sweep, node: Apply, cotangents: Cotangents) -> None:

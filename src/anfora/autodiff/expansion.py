@@ -16,6 +16,7 @@ from anfora.autodiff.custom_rules import (
     choose_rules,
     erase_marks,
     refuse_active_closures,
+    refuse_side_channels,
     reverse_pullback,
 )
 from anfora.autodiff.forward import push_forward
@@ -75,6 +76,7 @@ def _expand(program: Program, site: Apply, function: Graph, order: int) -> None:
         active = active_values(program, function, function.parameters[:count], aliases)
         if choose_rules(function, active) or smooth_squares(function, active):
             continue
+        refuse_side_channels(program, site, active, aliases)
         mark_host_ops(program, site, active, aliases)  # Before a checkpoint hides what is active.
         if not has_limits and (has_limits := take_limits(site, order, active, aliases)):
             continue

@@ -33,6 +33,8 @@ class Taint:
     floats: Exposure | None = None
     """The first op that gave compiled code a float that was computed from one."""
     floats_since: float = math.inf
+    files: dict[tuple[int, int], tuple[Exposure, int]] = field(default_factory=dict)
+    """The files that one was logged or printed to, by device and inode, each with the time."""
 
 
 @dataclass
@@ -52,8 +54,8 @@ class HostState:
     """The holders, by id and key, whose changes a trap undoes. All later ones must be noted too."""
     contexts: list[Any] = field(default_factory=list)
     """The context managers that have been entered, and not left."""
-    final_checks: list[Callable[[], None]] = field(default_factory=list)
-    """They raise if memory of which compiled code had a copy was changed behind its back."""
+    final_checks: list[Callable[[Any], None]] = field(default_factory=list)
+    """Given the result, they raise if a copy has not stood for its original throughout."""
     seconds: dict[Position | None, float] = field(default_factory=lambda: defaultdict(float))
     """The time that each line has spent in CPython."""
     noted_bytes: int = 0

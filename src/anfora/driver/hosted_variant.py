@@ -55,7 +55,7 @@ class HostedVariant:
             if journal.is_behind:
                 raise CompileError(_OUT_OF_STEP, next(iter(host.seconds), None), "Call it again.")
             while host.final_checks:
-                host.final_checks.pop()()
+                host.final_checks.pop()(result)
             if (seconds := time.perf_counter() - began) > LONG_SECONDS:
                 self._warn_if_slow(host, seconds)
         return result

@@ -249,7 +249,8 @@ def _attempt(
     keeps_state = usage.has_host_ops or usage.has_traps or has_hosts(forms)
     host_inputs = [route for _, route in inputs.host_inputs.values()] if keeps_state else None
     parts = inputs.roots, inputs.describer.containers, form, plan.oddities, copying, exposure
-    adapter = Adapter(*parts, host_inputs, usage.has_traps, inputs.number_fields())
+    owners = list(inputs.member_owners.values())
+    adapter = Adapter(*parts, host_inputs, usage.has_traps, inputs.number_fields(), owners)
     encoder = adapter.learn(given)
     if leave_changed_inputs_to_host(inputs, lookups, encoder):
         plan.kinds.clear()

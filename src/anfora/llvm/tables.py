@@ -6,6 +6,7 @@ that point to blocks come first, so that the runtime can release them.
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from anfora.errors import Position
@@ -39,6 +40,7 @@ def allocate(type_: Table, capacity: Value, position: Position | None) -> Value:
     return runtime.checked_block(table, position)
 
 
+@functools.lru_cache(maxsize=1024)
 def _columns_of(fields: tuple[Type, ...], field: int) -> list[int]:
     order = storage_order(Tuple(fields))
     first = len(register_types(Tuple(fields[:field])))

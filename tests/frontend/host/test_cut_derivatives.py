@@ -1,5 +1,6 @@
 """A path from an active value to the result that goes through CPython is never left out."""
 
+import contextlib
 import decimal
 import fractions
 import functools
@@ -254,7 +255,7 @@ def test_a_write_that_changes_no_number_is_refused():
         rescale(y := x.copy())
         return y[1]
 
-    with pytest.raises(anfora.CompileError, match="writes to an array"):
+    with pytest.raises(anfora.CompileError, match="derivative passes through"):
         anfora.grad(run)(np.array([1.5, 2.0]))
 
 
@@ -530,3 +531,63 @@ def test_a_path_that_cuts_nothing_is_not_refused(function):
 def test_an_auxiliary_result_may_come_from_the_host():
     gradient, aux = anfora.grad(lambda x: (x * x, echo(x)), has_aux=True)(1.5)
     assert (gradient, aux) == (3.0, 1.5)
+
+
+def test_a_write_of_the_same_numbers_beyond_many_objects_is_refused():
+    stale = np.array([1.5])
+    many = [*([n] for n in range(20_000)), [[stale]]]
+    put = foreign(lambda x: many[-1][0][0].fill(x))
+
+    def run(x):
+        put(x)
+        return x * stale[0]
+
+    with pytest.raises(anfora.CompileError, match="an array that the compiled code reads later"):
+        anfora.grad(run)(1.5)
+
+
+@pytest.mark.parametrize("way", ["path", "name", "print", "other file"])
+def test_a_number_that_is_read_back_from_a_log_is_refused(way, tmp_path):
+    path, other = tmp_path / "fit.log", tmp_path / "scale.txt"
+    other.write_text("2.0")
+    log, name = logging.Logger("fit"), str(path)
+    log.addHandler(handler := logging.FileHandler(path))
+
+    def run(x):
+        if way == "print":
+            with open(name, "w") as file:
+                print(x, file=file)
+        else:
+            log.error("%r", x)
+        if way == "name":
+            with open(name) as file:
+                return x * float(file.read())
+        return x * float((other if way == "other file" else path).read_text())
+
+    with contextlib.closing(handler):
+        if way == "other file":
+            assert anfora.grad(run)(1.5) == 2.0
+        else:
+            with pytest.raises(anfora.CompileError, match="comes back from CPython"):
+                anfora.grad(run)(1.5)
+
+
+def test_what_a_custom_function_leaves_behind_must_not_reach_the_result():
+    state = Box(1.0)
+
+    @anfora.custom_jvp
+    def root(x):
+        y = state.value
+        for _ in range(30):
+            y = (y + x / y) / 2
+        state.value = y
+        return y
+
+    @root.defjvp
+    def _(primals, tangents):
+        y = root(*primals)
+        return y, tangents[0] / (2 * y)
+
+    assert anfora.grad(lambda x: root(x) * root(x))(4.0) == pytest.approx(1.0)
+    with pytest.raises(anfora.CompileError, match="leaves a differentiated value behind"):
+        anfora.grad(lambda x: root(x) * state.value)(4.0)

@@ -69,6 +69,7 @@ from anfora.ops.arrays.memory import load
 from anfora.ops.elementwise.arithmetic import cast
 from anfora.ops.elementwise.complex_numbers import parts_of_complex
 from anfora.ops.tables import read_field
+from anfora.support.write_detection import Pages
 
 
 class Given(NamedTuple):
@@ -81,6 +82,8 @@ class Given(NamedTuple):
     host: HostState
     tracked: dict[int, Any]
     """The objects that have been made for the tracked operands, by their numbers."""
+    pages: dict[int, Pages] | None = None
+    """If any write to an array of floats must show, the memory of each such copy, by its id."""
 
 
 Maker: TypeAlias = Callable[[Given], Any]
@@ -223,7 +226,11 @@ class Boxer:
         make = self._tensor(load(value.node))
 
         def array(given: Given) -> Any:
-            (made := make(given)).flags.writeable = value.is_writable is not False
+            made = make(given)
+            if given.pages is not None and made.dtype.kind in "fc" and made.size:
+                made = (pages := Pages(made.nbytes)).copy_of(made)
+                given.pages[id(made)] = pages
+            made.flags.writeable = value.is_writable is not False
             return made
 
         return array

@@ -192,6 +192,9 @@ class HostCalls:
         if (holder := holder_for(value.cls, route, key, is_item=is_item)) is None:
             return NotImplemented
         holder = self.experience.members.setdefault((path, key, is_item), holder)
+        if (id(holder), "value") in self.experience.host_owned:
+            return NotImplemented
+        self._inputs.member_owners[path] = route
         return current().outside.look_up(holder, "value", str(key))
 
     def take_over(self, cell: Cell, reason: Reason) -> Value:

@@ -49,6 +49,8 @@ _PURE = {
 }
 """Their functions and methods are pure, but for those that the next two tables name."""
 _IMPURE_PARTS = {"cluster", "random", "io", "plotting", "qmc", "_qmc", "testing", "ctypeslib"}
+_OF_VALUES = {"interpolate", "linalg", "signal", "sparse", "spatial", "special", "stats"}
+"""The parts of SciPy whose objects keep no state. Those of the others, such as solvers, do."""
 _IMPURE_NAMES = re.compile(
     r"""(__)?(set|del|put|place|copyto|fill(_diagonal)?$|sort$|partition$|resize|at$|itemset|byteswap
     |save|load|dump$|read_|write|from(file|buffer)|genfromtxt|memmap|open|to_(?!numpy|frame|list|dict
@@ -130,6 +132,9 @@ def conduct_of(
     if is_of_scipy or parts[:2] == ["numpy", "random"] or parts[0] in ("random", "_random"):
         return _conduct_of_draw(name, args, kwargs)
     is_pure = parts[0] in _PURE and _IMPURE_PARTS.isdisjoint(parts)
+    is_method = isinstance(owner, type) and name != owner.__name__
+    if parts[0] == "scipy" and (is_method or inspect.ismethod(owner)):
+        is_pure &= not _OF_VALUES.isdisjoint(parts)
     if not is_pure or _IMPURE_NAMES.match(name) or any(map(_WRITING_KEYWORDS.match, kwargs)):
         return Conduct.UNKNOWN
     if owner in (getattr, hasattr) and _is_plain_read(*args[:2]):

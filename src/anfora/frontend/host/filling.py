@@ -10,7 +10,7 @@ from anfora.boundary.host_state import HostState
 from anfora.boundary.journal import JOURNAL
 from anfora.errors import CompileError, Position
 from anfora.frontend.host import tainting
-from anfora.frontend.inputs.reach import memory_key
+from anfora.frontend.inputs.reach import Reach, memory_key
 from anfora.ops.host import Answer
 
 
@@ -46,13 +46,24 @@ class Fill:
 
 def check_at_end(
     host: HostState, array: Any, contents: Any, position: Position | None
-) -> Callable[[], None]:
+) -> Callable[..., None]:
     """Have the call raise if Python's `array` then differs from its copy. Gives that check."""
 
-    def check() -> None:
+    def check(_result: Any = None) -> None:
         if array.tobytes() != contents.tobytes():
             cause = "an array that crosses to or from CPython here was changed in place afterwards"
             raise CompileError(cause, position, "Have the code that runs in CPython copy it.")
 
     host.final_checks.append(check)
     return check
+
+
+def refuse_if_returned(host: HostState, copy: Any, position: Position | None) -> None:
+    """Have the call raise if its result holds `copy`, where CPython's would hold an argument."""
+
+    def check(result: Any) -> None:
+        if Reach(result).holds(id(copy)):
+            cause = "this runs in CPython on a copy of an input, which the result would be tied to"
+            raise CompileError(cause, position, "Pass it a `.copy()`, or call it outside.")
+
+    host.final_checks.append(check)

@@ -6,13 +6,17 @@ its callee did so elsewhere. The op still runs at each call, and a wrong guess i
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
+from types import FrameType
 from typing import Any
 
 from anfora.frontend.host import outlines
+from anfora.frontend.host.conduct import package_of
 from anfora.frontend.host.notes import OpKey
 from anfora.frontend.inputs.parameters import Parameters
+from anfora.frontend.state.classes import is_of_opaque_package
 from anfora.frontend.state.experience import Experience
 from anfora.frontend.state.trace import current
 from anfora.frontend.state.values import Host, Value, is_static
@@ -40,6 +44,8 @@ class Samples:
         if key not in tried and key not in self._experience.observations:
             function, *values = map(self._sample_of, (*call, *kwargs.values()))
             is_known = all(x is not _NONE for x in (function, *values))
+            # A sparse matrix tidies itself up as it is read, which must not happen out of turn.
+            is_pure &= not any(package_of(type(x)) == "scipy" for x in values)
             if is_pure and is_known and not current().facts:
                 named = dict(zip(kwargs, values[len(call) - 1 :], strict=True))
                 tried[key] = _tried(function, values[: len(call) - 1], named)
@@ -70,11 +76,27 @@ class Samples:
 
 
 def _tried(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    tracer = sys.gettrace()
     try:
         with warnings.catch_warnings(action="ignore"):  # They are for the op itself to give.
-            return outlines.capture([function(*args, **kwargs)], 0, {})
-    except Exception:  # The op will raise it again, in its turn.
+            sys.settrace(_stop_at_unknown_code)
+            try:
+                result = [function(*args, **kwargs)]
+            finally:
+                sys.settrace(tracer)
+    except (Exception, _UnknownCodeError):  # The op will raise it again, in its turn.
         return _NONE
+    return outlines.capture(result, 0, {})
+
+
+class _UnknownCodeError(BaseException):
+    """Ends a trial. No handler of the function that is being tried takes it."""
+
+
+def _stop_at_unknown_code(frame: FrameType, *_: object) -> None:
+    """A pure function may still call the methods of the user's objects within its operands."""
+    if not is_of_opaque_package(str(frame.f_globals.get("__name__"))):
+        raise _UnknownCodeError
 
 
 def _callee_of(key: OpKey) -> Any:

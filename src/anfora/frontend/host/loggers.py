@@ -42,7 +42,7 @@ class _Switch:
 _switch_of = functools.cache(_Switch)
 
 
-def _handlers_of(callee: Any) -> Iterator[Any]:
+def handlers_of(callee: Any) -> Iterator[Any]:
     """The handlers and filters that a call would give a record to, if it is one of logging."""
     logger = getattr(callee, "__self__", None)
     if getattr(callee, "__module__", None) != "logging":
@@ -68,12 +68,12 @@ def _is_in_memory(handler: Any) -> bool:
 
 def users_handlers(callee: Any) -> list[Any]:
     """The handlers and filters of the user's own that this call would run."""
-    return list(filter(_is_users, _handlers_of(callee)))
+    return list(filter(_is_users, handlers_of(callee)))
 
 
 def keeps_records(callee: Any) -> bool:
     """Whether this is a call of logging whose record the user's own code could get hold of."""
-    return any(_is_in_memory(x) or _is_users(x) for x in _handlers_of(callee))
+    return any(_is_in_memory(x) or _is_users(x) for x in handlers_of(callee))
 
 
 def is_silent(callee: Any) -> bool:

@@ -18,15 +18,16 @@ from anfora.frontend.inputs.marshal import Route
 class Member:
     """A lookup's holder, whose `value` is an attribute of the object at the end of a route."""
 
-    def __init__(self, route: Route, key: Any) -> None:
-        self._route, self._key = route, key
+    def __init__(self, cls: type, route: Route, key: Any) -> None:
+        self._cls, self._route, self._key = cls, route, key
 
     @property
     def value(self) -> Any:
         try:
-            return self._read(self._route.follow(()))
-        except MismatchError:  # The entry finds that for itself.
+            owner = self._route.follow(())
+        except MismatchError:  # The entry finds that for itself, as it does another class.
             return MISSING
+        return self._read(owner) if type(owner) is self._cls else MISSING
 
     @value.setter
     def value(self, value: Any) -> None:
@@ -50,7 +51,7 @@ class Item(Member):
     """The same for an item of a dict."""
 
     def _read(self, owner: Any) -> Any:
-        return owner.get(self._key, MISSING) if type(owner) is dict else MISSING
+        return owner.get(self._key, MISSING)
 
     def _write(self, value: Any) -> None:
         self._route.follow(())[self._key] = value
@@ -60,9 +61,9 @@ class Item(Member):
 
 
 def holder_for(cls: type, route: Route, key: Hashable, *, is_item: bool) -> Member | None:
-    """None unless reading the member runs no code, and so gives the same object each time."""
+    """None unless the member is the object's own, and reading it runs no code."""
     if is_item:
-        return Item(route, key) if cls is dict and type(key) in (str, int) else None
-    is_computed = hasattr(inspect.getattr_static(cls, str(key), None), "__get__")
+        return Item(cls, route, key) if cls is dict and type(key) in (str, int) else None
+    is_of_class = any(key in vars(base) for base in cls.__mro__)
     has_hook = hasattr(cls, "__getattr__") or inspect.isfunction(cls.__getattribute__)
-    return None if is_computed or has_hook else Member(route, key)
+    return None if is_of_class or has_hook else Member(cls, route, key)

@@ -17,7 +17,8 @@ from anfora.boundary.journal import JOURNAL, LIVE, Journal
 from anfora.errors import CompileError, DryRunError, Position, TrapError
 from anfora.frontend.host import tainting
 from anfora.frontend.host.boxing import GatheredRows, Given, Operands
-from anfora.frontend.host.filling import check_at_end
+from anfora.frontend.host.filling import check_at_end, refuse_if_returned
+from anfora.frontend.host.log_files import files_read_by, files_written_by
 from anfora.frontend.host.loggers import keeps_records
 from anfora.frontend.host.notes import HostNote, OpKey
 from anfora.frontend.host.outlines import (
@@ -129,6 +130,12 @@ class HostOp:
         if not source and taint.handles and self.reads_state and surroundings.copies.written:
             if surroundings.has_host_values_written_within(self._reach(given)):
                 source = next(iter(taint.handles.values()))
+        if source and self.conduct is Conduct.OBSERVER:
+            for file in files_written_by(*self._operands_apart(given)):
+                taint.files.setdefault(file, (source, now))
+        elif not source and taint.files and self.conduct is Conduct.UNKNOWN:
+            logged = filter(None, map(taint.files.get, files_read_by(*self._operands_apart(given))))
+            source = next((op for op, since in logged if now > since), None)
         if source and self.conduct is Conduct.DRAW:
             raise active_draw(self.exposure.position)
         if source and self.conduct is Conduct.GATHER:
@@ -137,7 +144,7 @@ class HostOp:
             if self.has_members:
                 raise TrapError(partial(self.experience.needs.setdefault, Need.REAL_MEMBERS, None))
             tainting.spread(taint, source, now)
-            reach = self._reach(given)
+            reach = self._reach(given, is_thorough=self.precedes_reads or bool(surroundings.shared))
             is_read = self.precedes_reads and surroundings.has_arrays_within(reach)
             if is_read or any(map(reach.names, surroundings.shared)):
                 cause = (
@@ -149,13 +156,17 @@ class HostOp:
             return taint.state
         return source
 
-    def _reach(self, given: Given) -> Reach:
+    def _operands_apart(self, given: Given) -> Any:
+        """The callee and its arguments, as copies that the op itself will not get."""
+        return self.operands.make(given._replace(tracked={}))
+
+    def _reach(self, given: Given, *, is_thorough: bool = False) -> Reach:
         operands = self.operands
         roots = [*operands.constants, *operands.host_values(given)]
         if operands.are_real:
             operands.make(copy := given._replace(tracked={}))
             roots += (copy.tracked[n] for n in operands.are_real if n in copy.tracked)
-        return given.host.surroundings.reach_of(roots)  # type: ignore[no-any-return]
+        return given.host.surroundings.reach_of(roots, is_thorough=is_thorough)  # type: ignore[no-any-return]
 
     @property
     def _is_overheard(self) -> bool:
@@ -172,8 +183,10 @@ class HostOp:
             if is_muted and self.conduct is Conduct.OBSERVER and self.is_unused:
                 return HostNote(self.key, False)  # The first run had nothing to say here.
             self._require_first_time(journal)
-        is_tainted = self._may_be_tainted(host, marks)
-        vigil, call = self._vigil(given, marks), partial(self._call, given, is_tainted=is_tainted)
+        # A write by tainted code cuts the derivative even if it changes no number, as when weights
+        # that sum to 1 are normalised.
+        lent = given._replace(pages={}) if self._may_be_tainted(host, marks) else given
+        vigil, call = self._vigil(given, marks), partial(self._call, lent)
         note, streak = journal.draws.around(call, self.exposure.position, is_pure=is_pure)
         note.operands, note.streak = hosts, streak
         note.may_be_skipped &= streak is None
@@ -211,7 +224,7 @@ class HostOp:
         """Write back what the op can reach, and start to watch it if it is unknown code."""
         host = given.host
         if self.reads_state and host.surroundings.copies.written:
-            host.surroundings.write_back_within(self._reach(given))
+            host.surroundings.write_back_within(partial(self._reach, given))
         if self.conduct is not Conduct.UNKNOWN:
             return None
         vigil = Vigil(host, self.experience, partial(self._reach, given))
@@ -227,10 +240,9 @@ class HostOp:
         text, position = "lambda f, args, kwargs: f(*args, **kwargs)", self.exposure.position
         return placed_at(position or Position("<anfora>", 1, ""), text, self.namespace)  # type: ignore[no-any-return]
 
-    def _call(self, given: Given, *, is_tainted: bool) -> HostNote:
+    def _call(self, given: Given) -> HostNote:
         callee, args, kwargs = self.operands.make(given)
         copies = given.tracked
-        is_guarded = is_tainted and tainting.forbid_writes(copies.values())
         before = {n: _state(copies[n]) for n in self.operands.copied if n in copies}
         tokens, result = (JOURNAL.set(None), COPIES.set(None)), []
         try:
@@ -244,8 +256,6 @@ class HostOp:
             else:
                 result.append(self._stub(callee, args, kwargs))
         except BaseException as error:  # `finally` and `with` must see a `SystemExit` too.
-            if is_guarded and tainting.is_forbidden_write(error):
-                raise tainting.write_of_tainted_code(self.exposure) from None
             position, frames = self.exposure.position, error.__traceback__
             error.__traceback__ = frames and frames.tb_next
             if error.__traceback__ and position:  # The stub's frame stands for the line itself.
@@ -255,7 +265,11 @@ class HostOp:
             JOURNAL.reset(tokens[0])
             COPIES.reset(tokens[1])
         del callee, args, kwargs
+        pages = {
+            n: given.pages[id(copies[n])] for n in before if id(copies[n]) in (given.pages or ())
+        }  # type: ignore[index]
         changed = frozenset(n for n, old in before.items() if not _is_same(old, _state(copies[n])))
+        changed |= {n for n in pages if pages[n].were_written()}
         del before
         note = HostNote(self.key, self.conduct is Conduct.PURE, changed=changed)
         if not result:
@@ -264,20 +278,29 @@ class HostOp:
             note.found = capture(result, 0, {id(x): n for n, x in copies.items()})
         may_keep = bool(result) and self.conduct not in (Conduct.OBSERVER, Conduct.GATHER)
         result.clear()
-        for n in sorted(copies):  # A container comes before its items, and lets go of them.
-            if n in self.operands.copied and (
-                n in changed or (may_keep and not is_unshared(copies, n))
-            ):
-                note.left[n] = (
-                    copies[n].copy()
-                    if n in changed and type(copies[n]) is np.ndarray
-                    else copies[n]
-                )
-                if may_keep and not is_unshared(copies, n) and type(copies[n]) is np.ndarray:
-                    note.kept |= {n}
-                    check_at_end(given.host, copies[n], copies[n].copy(), self.exposure.position)
-            del copies[n]
+        held = self._let_go_of(copies, note, given.host, may_keep=may_keep)
+        for n in sorted(pages, reverse=True):
+            pages[n].release(is_spent=n in changed or n in held)
         return note
+
+    def _let_go_of(
+        self, copies: dict[int, Any], note: HostNote, host: HostState, *, may_keep: bool
+    ) -> set[int]:
+        """Note the copies that the op has changed or kept. Gives those that are still held."""
+        held = set()
+        for n in sorted(copies):  # A container comes before its items, and lets go of them.
+            held |= {n} if n in self.operands.copied and not is_unshared(copies, n) else set()
+            copy, is_kept = copies.pop(n), may_keep and n in held
+            if n in note.changed or is_kept:
+                is_array = type(copy) is np.ndarray
+                note.left[n] = copy.copy() if is_array and n in note.changed else copy
+                if is_array and is_kept:
+                    note.kept |= {n}
+                    check_at_end(host, copy, copy.copy(), self.exposure.position)
+                    if n in self.operands.routes:
+                        refuse_if_returned(host, copy, self.exposure.position)
+            del copy
+        return held
 
     def _is_worth_noting(self, note: HostNote, host: HostState) -> bool:
         if self.conduct is Conduct.GATHER or note.found.__class__ is GatheredRows:

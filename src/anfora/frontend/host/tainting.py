@@ -62,28 +62,6 @@ def may_spell(found: Any) -> bool:
     return is_int and bool(np.any(abs(numbers) >= _LEAST_SPELLING))
 
 
-def forbid_writes(operands: Iterable[Any]) -> bool:
-    """Make the float arrays among an op's copies read-only. Gives whether there were any.
-
-    A write by tainted code cuts the derivative even if it changes no number, as when weights that
-    sum to 1 are normalised. Comparing would not find that.
-    """
-    arrays = [x for x in operands if type(x) is np.ndarray and x.dtype.kind in "fc"]
-    for array in arrays:
-        array.flags.writeable = False
-    return bool(arrays)
-
-
-def is_forbidden_write(error: BaseException) -> bool:
-    is_of_buffers = isinstance(error, (ValueError, TypeError, BufferError))
-    return is_of_buffers and bool(re.search(r"read-?only|writ(e?able|e)", str(error)))
-
-
-def write_of_tainted_code(op: Exposure) -> CompileError:
-    cause = f"{op.cause}, and writes to an array after it has had a differentiated value"
-    return CompileError(cause, op.position, ADVICE)
-
-
 def cut_derivative(
     source: Exposure, position: Position | None, marks: Mapping[str, Any]
 ) -> CompileError:

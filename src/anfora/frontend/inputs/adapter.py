@@ -17,6 +17,7 @@ from anfora.boundary.host_state import HostState
 from anfora.boundary.journal import JOURNAL
 from anfora.boundary.signature import MISMATCH, OVERLAP, Lookup
 from anfora.errors import TrapError
+from anfora.frontend.flow.fallbacks import add_need, offering
 from anfora.frontend.inputs.coherence import (
     COPIES,
     Copies,
@@ -27,14 +28,16 @@ from anfora.frontend.inputs.coherence import (
     used_variable,
 )
 from anfora.frontend.inputs.decoding import Decoder
-from anfora.frontend.inputs.encoding import Encoder, MismatchError
+from anfora.frontend.inputs.encoding import Encoder, MismatchError, Original
 from anfora.frontend.inputs.marshal import Copying, Root, Route, require_returnable
 from anfora.frontend.inputs.number_fields import NumberField, with_cells
+from anfora.frontend.inputs.sharing import Named, store_of, twins
 from anfora.frontend.inputs.surroundings import Surroundings
 from anfora.frontend.inputs.watching import Variables
 from anfora.frontend.numpy.native_copies import (
     needs_copy,
 )
+from anfora.frontend.state.experience import Need
 from anfora.frontend.state.forms import Form, Pointer, has_hosts
 from anfora.frontend.state.refusals import Storage, refuse
 from anfora.frontend.state.values import (
@@ -60,6 +63,10 @@ class Exposure:
     """The same for host ops, whose reach is only known as they run."""
 
 
+def _written(encoder: Encoder) -> list[Original]:
+    return [x for x in encoder.originals if x and x.kind.root.writes]
+
+
 @dataclass
 class Adapter:
     """Wraps a variant's entry: makes tables and copies before each call, and writes back after."""
@@ -78,6 +85,7 @@ class Adapter:
     """The routes to the inputs that have handles. None unless the call keeps a `HostState`."""
     may_trap: bool
     number_fields: Sequence[NumberField]
+    member_owners: Collection[Route]
 
     def learn(self, arguments: Sequence[Any]) -> Encoder:
         """Encode the inputs of the call that is being compiled, to unite kinds or to refuse."""
@@ -86,6 +94,11 @@ class Adapter:
             root.encode(encoder, arguments)
         if sites := self._passed_twice(encoder, arguments):
             refuse("a container is passed twice", blame=[Storage(site, False) for site in sites])
+        if self._writes_to_members(encoder, arguments):
+            add_need(Need.REAL_MEMBERS)
+        if sites := self._twins(encoder, arguments):
+            with offering(lambda x: x.host_owned, *sites):
+                refuse("two inputs share one `__dict__`, which is written to", "Pass one of them.")
         written = (root for root in self.roots if any(kind.root.writes for kind in root.kinds))
         for root in written:
             # An argument of one of the library's classes is a mirror, which is copied back later.
@@ -98,6 +111,27 @@ class Adapter:
         """The inputs that were copied into the entry's parameters, and are in a table as well."""
         routes = self.containers.items() if self.roots else ()
         return [site for site, route in routes if encoder.has_encoded(route.follow(arguments))]
+
+    def _writes_to_members(self, encoder: Encoder, arguments: Sequence[Any]) -> bool:
+        """Whether a lookup, which is read as the call begins, would miss a write."""
+        owners = {store_of(route.follow(arguments)) for route in self.member_owners}
+        return bool(owners) and not owners.isdisjoint(
+            store_of(x.container) for x in _written(encoder)
+        )
+
+    def _twins(self, encoder: Encoder, arguments: Sequence[Any]) -> list[Site]:
+        """The inputs that share a store with a different one, of which either is written."""
+        if not (written := _written(encoder)):
+            return []
+        named: list[Named] = [
+            ([site], route.follow(arguments)) for site, route in self.containers.items()
+        ]
+        named += ((x.kind.root.sites, x.container) for x in filter(None, encoder.originals))
+        return twins([(x.kind.root.sites, x.container) for x in written], named)
+
+    def _is_out_of_step(self, encoder: Encoder, arguments: Sequence[Any]) -> bool:
+        tests = self._passed_twice, self._writes_to_members, self._twins
+        return bool(self.roots) and any(test(encoder, arguments) for test in tests)
 
     def _used_containers(
         self, encoder: Encoder, arguments: Sequence[Any]
@@ -167,7 +201,7 @@ class Adapter:
             try:
                 tables = [root.encode(encoder, arguments) for root in self.roots]
                 arrays = [given.find(arguments) for given in self.copying.arrays]
-                if self._passed_twice(encoder, arguments):
+                if self._is_out_of_step(encoder, arguments):
                     return MISMATCH
                 copies = [encoder.copies.usable(array) for array in arrays if needs_copy(array)]
                 written = self.copying.to_write_back([*arrays, *encoder.arrays])

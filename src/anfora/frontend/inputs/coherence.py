@@ -109,15 +109,17 @@ class Copies:
 
     def write_back_for(self, function: Any) -> None:
         """Bring up to date the written containers that the callback `function` can reach."""
-        if self.written:
-            if id(function) not in self._reaches:
-                self._reaches[id(function)] = Reach(function)
-            self.write_back_within(self._reaches[id(function)])
+        self.write_back_within(functools.partial(self._reach_of, function))
 
-    def write_back_within(self, reach: Reach) -> list[Any]:
+    def _reach_of(self, function: Any) -> Reach:
+        if id(function) not in self._reaches:
+            self._reaches[id(function)] = Reach(function)
+        return self._reaches[id(function)]
+
+    def write_back_within(self, reach: Callable[[], Reach]) -> list[Any]:
         new = []
         for containers, write_back, _ in self.written:
-            if self._is_cheap(containers) or any(map(reach.has, map(key_of, containers))):
+            if self._is_cheap(containers) or any(map(reach().has, map(key_of, containers))):
                 watch = Watch()
                 for container in containers if self._undo is not None else ():
                     watch.add_container(container)

@@ -15,6 +15,7 @@ from anfora.boundary.signature import MISMATCH
 from anfora.errors import TrapError
 from anfora.frontend.inputs.encoding import MismatchError
 from anfora.frontend.inputs.marshal import Route
+from anfora.frontend.inputs.sharing import store_of
 from anfora.ir.types import DType
 
 
@@ -22,7 +23,7 @@ class NumberField(NamedTuple):
     route: Route
     """The way to the object."""
     rivals: Sequence[Route]
-    """The ways to the other inputs of its class, which would not see the writes."""
+    """The ways to the other inputs that it might be, which would not see the writes."""
     name: str
     cls: type
     dtype: DType
@@ -34,7 +35,8 @@ class NumberField(NamedTuple):
             number = read_field(holder, self.name)
         except AttributeError:
             raise MismatchError from None
-        if type(number) is not self.cls or any(x.follow(arguments) is holder for x in self.rivals):
+        stores = (store_of(x.follow(arguments)) for x in self.rivals)
+        if type(number) is not self.cls or store_of(holder) in stores:
             raise MismatchError
         return holder, number
 

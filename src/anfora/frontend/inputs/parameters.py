@@ -25,6 +25,7 @@ from anfora.frontend.inputs.input_kinds import (
 )
 from anfora.frontend.inputs.marshal import ArrayInput, Root, Route
 from anfora.frontend.inputs.number_fields import NumberField
+from anfora.frontend.inputs.sharing import store_of
 from anfora.frontend.inputs.sizes import InputPath
 from anfora.frontend.numpy.native_copies import is_array
 from anfora.frontend.source.locate import definition_of
@@ -76,6 +77,8 @@ class Parameters:
         """The inputs that have handles, each with its number."""
         self.cells: dict[tuple[InputPath, str], tuple[type, NDArray]] = {}
         """The assigned numbers that have a parameter of their own, each with its class."""
+        self.member_owners: dict[InputPath, Route] = {}
+        """The host values of which parts are read as lookups."""
         self._items: dict[InputPath, Value] = {}
         self._symbols: dict[int, Node] = {}
         """The sizes that are left to the running program, by their present value."""
@@ -182,9 +185,10 @@ class Parameters:
         for (path, name), (cls, layout) in self.cells.items():
             real, _, route = objects[path]
             others = [objects[x] for x in self.describer.containers if x != path]
-            if any(x is real or x is getattr(real, "__dict__", None) for x, _, _ in others):
+            others += (objects[x] for x in self.member_owners)
+            if any(store_of(x) == store_of(real) for x, _, _ in others):
                 self.give_up_cells()
-            rivals = [way for x, _, way in others if type(x) is type(real)]
+            rivals = [way for x, _, way in others if type(x) in (type(real), dict)]
             found.append(NumberField(route, rivals, name, cls, layout.type.dtype))
         return found
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import gc
+import sys
 from collections import deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
@@ -33,34 +34,43 @@ class Reach:
     An object's key is its id, and a variable's is its holder's id and its name.
     """
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Any, limit: float = _MOST_OBJECTS) -> None:
+        self._limit = limit
         self._found: set[Hashable] = set()
         self._names: set[str] = set()
         """The names of the globals and attributes in the code that has been reached."""
         self._attributes: list[tuple[str, Any]] = []
         """The attributes that have been met, but not followed yet."""
+        self._modules: dict[int, tuple[dict[str, Any], set[str]]] = {}
+        """The globals of the modules that have been met, by id, each with the names followed."""
         self._met: list[Any] = []
         self._follow([function], only_named=True)
         self._named, self.named_objects = set(self._found), list(self._met)
         """The objects that `names` holds for, and a `Lookup` for each such variable."""
-        self.is_unbounded = len(self._found) > _MOST_OBJECTS or bool(self._names & _ON_MODULES)
+        self._named_modules = set(self._modules)
+        self.is_cut_short = len(self._found) > limit
+        self.is_unbounded = self.is_cut_short or bool(self._names & _ON_MODULES)
         """Whether the function may name more than has been found."""
         self._is_complete = False
 
     def has(self, key: Hashable) -> bool:
         """Whether the function may get at `key` in any way, as by printing what holds it."""
-        if key not in self._found and not self._is_complete:
+        return self.may_name(key) or self.holds(key) or len(self._found) > self._limit
+
+    def holds(self, key: Hashable) -> bool:
+        """Whether a search through all attributes finds `key`."""
+        if not self._is_complete:
             self._is_complete = True
             self._follow([], only_named=False)
-        return key in self._found or self.is_unbounded or len(self._found) > _MOST_OBJECTS
+        return key in self._found or _is_variable_of(key, self._modules)
 
     def names(self, key: Hashable) -> bool:
         """Whether the function gets at `key` through attributes that its code names."""
-        return key in self._named
+        return key in self._named or _is_variable_of(key, self._named_modules)
 
     def may_name(self, key: Hashable) -> bool:
         """As `names`, but true too if the search could not tell."""
-        return self.is_unbounded or key in self._named
+        return self.is_unbounded or self.names(key)
 
     def _take_attributes(self, *, only_named: bool) -> list[Any]:
         takes_all = not only_named or bool(self._names & _REFLECTION)
@@ -70,12 +80,16 @@ class Reach:
                 taken.append(value)
             else:
                 self._attributes.append((name, value))
+        for members, followed in self._modules.values():
+            names = (members.keys() if takes_all else members.keys() & self._names) - followed
+            taken += (members[name] for name in names if not name.startswith("__"))
+            followed |= names
         return taken
 
     def _follow(self, nearest: list[Any], *, only_named: bool) -> None:
         """Search breadth first. Attributes go last, as code that is met later may name them."""
         pending = deque(nearest)
-        while len(self._found) <= _MOST_OBJECTS:
+        while len(self._found) <= self._limit:
             if not pending:
                 pending += self._take_attributes(only_named=only_named)
             if not pending:
@@ -102,9 +116,11 @@ class Reach:
             )
             return list(value.__bases__)
         if isinstance(value, ModuleType):
-            members = {} if is_of_opaque_package(value.__name__) else vars(value)
-            self._attributes += (item for item in members.items() if not item[0].startswith("__"))
-            self._found.update((id(members), name) for name in members)
+            if not is_of_opaque_package(value.__name__):
+                self._modules[id(vars(value))] = vars(value), set()
+            return []
+        if value is sys.modules:
+            self._names |= _ON_MODULES
             return []
         if isinstance(value, FrameType):  # Its globals and callers are no part of a generator.
             return []
@@ -124,6 +140,10 @@ class Reach:
         self._found.update((id(lookup.holder), lookup.key) for lookup in lookups)
         self._met += lookups
         return lookups
+
+
+def _is_variable_of(key: Hashable, modules: Container[int]) -> bool:
+    return isinstance(key, tuple) and key[0] in modules
 
 
 def memory_key(array: Any) -> Hashable:

@@ -7,6 +7,7 @@ is a host value, which is read afresh at each use.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -46,7 +47,7 @@ class Surroundings:
     _new_arrays: WeakValueDictionary[int, Any] = field(default_factory=WeakValueDictionary)
     """What compiled code has made and then written back, by id."""
 
-    def write_back_within(self, reach: Reach) -> None:
+    def write_back_within(self, reach: Callable[[], Reach]) -> None:
         for new in self.copies.write_back_within(reach):
             if type(new) is np.ndarray:
                 self._new_arrays[id(new)] = new
@@ -71,10 +72,12 @@ class Surroundings:
                 watch.add_again(item, WHOLE)
         return watch
 
-    def reach_of(self, roots: Sequence[Any]) -> Reach:
-        """What code can get at from these objects."""
+    def reach_of(self, roots: Sequence[Any], *, is_thorough: bool = False) -> Reach:
+        """What code can get at from these objects. A thorough search has no limit."""
         if (key := tuple(map(id, roots))) not in self._reaches:
             self._reaches[key] = roots, Reach(list(roots))
+        if is_thorough and self._reaches[key][1].is_cut_short:
+            self._reaches[key] = roots, Reach(list(roots), math.inf)
         return self._reaches[key][1]
 
     def note_run(self, reach: Reach) -> None:

@@ -29,6 +29,7 @@ from anfora.frontend.state.classes import (
     has_known_fields,
     is_immutable,
     is_tuple_class,
+    is_users_class,
 )
 from anfora.frontend.state.hosting import ByName
 from anfora.frontend.state.intrinsic_table import intrinsic
@@ -125,10 +126,17 @@ def _guard_presence(value: Value, name: str) -> None:
         _guard_member(value, name)
     elif isinstance(value, (ModuleType, FunctionType)):
         current().outside.look_up(vars(value), name)
-    elif has_known_fields(cls) or is_tuple_class(cls):
+    elif _has_users_attributes(cls):
         class_attribute(cls, name)
     elif isinstance(value, (enum.Enum, enum.EnumType)):
         _guard_member(value, name)
+
+
+def _has_users_attributes(cls: type) -> bool:
+    """Whether a class's attributes are looked up at each call. An enum's have guards instead."""
+    if has_known_fields(cls) or is_tuple_class(cls):
+        return True
+    return is_users_class(cls) and not issubclass(cls, enum.Enum)
 
 
 def _is_library_package(module: ModuleType) -> bool:
@@ -180,7 +188,7 @@ def _find(value: Value, name: str) -> Value:
         return found
     if isinstance(value, FunctionType) and name in vars(value):
         return current().outside.look_up(vars(value), name)
-    if isinstance(value, type) and (has_known_fields(value) or is_tuple_class(value)):
+    if isinstance(value, type) and _has_users_attributes(value):
         if (member := attribute_of_class(value, name)) is not UNBOUND:
             return member
         if name == "_make" and is_tuple_class(value):
@@ -228,7 +236,7 @@ def _of_constant(value: Any, name: str) -> Value:
 
 def _can_be_patched(value: Any) -> bool:
     """Whether this is a function or a class of the user's, as the user's own code sees it."""
-    is_class = isinstance(value, type) and has_known_fields(value)
+    is_class = isinstance(value, type) and _has_users_attributes(value)
     return (is_class or isinstance(value, FunctionType)) and not current().is_in_library
 
 

@@ -7,6 +7,7 @@ import operator
 from collections import Counter, deque
 from collections.abc import MappingView, Sequence
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -216,6 +217,10 @@ def _on_objects(op: Operator, left: Value, right: Value) -> Value:
     family = _family(left) if _family(left) == _family(right) else None
     if family is not None and is_dataclass_operator(class_of(left), op.name):
         return apply_operator(op, *(call(records.compared_fields, x) for x in (left, right)))
+    if op.name in ("eq", "ne") and all(
+        issubclass(class_of(x), SimpleNamespace) for x in (left, right)
+    ):
+        return apply_operator(op, *(call(dict, call(vars, x)) for x in (left, right)))
     if op.name in ("eq", "ne"):
         same = _are_equal(family, left, right)
         return same if op is EQUAL else negated(same)

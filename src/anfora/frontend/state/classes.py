@@ -114,6 +114,12 @@ def is_plain_class(cls: type) -> bool:
     )
 
 
+def is_users_class(cls: type) -> bool:
+    """Whether a class is written in Python, outside the packages that lean on internals."""
+    is_own = cls.__module__.partition(".")[0] in ("anfora", "mpi4py")
+    return bool(cls.__flags__ & _HEAP_TYPE) and not (is_own or is_of_opaque_package(cls.__module__))
+
+
 def is_labelled_array(cls: type) -> bool:
     """Whether this is a class like pandas's `Series`, whose arithmetic aligns labels."""
     return hasattr(cls, "to_numpy") and hasattr(cls, "__array_ufunc__")

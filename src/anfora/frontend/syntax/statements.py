@@ -446,7 +446,7 @@ class Executor:
             self._frame.locate(target)
             old = evaluate.apply(get_item, operator.getitem, owner, key)
             store = partial(evaluate.apply, set_item, operator.setitem, owner, key)
-        value = evaluate(node.value)
+        old, value = usable(old), evaluate(node.value)
         self._frame.locate(node)
         if isinstance(target, ast.Name) and adopt_target(self._frame, target, value):
             old = self._frame.read(target.id)
