@@ -78,6 +78,7 @@ def translate(
 
     def begin() -> tuple[Trace, Callable[[], Translation | None]]:
         plan.begin_attempt()
+        plan.has_open_sizes = lambda: sizes.has_left_any
         entry = EntryGraph(position, fixes_sizes=fixes_sizes)
         inputs = Parameters(entry, Describer(plan, sizes, experience, for_xla=for_xla))
         trace = Trace(plan, entry, lookups := Lookups(inputs, plan), call_value, settle)

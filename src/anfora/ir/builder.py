@@ -30,7 +30,8 @@ class Builder:
         self.built: list[Apply] = []
         """The nodes that this builder has inserted, in order."""
         self._outer = outer
-        self._known: dict[object, Node] = {}
+        self.known: dict[object, Node] = {}
+        """The pure nodes that it has given, by their ops, operands and attributes."""
         self._tokens: list[Token[Any]] = []
 
     @classmethod
@@ -74,12 +75,12 @@ class Builder:
         key = (op, args, *attrs.items())
         builder: Builder | None = self
         while builder is not None:
-            if (known := builder._known.get(key)) is not None:
+            if (known := builder.known.get(key)) is not None:
                 return known
             builder = builder._outer
         node = simplest(op, args, attrs) or self.insert(op, args, attrs)
         if Function not in [type(arg.type) for arg in args]:
-            self._known[key] = node
+            self.known[key] = node
         return node
 
     def insert(self, op: Op, args: Sequence[Node], attrs: dict[str, Any]) -> Apply:

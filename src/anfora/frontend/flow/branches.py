@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from anfora.analysis.nesting import splice
 from anfora.frontend.state.checks import DeadEndError
@@ -45,11 +46,13 @@ def branch(
     liveness: Callable[[], IsLive] = lambda: always_live,
     *,
     chooses_dtypes: bool = False,
+    traps: tuple[Any, ...] = (),
 ) -> Value:
     """Interpret both arms of a condition, and merge their values and writes. See Note [Forms].
 
     A constant condition has only one arm interpreted. `liveness` is asked at the end of each arm.
-    Arrays of unlike dtypes conflict, unless it `chooses_dtypes`.
+    Arrays of unlike dtypes conflict, unless it `chooses_dtypes`. The refusal of a conflict offers
+    the fallbacks `traps`.
     """
     if isinstance(condition, bool):
         return if_true() if condition else if_false()
@@ -57,6 +60,7 @@ def branch(
     values, is_live, finals = [], [], []
     trace = current()
     for name, run in {"then": if_true, "else": if_false}.items():
+        trace.conditions.append(condition.node)
         try:
             with Region(name) as arm:
                 arm.facts.update(consequences(condition.node, name == "then"))
@@ -73,6 +77,8 @@ def branch(
             for earlier in arms:
                 earlier.graph.discard()
             raise
+        finally:
+            trace.conditions.pop()
         arms.append(arm)
     if any(arm.is_dead for arm in arms):
         _leave_early(condition.node, arms)
@@ -103,7 +109,7 @@ def branch(
         )
 
     unifier = Unifier(paths, [arm.graph for arm in arms], arms[0].began, conflict)
-    unifier.chooses_dtypes = chooses_dtypes
+    unifier.chooses_dtypes, unifier.fallbacks = chooses_dtypes, traps
     forms = [unifier.form(values)]
     for subject in cells:
         forms.append(unifier.of_cell(subject))

@@ -43,7 +43,7 @@ from anfora.frontend.state.hosting import ByName, Conduct
 from anfora.frontend.state.plan import ReplanError
 from anfora.frontend.state.refusal_error import Reason
 from anfora.frontend.state.refusals import refuse
-from anfora.frontend.state.trace import call, current, write
+from anfora.frontend.state.trace import call, current, freeze, write
 from anfora.frontend.state.values import (
     UNUSED,
     Array,
@@ -198,7 +198,7 @@ class HostCalls:
         return current().outside.look_up(holder, "value", str(key))
 
     def take_over(self, cell: Cell, reason: Reason) -> Value:
-        cell.frozen = None
+        freeze(cell, None)
         host = self.call(copy.copy, [cell], reason=reason, conduct=Conduct.PURE, gives=cell.cls)
         _escape(cell, host)
         return host
@@ -343,7 +343,7 @@ def _pin_captured_variables(boxer: Boxer) -> None:
     for closure in boxer.closures:
         for cell in closure.cells:
             if isinstance(cell, Cell) and not is_stored(cell):
-                cell.frozen = cell.frozen or "a function that has been handed to CPython uses it"
+                freeze(cell, cell.frozen or "a function that has been handed to CPython uses it")
 
 
 def _real_class_of(value: Value) -> type:

@@ -1,7 +1,8 @@
 """Guesses what a host op will give, so that learning it costs no run. See Note [Traps].
 
-A pure op on known objects is tried while compiling. Another is taken to give a float if
-its callee did so elsewhere. The op still runs at each call, and a wrong guess is only a trap.
+A pure op on known objects is tried while compiling. Another is taken to give what the same
+expression gave for another caller, or a float if its callee gave one elsewhere.
+ The op still runs at each call, and a wrong guess is only a trap.
 """
 
 from __future__ import annotations
@@ -39,14 +40,21 @@ class Samples:
         kwargs: Mapping[str, Value],
         key: OpKey,
     ) -> Any:
-        """The capture of a trial of the op, if it is pure, certain to run, and has not yet run."""
+        """The capture of a trial of the op, if it is pure and has not yet run.
+
+        Under a branch, which may be there to spare its cost, it must take only constants.
+        """
         tried = self._experience.trials
         if key not in tried and key not in self._experience.observations:
             function, *values = map(self._sample_of, (*call, *kwargs.values()))
             is_known = all(x is not _NONE for x in (function, *values))
             # A sparse matrix tidies itself up as it is read, which must not happen out of turn.
             is_pure &= not any(package_of(type(x)) == "scipy" for x in values)
-            if is_pure and is_known and not current().facts:
+            if (
+                is_pure
+                and is_known
+                and (is_static((*call, *kwargs.values())) or not current().conditions)
+            ):
                 named = dict(zip(kwargs, values[len(call) - 1 :], strict=True))
                 tried[key] = _tried(function, values[: len(call) - 1], named)
         return tried.get(key, _NONE)
@@ -55,6 +63,10 @@ class Samples:
         if sample is not _NONE:
             takes_arrays = key not in self._experience.left_on_host
             return (outlines.outline_of(sample, is_tainted=False, takes_arrays=takes_arrays),)
+        seen = self._experience.observations
+        for other in reversed(seen):
+            if other[1:] == key[1:] and not (seen[other].changed or seen[other].kept):
+                return seen[other].options  # type: ignore[no-any-return]
         if key.name[1] in ("getattr", "getitem", ""):
             return ()
         for other, observation in reversed(self._experience.observations.items()):

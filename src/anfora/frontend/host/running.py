@@ -265,9 +265,8 @@ class HostOp:
             JOURNAL.reset(tokens[0])
             COPIES.reset(tokens[1])
         del callee, args, kwargs
-        pages = {
-            n: given.pages[id(copies[n])] for n in before if id(copies[n]) in (given.pages or ())
-        }  # type: ignore[index]
+        lent = given.pages or {}
+        pages = {n: lent[id(copies[n])] for n in before if id(copies[n]) in lent}
         changed = frozenset(n for n, old in before.items() if not _is_same(old, _state(copies[n])))
         changed |= {n for n in pages if pages[n].were_written()}
         del before

@@ -42,7 +42,7 @@ from anfora.frontend.state.mixed_numbers import by_type
 from anfora.frontend.state.numbers import node_of
 from anfora.frontend.state.refusal_error import RefusalError
 from anfora.frontend.state.refusals import integer_sources, refuse
-from anfora.frontend.state.trace import Region, call, commit, contents, current, new_cell
+from anfora.frontend.state.trace import Region, call, commit, contents, current, freeze, new_cell
 from anfora.frontend.state.values import (
     PYTHON_CLASSES,
     UNBOUND,
@@ -177,7 +177,7 @@ def _compiled_body(
 def _read_only(value: Value) -> Value:
     """Forbid writes to a result. It is a copy, so they would not reach the cache."""
     if isinstance(value, Cell):
-        value.frozen = "it is a copy of what a function's cache holds"
+        freeze(value, "it is a copy of what a function's cache holds")
     return replace(value, is_writable=None) if isinstance(value, Array) else value
 
 

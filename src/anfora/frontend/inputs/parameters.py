@@ -127,8 +127,11 @@ class Parameters:
 
     def _add(self, layout: Layout, path: InputPath, name: str) -> Value:
         parameter = self.entry.graph.add_parameter(_type_of(layout), name)
+        count = len(writes := current().writes)
         with self.entry.at_start():
-            return self._value(parameter, layout, path)
+            value = self._value(parameter, layout, path)
+        del writes[count:]  # The prologue is never undone. See Note [Resuming].
+        return value
 
     def _value(self, node: Node, layout: Layout, path: InputPath) -> Value:
         """The abstract value of an input, which `node` holds."""

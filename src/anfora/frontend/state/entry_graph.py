@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from anfora.errors import Position
 from anfora.frontend.state.values import Site
-from anfora.ir import Builder, Graph, Node
+from anfora.ir import Builder, Graph, Node, active_builder
 from anfora.ir.types import DType
 from anfora.ops.containers import make_tuple
 
@@ -26,6 +26,10 @@ class EntryGraph:
     def at_start(self) -> Builder:
         """A builder at the end of the prologue, which comes before all of the user's code."""
         return Builder(self._prologue_end)
+
+    @property
+    def is_in_prologue(self) -> bool:
+        return active_builder().anchor is self._prologue_end
 
     def close_prologue(self) -> None:
         """Remove the marker that ends the prologue. `at_start` cannot be used afterwards."""

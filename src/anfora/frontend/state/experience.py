@@ -41,7 +41,7 @@ class Need(enum.Enum):
 
 @dataclass(eq=False)
 class Experience:
-    observations: dict[Hashable, Any] = field(default_factory=dict)
+    observations: dict[Any, Any] = field(default_factory=dict)
     """What each host op has been seen to do: see `host/outlines.py`."""
     hosted: dict[Hashable, Reason] = field(default_factory=dict)
     """The operations that were refused, and so run in CPython."""
@@ -72,13 +72,18 @@ class Experience:
     def fall_back(self, refusal: RefusalError) -> dict[Any, Reason] | None:
         """Take the nearest fallback that a refusal offers, and give its table, if one is left.
 
-        Any but the very nearest moves other code to CPython too, so a trap comes before it.
+        Any but the very nearest moves other code to CPython too, so a local one comes first.
         """
-        offers = [(n, *x) for n, x in enumerate(refusal.fallbacks) if x[1] not in x[0]]
-        cheap = [x for x in offers if x[1] is self.cold or (x[1] is self.hosted and not x[0])]
-        for _, table, key in cheap or offers:
-            table[key] = refusal.args
-            return table
+        offers = (x for x in refusal.fallbacks if x[1] not in x[0])
+        if offer := self.local_fallback(refusal) or next(offers, None):
+            offer[0][offer[1]] = refusal.args
+        return offer and offer[0]
+
+    def local_fallback(self, refusal: RefusalError) -> tuple[dict[Any, Reason], Hashable] | None:
+        """The table and the key of the nearest trap, or of a host op for the refused operation."""
+        for n, (table, key) in enumerate(refusal.fallbacks):
+            if key not in table and (table is self.cold or (table is self.hosted and not n)):
+                return table, key
         return None
 
     def end_call(self) -> None:

@@ -46,7 +46,7 @@ from anfora.frontend.state.facts import narrowed
 from anfora.frontend.state.mixed_numbers import by_type, common_type, converted
 from anfora.frontend.state.numbers import node_of
 from anfora.frontend.state.refusals import ChoiceRequest, Concession, storage_for
-from anfora.frontend.state.trace import current, new_cell
+from anfora.frontend.state.trace import current, freeze, new_cell
 from anfora.frontend.state.values import (
     CONTAINERS,
     TAG,
@@ -272,6 +272,8 @@ class Unifier:
         """Whether a slot may name an outer node as the size of an axis."""
         self.unless_conceded: Site | None = None
         """If set, a number and an array make a choice only once this site is conceded."""
+        self.fallbacks: tuple[Any, ...] = ()
+        """What the refusal of a conflict offers: to make a trap of one of the paths."""
         self.chooses_dtypes = False
         """Whether arrays of unlike dtypes make a choice, even if the plan does not say so."""
 
@@ -293,7 +295,8 @@ class Unifier:
 
     def _unlike(self, values: Sequence[Value], blame: Iterable[Any] = ()) -> Form:
         conflict = self._conflict(values)
-        self.conflicts.append(replace(conflict, blame=conflict.blame.union(blame)))
+        blame = conflict.blame.union(blame)
+        self.conflicts.append(replace(conflict, blame=blame, fallbacks=self.fallbacks))
         return Same(self.conflicts[-1])
 
     def form(self, values: Sequence[Value]) -> Form:
@@ -309,9 +312,8 @@ class Unifier:
         if conflict := next((value for value in used if isinstance(value, Conflict)), None):
             is_opaque = all(isinstance(x, Conflict) and x.is_opaque for x in used)
             if not is_opaque:
-                conflict = Conflict(
-                    conflict.cause, conflict.advice, conflict.position, conflict.blame
-                )
+                facts = conflict.cause, conflict.advice, conflict.position, conflict.blame
+                conflict = Conflict(*facts, fallbacks=(*conflict.fallbacks, *self.fallbacks))
                 self.conflicts.append(conflict)
             return Same(conflict)
         if self._lasts(first) and all(identity(value) == identity(first) for value in used[1:]):
@@ -471,7 +473,7 @@ class Unifier:
         """
         for cell, boxes in self.sources.items():
             if cell.born < self._began or len(boxes) > 1 or cell.frozen:
-                cell.frozen = cell.frozen or _COPIED
+                freeze(cell, cell.frozen or _COPIED)
                 for box in boxes:
                     box.frozen = cell.frozen
 

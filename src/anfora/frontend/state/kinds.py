@@ -42,7 +42,7 @@ from anfora.frontend.state.forms import (
     slots,
     stand_in,
 )
-from anfora.frontend.state.plan import ReplanError
+from anfora.frontend.state.plan import OutgrownError
 from anfora.frontend.state.refusals import refuse, storage_for, usable
 from anfora.frontend.state.trace import current
 from anfora.frontend.state.values import (
@@ -92,6 +92,8 @@ class TableShape:
     """The table that stands for a container: its header, or its one record."""
     records: Table
     """The table that holds the contents. For a container of fixed outline, that is `type`."""
+    time: int
+    """When it was laid out, by `Trace.clock`. It is -1 if the entry's prologue did that."""
 
     @property
     def first_field(self) -> int:
@@ -182,7 +184,8 @@ class Kind:
         fits = self._table_shape is None or key_of_forms([self._table_shape.form]) == key_of_forms(
             [form]
         )
-        current().plan.is_stale |= not fits
+        if self._table_shape and not fits:
+            current().plan.stale_since = min(current().plan.stale_since, self._table_shape.time)
         return fits
 
     def admit(self, *values: Value) -> None:
@@ -216,11 +219,12 @@ class Kind:
         fit = self._adopt(form), other._adopt(form)
         # The older one stays the root, or a recursion would get a new signature at each depth.
         root, child = sorted((self, other), key=lambda kind: kind._born)
-        child._parent, root._table_shape = root, root._table_shape or child._table_shape
+        shapes = filter(None, (root._table_shape, child._table_shape))
+        child._parent, root._table_shape = root, min(shapes, key=lambda x: x.time, default=None)
         root.sites |= child.sites
         root.writes += child.writes
         if not all(fit):
-            raise ReplanError
+            raise OutgrownError
         return None
 
     def _refuse_cycles(self, is_cyclic: bool) -> None:
@@ -231,8 +235,10 @@ class Kind:
                 [self.token()],
             )
 
-    def forget_table_shape(self) -> None:
-        self._table_shape = self.root._table_shape = None
+    def forget_table_shape(self, since: float) -> None:
+        for kind in (self, self.root):
+            if kind._table_shape and kind._table_shape.time >= since:
+                kind._table_shape = None
 
     @property
     def table_shape(self) -> TableShape:
@@ -252,12 +258,14 @@ class Kind:
         for slot in slots([form]):
             type_: Any = slot.type
             fields += [scalar(part_dtype(type_.dtype))] * 2 if is_complex(slot) else [type_]
-        count = scalar(INT)
+        count, trace = scalar(INT), current()
+        time = -1 if trace.entry.is_in_prologue else next(trace.clock)
         if not self.is_resizable:
             record = Table((count, *fields))
-            return TableShape(self.model, form, record, record)
+            return TableShape(self.model, form, record, record, time)
         rows, index = Table(tuple(fields)), [Ref(INT, (None,))] * (self.cls in KEYED)
-        return TableShape(self.model, form, Table((count, rows, *[count] * 5, *index)), rows)
+        header = Table((count, rows, *[count] * 5, *index))
+        return TableShape(self.model, form, header, rows, time)
 
     # Contents
 
@@ -268,7 +276,7 @@ class Kind:
         """
         if current().plan.is_stale:
             if key_of_forms([self._unify(self.model)[0]]) != key_of_forms([self.table_shape.form]):
-                raise ReplanError
+                raise OutgrownError
 
     def read(self, records: Node, position: Node) -> Value:
         """The value in one record. It is `UNUSED` if no row is ever written."""

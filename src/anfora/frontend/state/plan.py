@@ -7,7 +7,8 @@ at compile time. A refusal names what it blames, the plan changes, and the trans
 from __future__ import annotations
 
 import enum
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
 
 class ReplanError(Exception):
     """Starts another attempt, as the plan has changed under code that was already built."""
+
+
+class OutgrownError(ReplanError):
+    """The code has come to depend on tables that their kinds' models have outgrown."""
 
 
 class Dtypes(enum.Enum):
@@ -68,18 +73,29 @@ class Plan:
     # These hold for one attempt.
     tables: dict[Node, Kind] = field(default_factory=dict)
     """The kind of each node that is a table, so that blame on the node finds its sites."""
-    is_stale: bool = False
-    """Whether a kind's model has widened since code was built for it."""
+    stale_since: float = math.inf
+    """When the first of the tables that their models have outgrown was laid out."""
+    has_open_sizes: Callable[[], bool] = bool
+    """Gives whether some of the inputs' sizes are symbolic."""
     has_varying_dtypes: bool = False
     """Whether the code has an array whose dtype depends on data."""
     has_waiting_calls: bool = False
     """Whether a cached call with constant arguments is left until the program gets to it."""
 
     def begin_attempt(self) -> None:
-        self.tables, self.is_stale = {}, False
-        self.has_varying_dtypes = self.has_waiting_calls = False
+        self.tables, self.has_varying_dtypes, self.has_waiting_calls = {}, False, False
+        self.forget_layouts_since(-math.inf)
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether a kind's model has widened since code was built for it."""
+        return self.stale_since < math.inf
+
+    def forget_layouts_since(self, time: float) -> None:
+        """The code that was built from this time on has been dropped."""
+        self.stale_since = math.inf
         for kind in self.kinds.values():
-            kind.forget_table_shape()
+            kind.forget_table_shape(time)
 
     def rank(self, variety: object) -> int:
         """The place of a variety among the options of any choice: the order of first sight."""
@@ -103,6 +119,13 @@ class Plan:
 
         return [item for item in blame if isinstance(item, Storage) and is_open(item)]
 
+    def put_in_memory(self, requests: Collection[Storage]) -> None:
+        for request in requests:
+            (self.resizable if request.is_resizable else self.shared).add(request.site)
+            self.seeds[request.site] = request.rows
+        if any(request.site in self.kinds for request in requests):
+            self.kinds.clear()
+
     def open_concessions(self, blame: Iterable[object]) -> set[Site]:
         """The sites that offer a concession which has not been taken."""
         return {item.site for item in blame if isinstance(item, Concession)} - self.conceded
@@ -114,11 +137,7 @@ class Plan:
         """
         blame = refusal.blame
         if requests := self.open_storage(blame):
-            for request in requests:
-                (self.resizable if request.is_resizable else self.shared).add(request.site)
-                self.seeds[request.site] = request.rows
-            if any(request.site in self.kinds for request in requests):
-                self.kinds.clear()
+            self.put_in_memory(requests)
             return True
         if places := {integers[node] for node in blame if node in integers}:
             self.constants |= places

@@ -68,7 +68,9 @@ def usable(value: Value) -> Value:
     """The value itself, unless it is a `Conflict`, which is refused."""
     if isinstance(value, Conflict):
         position = value.position or active_builder().position
-        raise RefusalError(value.cause, position, value.advice, value.blame)
+        refusal = RefusalError(value.cause, position, value.advice, value.blame)
+        refusal.fallbacks += value.fallbacks
+        raise refusal
     return value
 
 

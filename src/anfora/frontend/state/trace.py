@@ -98,6 +98,12 @@ class Trace:
         """How many expressions the present one lies within."""
         self.undo_logs: list[dict[Cell, Value]] = [{}]
         """For each enclosing region, what the cells that it has written held before."""
+        self.writes: list[tuple[Cell, Value, str | None]] = []
+        """For each change of a cell, its value and `frozen` before. See Note [Resuming]."""
+        self.births: dict[Site, int] = {}
+        """When each site first made a cell, or an arm that may become a trap."""
+        self.conditions: list[Node] = []
+        """Those of the enclosing branches."""
         self.facts: ChainMap[Node, bool] = ChainMap()
         """The conditions that the enclosing branches have decided."""
         self.implications: dict[tuple[Node, bool], dict[Node, bool]] = {}
@@ -190,8 +196,9 @@ def written_callee() -> str | None:
 def new_cell(value: Value, cls: type | None = None, name: str = "", **facts: Any) -> Cell:
     """A cell that is followed at compile time, whatever the plan says."""
     trace = current()
-    facts.setdefault("sites", ((trace.site, cls, name),))
-    return Cell(value, next(trace.clock), cls, name, **facts)
+    site, now = (trace.site, cls, name), next(trace.clock)
+    trace.births.setdefault(site, now)
+    return Cell(value, now, cls, name, **{"sites": (site,), **facts})
 
 
 def new_container(content: Value, cls: type) -> Cell:
@@ -283,7 +290,14 @@ def commit(changes: Iterable[tuple[Cell, Value]]) -> None:
         trace.undo_logs[-1].setdefault(cell, cell.value)
         for graph, noted in trace.first_writes.items():
             noted.setdefault(cell, graph.output.previous)
+        trace.writes.append((cell, cell.value, cell.frozen))
         cell.value = value
+
+
+def freeze(cell: Cell, why: str | None) -> None:
+    """Forbid writes to a cell, or with None allow them again."""
+    current().writes.append((cell, cell.value, cell.frozen))
+    cell.frozen = why
 
 
 class Region:

@@ -256,6 +256,7 @@ class Conflict(Abstract):
     blame: frozenset[Any] = field(default=frozenset(), compare=False)
     is_opaque: bool = False
     """Whether it stands for an input that compiled code cannot use, and may never need."""
+    fallbacks: tuple[Any, ...] = field(default=(), compare=False)
 
 
 @frozen

@@ -11,7 +11,7 @@ from functools import partial
 from types import NoneType
 from typing import Any
 
-from anfora.frontend.flow.branches import branch, nothing
+from anfora.frontend.flow.branches import IsLive, always_live, branch, nothing
 from anfora.frontend.flow.choices import with_options
 from anfora.frontend.flow.fallbacks import host_for, left_to_host, or_on_host, unless_cold
 from anfora.frontend.flow.loops import LoopControl
@@ -165,6 +165,21 @@ class Evaluator:
             return run
         return partial(unless_cold, (current().site, syntax), run)
 
+    def branch(
+        self,
+        condition: bool | Number,
+        arms: Sequence[Callable[[], Value]],
+        liveness: Callable[[], IsLive] = lambda: always_live,
+    ) -> Value:
+        """An `if`. An arm may be a trap if it is refused, or if it conflicts with the other."""
+        trace = current()
+        if isinstance(condition, bool) or self.frame.definition.is_library or not trace.hosting:
+            return branch(condition, arms[0], arms[1], liveness)
+        traps = tuple((trace.hosting.experience.cold, (trace.site, n)) for n in range(2))
+        for _, key in traps:
+            trace.births.setdefault(key, next(trace.clock))
+        return branch(condition, self.arm(0, arms[0]), self.arm(1, arms[1]), liveness, traps=traps)
+
     # Assignment
 
     def assign(self, target: ast.expr, value: Value) -> None:
@@ -310,10 +325,7 @@ class Evaluator:
     def _IfExp(self, node: ast.IfExp) -> Value:
         condition = self.condition(node.test)
         self.frame.locate(node)
-        arms = [partial(self.__call__, arm) for arm in (node.body, node.orelse)]
-        if not isinstance(condition, bool):
-            arms = [self.arm(n, arm) for n, arm in enumerate(arms)]  # type: ignore[misc]
-        return branch(condition, arms[0], arms[1])
+        return self.branch(condition, [partial(self.__call__, x) for x in (node.body, node.orelse)])
 
     # Attributes, subscripts and calls
 

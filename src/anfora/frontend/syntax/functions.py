@@ -25,7 +25,7 @@ from anfora.frontend.state.classes import is_of_opaque_package
 from anfora.frontend.state.forms import Form, Unifier, instantiate, key_of_forms, nodes_on, slots
 from anfora.frontend.state.refusal_error import RefusalError
 from anfora.frontend.state.refusals import refuse, usable
-from anfora.frontend.state.trace import Region, contents, current, new_container
+from anfora.frontend.state.trace import Region, contents, current, freeze, new_container
 from anfora.frontend.state.values import (
     UNBOUND,
     UNUSED,
@@ -243,7 +243,7 @@ def _call_graph(activation: _Activation, enclosing: _Activation) -> Value:
     if known.result is None:
         raise DeadEndError
     for cell in unifier.sources if known.returns_an_argument else ():
-        cell.frozen = cell.frozen or _PASSED
+        freeze(cell, cell.frozen or _PASSED)
     return instantiate([known.result], results)[0]
 
 

@@ -19,6 +19,7 @@ from typing import Any
 from anfora.frontend.flow.branches import IsLive, always_live, branch, nothing
 from anfora.frontend.flow.choices import on_options
 from anfora.frontend.flow.loops import LoopControl, repeat
+from anfora.frontend.flow.resuming import Mark, resume
 from anfora.frontend.python.attributes import get_attribute
 from anfora.frontend.python.conditions import either, negated, truth
 from anfora.frontend.python.containers import delete_item
@@ -29,6 +30,7 @@ from anfora.frontend.python.operators import OPERATORS, apply_in_place
 from anfora.frontend.python.raising import raise_
 from anfora.frontend.source.scopes import Names, assigned, contains_any
 from anfora.frontend.state.checks import DeadEndError, evaluate_now, throw
+from anfora.frontend.state.plan import OutgrownError
 from anfora.frontend.state.refusal_error import RefusalError
 from anfora.frontend.state.refusals import Concession, constant, refuse, usable
 from anfora.frontend.state.trace import call, commit, current, new_cell, write
@@ -106,18 +108,26 @@ class Executor:
     # Blocks and branches
 
     def _block(self, body: list[ast.stmt]) -> None:
-        for n, statement in enumerate(body):
-            if self._skipping.value is not False:
-                self._unless_skipping(partial(self._block, body[n:]), body[-1])
-                return
-            self._frame.locate(statement)
+        trace, marks, n = current(), list[Mark](), 0
+        # What a generator has yielded cannot be taken back.
+        may_resume = not (self._consumer or trace.loop_histories or trace.obstacles is not None)
+        while n < len(body):
+            if may_resume and not self._frame.definition.is_library:
+                marks.append(Mark(trace))
+            statement, n = body[n], n + 1
             try:
+                if self._skipping.value is not False:
+                    self._unless_skipping(partial(self._block, body[n - 1 :]), body[-1])
+                    return
+                self._frame.locate(statement)
                 if not isinstance(statement, ast.If):
                     getattr(self, f"_{type(statement).__name__}", refuse_syntax)(statement)
-                elif self._if(statement, body[n + 1 :]):
+                elif self._if(statement, body[n:]):
                     return
-            except RefusalError as refusal:
-                if not self._passes_over(statement, refusal):
+            except (RefusalError, OutgrownError) as error:
+                if marks and (index := resume(marks, error)) is not None:
+                    marks, n = marks[:index], index
+                elif isinstance(error, OutgrownError) or not self._passes_over(statement, error):
                     raise
 
     def _passes_over(self, statement: ast.stmt, refusal: RefusalError) -> bool:
@@ -181,9 +191,7 @@ class Executor:
         self._frame.locate(node)
         last = rest[-1] if takes_rest else node
         runs: list[Action] = [partial(self._block, arm) for arm in arms]
-        if not isinstance(condition, bool):
-            runs = [self._evaluate.arm(n, run) for n, run in enumerate(runs)]
-        branch(condition, runs[0], runs[1], partial(self._live_after, last))
+        self._evaluate.branch(condition, runs, partial(self._live_after, last))
         return takes_rest
 
     def _Match(self, node: ast.Match) -> None:
