@@ -67,5 +67,5 @@ def test_in_code_generation(monkeypatch):
 
 
 def test_where_no_line_is_known_the_function_is_named(monkeypatch):
-    monkeypatch.setattr(entry, "compile_llvm", fail)
+    monkeypatch.setattr(entry, "compile_units", fail)
     assert_reported(anfora.jit(model), "code generation", "def model(x):")

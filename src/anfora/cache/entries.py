@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import sys
 from functools import partial
@@ -65,9 +66,12 @@ def encode(binary: Binary, fingerprint: Fingerprint) -> bytes:
                 return [name, *map(spell, parts_of(value))]
         raise UncacheableError
 
-    head = spell((binary.code.needs, binary.objects, binary.callbacks, binary.step_functions))
+    files, needs = binary.code
+    head = spell(
+        (tuple(map(len, files)), needs, binary.objects, binary.callbacks, binary.step_functions)
+    )
     text = json.dumps(head, ensure_ascii=False, separators=(",", ":"))
-    return text.encode(errors="surrogatepass") + b"\n" + binary.code.data
+    return text.encode(errors="surrogatepass") + b"\n" + b"".join(files)
 
 
 def decode(data: bytes, fingerprint: Fingerprint) -> Binary:
@@ -97,5 +101,6 @@ def decode(data: bytes, fingerprint: Fingerprint) -> Binary:
         return spelled
 
     head, _, code = data.partition(b"\n")
-    needs, *rest = read(json.loads(head.decode(errors="surrogatepass")))
-    return Binary(ObjectCode(code, needs), *rest)
+    sizes, needs, *rest = read(json.loads(head.decode(errors="surrogatepass")))
+    bounds = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+    return Binary(ObjectCode(tuple(code[a:b] for a, b in bounds), needs), *rest)

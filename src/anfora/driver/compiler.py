@@ -92,8 +92,8 @@ class Observer:
     def after_stage(self, name: str) -> None:
         """The passes so far make up a stage."""
 
-    def finished(self, llvm: str) -> None:
-        """Machine code has been made from this text."""
+    def finished(self, llvm: object) -> None:
+        """Machine code has been made from this module, whose `str` is its text."""
 
 
 Observation = Callable[[Request], AbstractContextManager[Observer | None]]

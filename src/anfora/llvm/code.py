@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
+import re
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -12,6 +14,9 @@ from anfora.ir.types import BOOL, DType
 
 I1, I8, I32, I64 = "i1", "i8", "i32", "i64"
 FLOAT, DOUBLE, POINTER, VOID = "float", "double", "ptr", "void"
+
+_METADATA = re.compile(r"!#(\d+)")
+"""A metadata node, by its number within one function."""
 
 Integer: TypeAlias = "Value | int"
 """An integer in a register, or a Python int if it is known while compiling."""
@@ -94,24 +99,32 @@ class Module:
         """The text of each declaration and global variable, by name."""
         self.callbacks: list[tuple[Callable[..., object], tuple[DType, ...] | None]] = []
         """Python functions that the code calls by number, with the dtypes that each takes."""
-        self._metadata: list[str] = []
-
-    def metadata(self, content: str) -> str:
-        """A distinct metadata node. `$self` in `content` stands for the node itself."""
-        name = f"!{len(self._metadata)}"
-        self._metadata.append(f"{name} = distinct !{{{content.replace('$self', name)}}}")
-        return name
+        self.tables: dict[str, str] = {}
+        """The names of the constant variables, by their contents."""
+        self.serial_numbers = itertools.count()
+        """For the names of functions."""
 
     def __str__(self) -> str:
-        return "\n".join(
-            [*self.externals.values(), *map(str, self.functions.values()), *self._metadata]
+        return self.text_of(self.functions.values())
+
+    def text_of(self, functions: Iterable[Code], *, is_part: bool = False) -> str:
+        """A module with some of the functions. If it `is_part` of several, they link together."""
+        own, metadata = {code.name: code for code in functions}, list[str]()
+        named = {name: None for code in own.values() for name in code.mentions}
+        lines = [text for name, text in self.externals.items() if name in named or not is_part]
+        lines += (
+            self.functions[x].declaration for x in named if x in self.functions and x not in own
         )
+        for code in own.values():
+            lines.append(code.definition(metadata, is_exported=is_part and code.is_apart))
+        return "\n".join([*lines, *metadata])
 
 
 class Code:
     """One LLVM function being written.
 
-    `traits` are its attributes. Among them, the word "exported" gives it external linkage.
+    `traits` are its attributes. Among them, the word "exported" gives it external linkage, and
+    "apart" keeps it out of its callers.
     """
 
     def __init__(
@@ -123,18 +136,61 @@ class Code:
         """The `llvm.access.group` of loads and stores, inside a loop with independent trips."""
         self.is_serial = False
         """Set inside a loop that cannot be vectorised."""
+        self.is_cold = False
+        """Whether it runs so seldom that it is not worth optimising."""
+        self.constants: list[Value] | None = None
+        """Those that are `adjustable`, or None if none may be."""
+        self.mentions: dict[str, None] = {}
+        """The functions and variables that it refers to."""
+        self.prologue: list[str] = []
         self._traits = traits
-        self._stack_slots: list[str] = []
+        self._metadata: list[str] = []
         self._lines: list[str] = []
         self._count = 0
         module.functions[name] = self
 
-    def __str__(self) -> str:
-        linkage = "" if "exported" in self._traits else "internal "
-        traits = self._traits.replace("exported", "")
+    @property
+    def is_apart(self) -> bool:
+        """Whether it may be compiled without its callers."""
+        return "apart" in self._traits
+
+    @property
+    def length(self) -> int:
+        return len(self._lines)
+
+    @property
+    def body(self) -> str:
+        """Equal for functions that do the same."""
+        return "\n".join([*self.prologue, *self._lines, "unreachable\n}", *self._metadata])
+
+    @property
+    def declaration(self) -> str:
+        return f"declare {self.result} @{self.name}({', '.join(x.type for x in self.parameters)})"
+
+    def definition(self, metadata: list[str], *, is_exported: bool) -> str:
+        """Its text. Its metadata nodes are numbered after those in `metadata`, and added to it."""
+        linkage = "" if is_exported or "exported" in self._traits else "internal "
+        traits = self._traits.replace("exported", "").replace("apart", "noinline")
         parameters = ", ".join(map(str, self.parameters))
         head = f"define {linkage}{self.result} @{self.name}({parameters}) nounwind {traits} {{"
-        return "\n".join([head, *self._stack_slots, *self._lines, "unreachable\n}"])
+        first = len(metadata)
+        body = _METADATA.sub(lambda found: f"!{first + int(found[1])}", self.body)
+        body, _, own = body.partition("unreachable\n}")
+        metadata += own.splitlines()[1:]
+        return f"{head}\n{body}unreachable\n}}"
+
+    def metadata(self, content: str) -> str:
+        """A distinct metadata node. `$self` in `content` stands for the node itself."""
+        name = f"!#{len(self._metadata)}"
+        self._metadata.append(f"{name} = distinct !{{{content.replace('$self', name)}}}")
+        return name
+
+    def adjustable(self, constant: Value) -> Value:
+        """A constant that may differ between this code's users: see `native/routines.py`."""
+        if self.constants is None:
+            return constant
+        self.constants.append(constant)
+        return Value(self, constant.type, f"%k{len(self.constants) - 1}")
 
     def _fresh(self, prefix: str) -> str:
         self._count += 1
@@ -179,6 +235,7 @@ class Code:
     def call(self, result: str, name: str, *args: Integer, tail: str = "") -> Value:
         """Call a function of this module, or else an external one, declaring it."""
         values = [self.integer(arg) for arg in args]
+        self.mentions[name] = None
         if name not in self.module.functions:
             types = ", ".join(value.type for value in values)
             self.module.externals.setdefault(name, f"declare {result} @{name}({types}) nounwind")
@@ -189,6 +246,7 @@ class Code:
 
     def address_of(self, name: str) -> Value:
         """The address of a function. An external one is declared, though not with its true type."""
+        self.mentions[name] = None
         if name not in self.module.functions:
             self.module.externals.setdefault(name, f"declare void @{name}()")
         return Value(self, POINTER, f"@{name}")
@@ -220,7 +278,7 @@ class Code:
     def slot(self, type_: str, alignment: int = 8) -> Value:
         """Stack space that lasts for the whole call."""
         name = self._fresh("%s")
-        self._stack_slots.append(f"{name} = alloca {type_}, align {alignment}")
+        self.prologue.append(f"{name} = alloca {type_}, align {alignment}")
         return Value(self, POINTER, name)
 
     def spill(self, value: Value) -> Value:
@@ -293,6 +351,6 @@ class Code:
         self.jump_if(index >= count, done)
         yield index, done
         self.store(counter, self.binary("add nuw nsw", index, self.integer(1)))
-        identity = hints and self.module.metadata(", ".join(["$self", *hints]))
+        identity = hints and self.metadata(", ".join(["$self", *hints]))
         self.jump(head, f", !llvm.loop {identity}" if identity else "")
         self.start(done)

@@ -122,7 +122,8 @@ def release_gil(context: Value) -> None:
 def _report(
     code: Code, callback: Callable[..., object], values: Reported, *, as_ints: bool = False
 ) -> Value:
-    code.store(context(code), len(code.module.callbacks), CONTEXT_REPORT)
+    number = code.adjustable(code.integer(len(code.module.callbacks)))
+    code.store(context(code), number, CONTEXT_REPORT)
     code.module.callbacks.append((callback, None if as_ints else tuple(x for _, x in values)))
     for n, (value, _) in enumerate(values, 1):
         word = value.to("zext", I8) if value.type == I1 else value

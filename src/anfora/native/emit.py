@@ -10,7 +10,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 from anfora.analysis.aliases import is_only_accessed
 from anfora.analysis.nesting import captured_by, recursive_graphs, regions_of, site_of, statement_in
@@ -28,13 +29,15 @@ from anfora.llvm.values import (
     to_registers,
 )
 from anfora.lower.tiling import LEAST_CHUNK_WORK
-from anfora.native.handover import Handover
+from anfora.native.effort import Effort
 from anfora.native.hints import is_serial, loop_hints
-from anfora.native.long_graphs import Cutter, Relay, read_by
+from anfora.native.long_graphs import Relay, is_long, parts_of, read_by
 from anfora.native.pacing import Pacing, pay_for_routine
+from anfora.native.routines import Routine, Routines
 from anfora.native.runtime import pool
 from anfora.ops.arrays.memory import allocate
 from anfora.ops.arrays.sizes import fill_sizes
+from anfora.ops.arrays.views import index
 from anfora.ops.containers import tuple_getitem
 from anfora.ops.control import arms_of, call, loop, switch
 from anfora.ops.differentiation.pullbacks import deferred_arm
@@ -42,6 +45,8 @@ from anfora.ops.differentiation.pullbacks import deferred_arm
 ENTRY, DEFERRED = "entry", "deferred"
 """The names of the functions for the entry graph, and for a reverse pass that is kept for later."""
 _MOST_STACK_ARRAY_BYTES, _MOST_STACK_BYTES = 1024, 12 * 1024
+_LEAST_APART_NODES = 100
+"""LLVM may inline a called graph that is smaller."""
 
 _Expiring: TypeAlias = dict[Apply, list[tuple[Node, int | None]]]
 """What to release after each statement: a node's value, or one item of it."""
@@ -54,18 +59,35 @@ def emit_program(module: Module, program: Program) -> None:
 
     Each takes (context, room for its results, *registers), and returns a status.
     """
-    functions = {}
-    for n, graph in enumerate(g for g in program.graphs() if site_of(g) is None):
-        registers = register_types(Tuple(graph.type.parameters))
-        name, traits = (f"graph{n}", "") if n else (ENTRY, "alwaysinline")
-        functions[graph] = Code(module, name, I32, [POINTER, POINTER, *registers], traits)
+    shared = _Shared({}, Effort(program), Routines())
     recursive = recursive_graphs(program)
-    for graph, code in functions.items():
+    for n, graph in enumerate(g for g in program.graphs() if site_of(g) is None):
+        registers, is_cold = (
+            register_types(Tuple(graph.type.parameters)),
+            graph in shared.effort.cold,
+        )
+        is_large = n and graph not in recursive and shared.effort.size(graph) >= _LEAST_APART_NODES
+        traits = "apart" if is_cold or is_large else "" if n else "alwaysinline"
+        code = Code(
+            module, f"graph{n}" if n else ENTRY, I32, [POINTER, POINTER, *registers], traits
+        )
+        code.is_cold = code.is_serial = is_cold
+        shared.functions[graph] = code
+    for graph, code in shared.functions.items():
         if graph in recursive:
             here = code.call(POINTER, "llvm.stacksave.p0")
             limit = code.load(POINTER, runtime.context(code), runtime.CONTEXT_STACK_LIMIT)
             runtime.fail_if(code.binary("icmp ult", here, limit), _TOO_DEEP, graph.output.position)
-        _Emitter(code, functions, 0 if graph in recursive else _MOST_STACK_BYTES).function(graph)
+        _Emitter(code, shared, graph, 0 if graph in recursive else _MOST_STACK_BYTES).function()
+    shared.routines.define_constants()
+
+
+class _Shared(NamedTuple):
+    """What the emitters of one module have in common."""
+
+    functions: dict[Graph, Code]
+    effort: Effort
+    routines: Routines
 
 
 class StackSlot:
@@ -91,27 +113,28 @@ def _holds_blocks(type_: Type) -> bool:
 
 
 class _Emitter:
-    """Emits statements into one LLVM function."""
+    """Emits statements into one LLVM function, which is made of `graph` or of a part of it."""
 
     def __init__(
-        self, code: Code, functions: dict[Graph, Code], spare_stack: int = _MOST_STACK_BYTES
+        self, code: Code, shared: _Shared, graph: Graph, spare_stack: int = _MOST_STACK_BYTES
     ) -> None:
-        self._code, self._functions = code, functions
+        self._code, self._shared, self._graph = code, shared, graph
         self._values: dict[Node, Any] = {}
-        self._pacing, self._cutter = Pacing(), Cutter()
+        self._pacing = Pacing()
         self._spare_stack = spare_stack
 
-    def function(self, graph: Graph) -> None:
-        code = self._code
+    def function(self) -> None:
+        code, graph = self._code, self._graph
         _, out, *registers = code.parameters
         arguments = from_registers(Tuple(graph.type.parameters), iter(registers))
         StackSlot(code, Tuple(graph.type.results), out).set(self._run(graph, arguments))
         code.finish(code.constant(I32, 0))
 
-    def _value(self, node: Node) -> Any:
-        if isinstance(node, Constant):
-            return self._code.constant(register_type(node.dtype), node.value)
-        return self._values[node]
+    def _value(self, node: Node, *, is_index: bool = False) -> Any:
+        if not isinstance(node, Constant):
+            return self._values[node]
+        constant = self._code.constant(register_type(node.dtype), node.value)
+        return self._code.adjustable(constant) if is_index or constant.is_float else constant
 
     def _retained(self, nodes: Sequence[Node]) -> tuple[Any, ...]:
         values = tuple(map(self._value, nodes))
@@ -126,7 +149,9 @@ class _Emitter:
         """
         self._values.update(zip(graph.parameters, arguments, strict=True))
         expiring = _last_uses(graph, graph.parameters if owns_them else [])
-        if not self._code.access_group and (parts := self._cutter.parts(graph)):
+        size_of = partial(self._shared.effort.size_in_place, function=self._graph)
+        may_cut = not self._code.access_group and is_long(self._shared.effort.size(graph))
+        if may_cut and (parts := parts_of(graph, size_of)):
             return self._run_parts(parts, expiring)
         return self._run_statements(graph.statements(), expiring)
 
@@ -137,7 +162,7 @@ class _Emitter:
             # Arrays on the stack must outlast the part that allocates them.
             views = {x: view for x in part if x.op is allocate and (view := self._on_stack(x))}
             self._values.update(views.items())
-            inner = _Emitter(relay.new_part(), self._functions, self._spare_stack)
+            inner = _Emitter(relay.new_part(), self._shared, self._graph, self._spare_stack)
             released = (owner for node in part for owner, _ in expiring.get(node, ()))
             for node in (*views, *released, *read_by(part)):
                 if node in self._values:
@@ -163,7 +188,11 @@ class _Emitter:
 
     def _statement(self, node: Apply) -> Any:
         if node.op is loop:
-            return self._parallel(node) if node.attrs.get("parallel") else self._loop(node)
+            if node.attrs.get("parallel"):
+                return self._parallel(node)
+            may_leave = not self._code.access_group
+            is_routine = may_leave and self._shared.effort.is_routine(node, self._graph)
+            return self._routine(node) if is_routine else self._loop(node)
         if arm := deferred_arm(node):
             return self._deferred(node, arm)
         if arms := arms_of(node):
@@ -175,7 +204,7 @@ class _Emitter:
         if node.op is allocate and (view := self._on_stack(node)):
             return view
         assert node.op.emit is not None, f"{node.op} was not lowered"
-        operands = list(map(self._value, node.args))
+        operands = [self._value(arg, is_index=node.op is index) for arg in node.args]
         pay_for_routine(self._code, node, operands)
         value = node.op.emit(self._code, node, *operands)
         return () if value is None else value
@@ -206,7 +235,7 @@ class _Emitter:
         code, (body,) = self._code, regions_of(node)
         carries = StackSlot(code, node.type)
         carries.set(self._retained(node.args[2:]))
-        group = code.module.metadata("") if node.attrs.get("independent") else None
+        group = code.metadata("") if node.attrs.get("independent") else None
         with self._paced_loop(node, body, loop_hints(node, body, group)) as (
             trip,
             done,
@@ -248,18 +277,30 @@ class _Emitter:
                 with code.loop(length, hints) as (step, _):
                     yield code.binary("add nuw nsw", first, step), done
 
+    def _routine(self, node: Apply) -> Any:
+        """The loop becomes a function of (context, what it captures, room for its results)."""
+        code, (body,), routine = self._code, regions_of(node), Routine(self._code.module, [POINTER])
+        inner = _Emitter(routine.code, self._shared, body, self._spare_stack)
+        for captured in read_by([node]):
+            if captured is not body:
+                inner._capture(captured, lambda outer: routine.take(self._values[outer]))
+        StackSlot(routine.code, node.type, routine.code.parameters[2]).set(inner._loop(node))
+
+        name, results = self._shared.routines.share(routine), StackSlot(code, node.type)
+        operands = runtime.context(code), routine.give(code), results.memory
+        runtime.pass_on(code.call(I32, name, *operands))
+        return results.get()
+
     def _parallel(self, node: Apply) -> tuple[()]:
         """The body becomes a function of (context, what it captures, trip)."""
-        code, (body,) = self._code, regions_of(node)
-        name = f"task{len(code.module.functions)}"
-        task = Code(code.module, name, I32, [POINTER, POINTER, I64], "noinline")
-        inner, handover = _Emitter(task, self._functions), Handover(task, task.parameters[1])
+        code, (body,), task = self._code, regions_of(node), Routine(self._code.module, [I64])
+        inner = _Emitter(task.code, self._shared, body)
         for captured in captured_by(body):
-            inner._capture(captured, lambda outer: handover.take(self._values[outer]))
-        inner._run(body, task.parameters[2:])
-        task.finish(task.constant(I32, 0))
+            inner._capture(captured, lambda outer: task.borrow(self._values[outer]))
+        inner._run(body, task.code.parameters[2:])
 
-        operands = code.address_of(name), handover.give(code), self._value(node.args[0])
+        name = self._shared.routines.share(task)
+        operands = code.address_of(name), task.give(code), self._value(node.args[0])
         runtime.spend(code, operands[-1] * LEAST_CHUNK_WORK)
         runtime.pass_on(code.call(I32, pool.PARALLEL, runtime.context(code), *operands))
         return ()
@@ -268,8 +309,9 @@ class _Emitter:
         """The arm becomes a function of (context, a table of one record with what it captures)."""
         code, sources = self._code, _sources_of(captured_by(arm))
         type_, first = Table(tuple(x.type for x in sources)), code.integer(0)
-        later = Code(code.module, DEFERRED, I32, [POINTER, POINTER], "noinline")
-        inner, table = _Emitter(later, self._functions), later.parameters[1]
+        later = Code(code.module, DEFERRED, I32, [POINTER, POINTER], "apart")
+        later.is_cold = later.is_serial = arm in self._shared.effort.cold
+        inner, table = _Emitter(later, self._shared, arm), later.parameters[1]
         for n, source in enumerate(sources):
             inner._values[source] = tables.Field(table, type_, n).read(later.integer(0))
         for captured in captured_by(arm):
@@ -306,7 +348,9 @@ class _Emitter:
         operands = (runtime.context(code), results.memory, *registers)
         runtime.spend(code, self._pacing.work(callee))
         # As a tail call, endless recursion would become an endless loop.
-        runtime.pass_on(code.call(I32, self._functions[callee].name, *operands, tail="notail "))
+        runtime.pass_on(
+            code.call(I32, self._shared.functions[callee].name, *operands, tail="notail ")
+        )
         return results.get()
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from importlib import resources
 from typing import Any, NamedTuple, TypeAlias
 
@@ -25,12 +26,19 @@ OPTIMISATION_LEVEL = 2
 hold_across_fork(llvm.ffi.lib._lock)
 
 
-class ObjectCode(NamedTuple):
-    """A relocatable object file. It holds no address, so another process can link it."""
+class Unit(NamedTuple):
+    """The text of one module, and whether to make code of it as quickly as possible."""
 
-    data: bytes
+    text: str
+    is_cold: bool = False
+
+
+class ObjectCode(NamedTuple):
+    """Relocatable object files. They hold no address, so another process can link them."""
+
+    files: tuple[bytes, ...]
     needs: tuple[str, ...]
-    """The functions that it calls and does not define."""
+    """The functions that they call and do not define."""
 
 
 Recall: TypeAlias = Callable[[str, Callable[[], ObjectCode]], ObjectCode]
@@ -50,37 +58,77 @@ def llvm_version() -> str:
     return f"LLVM {llvm.llvm_version_info}, llvmlite {llvmlite.__version__}"
 
 
-def _new_machine() -> Any:
+def _new_machine(level: int) -> Any:
     triple, cpu, features = host()
-    target = llvm.Target.from_triple(triple)
-    return target.create_target_machine(cpu, features, opt=OPTIMISATION_LEVEL, jit=True)
+    return llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=level, jit=True)
 
 
-def compile_llvm(text: str, *, packs_scalars: bool = False) -> ObjectCode:
-    """Optimise and compile a module for this machine. `packs_scalars` turns on SLP vectorising."""
+def compile_llvm(text: str) -> ObjectCode:
+    return compile_units([Unit(text)])
+
+
+def compile_units(units: Sequence[Unit], *, packs_scalars: bool = False) -> ObjectCode:
+    """Compile modules that link together. `packs_scalars` turns on SLP vectorising."""
+    host()
+    compile_one = partial(_compile_unit, packs_scalars=packs_scalars)
+    if len(units) == 1:
+        parts = [compile_one(units[0])]
+    else:
+        with ThreadPoolExecutor(platform.usable_cores(), "anfora compiler") as threads:
+            parts = list(threads.map(compile_one, units))
+    defined = {name for _, _, names in parts for name in names}
+    needs = {name: None for _, names, _ in parts for name in names if name not in defined}
+    return ObjectCode(tuple(data for data, _, _ in parts), tuple(needs))
+
+
+def _compile_unit(unit: Unit, *, packs_scalars: bool) -> tuple[bytes, list[str], list[str]]:
+    """An object file, the functions that it calls, and those that it defines."""
     with (
-        _new_machine() as machine,
+        _new_machine(0 if unit.is_cold else OPTIMISATION_LEVEL) as machine,
         llvm.create_context() as context,
-        llvm.parse_assembly(text, context) as module,
+        llvm.parse_assembly(unit.text, context) as module,
     ):
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
-        _optimise(module, machine, packs_scalars)
-        declared = (function.name for function in module.functions if function.is_declaration)
-        needs = tuple(name for name in declared if not name.startswith("llvm."))
-        return ObjectCode(machine.emit_object(module), needs)
+        _optimise(module, machine, is_cold=unit.is_cold, packs_scalars=packs_scalars)
+        functions = [x for x in module.functions if not x.name.startswith("llvm.")]
+        needs = [x.name for x in functions if x.is_declaration]
+        defined = [x.name for x in functions if not x.is_declaration]
+        return _object_file(module, machine), needs, defined
 
 
-def _optimise(module: Any, machine: Any, packs_scalars: bool) -> None:
+def _optimise(module: Any, machine: Any, *, is_cold: bool, packs_scalars: bool) -> None:
     options = llvm.create_pipeline_tuning_options(OPTIMISATION_LEVEL)
     options.slp_vectorization = packs_scalars
     with llvm.create_pass_builder(machine, options) as builder:
-        manager = builder.getModulePassManager()
-        manager.add_always_inliner_pass()  # For the calls that the vectoriser has just made.
-        manager.run(module, builder)
+        manager = (
+            llvm.create_new_module_pass_manager() if is_cold else builder.getModulePassManager()
+        )
+        manager.add_always_inliner_pass()  # Last, for the calls that the vectoriser has made.
+        if is_cold:
+            manager.add_sroa_pass()
+            manager.add_simplify_cfg_pass()
+        _unlocked("RunNewModulePassManager")(manager, module, builder)
         # llvmlite's own `close` does not reach this method, and leaks the pipeline.
         NewPassManager._dispose(manager)
         manager.detach()
+
+
+def _object_file(module: Any, machine: Any) -> bytes:
+    library = llvm.ffi.lib
+    with llvm.ffi.OutputString() as error:
+        if not (buffer := _unlocked("TargetMachineEmitToMemory")(machine, module, 1, error)):
+            raise RuntimeError(str(error))
+    data = ctypes.string_at(
+        library.LLVMPY_GetBufferStart(buffer), library.LLVMPY_GetBufferSize(buffer)
+    )
+    library.LLVMPY_DisposeMemoryBuffer(buffer)
+    return data
+
+
+def _unlocked(name: str) -> Any:
+    """A function of llvmlite's without its global lock. Each unit has its own LLVM context."""
+    return getattr(llvm.ffi.lib, f"LLVMPY_{name}")._cfn
 
 
 class MachineCode:
@@ -91,9 +139,10 @@ class MachineCode:
             _link(name, recall)
         # An engine must start with a module, and would spend time on compiling even an empty one.
         with llvm.parse_assembly("") as empty:
-            self._engine = llvm.create_mcjit_compiler(empty, _new_machine())
+            self._engine = llvm.create_mcjit_compiler(empty, _new_machine(0))
             self._engine.remove_module(empty)
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code.data))
+        for file in code.files:
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(file))
         self._engine.finalize_object()
 
     def address(self, name: str) -> int:

@@ -5,7 +5,7 @@ LLVM's time is quadratic in the loops of one function, and in the values that ar
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from anfora.analysis.nesting import captured_by, regions_of
@@ -19,30 +19,21 @@ from anfora.ops.control import arms_of
 _PART_NODES, _LEAST_PARTS = 500, 8
 
 
-class Cutter:
-    """Divides graphs into parts of about equal size, counting the nodes of regions too."""
+def is_long(nodes: int) -> bool:
+    return nodes > _PART_NODES * (_LEAST_PARTS - 1)
 
-    def __init__(self) -> None:
-        self._sizes: dict[Graph, int] = {}
 
-    def parts(self, graph: Graph) -> list[list[Apply]]:
-        """Runs of statements. There are none if the graph is best left whole."""
-        parts: list[list[Apply]] = []
-        room = 0
-        for node in graph.statements():
-            if room <= 0:
-                parts.append([])
-                room = _PART_NODES
-            parts[-1].append(node)
-            room -= self._size(node)
-        return parts if len(parts) >= _LEAST_PARTS else []
-
-    def _size(self, node: Apply) -> int:
-        regions = regions_of(node)
-        for region in regions:
-            if region not in self._sizes:
-                self._sizes[region] = sum(map(self._size, region.statements()))
-        return 1 + sum(self._sizes[region] for region in regions)
+def parts_of(graph: Graph, size_of: Callable[[Apply], int]) -> list[list[Apply]]:
+    """Runs of statements of about equal size. There are none if the graph is best left whole."""
+    parts: list[list[Apply]] = []
+    room = 0
+    for node in graph.statements():
+        if room <= 0:
+            parts.append([])
+            room = _PART_NODES
+        parts[-1].append(node)
+        room -= size_of(node)
+    return parts if len(parts) >= _LEAST_PARTS else []
 
 
 def read_by(part: list[Apply]) -> Iterator[Node]:
@@ -67,8 +58,8 @@ class Relay:
     def new_part(self) -> Code:
         """Begin the function of the next part, which takes (context, row of passed values)."""
         module = self._outer.module
-        part = Code(module, f"part{len(module.functions)}", I32, [POINTER, POINTER], "noinline")
-        part.is_serial = self._outer.is_serial
+        part = Code(module, f"part{next(module.serial_numbers)}", I32, [POINTER, POINTER], "apart")
+        part.is_serial, part.is_cold = self._outer.is_serial, self._outer.is_cold
         self._parts.append(part)
         return part
 

@@ -85,8 +85,8 @@ class Recorder(Observer):
     def after_stage(self, name: str) -> None:
         self.stages[name] = len(self.steps) - 1
 
-    def finished(self, llvm: str) -> None:
-        self.llvm, self.llvm_seconds = llvm, time.perf_counter() - self._since
+    def finished(self, llvm: object) -> None:
+        self.llvm, self.llvm_seconds = str(llvm), time.perf_counter() - self._since
 
     def _row(self, line: Line) -> Row:
         node, name = line.node, self._printer.name

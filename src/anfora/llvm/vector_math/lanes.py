@@ -31,6 +31,7 @@ def fill_gaps(label: str, routine: Callable[..., Value], *operands: Value) -> Va
         lane_loop = _write_lane_loop(scalar, routine)
         for width in _WIDTHS:
             _write_vector_version(scalar, lane_loop, width)
+            scalar.mentions[f"{name}.{width}"] = None
     return code.call(type_, name, *operands)
 
 

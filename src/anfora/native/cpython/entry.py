@@ -22,15 +22,18 @@ from anfora.native.cpython.tables import unbox_table
 from anfora.native.cpython.unbox import Input, Unboxer
 from anfora.native.emit import DEFERRED, ENTRY, StackSlot, emit_program
 from anfora.native.hints import has_wide_scalar_code
-from anfora.native.jit import compile_llvm
+from anfora.native.jit import compile_units
 from anfora.native.runtime import kept_memory
 from anfora.native.runtime.interpreter_calls import POLL
+from anfora.native.units import units_of
+
+_MOST_OPTIMISED_LINES = 3000
 
 
-def build_entry(translation: Translation, written: set[tuple[int, ...]]) -> tuple[Binary, str]:
+def build_entry(translation: Translation, written: set[tuple[int, ...]]) -> tuple[Binary, Module]:
     """Compile a lowered program. `written` are the paths of the inputs that it may write.
 
-    Gives the binary, and its LLVM text.
+    Gives the binary, and its LLVM module.
     """
     module = Module()
     emit_program(module, translation.program)
@@ -56,13 +59,15 @@ def build_entry(translation: Translation, written: set[tuple[int, ...]]) -> tupl
     _run(translation, objects, unboxer.inputs, values, tables, written)
     code.start(miss)
     code.finish(objects.increfed(objects[MISMATCH]))
+    code.is_cold = code.length > _MOST_OPTIMISED_LINES and module.functions[ENTRY].is_cold
+    entries = [code]
     if DEFERRED in module.functions:
-        _build_pull(objects, translation.program)
+        entries.append(_build_pull(objects, translation.program))
 
-    text = str(module)
-    machine_code = compile_llvm(text, packs_scalars=has_wide_scalar_code(translation.program))
+    packs_scalars = has_wide_scalar_code(translation.program)
+    machine_code = compile_units(units_of(module, entries), packs_scalars=packs_scalars)
     parts = tuple(objects.table), tuple(module.callbacks), translation.program.step_functions
-    return Binary(machine_code, *parts), text
+    return Binary(machine_code, *parts), module
 
 
 def _run(
@@ -122,7 +127,7 @@ def _keep_tape(boxer: Boxer, objects: Objects, context: Value, result: Value) ->
         code.store(result, code.null)
 
 
-def _build_pull(first: Objects, program: Program) -> None:
+def _build_pull(first: Objects, program: Program) -> Code:
     """The second entry. It trusts that it gets a kept memory and two dense float64 vectors."""
     code = Code(first.code.module, PULL, POINTER, [POINTER, POINTER, I64], "exported")
     objects, vectors = first.within(code), code.slot(f"[4 x {I64}]")
@@ -139,6 +144,7 @@ def _build_pull(first: Objects, program: Program) -> None:
     with code.when(objects.call("PyErr_Occurred").differs(None), rarely=True):
         code.finish(code.null)
     code.finish(objects.increfed(objects[None]))
+    return code
 
 
 def _new_context(objects: Objects, program: Program) -> Value:

@@ -15,7 +15,7 @@ from anfora.ops.tables import CAPACITY, FIRST_COLUMN, SCRATCH
 def unbox_table(context: Value, rows: Value, type_: Any) -> Value:
     """The table, or null with an exception set. The lists are trusted to fit the type."""
     caller, module = context.code, context.code.module
-    code = Code(module, f"unbox{len(module.functions)}", I32, [POINTER] * 3)
+    code = Code(module, f"unbox{next(module.serial_numbers)}", I32, [POINTER] * 3)
     code.store(code.parameters[2], _table(code.parameters[1], type_))
     code.finish(code.constant(I32, 0))
     result = caller.spill(caller.null)

@@ -35,13 +35,15 @@ def _infer_allocate(*sizes: Type, dtype: DType, shape: Shape) -> Type:
 
 def _emit_allocate(code: Code, node: Apply, *sizes: Value) -> View:
     shape = fill_sizes(node.shape, sizes)
-    # The byte count is estimated in floating point first, where it cannot wrap.
-    estimate = code.constant(DOUBLE, node.dtype.itemsize)
     total: Integer = node.dtype.itemsize
     for size in shape:
-        estimate *= code.integer(size).to("sitofp", DOUBLE)
         total = total * size
-    runtime.fail_if(estimate > _MOST_BYTES, runtime.OUT_OF_MEMORY, node.position)
+    if not (isinstance(total, int) and total <= _MOST_BYTES):
+        # The byte count is estimated in floating point, where it cannot wrap.
+        estimate = code.constant(DOUBLE, node.dtype.itemsize)
+        for size in shape:
+            estimate *= code.integer(size).to("sitofp", DOUBLE)
+        runtime.fail_if(estimate > _MOST_BYTES, runtime.OUT_OF_MEMORY, node.position)
     block = runtime.allocate(code, total, node.position)
     data = code.offset(block, runtime.HEADER_BYTES)
     return View(node.dtype, block, data, shape, dense_strides(shape))

@@ -1,0 +1,43 @@
+"""Divides a module into units, which LLVM compiles side by side, and each with its own effort."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from anfora.llvm.code import Code, Module
+from anfora.native.jit import Unit
+
+_UNIT_LINES, _MOST_UNITS = 1200, 16
+"""The division does not depend on the number of cores, so neither does the code."""
+
+
+def units_of(module: Module, entries: Sequence[Code]) -> list[Unit]:
+    """The longest come first. `entries` are the functions that Python calls."""
+    roots = [*entries, *(code for code in module.functions.values() if code.is_apart)]
+    groups = {code: _with_helpers(code) for code in roots}
+    lengths = {code: sum(x.length for x in group) for code, group in groups.items()}
+    hot = sorted((x for x in roots if not x.is_cold), key=lengths.__getitem__, reverse=True)
+    count = min(max(sum(map(lengths.__getitem__, hot)) // _UNIT_LINES, 1), len(hot), _MOST_UNITS)
+    bins, loads = [list[Code]() for _ in range(count)], [0] * count
+    for code in hot:
+        emptiest = loads.index(min(loads))
+        bins[emptiest].append(code)
+        loads[emptiest] += lengths[code]
+    bins += filter(None, [[code for code in roots if code.is_cold]])
+    return [
+        Unit(
+            module.text_of((x for code in own for x in groups[code]), is_part=len(bins) > 1),
+            is_cold=own[0].is_cold,
+        )
+        for own in bins
+    ]
+
+
+def _with_helpers(root: Code) -> list[Code]:
+    """A function and those that LLVM may inline into it. Each unit has its own copies of them."""
+    found, functions = {root: None}, root.module.functions
+    for code in (pending := [root]):
+        named = (functions[name] for name in code.mentions if name in functions)
+        pending += (new := [x for x in named if not (x.is_apart or x in found)])
+        found |= dict.fromkeys(new)
+    return list(found)
