@@ -23,9 +23,15 @@ class Position(NamedTuple):
     def chain(self) -> Iterator[Position]:
         """This position, then its callers from the innermost outwards."""
         position: Position | None = self
-        while position is not None:
+        while position is not None and position != CALL_SITE:
             yield position
             position = position.caller
+
+    def called_from(self, site: Position | None) -> Position | None:
+        """This position, with `site` in place of `CALL_SITE`."""
+        if self == CALL_SITE:
+            return site
+        return self._replace(caller=self.caller.called_from(site)) if self.caller else self
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}, in {self.function}"
@@ -40,6 +46,10 @@ class Position(NamedTuple):
             return [text]
         start, end = (len(line.encode()[:c].decode(errors="ignore")) for c in self.columns)
         return [text, " " * (start - len(line) + len(text)) + "^" * max(end - start, 1)]
+
+
+CALL_SITE = Position("<call>", 0, "")
+"""The caller of a function whose graph several calls share. See Note [Outlining]."""
 
 
 class CompileError(Exception):

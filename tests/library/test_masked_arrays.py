@@ -139,8 +139,8 @@ def masks_a_row_in_place(x):
     return r.sum()
 
 
-@pytest.mark.parametrize("loss", [masks_through_a_view, masks_a_row_in_place])
-def test_mask_that_cpython_changes_through_a_view(loss):
+def test_mask_that_cpython_changes_through_a_view():
+    loss = masks_through_a_view
     assert gradient_difference(loss, lambda: (X.copy(),), anfora.grad(loss)(X)) is None
 
 
@@ -158,6 +158,7 @@ def masks_an_item(x):
         lambda x: np.concatenate([x * GAPS, x]).sum(),
         lambda x: ((x * GAPS)[:, :2] @ x[:, :2]).sum(),
         masks_an_item,
+        masks_a_row_in_place,  # CPython writes the numbers, though it leaves them as they are.
     ],
     ids=line_of,
 )

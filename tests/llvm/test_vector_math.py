@@ -90,8 +90,8 @@ def optimised(monkeypatch):
     """The text of each module that is compiled, after LLVM's passes."""
     texts, optimise = [], jit._optimise
 
-    def record(module, *settings):
-        optimise(module, *settings)
+    def record(module, machine, **settings):
+        optimise(module, machine, **settings)
         if not re.search(
             r"^define .* @anfora_(free|parallel)\(", text := str(module), re.MULTILINE
         ):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import anfora
 from anfora import ir, opt
-from anfora.optimizer.rules import RULES, linalg
+from anfora.optimizer.rules import RULES, axes, linalg
 from tests.fuzz import graphs, matrix_graphs
 from tests.fuzz.search import for_all
 from tests.support.compare import leaves
@@ -25,7 +25,10 @@ PASSES = (
     "scalarise",
 )
 ON_MATRICES = [name for name in RULES if RULES[name].rewrite.__module__ == linalg.__name__]
-EXACT = list(dict.fromkeys([*NINE, *PASSES, *(name for name in RULES if name not in ON_MATRICES)]))
+ON_MANY_AXES = [name for name in RULES if RULES[name].rewrite.__module__ == axes.__name__]
+"""No random program has so many. `tests/lower/test_many_axes.py` tries them on random shapes."""
+_OTHERS = (name for name in RULES if name not in (*ON_MATRICES, *ON_MANY_AXES))
+EXACT = list(dict.fromkeys([*NINE, *PASSES, *_OTHERS]))
 PREPARED_BY = {"specialise": ["closure_conversion"]}
 
 

@@ -200,7 +200,7 @@ def _rewrite_reads(node: Apply, start: int, row: list[Change], changes: dict[int
         if (n := read.attrs["index"] - start) < 0:
             continue
         if n not in changes:
-            read.attrs = {"index": offsets[n]}
+            read.attrs, read.is_settled = {"index": offsets[n]}, False
             continue
         if merge := row[n].merge:
             with Builder(read):

@@ -9,9 +9,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import chain
 
-from anfora.ir import Apply, Constant, Graph, Node, Program
+from anfora.errors import CALL_SITE
+from anfora.ir import Apply, Builder, Constant, Graph, Node, Program, clone_graph
+from anfora.ops.containers import make_tuple
 from anfora.ops.control import FIXED_RESULTS, arms_of, graphs_run_by, loop, switch
 
 
@@ -76,10 +79,7 @@ def captured_by(region: Graph) -> list[Node]:
 
 def references(program: Program) -> dict[Graph, list[Graph]]:
     """The graphs that each graph mentions."""
-    return {
-        graph: [arg for node in graph.statements() for arg in node.args if isinstance(arg, Graph)]
-        for graph in program.graphs()
-    }
+    return {graph: graph.mentions() for graph in program.graphs()}
 
 
 def recursive_graphs(program: Program) -> set[Graph]:
@@ -102,6 +102,25 @@ def _after_cycles(edges: dict[Graph, list[Graph]]) -> set[Graph]:
             if not incoming[target]:
                 free.append(target)
     return edges.keys() - set(free)
+
+
+def is_shared_helper(graph: Node) -> bool:
+    """Whether this is a graph whose positions lack their callers. See Note [Outlining]."""
+    return isinstance(graph, Graph) and graph.output.position == CALL_SITE and not site_of(graph)
+
+
+def inline_call(site: Apply) -> None:
+    """Replace a call of a graph by its statements, or by copies if it has other users."""
+    callee, *args = site.args
+    assert isinstance(callee, Graph)
+    if len(callee.uses) > 1 or callee in args or is_shared_helper(callee):
+        callee = clone_graph(callee)
+    if is_shared_helper(callee):
+        moved = cache(lambda position: position and position.called_from(site.position))
+        for node in nested_nodes(callee):
+            node.position = moved(node.position)
+    with Builder(site):
+        site.replace_with(make_tuple(*splice(callee, args, site)))
 
 
 def splice(graph: Graph, args: list[Node], before: Apply) -> list[Node]:

@@ -60,7 +60,7 @@ def substitute_types(program: Program, replacement: Callable[[Type], Type]) -> i
     nodes = list(values_of(program))
     changed = sum(mapped(node.type) != node.type for node in nodes)
     for node in nodes:
-        node.type = mapped(node.type)
+        node.type, node.is_settled = mapped(node.type), False
         if isinstance(node, Apply) and isinstance(node.attrs.get("type"), (Tape, Table)):
             node.attrs = {"type": node.type}
     graphs = program.graphs()

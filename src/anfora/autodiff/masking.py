@@ -27,6 +27,8 @@ from anfora.ops.elementwise.pinned import SCALINGS
 from anfora.optimizer.speculation import WRONG_GUESS, can_run_again
 
 _LEAST_ELEMENTS = 1000
+_MOST_NODES = 15_000
+"""In more scalar code than this, a wrong guess is too likely, and costs too much."""
 
 
 def drop_masking(program: Program) -> int:
@@ -38,6 +40,9 @@ def drop_masking(program: Program) -> int:
     nodes, entry = list(program.nodes()), program.entry
     scales = [node for node in nodes if node.op in SCALINGS]
     if all(x.graph is entry and (x.type.size or math.inf) < _LEAST_ELEMENTS for x in scales):
+        return 0
+    is_scalar_code = all((x.type.size or math.inf) < _LEAST_ELEMENTS for x in scales)
+    if is_scalar_code and len(nodes) > _MOST_NODES:
         return 0
     aliases = Aliases(program)
     gives_tables = any(isinstance(leaf.type, Table) for leaf in result_leaves(entry))

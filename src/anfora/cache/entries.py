@@ -25,7 +25,13 @@ from anfora.ops import callback, draws, host, output
 SUPPLIED = (
     *(MISSING, MISMATCH, OVERLAP, DISPATCHER, np.ndarray, tuple.__new__, object.__new__),
     *(bool, int, str, tuple, *(type(np.dtype(letter)) for letter in np.typecodes["All"])),
-    *(WrongGuessError, runtime.exception_at, callback.call_on_copies, callback.call_on_memory),
+    *(
+        WrongGuessError,
+        runtime.exception_at,
+        runtime.with_callers,
+        callback.call_on_copies,
+        callback.call_on_memory,
+    ),
     *(CompileError, output.print_.reference, output.warn.reference),
     *(
         callback.call_through_journal,

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.analysis.nesting import is_shared_helper
 from anfora.boundary.signature import Fixed, Layout, Lookup, Translation
 from anfora.errors import Position
 from anfora.ir import Constant, Graph, Node, Program
@@ -117,7 +118,8 @@ class Fingerprint:
             )
             for node in graph.statements()
         ]
-        return self._node(graph), graph.graph and self._node(graph.graph), parameters, statements
+        head = self._node(graph), graph.graph and self._node(graph.graph), is_shared_helper(graph)
+        return head, parameters, statements
 
     def _node(self, node: Node) -> object:
         if isinstance(node, Constant):

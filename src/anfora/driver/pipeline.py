@@ -32,7 +32,7 @@ from anfora.optimizer.complex_numbers import erase_complex
 from anfora.optimizer.containers import erase_env, simplify_data_structures
 from anfora.optimizer.dead_results import const_output_eliminate
 from anfora.optimizer.finiteness import check_slopes, check_values
-from anfora.optimizer.inlining import inline, inline_all
+from anfora.optimizer.inlining import inline, inline_all, inline_entangled
 from anfora.optimizer.motion import common_subexpressions, hoist_invariants
 from anfora.optimizer.patterns import Rule
 from anfora.optimizer.promote import promote
@@ -130,6 +130,7 @@ OPTIMISE: Stage = (
     _required(erase_functions, **_FIRST_ORDER),  # Only for hand-written IR.
     _required(expand_switches),  # Only for hand-written IR.
     _required(erase_tuple),
+    _required(inline_entangled, **_FIRST_ORDER),
     *_TIDY,
     _required(refuse_ambiguous_writes, **_FLAT),
     _required(open_journals, **_FLAT),

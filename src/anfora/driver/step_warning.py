@@ -17,9 +17,10 @@ def warn_of_steps(
     steps: StepFunctions, written: Collection[Position], warned: set[Position]
 ) -> None:
     """Only of comparisons that the user has `written`, and that are not yet among the `warned`."""
+    own = {x._replace(caller=None) for x in written} if steps else set()
     for comparisons in steps:
-        position = next((x for x in comparisons if x in written), None)
-        if position is not None and (place := position._replace(caller=None)) not in warned:
+        places = (x._replace(caller=None) for x in comparisons)
+        if (place := next(filter(own.__contains__, places), None)) and place not in warned:
             message = (
                 "a differentiated argument reaches the result only through comparisons, such as "
                 f"that at {place}, so the derivative in it is zero. If this is a search for a "

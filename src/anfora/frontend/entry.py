@@ -40,7 +40,7 @@ from anfora.frontend.state.refusal_error import RefusalError
 from anfora.frontend.state.refusals import integer_sources, refuse
 from anfora.frontend.state.trace import Trace, current
 from anfora.frontend.state.values import Opening, python_number
-from anfora.frontend.syntax.functions import adopt_recursive_graphs
+from anfora.frontend.syntax.called_graphs import adopt_called_graphs
 from anfora.internal_errors import internal_errors_reported
 from anfora.ir import Builder, Node, Program
 from anfora.ir.types import INT, Array, Ref, part_dtype, scalar
@@ -78,6 +78,7 @@ def translate(
 
     def begin() -> tuple[Trace, Callable[[], Translation | None]]:
         plan.begin_attempt()
+        plan.outlines &= not for_xla
         plan.has_open_sizes = lambda: sizes.has_left_any
         entry = EntryGraph(position, fixes_sizes=fixes_sizes)
         inputs = Parameters(entry, Describer(plan, sizes, experience, for_xla=for_xla))
@@ -110,6 +111,9 @@ def translate(
                 continue
             if sizes.has_left_any:  # They may be the cause, so start afresh with exact ones.
                 plan, sizes = Plan(dtypes), Sizes(seen, are_symbolic=False)
+                continue
+            if plan.has_outlined and not (experience and experience.local_fallback(refusal)):
+                plan.outlines = plan.has_outlined = False  # Less is known of a graph's results.
                 continue
             cause = plan.root_cause(refusal)
             table = experience and (experience.fall_back(cause) or experience.fall_back(refusal))
@@ -227,7 +231,7 @@ def _attempt(
     takes_copies = bool(copied_dtypes(plan))
     node, layout, form = returned(result, needs_form=takes_copies)
     graph.set_results([node])
-    adopt_recursive_graphs(graph)
+    adopt_called_graphs(graph)
     # A wrong guess runs the call again, which the caller must not be able to see.
     if plan.has_varying_dtypes and plan.dtypes is Dtypes.GUESS and _is_seen_running(inputs):
         plan.dtypes = Dtypes.CHOOSE

@@ -30,8 +30,8 @@ class Builder:
         self.built: list[Apply] = []
         """The nodes that this builder has inserted, in order."""
         self._outer = outer
-        self.known: dict[object, Node] = {}
-        """The pure nodes that it has given, by their ops, operands and attributes."""
+        self.known: dict[int, tuple[object, Node]] = {}
+        """The pure nodes that it has given, each after its key, by that key's hash."""
         self._tokens: list[Token[Any]] = []
 
     @classmethod
@@ -73,14 +73,15 @@ class Builder:
         if op.effects:
             return _folded(op, args, attrs) or self.insert(op, args, attrs)
         key = (op, args, *attrs.items())
+        code = hash(key)  # A tuple would work it out again for each of the enclosing builders.
         builder: Builder | None = self
         while builder is not None:
-            if (known := builder.known.get(key)) is not None:
-                return known
+            if (known := builder.known.get(code)) is not None and known[0] == key:
+                return known[1]
             builder = builder._outer
         node = simplest(op, args, attrs) or self.insert(op, args, attrs)
         if Function not in [type(arg.type) for arg in args]:
-            self.known[key] = node
+            self.known.setdefault(code, (key, node))
         return node
 
     def insert(self, op: Op, args: Sequence[Node], attrs: dict[str, Any]) -> Apply:

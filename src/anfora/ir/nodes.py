@@ -23,7 +23,7 @@ def _operator(name: str, *, reflected: bool = False) -> Callable[..., Node]:
 class Node:
     """A value. Arithmetic on nodes builds IR; `==` does not, and compares the nodes."""
 
-    __slots__ = ("graph", "type", "uses")
+    __slots__ = ("graph", "is_settled", "type", "uses")
     __array_ufunc__ = None  # So that a NumPy scalar on the left defers to the operators below.
 
     def __init__(self, type_: Type, graph: Graph | None) -> None:
@@ -32,6 +32,8 @@ class Node:
         """The graph that defines this node. For a graph, its lexical parent."""
         self.uses: dict[Apply, None] = {}
         """The applications that have this node as an operand, as an ordered set."""
+        self.is_settled = False
+        """Whether its operands, users and place are as the last rewrite left them."""
 
     @property
     def dtype(self) -> DType:
@@ -124,13 +126,23 @@ class Apply(Node):
     def _register(self) -> None:
         for arg in self.args:
             if type(arg) is not Constant:
-                arg.uses[self] = None
+                arg.uses[self], arg.is_settled = None, False
 
     def set_args(self, args: Sequence[Node]) -> None:
+        self._note_change()
         for arg in self.args:
             arg.uses.pop(self, None)
+            arg.is_settled = False
         self.args = tuple(args)
         self._register()
+        self._note_change()
+
+    def _note_change(self) -> None:
+        self.is_settled = False
+        if (graph := self.graph) is not None:
+            graph.is_settled = False
+            if graph._mentions is not None and Graph in map(type, self.args):
+                graph._mentions = None
 
     @property
     def written(self) -> list[Node]:
@@ -143,10 +155,13 @@ class Apply(Node):
 
     def move_before(self, anchor: Apply) -> None:
         """Move this node to just before `anchor`, which may be in another graph."""
+        if self.graph is not None:
+            self._note_change()
         self.previous.next, self.next.previous = self.next, self.previous
         self.previous, self.next = anchor.previous, anchor
         anchor.previous.next = anchor.previous = self
         self.graph = anchor.graph
+        self._note_change()
 
     def remove(self) -> None:
         """Unlink this node, and empty the nested graphs that only it used."""
@@ -188,12 +203,13 @@ class Graph(Node):
     The list is a ring closed by `output`, the node whose operands are the results.
     """
 
-    __slots__ = ("children", "name", "output", "parameters")
+    __slots__ = ("_mentions", "children", "name", "output", "parameters")
 
     def __init__(self, name: str, parent: Graph | None = None) -> None:
         super().__init__(Function((), ()), None)
         self.children: dict[Graph, None] = {}
         """The graphs whose lexical parent this is, as an ordered set."""
+        self._mentions: list[Graph] | None = None
         self.set_parent(parent)
         self.name = name
         self.parameters: list[Parameter] = []
@@ -252,15 +268,21 @@ class Graph(Node):
             graph = graph.graph
         return graph is other
 
+    def mentions(self) -> list[Graph]:
+        """The graphs among its statements' operands, in order. The list must not be changed."""
+        if self._mentions is None:
+            args = (arg for node in self.statements() for arg in node.args)
+            self._mentions = [arg for arg in args if type(arg) is Graph]
+        return self._mentions
+
     def reachable(self) -> list[Graph]:
         """This graph and all that it refers to, each after a graph that refers to it."""
         found, seen = [self], {self}
         for graph in found:
-            for node in graph.statements():
-                for arg in node.args:
-                    if type(arg) is Graph and arg not in seen:
-                        seen.add(arg)
-                        found.append(arg)
+            for other in graph.mentions():
+                if other not in seen:
+                    seen.add(other)
+                    found.append(other)
         return found
 
     def __repr__(self) -> str:
@@ -283,6 +305,8 @@ class Program:
     """Whether the references given to the entry may share memory."""
     step_functions: StepFunctions = field(default=(), init=False, repr=False)
     """What `find_steps` in `autodiff/zero_derivatives.py` has found, for a warning."""
+    settled_by: Sequence[object] = field(default=(), init=False, repr=False)
+    """The rules of the last rewrite. None of them fires on a node that `is_settled`."""
 
     def graphs(self) -> list[Graph]:
         """All the graphs, the entry first, and each after one that refers to it."""

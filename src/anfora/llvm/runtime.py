@@ -9,6 +9,7 @@ exception is set. A failure needs no clean-up, because the context lists every l
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -101,10 +102,19 @@ def poll(context: Value) -> Value:
     return code.call_pointer(I32, code.load(POINTER, context, CONTEXT_POLL), context)
 
 
-def pass_on(status: Value) -> None:
-    """Return this status from the current function, unless it is zero."""
-    with status.code.when(status.differs(0), rarely=True):
-        status.code.finish(status)
+def pass_on(status: Value, call_site: Position | None = None) -> None:
+    """Return this status unless it is zero. The traceback gets the lines of any `call_site`."""
+    code = status.code
+    with code.when(status.differs(0), rarely=True):
+        if call_site:
+            number = _number_of(code, partial(with_callers, call_site), None)
+            code.call(I32, "anfora_report_error", context(code), number)
+        code.finish(status)
+
+
+def with_callers(call_site: Position, address: int) -> BaseException:
+    """The exception at an address, with more lines. The disk cache refers to this by name."""
+    return located(ctypes.cast(address, ctypes.py_object).value, call_site)
 
 
 def hold_gil(context: Value) -> None:
@@ -119,12 +129,18 @@ def release_gil(context: Value) -> None:
     context.code.store(context, context.code.call(POINTER, "PyEval_SaveThread"), CONTEXT_THREAD)
 
 
+def _number_of(
+    code: Code, callback: Callable[..., object], dtypes: tuple[DType, ...] | None
+) -> Value:
+    code.module.callbacks.append((callback, dtypes))
+    return code.adjustable(code.integer(len(code.module.callbacks) - 1))
+
+
 def _report(
     code: Code, callback: Callable[..., object], values: Reported, *, as_ints: bool = False
 ) -> Value:
-    number = code.adjustable(code.integer(len(code.module.callbacks)))
+    number = _number_of(code, callback, None if as_ints else tuple(x for _, x in values))
     code.store(context(code), number, CONTEXT_REPORT)
-    code.module.callbacks.append((callback, None if as_ints else tuple(x for _, x in values)))
     for n, (value, _) in enumerate(values, 1):
         word = value.to("zext", I8) if value.type == I1 else value
         code.store(context(code), word, CONTEXT_REPORT + 8 * n)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 
-from anfora.analysis.nesting import regions_of, site_of
+from anfora.analysis.nesting import captured_by, regions_of, site_of
 from anfora.ir import Apply, Graph, Program, constant_of
 from anfora.native.pacing import Pacing
 from anfora.ops.control import call, loop
@@ -20,14 +20,13 @@ _LEAST_COLD_NODES = 500
 _LEAST_ROUTINE_WORK, _MOST_COLD_WORK = 400, 30
 """The work for which a loop is taken out of optimised code, and up to which it stays in cold."""
 _MOST_COLD_RUNS = 4
-_CALL_NODES = 10
-"""What the call of a routine counts as."""
 
 
 class Effort:
     def __init__(self, program: Program) -> None:
         self._pacing = Pacing()
         self._sizes: dict[Graph, int] = {}
+        self._in_place: dict[tuple[Apply, Graph], int] = {}
         self._runs: dict[Graph, float] = {program.entry: 1}
         seldom = [graph for graph in program.graphs() if self.runs(graph) <= _MOST_COLD_RUNS]
         has_much = sum(len(graph.body()) for graph in seldom) >= _LEAST_COLD_NODES
@@ -61,9 +60,13 @@ class Effort:
     def size_in_place(self, node: Apply, function: Graph) -> int:
         """What a statement adds to that function."""
         if node.op is loop and self.is_routine(node, function):
-            return _CALL_NODES
-        inner = (x for region in regions_of(node) for x in region.statements())
-        return 1 + sum(self.size_in_place(x, function) for x in inner)
+            return 1 + len(captured_by(*regions_of(node)))
+        if not (regions := regions_of(node)):
+            return 1
+        if (node, function) not in self._in_place:
+            inner = (x for region in regions for x in region.statements())
+            self._in_place[node, function] = 1 + sum(self.size_in_place(x, function) for x in inner)
+        return self._in_place[node, function]
 
     def _work(self, site: Apply) -> float:
         (body,), count = regions_of(site), constant_of(site.args[0])

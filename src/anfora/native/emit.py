@@ -14,7 +14,14 @@ from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from anfora.analysis.aliases import is_only_accessed
-from anfora.analysis.nesting import captured_by, recursive_graphs, regions_of, site_of, statement_in
+from anfora.analysis.nesting import (
+    captured_by,
+    is_shared_helper,
+    recursive_graphs,
+    regions_of,
+    site_of,
+    statement_in,
+)
 from anfora.analysis.ranges import interval
 from anfora.ir import Apply, Constant, Effect, Failure, Graph, Node, Program, constant_of
 from anfora.ir.types import Ref, Table, Tape, Tuple, Type
@@ -67,7 +74,8 @@ def emit_program(module: Module, program: Program) -> None:
             graph in shared.effort.cold,
         )
         is_large = n and graph not in recursive and shared.effort.size(graph) >= _LEAST_APART_NODES
-        traits = "apart" if is_cold or is_large else "" if n else "alwaysinline"
+        has_cold_caller = any(user.graph in shared.effort.cold for user in graph.uses)
+        traits = "apart" if is_cold or is_large or has_cold_caller else "" if n else "alwaysinline"
         code = Code(
             module, f"graph{n}" if n else ENTRY, I32, [POINTER, POINTER, *registers], traits
         )
@@ -348,9 +356,8 @@ class _Emitter:
         operands = (runtime.context(code), results.memory, *registers)
         runtime.spend(code, self._pacing.work(callee))
         # As a tail call, endless recursion would become an endless loop.
-        runtime.pass_on(
-            code.call(I32, self._shared.functions[callee].name, *operands, tail="notail ")
-        )
+        status = code.call(I32, self._shared.functions[callee].name, *operands, tail="notail ")
+        runtime.pass_on(status, node.position if is_shared_helper(callee) else None)
         return results.get()
 
 

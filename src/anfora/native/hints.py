@@ -15,6 +15,8 @@ from anfora.ops.control import loop
 
 _SHORT_LOOP, _LONG_LOOP, _LANES = 16, 64, 4
 _LEAST_WIDTH = 6
+_LARGE_BODY = 250
+"""A body of more nodes keeps the processor busy without interleaving, which doubles its code."""
 
 
 def _is_float(node: Node) -> bool:
@@ -35,7 +37,7 @@ def loop_hints(site: Apply, body: Graph, access_group: str | None) -> list[str]:
     """
     nodes, count = list(nested_nodes(body)), constant_of(site.args[0]) or 2**63
     is_tiny = count <= _SHORT_LOOP and not any(x.op is loop for x in nodes)
-    is_cheap = sum(node.op.cost for node in nodes) < COSTLY
+    is_cheap, is_large = sum(node.op.cost for node in nodes) < COSTLY, len(nodes) > _LARGE_BODY
     if is_tiny and is_cheap and count % _LANES:  # Masked stores are slower than scalar ones.
         hints = ['"llvm.loop.vectorize.width", i32 1']
     elif not access_group:
@@ -43,7 +45,7 @@ def loop_hints(site: Apply, body: Graph, access_group: str | None) -> list[str]:
     else:
         hints = [
             '"llvm.loop.unroll.disable"',
-            f'"llvm.loop.interleave.count", i32 {1 if count < _LONG_LOOP else 2}',
+            f'"llvm.loop.interleave.count", i32 {1 if count < _LONG_LOOP or is_large else 2}',
         ]
         if not _revisits_interleaved_memory(nodes):
             hints.append(f'"llvm.loop.parallel_accesses", {access_group}')

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from anfora.llvm.code import Code, Module
 from anfora.native.jit import Unit
 
-_UNIT_LINES, _MOST_UNITS = 1200, 16
+_UNIT_LINES, _COLD_UNIT_LINES, _MOST_UNITS = 1200, 10_000, 16
 """The division does not depend on the number of cores, so neither does the code."""
 
 
@@ -16,14 +16,10 @@ def units_of(module: Module, entries: Sequence[Code]) -> list[Unit]:
     roots = [*entries, *(code for code in module.functions.values() if code.is_apart)]
     groups = {code: _with_helpers(code) for code in roots}
     lengths = {code: sum(x.length for x in group) for code, group in groups.items()}
-    hot = sorted((x for x in roots if not x.is_cold), key=lengths.__getitem__, reverse=True)
-    count = min(max(sum(map(lengths.__getitem__, hot)) // _UNIT_LINES, 1), len(hot), _MOST_UNITS)
-    bins, loads = [list[Code]() for _ in range(count)], [0] * count
-    for code in hot:
-        emptiest = loads.index(min(loads))
-        bins[emptiest].append(code)
-        loads[emptiest] += lengths[code]
-    bins += filter(None, [[code for code in roots if code.is_cold]])
+    bins = [
+        *_packed({x: n for x, n in lengths.items() if not x.is_cold}, _UNIT_LINES),
+        *_packed({x: n for x, n in lengths.items() if x.is_cold}, _COLD_UNIT_LINES),
+    ]
     return [
         Unit(
             module.text_of((x for code in own for x in groups[code]), is_part=len(bins) > 1),
@@ -31,6 +27,17 @@ def units_of(module: Module, entries: Sequence[Code]) -> list[Unit]:
         )
         for own in bins
     ]
+
+
+def _packed(lengths: Mapping[Code, int], lines: int) -> list[list[Code]]:
+    """The functions in bins of equal load, each of at least about this many lines."""
+    count = min(max(sum(lengths.values()) // lines, 1), len(lengths), _MOST_UNITS)
+    bins, loads = [list[Code]() for _ in range(count)], [0] * count
+    for code in sorted(lengths, key=lengths.__getitem__, reverse=True):
+        emptiest = loads.index(min(loads))
+        bins[emptiest].append(code)
+        loads[emptiest] += lengths[code]
+    return bins
 
 
 def _with_helpers(root: Code) -> list[Code]:

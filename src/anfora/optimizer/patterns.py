@@ -60,6 +60,8 @@ def matches(pattern: object, node: Node, bound: Bindings) -> list[Bindings]:
         return []
     operands, args = pattern.operands, node.args
     if operands and operands[-1] is ...:
+        if len(operands) == 1:
+            return [bound]
         operands, args = operands[:-1], args[: len(operands) - 1]
     if len(operands) != len(args):
         return []
@@ -74,5 +76,8 @@ def _all_match(
     for n, pattern in enumerate(patterns):
         partial, ways = ways, []
         for way in partial:
-            ways += matches(pattern, nodes[n], way)
+            if type(pattern) is Variable and pattern.name not in way:  # By far the commonest case.
+                ways.append({**way, pattern.name: nodes[n]})
+            else:
+                ways += matches(pattern, nodes[n], way)
     return ways

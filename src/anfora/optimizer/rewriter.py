@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from numbers import Number
 
 from anfora.analysis.effects import LASTING
 from anfora.analysis.nesting import site_of
-from anfora.ir import Apply, Builder, InvalidIRError, Node, Op, Program
+from anfora.ir import Apply, Builder, Constant, InvalidIRError, Node, Op, Program
 from anfora.ir.builder import may_fold, simplest
 from anfora.ir.op import Pattern
 from anfora.optimizer.patterns import Bindings, Rule, matches
@@ -25,20 +26,43 @@ class RuleError(InvalidIRError):
 
 def rewrite(program: Program, rules: Iterable[Rule]) -> Counter[str]:
     """Rewrite to a fixed point, folding and dropping unused nodes too. Counts the firings."""
-    return _Driver(program, rules).run()
+    rules = list(rules)
+    nodes = list(program.nodes())
+    fired = _Driver(_unsettled(program, nodes, rules), rules, len(nodes)).run()
+    program.settled_by = rules
+    for graph in program.graphs():
+        for node in (graph, *graph.parameters, *graph.statements()):
+            node.is_settled = True
+    return fired
+
+
+def _unsettled(program: Program, nodes: list[Apply], rules: Iterable[Rule]) -> list[Apply]:
+    """The nodes on which a rule might fire: it is new, or something near them has changed."""
+    tried = set(map(id, program.settled_by))
+    new = {x.op for rule in rules if id(rule) not in tried for x in rule.patterns}
+    graphs, near = program.graphs(), set[Node]()
+    for graph in reversed(graphs):
+        if not graph.is_settled or not near.isdisjoint(graph.mentions()):
+            near.add(graph)
+    near.update(x for graph in graphs for x in graph.parameters if not x.is_settled)
+    near.update(node for node in nodes if not node.is_settled)
+    for _ in range(2):  # A pattern may look two nodes down.
+        near.update([user for node in near for user in node.uses])
+    return [node for node in nodes if node in near or node.op in new]
 
 
 class _Driver:
-    def __init__(self, program: Program, rules: Iterable[Rule]) -> None:
-        self._rules: dict[Op, list[tuple[Rule, Pattern, set[Op]]]] = defaultdict(list)
+    def __init__(self, nodes: Sequence[Apply], rules: Iterable[Rule], size: int) -> None:
+        self._rules: dict[Op, list[tuple[Rule, Pattern, set[object]]]] = defaultdict(list)
         for rule in rules:
             for pattern in rule.patterns:
-                inner = {x.op for x in pattern.operands if isinstance(x, Pattern)}
+                inner: set[object] = {x.op for x in pattern.operands if isinstance(x, Pattern)}
+                inner |= {Constant for x in pattern.operands if isinstance(x, Number)}
                 self._rules[pattern.op].append((rule, pattern, inner))
-        self._work = deque(program.nodes())
+        self._work = deque(nodes)
         self._queued = set(self._work)
         self._fired: Counter[str] = Counter()
-        self._budget = _FIRINGS_PER_NODE * (len(self._work) + 10)
+        self._budget = _FIRINGS_PER_NODE * (size + 10)
         self._recent: deque[str] = deque(maxlen=_FIRINGS_PER_NODE)
 
     def run(self) -> Counter[str]:
@@ -74,7 +98,7 @@ class _Driver:
         self._remove(node)
 
     def _first_firing(self, node: Apply) -> tuple[str, Node | None]:
-        producers = {arg.op for arg in node.args if type(arg) is Apply}
+        producers = {arg.op if type(arg) is Apply else type(arg) for arg in node.args}
         for rule, pattern, inner in self._rules.get(node.op, ()):
             if not inner <= producers:  # Far cheaper than a match that fails.
                 continue

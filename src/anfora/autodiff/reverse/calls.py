@@ -16,12 +16,18 @@ from anfora.ops.control import call
 from anfora.ops.differentiation.tape import tape_get, tape_length, tape_push
 
 
+def _is_used_whole(parameter: Node, callee: Graph) -> bool:
+    """Whether a dense cotangent costs no more than the forward pass, and so beats a shadow."""
+    is_known = isinstance(parameter.type, Tensor) and None not in parameter.shape
+    return is_known and any(x.op.is_elementwise and x.graph is callee for x in parameter.uses)
+
+
 class _Reversed:
     """A callee's reverse graph.
 
     Its parameters are the record's position, the results' cotangents, the shadows of the array
     parameters, and the parameters that recursion passes on unchanged, which need no taping. It
-    returns the cotangents of the scalar parameters.
+    returns the cotangents of the other parameters: scalars, and tensors that are used whole.
     """
 
     def __init__(self, shared: Differentiation, callee: Graph) -> None:
@@ -29,8 +35,9 @@ class _Reversed:
         active, parameters, sites = shared.active, callee.parameters, list(callee.uses)
         results = enumerate(callee.results)
         self.results = [n for n, x in results if x in active and isinstance(x.type, Tensor)]
-        self.scalars = [n for n, x in enumerate(parameters) if x in active and is_scalar(x.type)]
-        self.arrays = [n for n, x in enumerate(parameters) if x in active and has_axes(x.type)]
+        varied = [(n, x) for n, x in enumerate(parameters) if x in active]
+        self.values = [n for n, x in varied if is_scalar(x.type) or _is_used_whole(x, callee)]
+        self.arrays = [n for n, x in varied if has_axes(x.type) and n not in self.values]
         inner = [site for site in sites if site.graph.is_within(callee)]
         self.fixed = [n for n, x in enumerate(parameters) if all(s.args[1 + n] is x for s in inner)]
 
@@ -47,7 +54,7 @@ class _Reversed:
         self._given: dict[Node, Node] = {
             parameters[n]: graph.add_parameter(parameters[n].type) for n in self.fixed
         }
-        returned = tuple(parameters[n].type for n in self.scalars)
+        returned = tuple(parameters[n].type for n in self.values)
         graph.type = Function(graph.type.parameters, returned)
 
     def build(self) -> None:
@@ -59,7 +66,7 @@ class _Reversed:
             sweep.run()
             for n in self.arrays:
                 sweep.flush(callee.parameters[n])
-            graph.set_results([sweep.take_dense(callee.parameters[n]) for n in self.scalars])
+            graph.set_results([sweep.take_dense(callee.parameters[n]) for n in self.values])
 
         residuals = sweep.residuals(given=self._given)
         residuals.explain("per call")
@@ -102,5 +109,5 @@ class ReverseCalls:
         ]
         fixed = [args[n] for n in reverse.fixed]
         totals = items_of(call(reverse.graph, reverse.positions[node], *seeds, *shadows, *fixed))
-        for n, d in zip(reverse.scalars, totals, strict=True):
+        for n, d in zip(reverse.values, totals, strict=True):
             outer.add(args[n], d)

@@ -24,6 +24,7 @@ from anfora.frontend.state.values import (
     Escaped,
     Host,
     Method,
+    Site,
     Text,
     Value,
     refuse_host,
@@ -53,6 +54,7 @@ def or_on_host(
     if trace.hosting is None:
         return compiled()
     site, hosted = trace.site, trace.hosting.experience.hosted
+    trace.births.setdefault(site, next(trace.clock))
 
     def key() -> Hashable:
         return site, getattr(function, "__name__", ""), *map(variety_of, operands)
@@ -76,12 +78,13 @@ def or_on_host(
         raise
 
 
-def unless_cold(arm: Hashable, run: Callable[[], Value]) -> Value:
+def unless_cold(arm: tuple[Site, Hashable], run: Callable[[], Value]) -> Value:
     """`run()`, which interprets an arm of a branch. If that has been refused, a trap."""
     trace = current()
     if trace.hosting is None:
         return run()
     experience, key = trace.hosting.experience, arm
+    trace.births.setdefault(arm[0], next(trace.clock))
     if experience.cold and key in experience.cold:
         if key in experience.reached:
             return run()

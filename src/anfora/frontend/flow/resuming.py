@@ -14,7 +14,6 @@ a rolled loop leave no marks, as the loop may have a remedy of its own.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -88,7 +87,8 @@ def resume(marks: Sequence[Mark], error: RefusalError | OutgrownError) -> int | 
     if not offer or _plan_may_help(error):
         return None
     table, key = offer
-    if (index := _back_to(marks, trace.births.get(key, math.inf))) is not None:
+    # All the trips of an unrolled loop must agree, as they will in a later translation.
+    if (index := _back_to(marks, trace.births.get(key[0], -1))) is not None:
         table[key] = error.args
     return index
 

@@ -54,7 +54,7 @@ from anfora.frontend.state.values import (
     Value,
     is_static,
 )
-from anfora.ir import Graph, Node, active_builder
+from anfora.ir import Node, active_builder
 from anfora.ir.types import BOOL, FLOAT, Ref, is_real_scalar, scalar
 from anfora.library.python import caches
 from anfora.ops.arrays.creation import empty, zeros_like
@@ -138,10 +138,11 @@ def _memo(function: Any, purpose: str) -> Value:
 
 
 def _is_under_branch() -> bool:
-    graph: Graph | None = active_builder().graph
-    while graph is not None and graph.name not in ("then", "else"):
+    """A graph that is called may be."""
+    graph = active_builder().graph
+    while graph.graph is not None and graph.name not in ("then", "else"):
         graph = graph.graph
-    return graph is not None
+    return graph is not current().entry.graph
 
 
 def _has_derivative(given: Value) -> bool:

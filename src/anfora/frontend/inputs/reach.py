@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import sys
+import weakref
 from collections import deque
 from collections.abc import Container, Hashable, Iterator
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
@@ -16,7 +17,7 @@ from anfora.frontend.state.classes import attributes_of, is_of_opaque_package
 from anfora.frontend.state.hosting import ByName
 
 _MOST_OBJECTS = 10_000
-_LEAVES = (int, float, str, np.generic)
+_LEAVES = (int, float, str, np.generic, *weakref.ProxyTypes)
 _REFLECTION = {
     *("getattr", "vars", "__dict__", "attrgetter", "methodcaller", "getmembers"),
     *("asdict", "astuple", "deepcopy", "dump", "dumps", "__getstate__", "__reduce_ex__"),
@@ -94,7 +95,10 @@ class Reach:
                 pending += self._take_attributes(only_named=only_named)
             if not pending:
                 return
-            if id(value := pending.popleft()) not in self._found and not isinstance(value, _LEAVES):
+            # `isinstance` would ask a proxy's object, which may be gone.
+            if id(value := pending.popleft()) not in self._found and not issubclass(
+                type(value), _LEAVES
+            ):
                 self._found.add(id(value))
                 self._met.append(value)
                 pending += self._references(value)

@@ -37,6 +37,9 @@ from anfora.ops.arrays.views import element_count
 from anfora.ops.elementwise import logic
 from anfora.ops.elementwise.arithmetic import cast
 
+_RESOLVED: dict[object, tuple[DType, ...]] = {}
+"""What `resolve_dtypes` has given."""
+
 
 def call_ufunc(
     ufunc: np.ufunc,
@@ -179,10 +182,12 @@ def _loop_dtypes(
     # Python's numbers promote weakly, but only beside something of NumPy's.
     is_weak = not all(is_python for _, is_python in types)
     given = [PYTHON_CLASSES[d] if weak and is_weak and d != BOOL else d for d, weak in types]
-    signature = (*[None] * ufunc.nin, *[result] * ufunc.nout)
-    resolved = evaluate_now(
-        ufunc.resolve_dtypes, (*given, *[None] * ufunc.nout), signature=signature, casting=casting
-    )
+    key = ufunc, tuple(types), result, constant(casting, "`casting`")
+    if (resolved := _RESOLVED.get(key)) is None:
+        signature = (*[None] * ufunc.nin, *[result] * ufunc.nout)
+        options = {"signature": signature, "casting": casting}
+        blanks = [None] * ufunc.nout
+        resolved = _RESOLVED[key] = evaluate_now(ufunc.resolve_dtypes, (*given, *blanks), **options)
     if ufunc in COMPARISONS and all(dtype.kind in "iu" and dtype != "u8" for dtype, _ in types):
         return [INT] * len(types)  # A Python int need not fit the other side.
     dtypes = list(map(supported, resolved))[: ufunc.nin]

@@ -24,6 +24,7 @@ from anfora.frontend.state.values import (
     Range,
     Value,
     describe,
+    is_a,
     is_integer,
     is_one_of,
     is_resizable,
@@ -66,6 +67,8 @@ def _contains(container: Value, item: Value) -> Value:
     if is_one_of(container, KEYED) or isinstance(container, frozenset):
         call(table_intrinsics.hash_of, item)  # An unhashable item must raise.
         return _is_among(call(tuple, call(table_intrinsics.members, container)), item)
+    if is_a(container, list) and is_static(items := call(tuple, container)):
+        return _is_among(items, item)
     if isinstance(container, str):
         refuse(
             f"`in` is not supported for a string and {describe(item)}", blame=integer_sources(item)
@@ -74,6 +77,8 @@ def _contains(container: Value, item: Value) -> Value:
 
 
 def _is_among(items: Sequence[Value], item: Value) -> Value:
+    if all(type(x) in (int, str) for x in (item, *items)):
+        return item in items
     found: Value = False
     for other in items:
         found = branch(found, lambda: True, lambda x=other: is_same_or_equal(x, item))  # type: ignore[misc]

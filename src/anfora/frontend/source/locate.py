@@ -199,9 +199,15 @@ def _nested_code(code: CodeType) -> Iterator[CodeType]:
 def _is_same_code(loaded: CodeType, read: CodeType) -> bool:
     if loaded.co_firstlineno != read.co_firstlineno:
         return False
+    if loaded == read and _lines(loaded) == _lines(read):
+        return True
     if any("@pytest_ar" in code.co_names for code in _nested_code(loaded)):
         return True  # pytest has rewritten its asserts, so there is nothing to compare with.
     return list(map(_behaviour, _nested_code(loaded))) == list(map(_behaviour, _nested_code(read)))
+
+
+def _lines(code: CodeType) -> list[bytes]:
+    return [inner.co_linetable for inner in _nested_code(code)]
 
 
 def _behaviour(code: CodeType) -> object:

@@ -79,8 +79,11 @@ class Experience:
             offer[0][offer[1]] = refusal.args
         return offer and offer[0]
 
-    def local_fallback(self, refusal: RefusalError) -> tuple[dict[Any, Reason], Hashable] | None:
-        """The table and the key of the nearest trap, or of a host op for the refused operation."""
+    def local_fallback(self, refusal: RefusalError) -> tuple[dict[Any, Reason], Any] | None:
+        """The table and the key of the nearest trap, or of a host op for the refused operation.
+
+        Either key starts with a site.
+        """
         for n, (table, key) in enumerate(refusal.fallbacks):
             if key not in table and (table is self.cold or (table is self.hosted and not n)):
                 return table, key

@@ -268,6 +268,8 @@ class Unifier:
         self.conflicts: list[Conflict] = []
         self.keeps_integers = False
         """Whether constant integers and bools stay constants, although `graphs` is None."""
+        self.keeps_inputs = False
+        """Whether the caller's containers, which nothing can change, stay as they are too."""
         self.knows_sizes = graphs is not None
         """Whether a slot may name an outer node as the size of an axis."""
         self.unless_conceded: Site | None = None
@@ -374,7 +376,8 @@ class Unifier:
         if isinstance(value, (Number, Array)):
             return self._graphs is not None and value.node.graph not in self._graphs
         if isinstance(value, Cell):
-            return self._graphs is not None and value.born < self._began
+            is_kept = self.keeps_inputs and value.born < 0 and bool(value.frozen)
+            return is_kept or (self._graphs is not None and value.born < self._began)
         if (type_ := number_type(value)) and not is_huge(value):
             return self._graphs is not None or (self.keeps_integers and type_[0].kind in "biu")
         return not isinstance(value, Abstract) and split(value) is None

@@ -114,14 +114,16 @@ def _as_wide(value: Value, option: Value) -> Value:
 
 def cases(values: Sequence[Value]) -> Iterator[Case]:
     """The combinations of the values' classes that can occur together, as far as the tags show."""
+    values = list(map(narrowed, values))
+    flags = {n: flags_of(x) for n, x in enumerate(values) if isinstance(x, Mixed)}
 
     def extended(case: Case, facts: dict[Node, bool]) -> Iterator[Case]:
         if len(case.values) == len(values):
             yield case
-        elif not isinstance(value := narrowed(values[len(case.values)]), Mixed):
+        elif not isinstance(value := values[len(case.values)], Mixed):
             yield from extended(Case(case.is_taken, (*case.values, value)), facts)
         else:
-            for flag, option in zip(flags_of(value), value.options, strict=True):
+            for flag, option in zip(flags[len(case.values)], value.options, strict=True):
                 implied = consequences(flag, True)
                 if all(facts.get(node, truth) == truth for node, truth in implied.items()):
                     longer = Case(case.is_taken & flag, (*case.values, option))

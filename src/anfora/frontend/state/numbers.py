@@ -23,7 +23,7 @@ from anfora.frontend.state.values import (
     unwrapped,
 )
 from anfora.ir import Constant, Node
-from anfora.ir.types import DTYPES, INT, DType
+from anfora.ir.types import DTYPES, FLOAT, INT, DType
 from anfora.ops.arrays.memory import load, ref
 from anfora.ops.elementwise.arithmetic import cast
 from anfora.ops.elementwise.extrema import minimum
@@ -54,6 +54,8 @@ def node_of(value: Value, dtype: DType | None = None) -> Node:
     dtype = supported(own if dtype is None else dtype)
     if isinstance(value, Array):
         return cast(load(value.node), dtype=dtype)
+    if isinstance(value, float) and dtype == FLOAT:
+        return Constant(value)
     if not isinstance(value, Number):
         return Constant(evaluate_now(np.asarray, value, dtype))
     node = value.node

@@ -68,6 +68,10 @@ class Plan:
     """The kind of the containers that each site puts in memory."""
     seeds: dict[Site, Sequence[Value]] = field(default_factory=dict)
     """Rows that a resizable container is known to hold."""
+    inlined: set[object] = field(default_factory=set)
+    """The functions that have been found not to work as graphs. See Note [Outlining]."""
+    outlines: bool = True
+    has_outlined: bool = False
     _ranks: dict[object, int] = field(default_factory=dict)
 
     # These hold for one attempt.

@@ -101,7 +101,7 @@ class Trace:
         self.writes: list[tuple[Cell, Value, str | None]] = []
         """For each change of a cell, its value and `frozen` before. See Note [Resuming]."""
         self.births: dict[Site, int] = {}
-        """When each site first made a cell, or an arm that may become a trap."""
+        """When each site first made a cell, or was interpreted with a fallback on offer."""
         self.conditions: list[Node] = []
         """Those of the enclosing branches."""
         self.facts: ChainMap[Node, bool] = ChainMap()
@@ -112,6 +112,8 @@ class Trace:
         """The calls that are being interpreted, outermost first."""
         self.specialisations: dict[object, Any] = {}
         """The graphs made for recursive and outlined functions, by signature."""
+        self.helpers: dict[object, Any] = {}
+        """What has been seen of each of the user's functions. See Note [Outlining]."""
         self.loop_histories: list[Any] = []
         """For each enclosing loop, what it carried last time. See Note [Loop carries]."""
         self.derivatives: int = 0

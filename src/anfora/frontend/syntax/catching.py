@@ -28,7 +28,7 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial, reduce
 from operator import or_
 
-from anfora.analysis.nesting import nested_nodes, splice
+from anfora.analysis.nesting import inline_call, is_shared_helper, nested_nodes, splice
 from anfora.errors import Position
 from anfora.frontend.flow.branches import IsLive, branch, subject_of
 from anfora.frontend.state.checks import DeadEndError, Limit
@@ -39,8 +39,8 @@ from anfora.frontend.state.trace import Region, commit, current
 from anfora.frontend.state.values import UNUSED, Caught, Cell, Conflict, Host, Value, python_number
 from anfora.frontend.state.values import number as number_of
 from anfora.frontend.syntax.early_exits import EarlyExits
-from anfora.ir import Apply, Builder, Failure, Graph, Node, active_builder, constant_of
-from anfora.ops.control import FIXED_RESULTS, check, graphs_run_by
+from anfora.ir import Apply, Builder, Failure, Graph, Node, Program, active_builder, constant_of
+from anfora.ops.control import FIXED_RESULTS, call, check, graphs_run_by
 from anfora.ops.elementwise.logic import equal, not_equal
 from anfora.support.frozen import frozen
 
@@ -149,6 +149,15 @@ def _handlers_of_checks(graph: Graph, handlers: Sequence[Handler]) -> dict[Apply
             return None
         return next((x for x in handlers if issubclass(error.kind, x.classes())), None)
 
+    # An exit cannot leave a call, so a helper with such a check is put in line.
+    while sites := [
+        node
+        for node in nested_nodes(graph)
+        if node.op is call and is_shared_helper(callee := node.args[0])
+        if any(map(handler_of, Program(callee).nodes()))  # type: ignore[arg-type]
+    ]:
+        for site in sites:
+            inline_call(site)
     nodes = list(nested_nodes(graph))
     known = current().specialisations.values()
     unfinished = {x.graph for x in known if not x.is_finished}

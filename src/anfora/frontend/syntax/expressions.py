@@ -176,8 +176,6 @@ class Evaluator:
         if isinstance(condition, bool) or self.frame.definition.is_library or not trace.hosting:
             return branch(condition, arms[0], arms[1], liveness)
         traps = tuple((trace.hosting.experience.cold, (trace.site, n)) for n in range(2))
-        for _, key in traps:
-            trace.births.setdefault(key, next(trace.clock))
         return branch(condition, self.arm(0, arms[0]), self.arm(1, arms[1]), liveness, traps=traps)
 
     # Assignment

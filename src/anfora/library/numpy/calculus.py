@@ -154,7 +154,10 @@ def interp(
     # Only the inner knots divide the segments.
     low = np.searchsorted(xp[1:-1], x, "right")
     high = np.minimum(low + 1, len(xp) - 1)
-    y = _on_segment(x, taken(xp, low, 0), taken(xp, high, 0), taken(fp, low, 0), taken(fp, high, 0))
+    start = taken(xp, low, 0)
+    # A lone knot gets a segment of some width, or a derivative would meet 0 / 0.
+    end = np.where(len(xp) == 1, start + 1 + abs(start), taken(xp, high, 0))
+    y = _on_segment(x, start, end, taken(fp, low, 0), taken(fp, high, 0))
     y = np.where(len(xp) == 1, fp[0], y)
     y = np.where(x < xp[0], fp[0] if left is None else as_array(left, fp.dtype), y)
     # Where the knots descend both ends apply, and NumPy takes the right one.

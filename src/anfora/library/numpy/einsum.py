@@ -152,6 +152,9 @@ def _joint_sizes(terms: list[Term]) -> dict[int, int]:
 def _with_sizes(term: Term, sizes: dict[int, int], dtype: Any) -> Term:
     """The term at its labels' joint sizes. An axis of size 1 that would broadcast is dropped."""
     a, labels = term
+    shape = tuple([sizes[label] for label in labels])
+    if is_known(shape) and is_known(a.shape) and shape == a.shape:
+        return as_array(a, dtype), labels
     kept = [n for n in range(a.ndim) if is_unit(sizes[labels[n]]) or not is_unit(a.shape[n])]
     a = as_array(a, dtype)[(*[slice(None) if n in kept else 0 for n in range(a.ndim)], ...)]
     labels = tuple([labels[n] for n in kept])

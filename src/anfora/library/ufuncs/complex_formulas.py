@@ -62,7 +62,8 @@ def _divide(z: _Complex, w: _Complex) -> _Complex:
     size = large + small * ratio
     twist = where(is_wide, second - first * ratio, first * ratio - second)
     quotient = _Complex((first + second * ratio) / size, twist / size)
-    return _where(w.is_zero, z.scaled(math.inf), quotient)
+    # An infinite factor that is not selected would still meet zeros in a derivative.
+    return _where(w.is_zero, z.scaled(where(w.is_zero, *w.like(math.inf, 1))), quotient)
 
 
 def _absolute(z: _Complex) -> Node:

@@ -54,8 +54,33 @@ def _report(module: Module) -> None:
     code.finish(code.constant(I32, 1))
 
 
+def _report_error(module: Module) -> None:
+    """Hands the exception that is set to the callback of a given number, which gives it back.
+
+    A thread of the pool has no exception yet, only a report, and keeps that as it is.
+    """
+    code = Code(module, "anfora_report_error", I32, [POINTER, I64], "exported")
+    (context, number), done = code.parameters, code.label()
+    code.jump_if(code.load(POINTER, context, runtime.CONTEXT_DISPATCHER).equals(None), done)
+    runtime.hold_gil(context)
+    slots = [code.slot(POINTER) for _ in range(3)]
+    code.call(VOID, "PyErr_Fetch", *slots)
+    code.call(VOID, "PyErr_NormalizeException", *slots)
+    parts = _, error, traceback = [code.load(POINTER, slot) for slot in slots]
+    with code.when(traceback.differs(None)):
+        code.call(I32, "PyException_SetTraceback", error, traceback)
+    code.store(context, number, runtime.CONTEXT_REPORT)
+    code.store(context, error, runtime.CONTEXT_REPORT + 8)
+    runtime.send_report(code, 1)
+    for part in parts:
+        code.call(VOID, "Py_DecRef", part)
+    code.start(done)
+    code.finish(code.constant(I32, 1))
+
+
 def interpreter_calls_text() -> str:
     module = Module()
     _poll(module)
     _report(module)
+    _report_error(module)
     return str(module)

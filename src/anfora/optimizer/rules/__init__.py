@@ -6,6 +6,7 @@ from anfora.optimizer.patterns import Rule
 from anfora.optimizer.rules import (
     algebra,
     anf_only,
+    axes,
     branches,
     derivatives,
     integers,
@@ -19,4 +20,4 @@ def _rules_of(*modules: ModuleType) -> dict[str, Rule]:
     return {value.name: value for value in values if isinstance(value, Rule)}
 
 
-RULES = _rules_of(algebra, integers, branches, derivatives, anf_only, memory, linalg)
+RULES = _rules_of(algebra, integers, branches, derivatives, anf_only, memory, linalg, axes)

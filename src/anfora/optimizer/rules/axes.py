@@ -1,0 +1,72 @@
+"""Rules that merge the axes of arrays which have many, so that their loop nests are shallow."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+
+from anfora.ir import Apply, Node
+from anfora.ir.op import OPS
+from anfora.ir.types import Tensor
+from anfora.ops.arrays.reductions import MONOIDS
+from anfora.ops.arrays.views import reshape, transpose
+from anfora.optimizer.patterns import X, rule
+
+_LEAST_RANK = 7
+"""With fewer axes, the reshapes would cost more in lost fusion than they save."""
+
+
+def _has_many_axes(array: Node) -> bool:
+    is_tensor = isinstance(array.type, Tensor)
+    return is_tensor and array.ndim >= _LEAST_RANK and None not in array.shape
+
+
+def _merged(array: Node, groups: Sequence[Sequence[int]]) -> Node:
+    """The array with one axis for each group of neighbouring ones."""
+    sizes = array.type.shape
+    return reshape(array, shape=tuple(math.prod(sizes[n] for n in group) for group in groups))
+
+
+@rule(reshape[reshape[X]])
+def reshape_once(node: Apply, x: Node) -> Node | None:
+    """A reshape of a reshape is one."""
+    return reshape(x, shape=node.shape) if _has_many_axes(node.args[0]) else None
+
+
+@rule(transpose[X])
+def merge_transposed_axes(node: Apply, x: Node) -> Node | None:
+    """Neighbouring axes that a transpose keeps together move as one."""
+    if not _has_many_axes(x):
+        return None
+    runs = itertools.groupby(enumerate(node.attrs["order"]), lambda pair: pair[1] - pair[0])
+    moved = [[axis for _, axis in run] for _, run in runs]
+    if len(moved) == x.ndim:
+        return None
+    groups = sorted(moved)
+    return reshape(
+        transpose(_merged(x, groups), order=tuple(map(groups.index, moved))), shape=node.shape
+    )
+
+
+@rule(*(op[X] for op in MONOIDS))
+def merge_reduced_axes(node: Apply, x: Node) -> Node | None:
+    """Neighbouring axes that a reduction treats alike are one."""
+    if not _has_many_axes(x):
+        return None
+    reduced = node.attrs["axes"]
+    groups = [list(run) for _, run in itertools.groupby(range(x.ndim), reduced.__contains__)]
+    if len(groups) == x.ndim:
+        return None
+    axes = tuple(n for n, group in enumerate(groups) if group[0] in reduced)
+    total = node.op(_merged(x, groups), **{**node.attrs, "axes": axes})
+    return reshape(total, shape=node.shape) if node.shape else total
+
+
+@rule(*(op[...] for op in OPS.values() if op.is_elementwise))
+def merge_elementwise_axes(node: Apply) -> Node | None:
+    """Elementwise work on arrays of one shape is done on vectors."""
+    if not _has_many_axes(node) or any(x.shape not in ((), node.shape) for x in node.args):
+        return None
+    flat = (_merged(x, [range(x.ndim)]) if x.shape else x for x in node.args)
+    return reshape(node.op(*flat, **node.attrs), shape=node.shape)
