@@ -187,7 +187,7 @@ def test_new_process_hits_until_anfora_changes(folder, tmp_path):
 
     assert compiles("1")
     entries = {path: path.stat().st_ino for path in folder.iterdir()}
-    assert len(entries) == 3  # With the runtime and the thread pool.
+    assert len(entries) == 4  # With its shortcut, the runtime and the thread pool.
     assert not compiles("2")
     assert {path: path.stat().st_ino for path in folder.iterdir()} == entries
     with (package / "native" / "runtime" / "core.ll").open("a") as file:
@@ -217,15 +217,18 @@ def test_rules_explain_and_the_switch_bypass_it(misses, folder, monkeypatch):
 
 def test_damaged_entry_is_replaced(misses, folder):
     anfora.jit(lambda x: x * 3.0)(1.0)
-    (other,) = folder.iterdir()
+    others = set(folder.iterdir())
     anfora.jit(double)(1.0)
-    (entry,) = set(folder.iterdir()) - {other}
+    shortcut, entry = sorted(set(folder.iterdir()) - others, key=lambda x: x.stat().st_size)
+    other = max(others, key=lambda x: x.stat().st_size)
     good = entry.read_bytes()
     altered = good[:-200] + bytes([good[-200] ^ 1]) + good[-199:]
     for n, bad in enumerate([b"", good[:-1], altered, other.read_bytes()], 1):
         entry.write_bytes(bad)
         assert anfora.jit(double)(1.0) == anfora.jit(double)(1.0) == 2.0
         assert len(misses) == 2 + n
+    shortcut.write_bytes(shortcut.read_bytes()[:-1])
+    assert (anfora.jit(double)(1.0), len(misses)) == (2.0, 6)
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,10 @@ The front end makes these descriptions. A back end checks and converts objects b
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -159,6 +159,15 @@ class Recalled(dict[str, Any]):
     __getitem__ = get
 
 
+class Inputs(NamedTuple):
+    """What a variant takes, for the log of compilations."""
+
+    arguments: tuple[Layout, ...]
+    lookups: tuple[tuple[str, Layout], ...]
+    """Each with its name."""
+    start: Position | None
+
+
 @dataclass
 class Translation:
     """A function as IR. The entry's parameters are the arguments, then the lookups."""
@@ -176,6 +185,16 @@ class Translation:
     """Whether a call needs a `HostState`, as it does for traps, host ops and handles."""
     comparisons: frozenset[Position] = frozenset()
     """The positions of the comparisons in the user's own code, and not the library's."""
+    constants: Sequence[Any] = ()
+    """The holders of the lookups that give arrays which were computed while compiling."""
+    stands_alone: bool = False
+    """Whether the entry needs no wrapper, and its lookups are all that it depends on."""
+
+    @property
+    def inputs(self) -> Inputs:
+        pairs = zip(self.program.entry.parameters[len(self.arguments) :], self.lookups, strict=True)
+        named = tuple((parameter.name, layout) for parameter, (_, layout) in pairs)
+        return Inputs(tuple(self.arguments), named, self.start)
 
     @property
     def start(self) -> Position | None:

@@ -1,12 +1,14 @@
-"""What all generated code depends on: Anfora's source, LLVM, the CPU, Python and NumPy."""
+"""What all generated code depends on: Anfora's source, LLVM, the CPU, Python, NumPy and SciPy."""
 
 from __future__ import annotations
 
 import hashlib
+import importlib.util
 import os
 import sys
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -59,9 +61,19 @@ def _source_digest() -> str | None:
     return digest.hexdigest() if _IMPORTED else None
 
 
+@cache
+def _scipy_stamp() -> str:
+    """The text that has SciPy's version. Importing SciPy would take longer than a cached call."""
+    spec = importlib.util.find_spec("scipy")
+    return (
+        Path(spec.origin).with_name("version.py").read_text("utf-8") if spec and spec.origin else ""
+    )
+
+
 def describe() -> tuple[object, ...] | None:
     """The part of a key that all code shares, or None if Anfora's source is not known."""
     if (source := _source_digest()) is None:
         return None
     python = sys.implementation.name, sys.hexversion, getattr(sys, "abiflags", "")
-    return source, jit.llvm_version(), jit.host(), python, np.__version__, lapack_integer()
+    packages = np.__version__, _scipy_stamp(), lapack_integer()
+    return source, jit.llvm_version(), jit.host(), python, *packages

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import gc
+import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from anfora.boundary.journal import journalled
-from anfora.boundary.signature import Translation
+from anfora.boundary.signature import Inputs, Translation
 from anfora.boundary.targets import title_of
 from anfora.cache import Cache
 from anfora.cache.folder import Folder
+from anfora.cache.shortcuts import Call
 from anfora.driver.hosted_variant import HostedVariant
 from anfora.driver.ir_entry import translation_of
+from anfora.driver.progress import Progress
 from anfora.driver.rehearsal import rehearsal_of
 from anfora.driver.settings import NATIVE, XLA, config
 from anfora.driver.step_warning import warn_of_steps
@@ -64,8 +67,11 @@ class Request:
     """Whether code that has more to learn may be given as a rehearsal, and not compiled."""
     rehearsed: Translation | None = None
     """The translation to compile, if its rehearsal has just shown nothing new."""
-    when_done: Callable[[Translation, float], None] | None = None
+    takes_shortcuts: bool = False
+    """Whether the cache may be asked before the front end has run."""
+    when_done: Callable[[Inputs, float], None] | None = None
     """Is told what was compiled, and in how many seconds."""
+    progress: Progress = field(default_factory=Progress)
     warned: set[Position] = field(default_factory=set)
     """The comparisons that this function has already warned of."""
 
@@ -124,8 +130,13 @@ def _variant(request: Request, observer: Observer | None) -> Callable[..., Any]:
     speculates = request.speculates and is_native
     options = Options(tuple(sorted(config.disable)), config.debug_nans, speculates)
     launch.prepare(threads)
-    with _LOCK, _room_to_work():
+    # Rules may do anything, and an observer wants to see the passes, so both bypass the cache.
+    cache = Cache(None if request.rules or observer else _cache_folder())
+    with _LOCK, _room_to_work(), request.progress.shown(request.title):
         began = time.perf_counter()
+        if is_native and (entry := _by_shortcut(request, options, cache, began)):
+            limit_threads(threads)
+            return entry
         with internal_errors_reported(
             lambda: "the front end", partial(position_of, request.target)
         ):
@@ -133,17 +144,46 @@ def _variant(request: Request, observer: Observer | None) -> Callable[..., Any]:
         if request.rehearses and translation.may_trap and not request.rehearsed:
             return _rehearsal(translation, request, time.perf_counter() - began)
         with internal_errors_reported(lambda: "loading the code", lambda: translation.start):
-            entry, steps = (_native if is_native else _xla)(translation, request, options, observer)
+            back_end = partial(_native, cache=cache) if is_native else _xla
+            entry, steps = back_end(translation, request, options, observer)
             limit_threads(threads)
-    warn_of_steps(steps, translation.comparisons, request.warned)
-    if request.when_done:
-        request.when_done(translation, time.perf_counter() - began)
+    _report(request, steps, translation.comparisons, translation.inputs, began)
     variant = translation.adapt(entry)
     if translation.keeps_host_state:
         variant = _hosted(variant, translation, request, is_rehearsal=False)
     elif calls_back(translation.program.entry):
         variant = journalled(variant)
     return launch.watched(variant) if translation.uses_mpi else variant
+
+
+def _by_shortcut(
+    request: Request, options: Options, cache: Cache, began: float
+) -> Callable[..., Any] | None:
+    """The variant, if the cache has it and can tell so without the front end."""
+    if not request.takes_shortcuts or request.shapes is None:
+        return None
+    flags = request.inputs_overlap, request.fixes_sizes, request.experience is None
+    call = Call(
+        request.target, request.args, request.kwargs, request.shapes, (flags, astuple(options))
+    )
+    with internal_errors_reported(lambda: "the cache", partial(position_of, request.target)):
+        if not (found := cache.shortcut(call)):
+            return None
+        entry = load(found.binary, cache.runtime, lambda pull: pull)
+    _report(request, found.binary.step_functions, found.comparisons, found.inputs, began)
+    return entry
+
+
+def _report(
+    request: Request,
+    steps: StepFunctions,
+    comparisons: Collection[Position],
+    inputs: Inputs,
+    began: float,
+) -> None:
+    warn_of_steps(steps, comparisons, request.warned)
+    if request.when_done:
+        request.when_done(inputs, time.perf_counter() - began)
 
 
 def rehearsal_for(request: Request) -> HostedVariant | None:
@@ -184,9 +224,18 @@ def _translation(request: Request) -> Translation:
             shapes=request.shapes,
             speculates=request.speculates,
             experience=request.experience,
+            on_attempt=partial(_follow, request.progress),
         )
     translation.program.inputs_overlap |= request.inputs_overlap
     return translation
+
+
+def _follow(progress: Progress, place: Callable[[], Position | None]) -> None:
+    def activity() -> str:
+        at = place()
+        return f"reading {os.path.basename(at.file)}:{at.line}" if at else "reading the code"
+
+    progress.activity = activity
 
 
 def _cache_folder() -> Folder | None:
@@ -195,19 +244,22 @@ def _cache_folder() -> Folder | None:
 
 
 def _native(
-    translation: Translation, request: Request, options: Options, observer: Observer | None
+    translation: Translation,
+    request: Request,
+    options: Options,
+    observer: Observer | None,
+    cache: Cache,
 ) -> tuple[Callable[..., Any], StepFunctions]:
     def make(observer: Observer) -> Binary:
         from anfora.native.cpython.entry import build_entry
 
         lowered = _lowered(translation, request, options, observer)
+        request.progress.activity = lambda: "making machine code"
         with internal_errors_reported(lambda: "code generation", lambda: translation.start):
             binary, llvm = build_entry(*lowered)
         observer.finished(llvm)
         return binary
 
-    # Rules may do anything, and an observer wants to see the passes, so both bypass the cache.
-    cache = Cache(None if request.rules or observer else _cache_folder())
     binary = cache.variant(translation, options, partial(make, observer or Observer()))
     wrap_pull = launch.watched if translation.uses_mpi else lambda pull: pull
     return load(binary, cache.runtime, wrap_pull), binary.step_functions
@@ -243,6 +295,7 @@ def _lowered(
         speculates=options.speculates,
     )
     pipeline.after_each = lambda name, program: observer.after_pass(name, program, pipeline)
+    request.progress.activity = lambda: f"optimising ({pipeline.running})"
 
     def start() -> Position | None:
         return translation.start

@@ -137,11 +137,13 @@ class Compiled(Transformed, Wrapper):
     def _compile_and_call(self, request: Request, cause: str, trap: TrapError | None) -> Any:
         """Compile and run until a run ends. Each goes on from the journal of the one before."""
         journal: Journal | None = JOURNAL.get()
-        request = replace(request, rehearses=True, warned=self._warned)
+        is_function = not isinstance(request.target, Program)
+        request = replace(request, rehearses=True, warned=self._warned, takes_shortcuts=is_function)
         for _ in range(_MOST_RESTARTS):
             if trap:
                 journal = trap.journal
                 request = replace(request, experience=trap.experience, rehearsed=trap.translation)
+                request = replace(request, takes_shortcuts=False)
                 trap.journal.restart()
             try:
                 variant, trap = self._new_variant(request, cause), None
@@ -158,6 +160,9 @@ class Compiled(Transformed, Wrapper):
             except TrapError as error:
                 is_rehearsal = isinstance(variant, HostedVariant) and variant.is_rehearsal
                 trap, cause = self._withdrawn(variant, error), cause if is_rehearsal else _TRAPPED
+                continue
+            if result is MISMATCH and request.takes_shortcuts:
+                request = replace(request, takes_shortcuts=False, rehearsed=None)
                 continue
             if result is MISMATCH:
                 cause = "an argument or a global changed while the function was being compiled"

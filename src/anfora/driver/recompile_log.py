@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-from anfora.boundary.signature import MISSING, Collection, Fixed, Layout, NDArray, Translation
+from anfora.boundary.signature import MISSING, Collection, Fixed, Inputs, Layout, NDArray
 from anfora.errors import Position
 
 STORM = 10
@@ -32,14 +32,14 @@ class History:
         self._variants: list[Assumptions] = []
 
     def record(
-        self, title: str, names: list[str], cause: str, translation: Translation, seconds: float
+        self, title: str, names: list[str], cause: str, inputs: Inputs, seconds: float
     ) -> None:
         """`names` are those of the arguments. An empty `cause` is looked for among the inputs."""
-        assumptions, position = _assumptions(names, translation), translation.start
+        assumptions, position = _assumptions(names, inputs), inputs.start
         is_first, cause = not self._variants, cause or self._cause(assumptions)
         self._variants.append(assumptions)
         if is_first:
-            pairs = zip(names, translation.arguments, strict=False)
+            pairs = zip(names, inputs.arguments, strict=False)
             kinds = ", ".join(f"{name}: {_describe(layout)}" for name, layout in pairs)
             _LOG.info("compiled %s in %.2f s, for (%s)", title, seconds, kinds)
         else:
@@ -67,15 +67,14 @@ def argument_names(function: Any, count: int, keywords: Sequence[str]) -> list[s
     return [*names[:count], *(f"argument {n}" for n in range(len(names), count)), *keywords]
 
 
-def _assumptions(names: list[str], translation: Translation) -> Assumptions:
+def _assumptions(names: list[str], inputs: Inputs) -> Assumptions:
     found: Assumptions = {
-        (name, 0): layout for name, layout in zip(names, translation.arguments, strict=False)
+        (name, 0): layout for name, layout in zip(names, inputs.arguments, strict=False)
     }
     seen = Counter[str]()
-    parameters = translation.program.entry.parameters[len(translation.arguments) :]
-    for parameter, (_, layout) in zip(parameters, translation.lookups, strict=True):
-        seen[parameter.name] += 1
-        found[parameter.name, seen[parameter.name]] = layout
+    for name, layout in inputs.lookups:
+        seen[name] += 1
+        found[name, seen[name]] = layout
     return found
 
 

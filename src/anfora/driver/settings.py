@@ -156,7 +156,9 @@ class Config:
         1,
         "a positive integer",
     )
-
+    progress = _switch(
+        "Whether a compilation of over three seconds says so, on a terminal or in a notebook.", True
+    )
     strict = _switch(
         "Whether to refuse code that cannot be compiled, and run none in CPython.", False
     )

@@ -61,6 +61,7 @@ def translate(
     for_xla: bool = False,
     speculates: bool = False,
     experience: Experience | None = None,
+    on_attempt: Callable[[Callable[[], Position | None]], None] = lambda _: None,
 ) -> Translation:
     """Translate the call `target(*args, **kwargs)`, or raise `CompileError`.
 
@@ -70,6 +71,7 @@ def translate(
     from one translation of a function to the next. `for_xla` admits JAX's arrays, and makes
     constants of the integers that shapes and trip counts come from. If it `speculates`, the program
     may raise `WrongGuessError`. Without `experience` it is strict: it has no host ops or traps.
+    `on_attempt` gets a function that gives the line which is being interpreted.
     """
     dtypes = Dtypes.GUESS if speculates else Dtypes.CHOOSE
     seen = {} if shapes is None else shapes
@@ -83,6 +85,7 @@ def translate(
         entry = EntryGraph(position, fixes_sizes=fixes_sizes)
         inputs = Parameters(entry, Describer(plan, sizes, experience, for_xla=for_xla))
         trace = Trace(plan, entry, lookups := Lookups(inputs, plan), call_value, settle)
+        on_attempt(lambda: trace.position)
         trace.hosting = HostCalls(experience, inputs) if experience else None
 
         def run() -> Translation | None:
@@ -213,7 +216,7 @@ def _attempt(
         made = _attempt(
             target, mirror(tuple(args)), {k: mirror(x) for k, x in kwargs.items()}, inputs, lookups
         )
-        return replace(made, adapt=lambda entry: through_mirrors(made.adapt(entry)))
+        return replace(made, adapt=lambda x: through_mirrors(made.adapt(x)), stands_alone=False)
     plan, usage, graph = current().plan, current().usage, inputs.entry.graph
     code = getattr(_innermost(target), "__code__", None)
     names = dict(enumerate(code.co_varnames[: code.co_argcount] if code else ()))
@@ -271,7 +274,7 @@ def _attempt(
     )
     arguments = [*inputs.arguments, *map(Rows, tables), *inputs.copies]
     arguments += (cell for _, cell in inputs.cells.values())
-    program = Program(graph, overlap)
+    program, is_wrapped = Program(graph, overlap), adapter.is_needed or adapter.number_fields
     if hosting and usage.has_host_ops:
         hosting.experience.plan = plan
     return Translation(
@@ -284,4 +287,6 @@ def _attempt(
         may_trap=usage.has_traps,
         keeps_host_state=keeps_state,
         comparisons=frozenset(usage.comparisons),
+        constants=lookups.constants,
+        stands_alone=not (is_wrapped or usage.has_imports or usage.uses_mpi or calls_back(graph)),
     )

@@ -189,9 +189,14 @@ class Adapter:
             used = containers, exposure.variables, arrays
             host.surroundings = Surroundings(arguments, copies, encoder.originals, *used, written)
 
+    @property
+    def is_needed(self) -> bool:
+        """Whether it has more to do than to pass on the `number_fields`."""
+        return bool(self.roots or self.result or self.exposure) or self.host_inputs is not None
+
     def __call__(self, entry: Callable[..., Any]) -> Callable[..., Any]:
         entry, needs_host = with_cells(entry, self.number_fields), self.host_inputs is not None
-        if not (self.roots or needs_host) and self.result is None and self.exposure is None:
+        if not self.is_needed:
             return entry
 
         def variant(*arguments: Any) -> Any:

@@ -36,6 +36,8 @@ class Lookups:
     def __init__(self, parameters: Parameters, plan: Plan) -> None:
         self._parameters, self._plan = parameters, plan
         self._values: dict[InputPath, Value] = {}
+        self.constants: list[Any] = []
+        """The holders of the constant arrays."""
         self.variables: dict[Hashable, Lookup] = {}
         """All that the code reads or assigns, by a key for `Experience.host_owned`."""
 
@@ -62,7 +64,8 @@ class Lookups:
     def constant_array(self, array: Any) -> Value:
         frozen = np.array(array, order="C")
         frozen.flags.writeable = False
-        return self.adopt(frozen, f"constant {frozen.shape}")
+        self.constants.append(holder := {(name := f"constant {frozen.shape}"): frozen})
+        return self.look_up(holder, name, owner=frozen)
 
     def assign(self, holder: Any, key: str, value: Value) -> None:
         self.variables[id(holder), key] = lookup = Lookup(holder, key)

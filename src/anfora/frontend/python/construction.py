@@ -33,6 +33,7 @@ def construct(cls: type, args: Sequence[Value], kwargs: Mapping[str, Value]) -> 
         refuse(f"{cls.__module__}.{cls.__name__} is not supported")
     finish = partial(_initialise_if_instance, cls, args, kwargs)
     if is_tuple_class(cls) and "namedtuple" in cls.__new__.__globals__["__name__"]:
+        current().outside.guard(cls, "__mro__", owner=cls)
         for base in cls.__mro__[:-2]:
             current().outside.guard(vars(base), "__new__", owner=base)
         made = tuple.__new__(cls, arguments_of(cls.__new__, args, kwargs).values())  # type: ignore[type-var]

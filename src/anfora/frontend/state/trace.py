@@ -50,6 +50,8 @@ class Usage:
     uses_mpi: bool = False
     has_traps: bool = False
     has_host_ops: bool = False
+    has_imports: bool = False
+    """Whether the user's code imports a module, which another process may have to do again."""
     has_members: bool = False
     """Whether part of a host value is read as a lookup: see `host/members.py`."""
     has_unknown_code: bool = False

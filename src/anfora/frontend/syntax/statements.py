@@ -411,12 +411,14 @@ class Executor:
         commit((flag, control.has_stopped()) for flag in (self._returned, self._skipping))
 
     def _Import(self, node: ast.Import) -> None:
+        current().usage.has_imports |= not self._frame.definition.is_library
         for alias in node.names:
             module = evaluate_now(importlib.import_module, alias.name)
             name = alias.asname or alias.name.partition(".")[0]
             self._frame.write(name, module if alias.asname else sys.modules[name])
 
     def _ImportFrom(self, node: ast.ImportFrom) -> None:
+        current().usage.has_imports |= not self._frame.definition.is_library
         names = [alias.name for alias in node.names]
         namespace = self._frame.namespace.function.__globals__
         module = evaluate_now(__import__, node.module or "", namespace, None, names, node.level)
