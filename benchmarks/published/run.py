@@ -76,7 +76,7 @@ def main():
         for name in task_names(file):
             outcome = outcome_in_a_process(file.stem, name, options.timeout)
             tally[outcome.partition(":")[0]] += 1
-            print(f"{file.stem[5:]:18}{name:30}{outcome}", flush=True)
+            print(f"{file.stem[5:]:24}{name:30}{outcome}", flush=True)
     print(", ".join(f"{count} {kind}" for kind, count in tally.most_common()))
     return int(bool(tally["wrong"]))
 
