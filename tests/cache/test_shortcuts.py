@@ -2,6 +2,8 @@
 
 import linecache
 import logging
+import subprocess
+import sys
 import traceback
 import types
 
@@ -13,7 +15,7 @@ from anfora.driver import compiler
 from tests.support.compare import difference
 
 HEAD = """\
-import collections, dataclasses, enum, functools, math, numbers, types
+import collections, dataclasses, enum, functools, math, numbers, operator, types
 import numpy as np
 import anfora
 """
@@ -111,6 +113,51 @@ def test_each_change_is_noticed(translations, load, source, old, new):
     assert not [x for x in translations[count:] if x.target is f]
 
 
+ENUM = "class E(enum.Enum):\n    A = 1\n    B = 2\n"
+WEIGHT = "    w = property(lambda self{}: {})\nf = lambda x: x * E.A.w"
+READ_INDIRECTLY = {
+    "property": "G = $\n" + ENUM + WEIGHT.format("", "G"),
+    "its helper": "def h(): return $\n" + ENUM + WEIGHT.format("", "h()"),
+    "its default": ENUM + WEIGHT.format(", k=$", "k"),
+    "str": "G = '$'\n" + ENUM + "    def __str__(self): return G\nf = lambda x: str(E.A)",
+    "order": "G = $\n" + ENUM + "    def __lt__(self, o): return G > 1\nf = lambda x: E.A < E.B",
+    "truth": "G = $\n" + ENUM + "    def __bool__(self): return G > 1\nf = lambda x: not E.A",
+    "missing": "G = $\n" + ENUM + "    _missing_ = classmethod(lambda cls, v: cls(G))\n"
+    "f = lambda x: E(7).value",
+    "metaclass": "G = $\nclass M(type):\n    def __len__(cls): return G\n"
+    "class B(metaclass=M): pass\nf = lambda x: len(B)",
+    "of a jit": "@anfora.jit\ndef g(x): return x\ng.k = $\nf = lambda x: g(x) * g.k",
+    "absent": "g = anfora.jit(lambda x: x)\ng.k$ = 1\nf = lambda x: hasattr(g, 'k1')",
+    "of a cache": "@functools.lru_cache\ndef g(n): return n\ng.k = $\nf = lambda x: x * g.k",
+    "doc": "class C:\n    k = property(None, doc='$')\nf = lambda x: C.k.__doc__",
+    "attrgetter": ENUM + "E.A.m = $\nf = lambda x: operator.attrgetter('m')(E.A)",
+    "defaults": "def g(k=$): pass\nf = lambda x: operator.attrgetter('__defaults__')(g)[0]",
+    "format": "def g(): pass\ng.k = $\nf = lambda x: '{0.k}'.format(g)",
+}
+
+
+@pytest.mark.parametrize("source", READ_INDIRECTLY.values(), ids=READ_INDIRECTLY)
+def test_what_a_hook_or_the_library_reads_is_noticed(translations, load, source):
+    for part in "12":
+        f = load(source.replace("$", part)).f
+        assert anfora.jit(f)(1.5) == f(1.5)
+
+
+def test_a_hook_is_run_again_within_one_process(translations, load):
+    model = load(READ_INDIRECTLY["property"].replace("$", "2.0"))
+    compiled = anfora.jit(model.f)
+    assert compiled(1.5) == 3.0
+    model.G = 3.0
+    assert compiled(1.5) == 4.5
+
+
+def test_print_options_are_noticed(translations, load):
+    source = "f = lambda x: repr(np.float64(2.5))"
+    with np.printoptions(legacy="1.25"):
+        assert anfora.jit(load(source).f)(1.0) == "2.5"
+    assert anfora.jit(load(source).f)(1.0) == "np.float64(2.5)"
+
+
 def test_a_float_that_changes_needs_no_front_end(translations, load):
     for rate in (2.0, 5.0):
         assert anfora.grad(load(f"K = {rate}\nf = lambda x: K * x * x").f)(1.0) == 2 * rate
@@ -137,6 +184,16 @@ def test_a_registration_with_an_abstract_class_is_noticed(translations, load):
     source = "class C: pass\nf = lambda x: isinstance(C(), numbers.Real)"
     assert not anfora.jit(load(source).f)(1.0)
     assert anfora.jit(load(source + "\nnumbers.Real.register(C)").f)(1.0)
+
+
+def test_which_class_is_registered_is_noticed(translations, tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "import numbers, sys, anfora\nclass C: pass\nclass D: pass\n"
+        "numbers.Real.register(globals()[sys.argv[1]])\n"
+        "def f(x): return isinstance(C(), numbers.Real)\nprint(anfora.jit(f)(1.0))\n"
+    )
+    printed = [subprocess.check_output([sys.executable, script, x], text=True) for x in "CD"]
+    assert printed == ["True\n", "False\n"]
 
 
 def test_an_import_is_made_again(translations, load, tmp_path, monkeypatch):

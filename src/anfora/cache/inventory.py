@@ -7,7 +7,6 @@ refers to it has no shortcut. See Note [Shortcuts].
 
 from __future__ import annotations
 
-import abc
 import builtins
 import dataclasses
 import enum
@@ -64,7 +63,7 @@ _PARTS: dict[type, Sequence[str]] = {
     MethodType: ("__func__", "__self__"),
     functools.partial: ("func", "args", "keywords", "__dict__"),
     slice: ("start", "stop", "step"),
-    property: ("fget", "fset", "fdel"),
+    property: ("fget", "fset", "fdel", "__doc__"),
     functools.cached_property: ("func", "attrname"),
     staticmethod: ("__func__",),
     classmethod: ("__func__",),
@@ -196,6 +195,8 @@ class Inventory:
             self.add_holder(vars(value))
         elif isinstance(value, Transformed):
             self._add_all((cls, value._target, getattr(value, "__name__", None)))
+            self.add_holder(vars(value))
+            self.note(list(vars(value)))
         elif cls in _PARTS:
             self.note(cls.__name__)
             self._parts(value)
@@ -229,7 +230,6 @@ class Inventory:
         self.add_holder(vars(cls))
         members = {name: x for name, x in vars(cls).items() if name not in _UNREAD_MEMBERS}
         self._add_all((type(cls), cls.__mro__[1:], *members, *members.values()))
-        self.note(abc.get_cache_token())  # It may be registered with an abstract class.
 
 
 def _contents(cell: CellType) -> list[Any]:

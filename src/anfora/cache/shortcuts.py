@@ -21,6 +21,8 @@ import pkgutil
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from anfora.boundary.signature import RECALL, Fixed, Inputs, Lookup, Translation
 from anfora.cache import entries
 from anfora.cache.fingerprint import UncacheableError
@@ -66,6 +68,7 @@ class Search:
     def _start(self) -> Inventory:
         call, inventory = self._call, Inventory(entries.SUPPLIED)
         inventory.note("shortcut", self._surroundings, call.settings, __debug__, list(call.kwargs))
+        inventory.note(np.get_printoptions())  # They shape the texts that are made while compiling.
         inventory.add(call.target, is_constant=False)
         inventory.add((*call.args, *call.kwargs.values()), is_constant=False)
         return inventory

@@ -198,6 +198,17 @@ def test_a_disabled_logger_is_no_host_op():
     assert "call_host" not in anfora.explain(anfora.grad(run), X).ir("source")
 
 
+def test_a_call_that_only_sets_up_the_root_logger_need_not_come_again(monkeypatch):
+    def run(x):
+        logging.debug("starting")
+        return np.sum(x * x) * tick("a") * tick("b") * tick("c")
+
+    monkeypatch.setattr(logging.root, "handlers", [])
+    EVENTS.clear()
+    assert np.allclose(anfora.grad(run)(X), 6 * X)
+    assert (EVENTS, len(logging.root.handlers)) == (["a", "b", "c"], 1)
+
+
 class OwnError(Exception):
     pass
 

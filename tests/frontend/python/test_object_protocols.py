@@ -3,7 +3,8 @@
 import abc
 import copy
 from collections import Counter, UserDict
-from types import MappingProxyType, MethodType
+from types import MappingProxyType, MethodType, SimpleNamespace
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pytest
@@ -315,3 +316,30 @@ def test_a_subclass_can_be_returned_and_differentiated():
 def test_what_cannot_be_done_rightly_is_refused(function, cause):
     with pytest.raises(anfora.CompileError, match=cause):
         anfora.jit(function)(1.0)
+
+
+@runtime_checkable
+class HasRate(Protocol):
+    rate: float
+
+
+class Decay:
+    rate = 1.0
+
+
+@pytest.mark.usefixtures("open_world")
+def test_isinstance_of_a_protocol_with_data():
+    assert_same(lambda x: (isinstance(Decay(), HasRate), isinstance(Doubled(), HasRate)), 1.0)
+
+
+def test_a_recursive_function_sees_the_present_dict_of_an_object():
+    def at_depth(n, fields):
+        return fields["k"] if n < 1 else at_depth(n - 1, fields)
+
+    def f(x):
+        record = SimpleNamespace(k=x)
+        fields = vars(record)
+        record.k = 2 * x
+        return at_depth(x, fields)
+
+    assert_same(f, 1.5)

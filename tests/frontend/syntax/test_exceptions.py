@@ -254,3 +254,19 @@ def around_yield(n):
 def test_refusal(function, cause):
     with pytest.raises(anfora.CompileError, match=cause):
         anfora.jit(function)(50.0)
+
+
+def test_a_bare_raise_in_a_helper_raises_what_its_caller_handles():
+    def give_up_if_high(a):
+        if a > 1:
+            raise
+
+    def f(x):
+        try:
+            if x[0] > 0:
+                raise KeyError("k")
+        except KeyError:
+            give_up_if_high(x[3])
+
+    with pytest.raises(KeyError):
+        anfora.jit(f)(X)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import traceback
+import types
 
 import numpy as np
 import pytest
@@ -101,12 +102,34 @@ def in_a_loop(x):
     return x.sum()
 
 
+def fields_of(a):
+    record = types.SimpleNamespace(k=a)
+    fields = vars(record)
+    record.k = a * 3
+    return fields
+
+
+def the_dict_of_an_object(x):
+    record = types.SimpleNamespace(k=x[1])
+    fields = vars(record)
+    first = picked(fields, "k")
+    record.k = x[2]
+    return first + picked(fields, "k") + fields_of(x[3])["k"] + fields_of(x[4])["k"]
+
+
+def shapes_assigned_afterwards(x):
+    result, argument = scaled(x, 2.0), x * 2
+    total = scaled(argument, 3.0).sum()
+    result.shape = argument.shape = (4, 5)
+    return total + result[1, 0] * argument[2, 1]
+
+
 @pytest.mark.parametrize(
     "f",
     [
         *(constants_that_differ, objects_that_are_read, objects_that_are_written),
         *(an_argument_given_back, arrays_that_are_written, integers_that_steer),
-        *(a_handler_around_it, in_a_loop),
+        *(a_handler_around_it, in_a_loop, the_dict_of_an_object, shapes_assigned_afterwards),
     ],
 )
 def test_value_and_derivatives(f):

@@ -53,6 +53,17 @@ def test_what_was_written_before_the_refusal_is_undone():
     assert difference(anfora.jit(f)(X), f(X)) is None
 
 
+def test_an_assigned_shape_is_undone():
+    def f(x):
+        y, items = np.arange(6.0) * x[-1], []
+        y.shape = (2, 3)
+        while len(items) < x[-1]:
+            items.append(y[1, 0])
+        return sum(items)
+
+    assert anfora.jit(f)(X) == f(X)
+
+
 @pytest.mark.usefixtures("open_world")
 def test_an_arm_that_conflicts_with_the_other_is_a_trap():
     def f(x):

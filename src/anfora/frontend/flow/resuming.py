@@ -40,8 +40,7 @@ class Mark:
     def go_back(self) -> None:
         trace, builder = current(), self._builder
         while len(trace.writes) > self._writes:
-            cell, value, why = trace.writes.pop()
-            cell.value, cell.frozen = value, why
+            setattr(*trace.writes.pop())
         while (node := builder.anchor.previous) is not self._last:
             node.remove()
         for log, length in self._lengths:

@@ -31,6 +31,7 @@ from anfora.frontend.state import kinds
 from anfora.frontend.state.checks import require_supported
 from anfora.frontend.state.classes import is_cython_function
 from anfora.frontend.state.hosting import ByName, Conduct, Hosting
+from anfora.frontend.state.intrinsic_table import INTRINSICS
 from anfora.frontend.state.numbers import node_of
 from anfora.frontend.state.refusals import refuse, storage_for, usable
 from anfora.frontend.state.trace import call, contents, entries, held
@@ -281,7 +282,7 @@ class Boxer:
             return lambda given: getattr(receiver(given), name.name)
         parts = self._each([value.function, value.receiver])
         is_users = isinstance(value.function, FunctionType) and not is_library(value.function)
-        if not (is_users or is_cython_function(value.function)):
+        if value.function in INTRINSICS or not (is_users or is_cython_function(value.function)):
             self._unfit(value)
         return lambda given: MethodType(*parts(given))
 

@@ -76,19 +76,24 @@ def keeps_records(callee: Any) -> bool:
     return any(_is_in_memory(x) or _is_users(x) for x in handlers_of(callee))
 
 
+def _switch_for(callee: Any) -> _Switch | None:
+    if (name := getattr(callee, "__name__", None)) not in LEVELS:
+        return None
+    if isinstance(callee, MethodType) and callee.__func__ is getattr(logging.Logger, name):
+        return _switch_of(callee.__self__, LEVELS[name])  # type: ignore[arg-type]
+    return _switch_of(None, LEVELS[name]) if callee is getattr(logging, name) else None
+
+
+def is_turned_off(callee: Any) -> bool:
+    """Whether this is a call of logging that would now do nothing."""
+    return (switch := _switch_for(callee)) is not None and not switch.is_on
+
+
 def is_silent(callee: Any) -> bool:
     """Whether this is a call such as `log.debug` that does nothing. Each call checks that again."""
-    name, trace = getattr(callee, "__name__", None), current()
-    if name not in LEVELS:
+    if (switch := _switch_for(callee)) is None:
         return False
-    if isinstance(callee, MethodType) and callee.__func__ is getattr(logging.Logger, name):
-        logger: Any = callee.__self__
-    elif callee is getattr(logging, name):
-        logger = None
-    else:
-        return False
-    switch = _switch_of(logger, LEVELS[name])
-    identity = id(switch), "is_on"
+    trace, identity = current(), (id(switch), "is_on")
     if trace.hosting and identity in trace.hosting.experience.host_owned:
         return False
     trace.plan.constants.add((identity,))

@@ -19,7 +19,7 @@ from anfora.frontend.host import tainting
 from anfora.frontend.host.boxing import GatheredRows, Given, Operands
 from anfora.frontend.host.filling import check_at_end, refuse_if_returned
 from anfora.frontend.host.log_files import files_read_by, files_written_by
-from anfora.frontend.host.loggers import keeps_records
+from anfora.frontend.host.loggers import is_turned_off, keeps_records
 from anfora.frontend.host.notes import HostNote, OpKey
 from anfora.frontend.host.outlines import (
     FoundArray,
@@ -189,6 +189,8 @@ class HostOp:
         vigil, call = self._vigil(given, marks), partial(self._call, lent)
         note, streak = journal.draws.around(call, self.exposure.position, is_pure=is_pure)
         note.operands, note.streak = hosts, streak
+        if self.conduct is Conduct.OBSERVER:  # It may only have set up the root logger.
+            note.may_be_skipped |= any(map(is_turned_off, self.operands.constants[:1]))
         note.may_be_skipped &= streak is None
         if vigil:
             vigil.end(note, self.operands.routes)

@@ -168,7 +168,7 @@ def _compiled_body(
 ) -> tuple[Region, Value]:
     """Interpret the wrapped function in a region, which the caller splices in or discards."""
     value = None
-    with Region("cached") as body, current().in_cached_body():
+    with Region("cached") as body, current().hiding(is_in_cached_body=True):
         if current().derivatives:
             call(caches.forget, _memo(function, "body"))
         value = call(function.__wrapped__, *args, **kwargs)
@@ -197,7 +197,7 @@ def _fetch(function: Any, /, *args: Value, **kwargs: Value) -> Value:
     if _can_cross(result) and not _has_derivative(given):
         body.graph.discard()
         if is_in_try and is_quiet:
-            with trace.in_cached_body():
+            with trace.hiding(is_in_cached_body=True):
                 call(caches.call_if, _fails(function, argument), function.__wrapped__, *given)
         return _delivered(function, argument, result)
     if not is_quiet:

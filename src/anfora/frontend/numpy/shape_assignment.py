@@ -26,10 +26,12 @@ def reshape_in_place(array: Array, shape: Value) -> None:
     is_new = isinstance(base, Apply) and base.op is ref and base.graph is active_builder().graph
     is_dense = array.is_c_ordered and array.node.type.contiguous
     if not (is_new and is_dense) or _is_handed_on(base) or array in current().may_be_same:
+        current().plan.give_up_outlining()
         refuse(
             "`shape` can only be assigned to a C-ordered array that was made just before",
             "Write a = a.reshape(shape).",
         )
+    current().writes.append((array, "node", array.node))
     object.__setattr__(array, "node", call(np.reshape, array, shape).node)
 
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import enum
 import inspect
+import operator
 from collections import defaultdict, deque
 from types import FunctionType, MethodDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from anfora.boundary.targets import Transformed
 from anfora.frontend.flow.branches import branch, nothing
 from anfora.frontend.flow.choices import on_classes
 from anfora.frontend.numpy.unusual_arrays import refuse_if_memmap, stored_dtype
@@ -25,12 +27,15 @@ from anfora.frontend.python.objects import (
     no_attribute,
     set_field,
 )
+from anfora.frontend.source.locate import is_library
 from anfora.frontend.state.classes import (
+    MEMOISED,
     has_known_fields,
     is_immutable,
     is_tuple_class,
     is_users_class,
 )
+from anfora.frontend.state.folding import run_guarded
 from anfora.frontend.state.hosting import ByName
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.numbers import node_of, type_of
@@ -62,6 +67,11 @@ from anfora.library.python import descriptors, records
 from anfora.ops.arrays.sizes import sizes_of
 from anfora.ranks import is_handle
 
+_AS_OPERATORS = {
+    f"__{x}__" for x in ("getitem", "setitem", "neg", "abs", "add", "sub", "mul", "truediv")
+}
+_NAMES = ("__name__", "__qualname__", "__module__")
+_WITH_ATTRIBUTES = (FunctionType, Transformed, MEMOISED)
 _OF_ANY_NUMBER = ("real", "imag", "conjugate")
 _OF_MEMMAPS = ("filename", "flush", "mode", "offset")
 _HOOKS_OF_OBJECTS = (object.__getattribute__, object.__setattr__, object.__delattr__)
@@ -124,7 +134,7 @@ def _guard_presence(value: Value, name: str) -> None:
     cls = value if isinstance(value, type) else class_of(value)
     if isinstance(value, ModuleType) and _is_library_package(value):
         _guard_member(value, name)
-    elif isinstance(value, (ModuleType, FunctionType)):
+    elif isinstance(value, (ModuleType, *_WITH_ATTRIBUTES)):
         current().outside.look_up(vars(value), name)
     elif _has_users_attributes(cls):
         class_attribute(cls, name)
@@ -145,7 +155,10 @@ def _is_library_package(module: ModuleType) -> bool:
 
 def _guard_member(owner: Any, name: str) -> None:
     """Guard a member that is taken as a constant, so that patching it compiles the code again."""
-    if not current().is_in_library:
+    is_users = isinstance(owner, (enum.Enum, enum.EnumType)) and is_users_class(
+        owner if isinstance(owner, type) else type(owner)
+    )
+    if is_users or not current().is_in_library:
         for holder in (owner, type(owner)) if isinstance(owner, enum.Enum) else (owner,):
             current().outside.guard(vars(holder), name, owner=holder)
 
@@ -186,7 +199,7 @@ def _find(value: Value, name: str) -> Value:
         if isinstance(found := current().outside.look_up(vars(value), name), MaybeBound):
             refuse(f"{value.__name__}.{name} may not be assigned yet", "Give it a first value.")
         return found
-    if isinstance(value, FunctionType) and name in vars(value):
+    if isinstance(value, _WITH_ATTRIBUTES) and name in vars(value):
         return current().outside.look_up(vars(value), name)
     if isinstance(value, type) and _has_users_attributes(value):
         if (member := attribute_of_class(value, name)) is not UNBOUND:
@@ -220,10 +233,10 @@ def _of_builtin(value: Value, name: str) -> Value:
 
 def _of_constant(value: Any, name: str) -> Value:
     current().usage.uses_mpi |= is_handle(value)
-    found = getattr(value, name, UNBOUND)
+    found = run_guarded(getattr, value, name, UNBOUND)
     if isinstance(value, (ModuleType, enum.Enum, enum.EnumType)):
         _guard_member(value, name)
-    elif _can_be_patched(value) and (found is None or isinstance(found, (str, tuple))):
+    elif _can_be_patched(value, name) and (found is None or isinstance(found, (str, tuple))):
         current().outside.guard(value, name, owner=value)  # Such as `__name__` or `__doc__`.
     if (
         isinstance(found, MethodType)
@@ -234,10 +247,11 @@ def _of_constant(value: Any, name: str) -> Value:
     return found if _is_constant(found) else UNBOUND
 
 
-def _can_be_patched(value: Any) -> bool:
-    """Whether this is a function or a class of the user's, as the user's own code sees it."""
+def _can_be_patched(value: Any, name: str) -> bool:
+    """Whether this is a function or a class of the user's. The library only shows their names."""
     is_class = isinstance(value, type) and _has_users_attributes(value)
-    return (is_class or isinstance(value, FunctionType)) and not current().is_in_library
+    is_users = is_class or (isinstance(value, FunctionType) and not is_library(value))
+    return is_users and not (current().is_in_library and name in _NAMES)
 
 
 def _is_constant(value: Any) -> bool:
@@ -256,6 +270,8 @@ def _of_array(value: Value, name: str) -> Value:
         return value.node.ndim if isinstance(value, Array) else 0
     if name in ARRAY_ATTRIBUTES:
         return call(ARRAY_ATTRIBUTES[name], value)
+    if name in _AS_OPERATORS and isinstance(value, Array):
+        return Method(getattr(operator, name), value)
     if name in ARRAY_METHODS and hasattr(class_of(value), name):
         return Method(ARRAY_METHODS[name], value)
     return UNBOUND

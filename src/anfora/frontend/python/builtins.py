@@ -125,8 +125,8 @@ def _possible_classes(value: Value) -> tuple[type, ...]:
 def _isinstance(value: Value, classes: Value, /) -> Value:
     if isinstance(value, Mixed):
         return by_class(lambda option: _isinstance(option, classes), value)
-    answers = {evaluate_now(issubclass, cls, classes) for cls in _possible_classes(value)}
     guard_instance_test(_apparent_class(value), classes)
+    answers = {evaluate_now(issubclass, cls, classes) for cls in _possible_classes(value)}
     if len(answers) > 1:
         refuse_if_memmap(value)
         _refuse_unknown_class(value)

@@ -91,6 +91,8 @@ def _is_identical(left: Value, right: Value) -> Value:
     for local, real in ((left, right), (right, left)):
         if isinstance(local, Closure) and is_static(real) and "<" not in real.__code__.co_qualname:
             return False
+    if isinstance(left, Array):
+        current().plan.give_up_outlining()
     blame = storage_for(*cells, is_resizable=False)
     return refuse(f"`is` cannot be decided for {describe(left)}", "Compare with == instead.", blame)
 

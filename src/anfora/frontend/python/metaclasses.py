@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
+from contextlib import suppress
 from types import UnionType
 from typing import Any
 
 from anfora.frontend.python.objects import bound, class_attribute, is_data_descriptor
-from anfora.frontend.state.classes import is_of_opaque_package
+from anfora.frontend.state.classes import is_of_opaque_package, is_users_class
 from anfora.frontend.state.refusals import refuse
 from anfora.frontend.state.trace import current
 from anfora.frontend.state.values import UNBOUND, Value
@@ -52,11 +53,21 @@ def _each_class(classes: Any) -> Iterator[type]:
         yield classes
 
 
+def _has_data_members(protocol: type) -> bool:
+    """Whether this is a runtime protocol that only an instance, and not its class, can meet."""
+    if getattr(protocol, "_is_runtime_protocol", False):
+        with suppress(TypeError):
+            issubclass(object, protocol)
+            return False
+        return True
+    return False
+
+
 def guard_instance_test(cls: type, classes: Any) -> None:
     """Make sure that `issubclass(cls, classes)`, as it is now, can stand for `isinstance`."""
     for base in _each_class(classes):
-        if _is_users(type(base), "__instancecheck__"):
+        if _is_users(type(base), "__instancecheck__") or _has_data_members(base):
             refuse(f"isinstance() is not supported for {base.__name__}, whose metaclass decides it")
         is_open = type(base) is not type and base not in cls.__mro__
-        if is_open and not is_of_opaque_package(base.__module__):
+        if is_open and (is_users_class(cls) or not is_of_opaque_package(base.__module__)):
             current().outside.guard(holder := _relation(cls, base), "is_subclass", owner=holder)

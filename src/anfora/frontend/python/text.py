@@ -7,6 +7,7 @@ import re
 import string
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from anfora.frontend.flow.choices import on_options, with_classes, with_options
@@ -14,6 +15,7 @@ from anfora.frontend.flow.fallbacks import has_need, require_real_contexts, requ
 from anfora.frontend.python.objects import special_method
 from anfora.frontend.state.checks import evaluate_now
 from anfora.frontend.state.experience import Need
+from anfora.frontend.state.folding import guard_outcome
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.mixed_numbers import outcomes
 from anfora.frontend.state.numbers import node_of
@@ -186,6 +188,8 @@ def percent_formatted(template: str, values: Value) -> Value:
 @intrinsic(str.format)
 def _format(template: str, /, *args: Value, **kwargs: Value) -> Value:
     if is_static((*args, *kwargs.values())):
+        if re.search(r"\{\w*\.", template):  # A field reads an attribute.
+            guard_outcome(partial(template.format, *args, **kwargs))
         return evaluate_now(template.format, *args, **kwargs)
     parts, automatic = [], iter(range(len(template)))
     for text, name, spec, conversion in evaluate_now(list, string.Formatter().parse(template)):

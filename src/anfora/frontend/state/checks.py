@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from anfora.frontend.state.folding import run_guarded
 from anfora.ir import Constant, Failure, Graph, Node, active_builder, constant_of
 from anfora.ops.control import check
 
@@ -81,7 +82,7 @@ def evaluate_now(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any
     """Call a function on constants while compiling. What it raises, the compiled code raises."""
     try:
         with np.errstate(all="ignore"):
-            return function(*args, **kwargs)
+            return run_guarded(function, *args, **kwargs)
     except Exception as error:
         # NumPy's `AxisError` is rebuilt from its fields, and a private class by a public base.
         arguments = (error.axis, error.ndim) if hasattr(error, "ndim") else error.args  # type: ignore[attr-defined]

@@ -46,7 +46,7 @@ from anfora.frontend.state.facts import narrowed
 from anfora.frontend.state.mixed_numbers import by_type, common_type, converted
 from anfora.frontend.state.numbers import node_of
 from anfora.frontend.state.refusals import ChoiceRequest, Concession, storage_for
-from anfora.frontend.state.trace import current, freeze, new_cell
+from anfora.frontend.state.trace import current, entries, freeze, new_cell
 from anfora.frontend.state.values import (
     CONTAINERS,
     TAG,
@@ -428,6 +428,9 @@ class Unifier:
             return None
         if any(map(is_stored, used)):
             return self._pointer(values, used)
+        # An object's `__dict__` follows the object, so only a call may have a passing copy of it.
+        if any(x.owner and (self._graphs is not None or is_stored(x.owner)) for x in used):
+            return self._unlike(values)
         key = tuple(map(id, values))
         if key not in self._boxes:
             sites = tuple(dict.fromkeys(site for cell in used for site in cell.sites))
@@ -436,8 +439,8 @@ class Unifier:
             for cell in dict.fromkeys(used):
                 self.sources.setdefault(cell, []).append(box)
             pairs = zip(self._paths, values, strict=True)
-            contents = [x if x is UNUSED else path.get(x, x.value) for path, x in pairs]
-            box.content = self.of_contents(used, contents)
+            held = [x if x is UNUSED else _contents_on(path, x) for path, x in pairs]
+            box.content = self.of_contents(used, held)
         return self._boxes[key]
 
     def _pointer(self, values: Sequence[Value], used: list[Value]) -> Form:
@@ -479,6 +482,10 @@ class Unifier:
                 freeze(cell, cell.frozen or _COPIED)
                 for box in boxes:
                     box.frozen = cell.frozen
+
+
+def _contents_on(path: PathEnd, cell: Cell) -> Value:
+    return entries(cell) if cell.owner else path.get(cell, cell.value)
 
 
 def _tag_value(value: Value) -> Value:

@@ -71,6 +71,7 @@ class Plan:
     inlined: set[object] = field(default_factory=set)
     """The functions that have been found not to work as graphs. See Note [Outlining]."""
     outlines: bool = True
+    """Whether any function may become a graph."""
     has_outlined: bool = False
     _ranks: dict[object, int] = field(default_factory=dict)
 
@@ -112,6 +113,12 @@ class Plan:
             if site in self.kinds:
                 self.kinds.clear()
                 raise ReplanError
+
+    def give_up_outlining(self) -> None:
+        """Start over if there are shared helpers, as less is known of what passes through them."""
+        if self.has_outlined:
+            self.outlines = self.has_outlined = False
+            raise ReplanError
 
     def open_storage(self, blame: Iterable[object]) -> list[Storage]:
         """The requests to put containers in memory that can be granted, and have not been."""

@@ -16,6 +16,7 @@ from anfora.frontend.state import size_limits
 from anfora.frontend.state.checks import DeadEndError
 from anfora.frontend.state.classes import has_lifetime_hooks
 from anfora.frontend.state.entry_graph import EntryGraph
+from anfora.frontend.state.folding import GUARD
 from anfora.frontend.state.hosting import Hosting
 from anfora.frontend.state.outside import Outside
 from anfora.frontend.state.plan import Plan
@@ -100,8 +101,10 @@ class Trace:
         """How many expressions the present one lies within."""
         self.undo_logs: list[dict[Cell, Value]] = [{}]
         """For each enclosing region, what the cells that it has written held before."""
-        self.writes: list[tuple[Cell, Value, str | None]] = []
-        """For each change of a cell, its value and `frozen` before. See Note [Resuming]."""
+        self.writes: list[tuple[object, str, Any]] = []
+        """Each attribute of an abstract value that has changed, as it was. See Note [Resuming]."""
+        self.handled: list[Any] = []
+        """The exceptions of the enclosing handlers, those of callers too, for a bare `raise`."""
         self.births: dict[Site, int] = {}
         """When each site first made a cell, or was interpreted with a fallback on offer."""
         self.conditions: list[Node] = []
@@ -139,12 +142,14 @@ class Trace:
         """Whether the body of a `functools.cache` function is being interpreted."""
 
     @contextmanager
-    def in_cached_body(self) -> Iterator[None]:
-        self.is_in_cached_body = True
+    def hiding(self, **attributes: object) -> Iterator[None]:
+        """Within the block, these attributes have other values."""
+        known = {name: getattr(self, name) for name in attributes}
+        vars(self).update(attributes)
         try:
             yield
         finally:
-            self.is_in_cached_body = False
+            vars(self).update(known)
 
     @contextmanager
     def noting_writes(self, graph: Graph) -> Iterator[dict[Cell, Apply]]:
@@ -177,11 +182,12 @@ class Trace:
         return bool(self.activations and self.activations[-1].is_library)
 
     def __enter__(self) -> Self:
-        self._token = _CURRENT.set(self)
+        self._tokens = _CURRENT.set(self), GUARD.set(self.outside.guard)
         return self
 
     def __exit__(self, *_: object) -> None:
-        _CURRENT.reset(self._token)
+        _CURRENT.reset(self._tokens[0])
+        GUARD.reset(self._tokens[1])
 
 
 def call(callee: Value, /, *args: Value, **kwargs: Value) -> Value:
@@ -294,13 +300,13 @@ def commit(changes: Iterable[tuple[Cell, Value]]) -> None:
         trace.undo_logs[-1].setdefault(cell, cell.value)
         for graph, noted in trace.first_writes.items():
             noted.setdefault(cell, graph.output.previous)
-        trace.writes.append((cell, cell.value, cell.frozen))
+        trace.writes.append((cell, "value", cell.value))
         cell.value = value
 
 
 def freeze(cell: Cell, why: str | None) -> None:
     """Forbid writes to a cell, or with None allow them again."""
-    current().writes.append((cell, cell.value, cell.frozen))
+    current().writes.append((cell, "frozen", cell.frozen))
     cell.frozen = why
 
 

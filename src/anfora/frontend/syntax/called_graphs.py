@@ -127,7 +127,7 @@ def _interpret_graph(
 ) -> tuple[Region, Value]:
     """Interpret a function on a graph's parameters. The value is `UNUSED` if it never returns."""
     value = UNUSED
-    with Region(Builder.at_end(graph)) as region:
+    with current().hiding(handled=[]), Region(Builder.at_end(graph)) as region:
         function, *arguments = inputs.values(graph.parameters)
         value = interpret(
             Activation(function, dict(zip(activation.arguments, arguments, strict=True)))

@@ -18,8 +18,8 @@ position there. Otherwise an exception gets the callers' lines as it leaves the 
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 from anfora.errors import CALL_SITE
@@ -168,19 +168,14 @@ def _may_be_shared(node: Apply) -> bool:
     return node.op is not call or node.args[0] not in unfinished
 
 
-@contextmanager
-def _without_caller(definition: object) -> Iterator[None]:
+def _without_caller(definition: object) -> AbstractContextManager[None]:
     """Hide what the trace knows of the call: its place, and its branches, loops and handlers."""
-    trace = current()
-    blank: dict[str, object] = {
-        "site": (None, definition),
-        "facts": ChainMap[Node, bool](),
-        "unrolled_trips": 1,
-    }
-    blank |= {"conditions": [], "loop_histories": [], "first_writes": {}}
-    known = {name: getattr(trace, name) for name in blank}
-    vars(trace).update(blank)
-    try:
-        yield
-    finally:
-        vars(trace).update(known)
+    return current().hiding(
+        site=(None, definition),
+        facts=ChainMap(),
+        conditions=[],
+        loop_histories=[],
+        unrolled_trips=1,
+        first_writes={},
+        handled=[],
+    )

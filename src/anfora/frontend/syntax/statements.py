@@ -92,8 +92,6 @@ class Executor:
         self._frame, self._evaluate, self._consumer = frame, Evaluator(frame), consumer
         self._variables = set(frame.own.values())
         self._loops: list[_Loop] = []
-        self._handled: list[Caught] = []
-        """The exceptions of the enclosing handlers, for a bare `raise`."""
         self._skipping = new_cell(False)
         """Holds whether a `return`, `break` or `continue` is under way."""
         self._returned, self._result = new_cell(False), new_cell(UNUSED)
@@ -240,11 +238,11 @@ class Executor:
             self._clear_exits()
             if node.name:
                 self._frame.write(node.name, error)
-            self._handled.append(error)
+            current().handled.append(error)
             try:
                 self._evaluate.arm(node, partial(self._block, node.body))()
             finally:
-                self._handled.pop()
+                current().handled.pop()
             if node.name:
                 self._frame.write(node.name, UNBOUND)
 
@@ -494,9 +492,9 @@ class Executor:
             branch(self._evaluate.condition(node.test), nothing, failed)
 
     def _Raise(self, node: ast.Raise) -> None:
-        if node.exc is None and not self._handled:
-            refuse("a bare `raise` must be in its handler's own function", "Pass the exception.")
-        error = self._evaluate(node.exc) if node.exc else self._handled[-1]
+        if node.exc is None and not current().handled:
+            refuse("a bare `raise` must be within a handler", "Pass the exception.")
+        error = self._evaluate(node.exc) if node.exc else current().handled[-1]
         self._evaluate(node.cause)
         self._frame.locate(node)
         raise_(call(error) if isinstance(error, type) else error)
