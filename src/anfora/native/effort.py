@@ -16,6 +16,7 @@ from anfora.ops.control import call, loop
 
 _LEAST_DIVIDED_NODES = 400
 """A function of fewer nodes keeps its loops."""
+_MOST_SHARE_DIVIDED = 0.97
 _LEAST_COLD_NODES = 500
 _LEAST_ROUTINE_WORK, _MOST_COLD_WORK = 400, 30
 """The work for which a loop is taken out of optimised code, and up to which it stays in cold."""
@@ -54,8 +55,10 @@ class Effort:
         """Whether a loop is taken out of the function that is being made of a graph around it."""
         if site.graph in self.cold:
             return self._work(site) > _MOST_COLD_WORK
-        is_large = self.size(function) >= _LEAST_DIVIDED_NODES
-        return is_large and self._work(site) >= _LEAST_ROUTINE_WORK
+        size = self.size(function)
+        # If it is nearly all there is, the function would only hand on what the loop captures.
+        is_part = self.size(*regions_of(site)) < _MOST_SHARE_DIVIDED * size
+        return size >= _LEAST_DIVIDED_NODES and is_part and self._work(site) >= _LEAST_ROUTINE_WORK
 
     def size_in_place(self, node: Apply, function: Graph) -> int:
         """What a statement adds to that function."""

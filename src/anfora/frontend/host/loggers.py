@@ -80,7 +80,7 @@ def _switch_for(callee: Any) -> _Switch | None:
     if (name := getattr(callee, "__name__", None)) not in LEVELS:
         return None
     if isinstance(callee, MethodType) and callee.__func__ is getattr(logging.Logger, name):
-        return _switch_of(callee.__self__, LEVELS[name])  # type: ignore[arg-type]
+        return _switch_of(callee.__self__, LEVELS[name])
     return _switch_of(None, LEVELS[name]) if callee is getattr(logging, name) else None
 
 
