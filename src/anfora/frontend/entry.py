@@ -123,7 +123,7 @@ def translate(
             if not (experience and table):
                 raise _with_other_obstacles(cause, *begin()) from None
             # What the plan has granted in vain for this refusal would only do harm.
-            is_local = table is experience.hosted or table is experience.cold
+            is_local = table is experience.hosted or table is experience.trapped
             is_spent = plan.has_varying_dtypes or plan.fills_caches or not sizes.are_symbolic
             if refusal.blame or is_spent or not is_local:
                 plan, sizes = Plan(dtypes), Sizes(seen)

@@ -85,10 +85,10 @@ def unless_cold(arm: tuple[Site, Hashable], run: Callable[[], Value]) -> Value:
         return run()
     experience, key = trace.hosting.experience, arm
     trace.births.setdefault(arm[0], next(trace.clock))
-    if experience.cold and key in experience.cold:
+    if experience.trapped and key in experience.trapped:
         if key in experience.reached:
             return run()
-        cause, position, _ = experience.cold[key]
+        cause, position, _ = experience.trapped[key]
         remark("python", position, lambda: f"a trap, should a run get here: {cause}")
         trace.usage.has_traps = True
         active_builder().position = position
@@ -97,7 +97,7 @@ def unless_cold(arm: tuple[Site, Hashable], run: Callable[[], Value]) -> Value:
         return run()
     except RefusalError as refusal:
         if trace.host:
-            refusal.fallbacks.append((experience.cold, key))
+            refusal.fallbacks.append((experience.trapped, key))
         raise
 
 

@@ -45,7 +45,7 @@ class Experience:
     """What each host op has been seen to do: see `host/outlines.py`."""
     hosted: dict[Hashable, Reason] = field(default_factory=dict)
     """The operations that were refused, and so run in CPython."""
-    cold: dict[Hashable, Reason] = field(default_factory=dict)
+    trapped: dict[Hashable, Reason] = field(default_factory=dict)
     """The arms that were refused, and so are traps."""
     reached: set[Hashable] = field(default_factory=set)
     """The arms whose traps a run has got to."""
@@ -85,7 +85,7 @@ class Experience:
         Either key starts with a site.
         """
         for n, (table, key) in enumerate(refusal.fallbacks):
-            if key not in table and (table is self.cold or (table is self.hosted and not n)):
+            if key not in table and (table is self.trapped or (table is self.hosted and not n)):
                 return table, key
         return None
 

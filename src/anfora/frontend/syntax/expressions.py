@@ -175,7 +175,7 @@ class Evaluator:
         trace = current()
         if isinstance(condition, bool) or self.frame.definition.is_library or not trace.hosting:
             return branch(condition, arms[0], arms[1], liveness)
-        traps = tuple((trace.hosting.experience.cold, (trace.site, n)) for n in range(2))
+        traps = tuple((trace.hosting.experience.trapped, (trace.site, n)) for n in range(2))
         return branch(condition, self.arm(0, arms[0]), self.arm(1, arms[1]), liveness, traps=traps)
 
     # Assignment
