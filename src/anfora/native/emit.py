@@ -53,7 +53,7 @@ ENTRY, DEFERRED = "entry", "deferred"
 """The names of the functions for the entry graph, and for a reverse pass that is kept for later."""
 _MOST_STACK_ARRAY_BYTES, _MOST_STACK_BYTES = 1024, 12 * 1024
 _LEAST_APART_NODES = 100
-"""LLVM may inline a called graph that is smaller."""
+"""LLVM may inline a smaller graph. A larger one can be compiled on another core than its caller."""
 
 _Expiring: TypeAlias = dict[Apply, list[tuple[Node, int | None]]]
 """What to release after each statement: a node's value, or one item of it."""
@@ -73,7 +73,7 @@ def emit_program(module: Module, program: Program) -> None:
             register_types(Tuple(graph.type.parameters)),
             graph in shared.effort.cold,
         )
-        is_large = n and graph not in recursive and shared.effort.size(graph) >= _LEAST_APART_NODES
+        is_large = graph not in recursive and shared.effort.size(graph) >= _LEAST_APART_NODES
         has_cold_caller = any(user.graph in shared.effort.cold for user in graph.uses)
         traits = "apart" if is_cold or is_large or has_cold_caller else "" if n else "alwaysinline"
         code = Code(

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from anfora.llvm.code import Code, Module
 from anfora.native.jit import Unit
 
-_UNIT_LINES, _COLD_UNIT_LINES, _MOST_UNITS = 1200, 10_000, 16
+_UNIT_LINES, _COLD_UNIT_LINES, _MOST_UNITS = 450, 10_000, 8
 """The division does not depend on the number of cores, so neither does the code."""
 
 

@@ -43,7 +43,7 @@ from anfora.ops.control import FIXED_RESULTS, call, reaches_outside
 from anfora.ops.differentiation.nudges import factors_of
 from anfora.ops.differentiation.transforms import is_differentiated
 
-_LEAST_PROGRAM_STEPS, _LEAST_HELPER_STEPS, _MOST_SLOTS = 4000, 150, 100
+_LEAST_PROGRAM_STEPS, _LEAST_HELPER_STEPS, _MOST_SLOTS = 1000, 150, 100
 
 
 @dataclass
