@@ -104,34 +104,35 @@ class Reach:
                 pending += self._references(value)
 
     def _references(self, value: Any) -> list[Any]:
-        if isinstance(value, ByName):
+        cls = type(value)
+        if issubclass(cls, ByName):
             self._names.add(value.name)
             return []
-        if isinstance(value, (FunctionType, BuiltinFunctionType)):
+        if issubclass(cls, (FunctionType, BuiltinFunctionType)):
             self._names |= {value.__name__} & _REFLECTION  # Its own code may be out of sight.
-        if isinstance(value, FunctionType):
+        if issubclass(cls, FunctionType):
             variables = (x.get() for x in self._variables(value))
             return [*variables, value.__defaults__, value.__kwdefaults__, vars(value)]
-        if isinstance(value, np.ndarray):
+        if issubclass(cls, np.ndarray):
             return [value.base]
-        if isinstance(value, type):
+        if issubclass(cls, type):
             self._attributes += (
                 () if is_of_opaque_package(value.__module__) else vars(value).items()
             )
             return list(value.__bases__)
-        if isinstance(value, ModuleType):
+        if issubclass(cls, ModuleType):
             if not is_of_opaque_package(value.__name__):
                 self._modules[id(vars(value))] = vars(value), set()
             return []
         if value is sys.modules:
             self._names |= _ON_MODULES
             return []
-        if isinstance(value, FrameType):  # Its globals and callers are no part of a generator.
+        if issubclass(cls, FrameType):  # Its globals and callers are no part of a generator.
             return []
         if (attributes := attributes_of(value)) is None:
             return gc.get_referents(value)
         self._attributes += attributes.items()
-        return [type(value)]
+        return [cls]
 
     def _variables(self, function: FunctionType) -> list[Lookup]:
         lookups = [Lookup(cell, "cell_contents") for cell in function.__closure__ or ()]

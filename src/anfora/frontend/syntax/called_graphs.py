@@ -39,6 +39,8 @@ class Specialisation:
     returns_an_argument: bool = False
     """Whether the result may hold a copy of a container that was passed in."""
     is_finished: bool = False
+    steps: int = 0
+    """For an outlined function, how many expressions a call would take in line."""
 
 
 def _unlike(values: Sequence[Value]) -> Conflict:

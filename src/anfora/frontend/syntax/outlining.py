@@ -23,6 +23,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 from anfora.errors import CALL_SITE
+from anfora.frontend.state import size_limits
 from anfora.frontend.state.forms import (
     Form,
     Unifier,
@@ -102,11 +103,14 @@ def _call_shared(activation: Activation, helper: _Helper) -> Value:
     given = {n: x for n, x in enumerate(nodes) if isinstance(x, Constant)}
     earlier = helper.constants.get(signature, given)
     kept = helper.constants[signature] = {n: x for n, x in earlier.items() if given.get(n) == x}
-    key = signature, *kept.items()
+    key, steps = (signature, *kept.items()), trace.steps
     known = trace.specialisations.get(key) or _specialise(key, activation, forms, nodes, kept)
     if not (known and known.is_finished and known.result):
         return NotImplemented
     trace.plan.has_outlined = True
+    known.steps = known.steps or trace.steps - steps
+    trace.steps = steps + known.steps  # The limit on them must hold if the call is inlined later.
+    size_limits.STEPS.enforce(trace.steps)
     operands = [x for n, x in enumerate(nodes) if n not in kept]
     passed: dict[Node, Node] = dict(zip(known.graph.parameters, operands, strict=True))
     results = zip(known.graph.results, items_of(call(known.graph, *operands)), strict=True)
