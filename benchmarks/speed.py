@@ -120,11 +120,12 @@ def serve(tool, path, pipe):
         pipe.send(min(times))
 
 
-def measure(path, tools, rounds):
+def measure(path, tools, rounds, caches):
     """The figures by tool. A tool that fails, or has no version of the program, is absent."""
     context = multiprocessing.get_context("spawn")
     workers, row = {}, {}
     for tool in tools:
+        os.environ["ANFORA_CACHE_DIR"] = str(caches / tool)  # `jit` would leave the runtime there.
         ours, theirs = context.Pipe()
         worker = context.Process(target=serve, args=(tool, path, theirs))
         worker.start()
@@ -148,9 +149,8 @@ def rows_of(path, tools, rounds):
     print(f"timing {path.stem}", file=sys.stderr, flush=True)
     if not has_sizes(load(path)):
         tools = [tool for tool in tools if tool not in PEER_MODULES]
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["ANFORA_CACHE_DIR"] = cache
-        return {path.stem: measure(path, tools, rounds)}
+    with tempfile.TemporaryDirectory() as caches:
+        return {path.stem: measure(path, tools, rounds, Path(caches))}
 
 
 def parse_options():

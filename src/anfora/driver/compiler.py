@@ -7,7 +7,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import astuple, dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -32,7 +32,7 @@ from anfora.internal_errors import internal_errors_reported
 from anfora.ir import Apply, Program, clone_program
 from anfora.ir.nodes import StepFunctions
 from anfora.native.cpython.builtin import Binary, load
-from anfora.native.jit import limit_threads
+from anfora.native.jit import limit_threads, preparing_runtime
 from anfora.ops.callback import calls_back
 from anfora.ranks import launch
 from anfora.support.importing import require_extra
@@ -132,11 +132,13 @@ def _variant(request: Request, observer: Observer | None) -> Callable[..., Any]:
     launch.prepare(threads)
     # Rules may do anything, and an observer wants to see the passes, so both bypass the cache.
     cache = Cache(None if request.rules or observer else _cache_folder())
-    with _LOCK, _room_to_work(), request.progress.shown(request.title):
+    with _LOCK, _room_to_work(), request.progress.shown(request.title), ExitStack() as meanwhile:
         began = time.perf_counter()
         if is_native and (entry := _by_shortcut(request, options, cache, began)):
             limit_threads(threads)
             return entry
+        if is_native:
+            meanwhile.enter_context(preparing_runtime(cache.runtime))
         with internal_errors_reported(
             lambda: "the front end", partial(position_of, request.target)
         ):

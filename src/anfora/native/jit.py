@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, partial
 from importlib import resources
 from typing import Any, NamedTuple, TypeAlias
@@ -174,11 +175,31 @@ _PARTS: dict[str, MachineCode] = {}
 """The parts of the runtime that all variants share, by name. Each is linked when first needed."""
 
 
+_PREPARED: dict[str, Future[ObjectCode]] = {}
+
+
+@contextmanager
+def preparing_runtime(recall: Recall) -> Iterator[None]:
+    """Meanwhile get the parts that most variants need, on a core that the front end leaves idle."""
+    host()
+    with ThreadPoolExecutor(1, "anfora compiler") as thread:
+        for name, text in ("runtime", _runtime_text), ("pool", pool.pool_text):
+            if name not in _PARTS and name not in _PREPARED:
+                _PREPARED[name] = thread.submit(_code_of_part, name, text, recall)
+        yield
+
+
+def _code_of_part(name: str, text: Callable[[], str], recall: Recall) -> ObjectCode:
+    return recall(name, lambda: compile_llvm(text()))
+
+
 def _part(
     name: str, text: Callable[[], str], after_fork: str | None, recall: Recall
 ) -> MachineCode:
     if name not in _PARTS:
-        _PARTS[name] = MachineCode(recall(name, lambda: compile_llvm(text())), recall)
+        prepared = _PREPARED.pop(name, None)
+        code = prepared.result() if prepared else _code_of_part(name, text, recall)
+        _PARTS[name] = MachineCode(code, recall)
         # Results may be freed, and workers may run, during interpreter shutdown.
         offsets.keep_forever(_PARTS[name])
         if after_fork and hasattr(os, "register_at_fork"):
