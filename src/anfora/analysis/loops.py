@@ -3,29 +3,31 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from anfora.analysis.nesting import regions_of
-from anfora.ir import Apply, Graph, Node, Program, constant_of
+from anfora.ir import Apply, Constant, Graph, Node, Program, constant_of
 from anfora.ir.types import INT, scalar
 from anfora.ops.arrays.views import assume_size, index, recast
 from anfora.ops.control import loop
 from anfora.ops.elementwise.arithmetic import add, multiply, subtract
 
+USUAL_TRIPS = 16
 _SHORT_LOOP, _MOST_TERMS = 12, 32
 
 
 def plain_loops(program: Program) -> list[tuple[Apply, Graph]]:
-    """The loops that may be long, and have no early exit and no attribute such as `parallel`.
+    """The loops that may be long, and have no early exit and no promise such as `parallel`.
 
     Each comes with its body, the outermost first.
     """
     return [
         (node, body)
         for node in program.nodes()
-        if node.op is loop and not node.attrs
+        if node.op is loop and node.attrs.keys() <= {"is_reversed"}
         for body in regions_of(node)
         if constant_of(body.results[0]) is False
         and (constant_of(node.args[0]) or _SHORT_LOOP) >= _SHORT_LOOP
@@ -72,7 +74,7 @@ def access_of(reference: Node, bodies: Sequence[Graph]) -> Access | None:
             return None
         positions[:0] = array.args[1:] if array.op is index else ()
         array = array.args[0]
-    starts = [_multiples(position) for position in positions]
+    starts = [multiples(position) for position in positions]
     steps = tuple(tuple(x.pop(body.parameters[0], 0) for body in bodies) for x in starts)
     fixed = (x.graph for x in (array, *itertools.chain(*starts)) if x is not None)
     if reference.shape or any(graph and graph.is_within(bodies[0]) for graph in fixed):
@@ -80,7 +82,7 @@ def access_of(reference: Node, bodies: Sequence[Graph]) -> Access | None:
     return Access(array, steps, tuple(starts))
 
 
-def _multiples(position: Node) -> Counter[Node | None]:
+def multiples(position: Node) -> Counter[Node | None]:
     """An integer as a sum of multiples of nodes, with its constant term under None."""
     found: Counter[Node | None] = Counter()
     terms = [(position, 1)]
@@ -88,8 +90,32 @@ def _multiples(position: Node) -> Counter[Node | None]:
         op = node.op if isinstance(node, Apply) and len(terms) < _MOST_TERMS else None
         if isinstance(node, Apply) and op in (add, subtract):
             terms += [(node.args[0], factor), (node.args[1], factor if op is add else -factor)]
+        elif isinstance(node, Apply) and op is multiply and Constant in map(type, node.args):
+            term, times = sorted(node.args, key=lambda arg: isinstance(arg, Constant))
+            terms.append((term, factor * constant_of(times)))
         elif (known := constant_of(node)) is not None:
             found[None] += factor * known
         else:
             found[node] += factor
     return found
+
+
+def usual_work(statements: Iterable[Apply]) -> int:
+    """A guess at the work of some statements, in op costs, from the counts and sizes in sight."""
+    total = 0
+    for node in statements:
+        shapes = (getattr(x.type, "shape", ()) for x in (node, *node.args[:1]))
+        elements = max(math.prod(size or USUAL_TRIPS for size in shape) for shape in shapes)
+        total += node.op.cost * (1 if node.op.is_view or node.op.cost == 0 else elements)
+        if regions := regions_of(node):
+            trips = usual_trips(node) if node.op is loop else 1
+            total += trips * max(usual_work(region.body()) for region in regions)
+    return total
+
+
+def usual_trips(site: Apply) -> int:
+    """A loop's count, or a guess if that is not known or the loop may exit early."""
+    (body,), count = regions_of(site), constant_of(site.args[0])
+    if count is None:
+        return USUAL_TRIPS
+    return max(count if constant_of(body.results[0]) is False else min(count, USUAL_TRIPS), 0)

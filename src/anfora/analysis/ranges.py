@@ -73,3 +73,40 @@ def unwrapped(op: object, x: Interval, y: Interval) -> Interval:
 def fits(bounds: Interval) -> bool:
     """Whether an i64 holds all these values."""
     return EVERYTHING[0] <= bounds[0] and bounds[1] <= EVERYTHING[1]
+
+
+def is_below_by_count(small: Node, large: Node, margin: int) -> bool:
+    """Whether `small + margin <= large`, since `small` follows a trip and `large` its loop's count.
+
+    That is so of `i + 1 < n` within `for i in range(n - 1)`.
+    """
+    trip, ahead = _with_offset(small)
+    if not isinstance(trip, Parameter) or trip is not trip.graph.parameters[0]:
+        return False
+    if (site := site_of(trip.graph)) is None or site.op is not loop:
+        return False
+    limit, beyond = _with_offset(large)
+    bounds = [site.args[0]]
+    for bound in bounds:  # Each is greater than the trip.
+        if isinstance(bound, Apply) and bound.op is minimum:
+            bounds += bound.args
+        elif isinstance(bound, Apply) and bound.op is maximum and Constant(0) in bound.args:
+            bounds += bound.args[bound.args[0] == Constant(0) :][:1]
+        base, offset = _with_offset(bound)
+        if base is limit and offset - 1 + ahead + margin <= beyond:
+            return True
+    return False
+
+
+def _with_offset(node: Node) -> tuple[Node, int]:
+    """An integer as another plus a constant, which is too small for any real count to wrap."""
+    offset = 0
+    while isinstance(node, Apply) and node.op in (add, subtract):
+        first, second = node.args
+        if node.op is add and isinstance(first, Constant):
+            first, second = second, first
+        if not isinstance(second, Constant) or abs(int(second.value)) > _SIZES[1]:
+            break
+        offset += int(second.value) * (1 if node.op is add else -1)
+        node = first
+    return node, offset

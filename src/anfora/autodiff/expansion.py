@@ -25,6 +25,7 @@ from anfora.autodiff.mpi.messages import finish_cotangents, reverse_message
 from anfora.autodiff.mpi.shared_losses import weigh_shared_losses
 from anfora.autodiff.reverse.branches import reverse_branch
 from anfora.autodiff.reverse.calls import ReverseCalls
+from anfora.autodiff.reverse.independence import independent_loops
 from anfora.autodiff.reverse.loops import reverse_loop
 from anfora.autodiff.reverse.sweep import Cotangents, Differentiation, Sweep
 from anfora.autodiff.shadows import Shadows, boundaries_in, refuse_entangled_inputs
@@ -105,7 +106,9 @@ def _pull_back(program: Program, site: Apply, active: set[Node], aliases: Aliase
     effects, gradients = Effects(program), []
     writers = {node for node in nodes if effects.has(node, Effect.WRITE | Effect.COMMUNICATE)}
     writers -= {node for node in writers if node.op in (attach_pullback, checkpoint)}
-    for value in function.results[: site.attrs.get("outputs", 1)]:
+    outputs = function.results[: site.attrs.get("outputs", 1)]
+    independent = independent_loops(function, active, aliases, may_run_again=len(outputs) == 1)
+    for value in outputs:
         shadows = Shadows(program, function, active, aliases)
         constructs = {
             loop: reverse_loop,
@@ -122,6 +125,7 @@ def _pull_back(program: Program, site: Apply, active: set[Node], aliases: Aliase
             constructs,
             writers,
             _last_label(program),
+            independent,
         )
         sweep = Sweep(shared, function, Builder.at_end(function, site.position).nested("reverse"))
         with sweep.builder:

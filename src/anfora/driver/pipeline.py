@@ -20,9 +20,9 @@ from anfora.autodiff.reverse.deferral import defer_reverse_pass, mark_kept_memor
 from anfora.autodiff.zero_derivatives import find_steps
 from anfora.ir import InvalidIRError, Program, verify
 from anfora.lower.arrays import lower_arrays
-from anfora.lower.parallel_loops import thread_loops
 from anfora.lower.placement import expand_ops, place_tensors
 from anfora.lower.splitting import split_loops
+from anfora.lower.threads import spread_trips, thread_loops
 from anfora.lower.versioning import version_loops
 from anfora.optimizer.anf_only.first_order import erase_depend, erase_functions, expand_switches
 from anfora.optimizer.anf_only.specialisation import specialise
@@ -31,17 +31,21 @@ from anfora.optimizer.closures import closure_conversion
 from anfora.optimizer.complex_numbers import erase_complex
 from anfora.optimizer.containers import erase_env, simplify_data_structures
 from anfora.optimizer.dead_results import const_output_eliminate
+from anfora.optimizer.field_reads import reuse_fields
 from anfora.optimizer.finiteness import check_slopes, check_values
+from anfora.optimizer.inductions import replace_inductions, reserve_rows
 from anfora.optimizer.inlining import inline, inline_all, inline_entangled
 from anfora.optimizer.motion import common_subexpressions, hoist_invariants
 from anfora.optimizer.patterns import Rule
 from anfora.optimizer.promote import promote
+from anfora.optimizer.records import unpack_records
 from anfora.optimizer.replays import expand_replays, open_journals
 from anfora.optimizer.rewriter import RuleError, rewrite
 from anfora.optimizer.rules import RULES
 from anfora.optimizer.scalarise import scalarise
 from anfora.optimizer.skewing import skew_loops
 from anfora.optimizer.speculation import assume_no_stretching
+from anfora.optimizer.tails import separate_tails
 from anfora.optimizer.tuples import erase_tuple
 from anfora.optimizer.view_or_copy import refuse_ambiguous_writes
 from anfora.optimizer.write_merging import merge_writes
@@ -110,6 +114,7 @@ _DEAD_RESULTS = _optional(const_output_eliminate)
 _TIDY: Stage = (_optional(common_subexpressions), _SIMPLIFY, _DEAD_RESULTS)
 _ERASE_TUPLES: Stage = (_required(erase_env), _required(erase_tuple))
 _TO_VALUES: Stage = (
+    _optional(reuse_fields, **_FLAT),
     _optional(promote, **_FLAT),
     _SIMPLIFY,
     _optional(scalarise),
@@ -138,7 +143,16 @@ OPTIMISE: Stage = (
     _required(expand_replays, **_FLAT),
     _required(check_values, **_FLAT),
     _optional(assume_no_stretching, **_FLAT),
+    _optional(unpack_records, **_FLAT),
     *_TO_VALUES,
+    _SIMPLIFY,
+    _optional(replace_inductions, **_FLAT),
+    _SIMPLIFY,
+    _optional(reserve_rows, **_FLAT),
+    _SIMPLIFY,
+    _DEAD_RESULTS,
+    _optional(separate_tails, **_FLAT),
+    _SIMPLIFY,
     _optional(skew_loops, **_FLAT),
     _optional(checkpoint_large_states, **_FLAT),
 )
@@ -181,8 +195,10 @@ LOWER: Stage = (
         fold="an unused tensor would be computed all the same",
     ),
     _SIMPLIFY,
-    _optional(version_loops, **_ON_SCALAR_LOOPS),
+    _optional(spread_trips, **_ON_SCALAR_LOOPS),
+    _optional(spread_trips, **_ON_SCALAR_LOOPS),  # For the loops within those that have threads.
     _optional(thread_loops, **_ON_SCALAR_LOOPS),
+    _optional(version_loops, **_ON_SCALAR_LOOPS),
     _optional(split_loops, **_ON_SCALAR_LOOPS),
     _required(mark_kept_memory, lower_arrays="it makes the last of the buffers that a pull uses"),
 )
@@ -238,7 +254,14 @@ PASSES = {
     if isinstance(step, Pass)
 }
 _DEBUGGING = (check_values, check_slopes)
-SPECULATIVE = (assume_no_stretching, skew_loops, drop_masking)
+SPECULATIVE = (
+    assume_no_stretching,
+    reserve_rows,
+    separate_tails,
+    skew_loops,
+    drop_masking,
+    spread_trips,
+)
 
 
 def all_names() -> set[str]:

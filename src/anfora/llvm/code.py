@@ -14,6 +14,8 @@ from anfora.ir.types import BOOL, DType
 
 I1, I8, I32, I64 = "i1", "i8", "i32", "i64"
 FLOAT, DOUBLE, POINTER, VOID = "float", "double", "ptr", "void"
+LANES = 8
+"""The length of a vector in a register. LLVM divides it where the processor's are shorter."""
 
 _METADATA = re.compile(r"!#(\d+)")
 """A metadata node, by its number within one function."""
@@ -27,6 +29,19 @@ def register_type(dtype: DType) -> str:
     if dtype.kind == "f":
         return FLOAT if dtype.itemsize == 4 else DOUBLE
     return I1 if dtype == BOOL else f"i{8 * dtype.itemsize}"
+
+
+def vector_of(type_: str) -> str:
+    return f"<{LANES} x {type_}>"
+
+
+def offsets_of(registers: Iterable[str]) -> list[int]:
+    """Where each register of a row begins, and then where the row ends.
+
+    Each takes a word, or a word for each lane. A mask is a single word.
+    """
+    words = (LANES if x.startswith("<") and x != vector_of(I1) else 1 for x in registers)
+    return [8 * count for count in itertools.accumulate(words, initial=0)]
 
 
 def memory_type(dtype: DType) -> str:
@@ -295,17 +310,17 @@ class Code:
 
     def load(self, type_: str, pointer: Value, offset: int = 0) -> Value:
         """Load from `offset` bytes after `pointer`."""
-        return self.emit(type_, f"load {type_}, {self.offset(pointer, offset)}{self._access}")
+        place = self.offset(pointer, offset)
+        return self.emit(type_, f"load {type_}, {place}{self._access(type_)}")
 
     def store(self, pointer: Value, value: Integer, offset: int = 0) -> None:
         """Store at `offset` bytes after `pointer`."""
-        self.emit(
-            VOID, f"store {self.integer(value)}, {self.offset(pointer, offset)}{self._access}"
-        )
+        value, place = self.integer(value), self.offset(pointer, offset)
+        self.emit(VOID, f"store {value}, {place}{self._access(value.type)}")
 
-    @property
-    def _access(self) -> str:
-        return f", !llvm.access.group {self.access_group}" if self.access_group else ""
+    def _access(self, type_: str) -> str:
+        group = f", !llvm.access.group {self.access_group}" if self.access_group else ""
+        return f", align 8{group}" if type_.startswith("<") else group
 
     # Control flow
 

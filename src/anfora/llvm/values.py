@@ -1,7 +1,7 @@
 """How IR values are held in registers.
 
 A scalar is a `Value`, a tuple a Python tuple, a tape or table the `Value` that points to its block,
-and a reference a `View`. Tensors with axes are gone before code is emitted.
+and a reference a `View`. The only tensors with axes that are left by then are vectors.
 """
 
 from __future__ import annotations
@@ -11,7 +11,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from anfora.ir.types import BOOL, DType, Ref, Table, Tape, Tensor, Tuple, Type
-from anfora.llvm.code import I8, I64, POINTER, Code, Integer, Value, memory_type, register_type
+from anfora.llvm.code import (
+    I8,
+    I64,
+    POINTER,
+    Code,
+    Integer,
+    Value,
+    memory_type,
+    register_type,
+    vector_of,
+)
 
 
 @dataclass(frozen=True)
@@ -62,7 +72,8 @@ def dense_strides(shape: Sequence[Integer]) -> tuple[Integer, ...]:
 def register_types(type_: Type) -> list[str]:
     """The registers that carry a value of this type from one graph to another."""
     if isinstance(type_, Tensor):
-        return [register_type(type_.dtype)]
+        item = register_type(type_.dtype)
+        return [vector_of(item) if type_.shape else item]
     if isinstance(type_, (Tape, Table)):
         return [POINTER]
     if isinstance(type_, Tuple):

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -26,7 +27,7 @@ from anfora.analysis.ranges import interval
 from anfora.ir import Apply, Constant, Effect, Failure, Graph, Node, Program, constant_of
 from anfora.ir.types import Ref, Table, Tape, Tuple, Type
 from anfora.llvm import runtime, tables
-from anfora.llvm.code import I8, I32, I64, POINTER, Code, Module, Value, register_type
+from anfora.llvm.code import I8, I32, I64, POINTER, Code, Module, Value, offsets_of, register_type
 from anfora.llvm.values import (
     View,
     blocks_of,
@@ -36,18 +37,21 @@ from anfora.llvm.values import (
     to_registers,
 )
 from anfora.lower.tiling import LEAST_CHUNK_WORK
+from anfora.native.borrowing import borrowed_in, emit_borrowed
 from anfora.native.effort import Effort
 from anfora.native.hints import is_serial, loop_hints
 from anfora.native.long_graphs import Relay, is_long, parts_of, read_by
 from anfora.native.pacing import Pacing, pay_for_routine
 from anfora.native.routines import Routine, Routines
 from anfora.native.runtime import pool
+from anfora.native.vectors import emit_on_vectors, is_on_vectors
 from anfora.ops.arrays.memory import allocate
 from anfora.ops.arrays.sizes import fill_sizes
 from anfora.ops.arrays.views import index
 from anfora.ops.containers import tuple_getitem
 from anfora.ops.control import arms_of, call, loop, switch
 from anfora.ops.differentiation.pullbacks import deferred_arm
+from anfora.ops.tables import column
 
 ENTRY, DEFERRED = "entry", "deferred"
 """The names of the functions for the entry graph, and for a reverse pass that is kept for later."""
@@ -66,7 +70,7 @@ def emit_program(module: Module, program: Program) -> None:
 
     Each takes (context, room for its results, *registers), and returns a status.
     """
-    shared = _Shared({}, Effort(program), Routines())
+    shared = _Shared({}, Effort(program), Routines(), borrowed_in(program))
     recursive = recursive_graphs(program)
     for n, graph in enumerate(g for g in program.graphs() if site_of(g) is None):
         registers, is_cold = (
@@ -96,6 +100,8 @@ class _Shared(NamedTuple):
     functions: dict[Graph, Code]
     effort: Effort
     routines: Routines
+    borrowed: set[Apply]
+    """See `native/borrowing.py`."""
 
 
 class StackSlot:
@@ -103,14 +109,17 @@ class StackSlot:
 
     def __init__(self, code: Code, type_: Type, memory: Value | None = None) -> None:
         self._code, self._type, self._registers = code, type_, register_types(type_)
-        self.memory = memory or code.slot(f"[{len(self._registers)} x {I64}]")
+        *self._offsets, size = offsets_of(self._registers)
+        self.memory = memory or code.slot(f"[{size // 8} x {I64}]")
 
     def set(self, value: Any) -> None:
-        for n, register in enumerate(to_registers(self._code, self._type, value)):
-            self._code.store(self.memory, register, 8 * n)
+        registers = to_registers(self._code, self._type, value)
+        for register, offset in zip(registers, self._offsets, strict=True):
+            self._code.store(self.memory, register, offset)
 
     def get(self) -> Any:
-        loads = [self._code.load(t, self.memory, 8 * n) for n, t in enumerate(self._registers)]
+        pairs = zip(self._registers, self._offsets, strict=True)
+        loads = [self._code.load(type_, self.memory, offset) for type_, offset in pairs]
         return from_registers(self._type, iter(loads))
 
 
@@ -130,6 +139,12 @@ class _Emitter:
         self._values: dict[Node, Any] = {}
         self._pacing = Pacing()
         self._spare_stack = spare_stack
+        self._is_in_lanes = False
+
+    @property
+    def _stays_whole(self) -> bool:
+        """Whether this is within a vector loop, no part of which can be another function."""
+        return self._is_in_lanes or bool(self._code.access_group)
 
     def function(self) -> None:
         code, graph = self._code, self._graph
@@ -158,7 +173,7 @@ class _Emitter:
         self._values.update(zip(graph.parameters, arguments, strict=True))
         expiring = _last_uses(graph, graph.parameters if owns_them else [])
         size_of = partial(self._shared.effort.size_in_place, function=self._graph)
-        may_cut = not self._code.access_group and is_long(self._shared.effort.size(graph))
+        may_cut = not self._stays_whole and is_long(self._shared.effort.size(graph))
         if may_cut and (parts := parts_of(graph, size_of)):
             return self._run_parts(parts, expiring)
         return self._run_statements(graph.statements(), expiring)
@@ -189,6 +204,8 @@ class _Emitter:
             elif node not in done:
                 self._values[node] = self._statement(node)
             for owner, item in expiring.get(node, ()):
+                if owner in self._shared.borrowed:
+                    continue
                 value = self._values[owner]
                 for block in blocks_of(value if item is None else value[item]):
                     runtime.release(block)
@@ -198,8 +215,7 @@ class _Emitter:
         if node.op is loop:
             if node.attrs.get("parallel"):
                 return self._parallel(node)
-            may_leave = not self._code.access_group
-            is_routine = may_leave and self._shared.effort.is_routine(node, self._graph)
+            is_routine = not self._stays_whole and self._shared.effort.is_routine(node, self._graph)
             return self._routine(node) if is_routine else self._loop(node)
         if arm := deferred_arm(node):
             return self._deferred(node, arm)
@@ -211,8 +227,12 @@ class _Emitter:
             return None
         if node.op is allocate and (view := self._on_stack(node)):
             return view
-        assert node.op.emit is not None, f"{node.op} was not lowered"
         operands = [self._value(arg, is_index=node.op is index) for arg in node.args]
+        if is_on_vectors(node):
+            return emit_on_vectors(self._code, node, operands)
+        if node in self._shared.borrowed:
+            return emit_borrowed(self._code, node, operands)
+        assert node.op.emit is not None, f"{node.op} was not lowered"
         pay_for_routine(self._code, node, operands)
         value = node.op.emit(self._code, node, *operands)
         return () if value is None else value
@@ -250,8 +270,10 @@ class _Emitter:
         ):
             outer, arguments = (code.access_group, code.is_serial), (trip, *carries.get())
             code.access_group, code.is_serial = group, not group and is_serial(body)
+            was_in_lanes = self._is_in_lanes
+            self._is_in_lanes |= bool(node.attrs.get("in_lanes"))
             is_last, *values = self._run(body, arguments, owns_them=True)
-            code.access_group, code.is_serial = outer
+            (code.access_group, code.is_serial), self._is_in_lanes = outer, was_in_lanes
             carries.set(tuple(values))
             code.jump_if(is_last, done)
         return carries.get()
@@ -343,9 +365,20 @@ class _Emitter:
         if isinstance(node, Apply) and node.op.is_view:
             for arg in node.args:
                 self._capture(arg, take)
-            self._values[node] = self._statement(node)
+            self._values[node] = view = self._statement(node)
+            if node.op is column and self._is_shared(node):
+                self._values[node] = replace(view, block=runtime.context(self._code))
         else:
             self._values[node] = take(node)
+
+    def _is_shared(self, node: Apply) -> bool:
+        """Whether this function runs on a thread that others share the node with."""
+        graph = self._graph
+        while graph is not node.graph and (site := site_of(graph)):
+            if site.attrs.get("parallel"):
+                return True
+            graph = site.graph
+        return False
 
     def _call(self, node: Apply) -> Any:
         code, (callee, *args) = self._code, node.args

@@ -12,7 +12,7 @@ from anfora.analysis.nesting import captured_by, regions_of
 from anfora.errors import Position
 from anfora.ir import Apply, Graph, Node
 from anfora.llvm import runtime
-from anfora.llvm.code import I32, POINTER, Code, Value
+from anfora.llvm.code import I32, POINTER, Code, Value, offsets_of
 from anfora.llvm.values import with_registers
 from anfora.ops.control import arms_of
 
@@ -54,6 +54,7 @@ class Relay:
         self._outer, self._position = outer, position
         self._parts: list[Code] = []
         self._places: dict[tuple[Code, str, str], int] = {}
+        self._size = 0
 
     def new_part(self) -> Code:
         """Begin the function of the next part, which takes (context, row of passed values)."""
@@ -74,7 +75,7 @@ class Relay:
         # Every passed register needs its place before the row is sized. Each part then ends by
         # storing those that it defines.
         with_registers(results, outer, self._place)
-        block = runtime.allocate(outer, 8 * len(self._places), self._position)
+        block = runtime.allocate(outer, self._size, self._position)
         row = outer.offset(block, runtime.HEADER_BYTES)
         for (code, type_, text), place in self._places.items():
             own_row = row if code is outer else code.parameters[1]
@@ -91,4 +92,7 @@ class Relay:
 
     def _place(self, register: Value) -> int:
         key = register.code, register.type, register.text
-        return self._places.setdefault(key, 8 * len(self._places))
+        if key not in self._places:
+            self._places[key] = self._size
+            self._size += offsets_of([register.type])[-1]
+        return self._places[key]

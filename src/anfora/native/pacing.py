@@ -15,6 +15,7 @@ from anfora.llvm import runtime
 from anfora.llvm.code import Code
 from anfora.llvm.values import View
 from anfora.ops.control import graphs_run_by, loop
+from anfora.ops.lanes import accumulate_lanes, store_lanes
 
 _MOST_BRIEF_WORK = 20_000
 _ROUTINE_WORK = 30
@@ -58,7 +59,8 @@ class Pacing:
 
 def pay_for_routine(code: Code, node: Apply, operands: list[object]) -> None:
     """Spend fuel on an op that writes whole arrays, as that is a call of BLAS or the like."""
-    if any(isinstance(x.type, Ref) and x.shape for x in node.written):
+    is_access = node.op in (store_lanes, accumulate_lanes)
+    if not is_access and any(isinstance(x.type, Ref) and x.shape for x in node.written):
         views = (x for x in operands if isinstance(x, View))
         sizes = (math.prod(map(code.integer, view.shape), start=code.integer(1)) for view in views)
         runtime.spend(code, sum(sizes, code.integer(0)) * _ROUTINE_WORK)

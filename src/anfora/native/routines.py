@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any
 
 from anfora.llvm import runtime
-from anfora.llvm.code import I32, I64, POINTER, Code, Module, Value
+from anfora.llvm.code import I32, I64, POINTER, Code, Module, Value, offsets_of
 from anfora.llvm.values import View, with_registers
 
 
@@ -24,7 +24,9 @@ class Routine:
         name = f"routine{next(module.serial_numbers)}"
         self.code = Code(module, name, I32, [POINTER, POINTER, *more], "apart")
         self.code.constants = []
-        self._taken: list[Value] = []
+        self._taken: list[tuple[Value, int]] = []
+        """Each register with its place in the row, whose first word is the table of constants."""
+        self._size = 8
         self._uncounted: Value | None = None
 
     def take(self, value: Any) -> Any:
@@ -43,16 +45,17 @@ class Routine:
         return replace(value, block=self._uncounted, data=data, shape=shape, strides=strides)
 
     def _take_register(self, value: Value) -> Value:
-        self._taken.append(value)
-        return self.code.load(value.type, self.code.parameters[1], 8 * len(self._taken))
+        self._taken.append((value, self._size))
+        self._size += offsets_of([value.type])[-1]
+        return self.code.load(value.type, self.code.parameters[1], self._taken[-1][1])
 
     def give(self, caller: Code) -> Value:
         """Store all that was taken in a row on the caller's stack, and give its address."""
-        row = caller.slot(f"[{1 + len(self._taken)} x {I64}]")
+        row = caller.slot(f"[{self._size // 8} x {I64}]")
         if constants := self.code.constants:
             caller.store(row, _table_of(constants, caller))
-        for n, value in enumerate(self._taken, 1):
-            caller.store(row, value, 8 * n)
+        for value, offset in self._taken:
+            caller.store(row, value, offset)
         return row
 
 

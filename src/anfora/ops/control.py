@@ -93,6 +93,9 @@ def _infer_loop(
     independent: bool = False,
     parallel: bool = False,
     usually_once: bool = False,
+    is_reversed: bool = False,
+    in_lanes: bool = False,
+    is_spread: bool = False,
 ) -> Type:
     expect(not (parallel and carries), "a parallel loop carries nothing")
     expect(count == scalar(INT), "the count is not an i64")
@@ -118,6 +121,10 @@ loop = _graph_op("loop", _infer_loop, _loop_reference)
 `independent` promises that no trip touches memory that another one writes. `parallel` promises
 that too, and that the body never exits or calls Python. It asks for threads rather than vectors.
 `usually_once` says that a second trip is rare, so nothing is worth hoisting out of the loop.
+`is_reversed` says that each trip ends with its own reverse: its tapes are autodiff's, and what the
+trips add to memory that they share is cotangents, in any order. `in_lanes` says that the body's
+tensors are vectors in registers: see Note [Lanes].
+`is_spread` marks the rounds of Note [Spreading].
 """
 
 

@@ -22,6 +22,7 @@ from anfora.ir.types import (
     UNIT,
     Ref,
     Table,
+    Tape,
     Type,
     expect,
     is_real_scalar,
@@ -38,16 +39,20 @@ CAPACITY, SCRATCH, FIRST_COLUMN = range(3)
 """Indices into the list that is a table in the interpreter. The scratch holds its companions."""
 
 
-def _infer_new(capacity: Type, *, type: Any) -> Type:
+_HELD = (*POINTERS, Tape)
+"""What `fetch` and `place` reach. A tape lies in a table only to leave the thread that made it."""
+
+
+def _infer_new(capacity: Type, *, type: Any, grows: bool = False) -> Type:
     expect(capacity == scalar(INT) and isinstance(type, Table), "needs an i64 and a table type")
-    fits = (is_real_scalar(field) or isinstance(field, POINTERS) for field in type.fields)
+    fits = (is_real_scalar(field) or isinstance(field, _HELD) for field in type.fields)
     expect(all(fits), "a field is a real scalar, a reference or a table")
     return type  # type: ignore[no-any-return]
 
 
-def _new_reference(capacity: Any, *, type: Any) -> list[Any]:
+def _new_reference(capacity: Any, *, type: Any, grows: bool = False) -> list[Any]:
     columns = (
-        [None] * capacity if isinstance(field, POINTERS) else np.zeros(capacity, field.dtype)
+        [None] * capacity if isinstance(field, _HELD) else np.zeros(capacity, field.dtype)
         for field in type.fields
     )
     return [int(capacity), None, *columns]
@@ -61,7 +66,10 @@ new_table = Op(
     effects=Effect.ALLOCATE,
     emit=lambda code, node, capacity: tables.allocate(node.type, capacity, node.position),
 )
-"""A table with room for this many records. Scalar fields are zero, and the others vacant."""
+"""A table with room for this many records. Scalar fields are zero, and the others vacant.
+
+`grows` says that it takes over a container's rows, which could move sooner and get more room.
+"""
 
 
 def _field(node: Apply, table: Value) -> tables.Field:
@@ -87,7 +95,7 @@ column = Op(
 
 def _infer_fetch(table: Any, record: Type, *, field: int) -> Type:
     expect(isinstance(table, Table) and record == scalar(INT), "needs a table and an i64")
-    expect(isinstance(table.fields[field], POINTERS), "needs a field that is not a scalar")
+    expect(isinstance(table.fields[field], _HELD), "needs a field that is not a scalar")
     return table.fields[field]  # type: ignore[no-any-return]
 
 

@@ -12,7 +12,8 @@ fusion and autodiff do best on tensors. Promotion is to arrays what LLVM's mem2r
 It has three steps, which rest on `analysis/aliases.py`:
 
 1. A reference that crosses a boundary is passed by value, if nothing writes its memory from then on
-   and the caller cannot tell. The sender loads it, and the receiver makes a new `ref`.
+   and the caller cannot tell. So is a small one that its sender has no more use for. The sender
+   loads it, and the receiver makes a new `ref`.
 2. The contents of each root are followed through the statements, and replace its loads. A root that
    a loop writes becomes a carry, and one that a branch writes becomes a result. If the root is
    *private*, that is only loaded and written and never handed on, then its writes go too.
@@ -38,6 +39,7 @@ from anfora.analysis.aliases import (
     views_to,
 )
 from anfora.analysis.boundaries import Change, boundaries, result_boundary
+from anfora.analysis.moves import moved_groups
 from anfora.analysis.nesting import regions_of, site_of, statement_in
 from anfora.ir import Apply, Builder, Constant, Graph, Node, Program
 from anfora.ir.types import Ref, Tensor
@@ -72,12 +74,17 @@ def _pass_by_value(program: Program) -> int:
         tensor = Tensor(type_.dtype, type_.shape)
         return Change([tensor], lambda x: [load(x)], lambda xs: with_type(ref(xs[0]), type_))
 
-    plans = []
-    for boundary in boundaries(program):
+    def may_be_copied(value: Node) -> bool:
+        group = aliases.group(value)
+        is_moved = group in moved and all(is_small(x.type) for x in group.bases)
+        return is_moved or (group.is_sealed and _is_identity_hidden(group, aliases))
+
+    plans, found = [], boundaries(program)
+    moved = moved_groups(aliases, found)
+    for boundary in found:
         sender, start = boundary.senders[0]
         refs = {n: x for n, x in enumerate(sender.args[start:]) if isinstance(x.type, Ref)}
-        groups = {n: aliases.group(x) for n, x in refs.items()}
-        chosen = (n for n, g in groups.items() if g.is_sealed and _is_identity_hidden(g, aliases))
+        chosen = (n for n, value in refs.items() if may_be_copied(value))
         plans.append((boundary, {n: by_value(refs[n].type) for n in chosen}))
     for boundary, changes in plans:
         boundary.rewrite(changes)

@@ -36,7 +36,7 @@ from anfora.ir.types import has_axes
 from anfora.ops.arrays.memory import accumulate, load, store
 from anfora.ops.control import arms_of, check, counted_loop
 from anfora.ops.elementwise.extrema import maximum, minimum
-from anfora.optimizer.speculation import WRONG_GUESS, can_run_again
+from anfora.optimizer.speculation import WRONG_GUESS, can_run_again, give_up_on_failure
 
 _STRIP = 64
 """Rows are taken this many at a time, so that an anti-diagonal stays in the cache."""
@@ -105,10 +105,7 @@ def _skew(outer: Apply, inner: Apply) -> None:
     (height, rows), (width, columns) = outer.args, inner.args
     assert isinstance(rows, Graph)
     assert isinstance(columns, Graph)
-    for node in nested_nodes(rows):
-        if node.op is check:
-            node.attrs = {"error": WRONG_GUESS}
-            node.set_args(node.args[:1])
+    give_up_on_failure(nested_nodes(rows))
 
     def run_strip(strip: Node) -> list[Node]:
         top = strip * _STRIP

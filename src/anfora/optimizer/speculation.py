@@ -7,6 +7,8 @@ second version, compiled without speculation, which serves from then on.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from anfora.analysis.affine import are_equal
 from anfora.analysis.aliases import Aliases
 from anfora.errors import WrongGuessError
@@ -33,6 +35,14 @@ def can_run_again(program: Program, aliases: Aliases) -> bool:
     return not (
         any(map(reaches_outside, program.nodes())) or runs_later or aliases.written_inputs()
     )
+
+
+def give_up_on_failure(nodes: Iterable[Apply]) -> None:
+    """Make guesses of the checks among these statements, which are about to change their order."""
+    for node in nodes:
+        if node.op is check:
+            node.attrs = {"error": WRONG_GUESS}
+            node.set_args(node.args[:1])
 
 
 def assume_no_stretching(program: Program) -> int:

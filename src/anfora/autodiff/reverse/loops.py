@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from anfora.analysis.boundaries import result_boundary
 from anfora.analysis.nesting import regions_of
-from anfora.autodiff.reverse.sums import reverse_at_once
+from anfora.autodiff.reverse.independent_trips import reverse_independent_trips
 from anfora.autodiff.reverse.sweep import Cotangents, Sweep
 from anfora.ir import Apply, Builder, Constant, Graph, Node, constant_of, integer
 from anfora.ir.types import INT, Tensor, scalar
@@ -19,7 +19,7 @@ from anfora.ops.elementwise.arithmetic import accumulate_n
 
 def reverse_loop(outer: Sweep, node: Apply, cotangents: Cotangents) -> None:
     """Build the reverse loop. It carries the cotangents of the carries and of captured scalars."""
-    if reverse_at_once(outer, node, cotangents):
+    if reverse_independent_trips(outer, node, cotangents):
         return
     (body,) = regions_of(node)
     trip, *carries = body.parameters

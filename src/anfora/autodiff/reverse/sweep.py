@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
+from anfora.autodiff.reverse.independence import Independence
 from anfora.autodiff.reverse.residuals import Residuals
 from anfora.errors import CompileError
 from anfora.ir import Apply, Builder, Constant, Graph, Node, Op
@@ -47,6 +48,7 @@ class Differentiation:
     """The function's own statements that may write or communicate, alone or through a graph."""
     last_label: int
     """The highest label that a tape has so far."""
+    independent: dict[Apply, Independence]
     reverse_graphs: set[Graph] = field(default_factory=set)
     sweeps: dict[Graph | None, Sweep] = field(default_factory=dict)
     """The sweep over each forward graph."""

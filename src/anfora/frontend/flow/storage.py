@@ -191,7 +191,7 @@ def _reallocate(cell: Cell, first: Value, room: Value) -> None:
     """Move the rows to a new table that has `room` rows, starting at its row `first`."""
     to, capacity = node_of(first), node_of(room)
     old, start, length = (header(cell, n) for n in (kinds.ROWS, kinds.START, kinds.LENGTH))
-    new = new_table(capacity, type=old.type)
+    new = new_table(capacity, type=old.type, grows=True)
     pointers = [n for n, type_ in enumerate(old.type.fields) if isinstance(type_, POINTERS)]
 
     def move(i: Node) -> list[Node]:

@@ -273,6 +273,24 @@ done:
   ret void
 }
 
+; Moves the live blocks of another context, which has some, into this one's ring.
+define void @anfora_adopt_blocks(ptr %context, ptr %other) {
+  %other.previous = getelementptr %header, ptr %other, i32 0, i32 2
+  %last = load ptr, ptr %other.previous
+  %other.next = getelementptr %header, ptr %other, i32 0, i32 3
+  %first = load ptr, ptr %other.next
+  %context.next = getelementptr %header, ptr %context, i32 0, i32 3
+  %rest = load ptr, ptr %context.next
+  store ptr %first, ptr %context.next
+  %first.previous = getelementptr %header, ptr %first, i32 0, i32 2
+  store ptr %context, ptr %first.previous
+  %last.next = getelementptr %header, ptr %last, i32 0, i32 3
+  store ptr %rest, ptr %last.next
+  %rest.previous = getelementptr %header, ptr %rest, i32 0, i32 2
+  store ptr %last, ptr %rest.previous
+  ret void
+}
+
 ; Frees whatever a call still holds, which after a failure may be anything.
 define void @anfora_end_call(ptr %context) {
   %context.next = getelementptr %header, ptr %context, i32 0, i32 3

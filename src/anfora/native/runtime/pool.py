@@ -25,7 +25,7 @@ _LINE = 128
 
 # Offsets in the pool's state. Each of these five starts a cache line. `_GENERATION` counts the
 # parallel loops so far, and `_INSIDE` the workers that may be looking at the present one.
-_IS_BUSY, _GENERATION, _INSIDE, _JOB, _FAILURE_LOCK = range(0, 5 * _LINE, _LINE)
+_IS_BUSY, _GENERATION, _INSIDE, _JOB, _CALLER_LOCK = range(0, 5 * _LINE, _LINE)
 _LIMIT, _STARTED = _IS_BUSY + 8, _IS_BUSY + 16
 _IS_OPEN, _TASK, _CAPTURES, _THREADS, _CALLER, _FAILED = range(_JOB, _JOB + 48, 8)
 # Then come two lines for each thread: its share of the trips, and what it sleeps on.
@@ -87,7 +87,8 @@ def _poll_in_task(module: Module) -> None:
 def _take_part(module: Module) -> None:
     """Defines what each thread does in a loop: run trips, share by share, until none is left.
 
-    Of the trips that fail, the earliest leaves its report in the caller's context.
+    Of the trips that fail, the earliest leaves its report in the caller's context. That context
+    also gets the blocks that outlive their trips.
     """
     code = _Function(module, "take_part", I32, [I64])
     (own,), context = (
@@ -106,10 +107,12 @@ def _take_part(module: Module) -> None:
             code.jump_if((trip >= code.read(_END_TRIP, share)) | (trip > code.read(_FAILED)), done)
             code.store(code.field(_OWN_TRIP, own), trip)
             has_failed = code.call_pointer(I32, task, context, captures, trip).differs(0)
-            with code.when(has_failed, rarely=True), code.holding(_FAILURE_LOCK):
+            with code.when(has_failed, rarely=True), code.holding(_CALLER_LOCK):
                 with code.when(trip < code.update("min", _FAILED, trip)):
                     runtime.copy_report(context, caller)
-    code.call(VOID, "anfora_end_call", context)
+    with code.when(code.load(POINTER, context, runtime.HEADER_LINKS[1]).differs(context)):
+        with code.holding(_CALLER_LOCK):
+            code.call(VOID, "anfora_adopt_blocks", caller, context)
     code.done()
 
 
@@ -213,7 +216,7 @@ def _settings(module: Module) -> None:
     code.update("xchg", _LIMIT, code.parameters[0])
     code.done()
     code = _Function(module, RESET, I32, [], "exported")  # In a forked child, which has no workers.
-    for offset in (_IS_BUSY, _STARTED, _INSIDE, _IS_OPEN, _FAILURE_LOCK):
+    for offset in (_IS_BUSY, _STARTED, _INSIDE, _IS_OPEN, _CALLER_LOCK):
         code.update("xchg", offset, 0)
     code.done()
 

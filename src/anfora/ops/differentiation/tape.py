@@ -7,7 +7,7 @@ from typing import Any
 from anfora.ir import Apply, Effect, Op
 from anfora.ir.types import INT, UNIT, Tape, Tuple, Type, expect, scalar
 from anfora.llvm import runtime
-from anfora.llvm.code import I64, POINTER, Code, Value
+from anfora.llvm.code import I64, POINTER, Code, Value, offsets_of
 from anfora.llvm.values import (
     block_registers,
     blocks_of,
@@ -30,11 +30,13 @@ class _RecordLayout:
     def __init__(self, tape: Tape) -> None:
         self.record = Tuple(tape.fields)
         self.registers = register_types(self.record)
-        self.size = 8 * max(len(self.registers), 1)
+        order = storage_order(self.record)
+        *starts, end = offsets_of(self.registers[n] for n in order)
+        self.size = max(end, 8)
         # A segment holds 2 ** shift records, and each record starts with its counted pointers.
         self.shift = max((_SEGMENT_BYTES // self.size).bit_length() - 1, 0)
         self.blocks = sum(block_registers(self.record))
-        self.offsets = {n: 8 * word for word, n in enumerate(storage_order(self.record))}
+        self.offsets = dict(zip(order, starts, strict=True))
 
     def within_segment(self, position: Value) -> Value:
         return position & ((1 << self.shift) - 1)

@@ -11,6 +11,7 @@ from anfora.optimizer.rules import (
     derivatives,
     integers,
     linalg,
+    loops,
     memory,
 )
 
@@ -20,4 +21,4 @@ def _rules_of(*modules: ModuleType) -> dict[str, Rule]:
     return {value.name: value for value in values if isinstance(value, Rule)}
 
 
-RULES = _rules_of(algebra, integers, branches, derivatives, anf_only, memory, linalg, axes)
+RULES = _rules_of(algebra, integers, branches, derivatives, anf_only, memory, loops, linalg, axes)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from anfora.analysis.ranges import fits, interval, unwrapped
+from anfora.analysis.ranges import fits, interval, is_below_by_count, unwrapped
 from anfora.ir import Apply, Constant, Node
 from anfora.ir.types import INT, scalar
 from anfora.ops.elementwise import arithmetic
+from anfora.ops.elementwise.arithmetic import negative
 from anfora.ops.elementwise.extrema import maximum
 from anfora.ops.elementwise.logic import less, less_equal
 from anfora.optimizer.patterns import X, Y, rule
@@ -24,12 +25,14 @@ def _are_integers(x: Node, y: Node) -> bool:
 
 @rule(less[X, Y], less_equal[X, Y])
 def decided_comparison(node: Apply, x: Node, y: Node) -> Node | None:
-    """A comparison of integers whose ranges do not overlap is a constant."""
+    """A comparison of integers is a constant, if their ranges or a loop's count decide it."""
     if not _are_integers(x, y):
         return None
     (x_low, x_high), (y_low, y_high), gap = interval(x), interval(y), int(node.op is less)
-    if x_high + gap <= y_low:
+    if x_high + gap <= y_low or is_below_by_count(x, y, gap):
         return Constant(True)
+    if isinstance(x, Apply) and x.op is negative and y_low >= 0:  # The lower bound of an index.
+        return Constant(True) if is_below_by_count(y, x.args[0], 1) else None
     return Constant(False) if x_low + gap > y_high else None
 
 
