@@ -62,7 +62,7 @@ def substitute_types(program: Program, replacement: Callable[[Type], Type]) -> i
     for node in nodes:
         node.type, node.is_settled = mapped(node.type), False
         if isinstance(node, Apply) and isinstance(node.attrs.get("type"), (Tape, Table)):
-            node.attrs = {"type": node.type}
+            node.attrs = {**node.attrs, "type": node.type}
     graphs = program.graphs()
     for graph in graphs:
         graph.type = Function(

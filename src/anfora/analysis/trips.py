@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from anfora.analysis.aliases import Aliases, Group, base_of, views_to
 from anfora.analysis.loops import multiples
-from anfora.analysis.nesting import nested_nodes, regions_of
+from anfora.analysis.nesting import captured_by, nested_nodes, regions_of
 from anfora.ir import Apply, Effect, Graph, Node
 from anfora.ir.types import POINTERS, Table, Tape
 from anfora.ops.arrays.gather import scatter_add
 from anfora.ops.arrays.memory import accumulate
 from anfora.ops.arrays.views import assume_size, index, recast, slice_, transpose
 from anfora.ops.control import call, graphs_run_by, loop
-from anfora.ops.tables import column, companion, fetch, new_table
+from anfora.ops.tables import column, companion, fetch, new_table, no_table
 
 
 class Array(NamedTuple):
@@ -67,6 +67,11 @@ def is_self_contained(node: Apply) -> bool:
 
 def lies_within(value: Node, body: Graph) -> bool:
     return value.graph is not None and value.graph.is_within(body)
+
+
+def shared_tables(body: Graph) -> set[Node]:
+    tables = (x for x in captured_by(body) if isinstance(x.type, Table))
+    return {x for x in tables if not (isinstance(x, Apply) and x.op is no_table)}
 
 
 def sharing_of(body: Graph, aliases: Aliases) -> Sharing:

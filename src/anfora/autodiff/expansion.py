@@ -8,6 +8,7 @@ from dataclasses import replace
 from anfora.analysis.aliases import Aliases
 from anfora.analysis.boundaries import Change
 from anfora.analysis.effects import Effects
+from anfora.analysis.histories import is_settled
 from anfora.analysis.nesting import splice
 from anfora.analysis.substitution import substitute_types
 from anfora.autodiff.activity import active_values
@@ -102,7 +103,10 @@ def _pull_back(program: Program, site: Apply, active: set[Node], aliases: Aliase
     """Append a reverse pass to the function for each of its outputs. Gives the gradients."""
     function, nodes = site.args[0], list(program.nodes())
     assert isinstance(function, Graph)
-    final_loads: set[Node] = {n for n in nodes if n.op is load and aliases.is_final(n.args[0], n)}
+    loads = (node for node in nodes if node.op is load)
+    final_loads: set[Node] = {
+        n for n in loads if aliases.is_final(n.args[0], n) or is_settled(n, aliases)
+    }
     effects, gradients = Effects(program), []
     writers = {node for node in nodes if effects.has(node, Effect.WRITE | Effect.COMMUNICATE)}
     writers -= {node for node in writers if node.op in (attach_pullback, checkpoint)}

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from anfora.analysis.aliases import Aliases
+from anfora.analysis.aliases import Aliases, base_of
 from anfora.analysis.nesting import nested_nodes, regions_of
 from anfora.autodiff.activity import active_values
 from anfora.autodiff.checkpoints import split_into_stretches, state_of
-from anfora.ir import Apply, Node, Program, constant_of
+from anfora.ir import Apply, Graph, Node, Program, constant_of
 from anfora.ir.op import COSTLY
 from anfora.ir.remarks import remark
 from anfora.ir.types import has_axes
@@ -18,6 +18,7 @@ from anfora.ops.derivative_rules import Slopes
 from anfora.ops.elementwise.arithmetic import multiply
 
 _LEAST_STATE_BYTES, _CACHED_BYTES = 2**17, 2**23
+_LEAST_SHARE = 4
 
 
 def checkpoint_large_states(program: Program) -> int:
@@ -47,7 +48,10 @@ def _is_grid_loop(site: Apply) -> bool:
     if site.op is not loop or not regions_of(site):
         return False
     (body,), trips = regions_of(site), constant_of(site.args[0])
-    state = sum((x.type.size or 0) * x.dtype.itemsize for x in state_of(site))
+    arrays = state_of(site)
+    state = sum((x.type.size or 0) * x.dtype.itemsize for x in arrays)
+    if any(_is_written_in_small_parts(x, body) for x in arrays):
+        return False
     if state < _LEAST_STATE_BYTES or (trips is not None and trips * state <= 4 * _CACHED_BYTES):
         return False
     return not any(
@@ -56,6 +60,14 @@ def _is_grid_loop(site: Apply) -> bool:
         or graphs_run_by(node) != regions_of(node)
         for node in nested_nodes(body)
     )
+
+
+def _is_written_in_small_parts(array: Node, body: Graph) -> bool:
+    """Whether each trip writes little of an array, which a checkpoint would copy whole."""
+    targets = [x for node in nested_nodes(body) for x in node.written if base_of(x) is array]
+    rows = (x.type.size or 0 for x in targets if x.shape)
+    is_by_element = not all(x.shape for x in targets)
+    return bool(targets) and not is_by_element and _LEAST_SHARE * sum(rows) < (array.type.size or 0)
 
 
 def _needs_tape(site: Apply, active: Collection[Node]) -> bool:

@@ -28,6 +28,7 @@ from anfora.optimizer.anf_only.first_order import erase_depend, erase_functions,
 from anfora.optimizer.anf_only.specialisation import specialise
 from anfora.optimizer.batching import batch_products
 from anfora.optimizer.closures import closure_conversion
+from anfora.optimizer.columns import unpack_columns
 from anfora.optimizer.complex_numbers import erase_complex
 from anfora.optimizer.containers import erase_env, simplify_data_structures
 from anfora.optimizer.dead_results import const_output_eliminate
@@ -151,6 +152,8 @@ OPTIMISE: Stage = (
     _optional(reserve_rows, **_FLAT),
     _SIMPLIFY,
     _DEAD_RESULTS,
+    _optional(unpack_columns, **_FLAT),
+    *_TO_VALUES,
     _optional(separate_tails, **_FLAT),
     _SIMPLIFY,
     _optional(skew_loops, **_FLAT),

@@ -7,6 +7,7 @@ from functools import partial
 
 from anfora.analysis.aliases import Aliases
 from anfora.analysis.effects import Effects
+from anfora.analysis.nesting import site_of
 from anfora.ir import Apply, Builder, Graph, Node, Program
 from anfora.ir.remarks import remark
 from anfora.ir.types import has_axes
@@ -16,8 +17,9 @@ from anfora.lower.kernels import Nest
 from anfora.lower.tensor_inlining import domain_of, is_array_write
 from anfora.lower.tiling import Tiling
 from anfora.ops.arrays.memory import allocate_like, load, share
-from anfora.ops.arrays.sizes import dim
-from anfora.ops.control import arms_of
+from anfora.ops.arrays.reductions import reduce_sum
+from anfora.ops.arrays.sizes import dim, sizes_of
+from anfora.ops.control import arms_of, loop
 
 
 def lower_arrays(program: Program) -> int:
@@ -65,7 +67,11 @@ def _evaluate(node: Apply, buffers: dict[Node, Buffer]) -> Node:
 
 
 def _lower_band(band: Band, schedule: Schedule, buffers: dict[Node, Buffer]) -> None:
-    if band[0][0].is_large and (tiling := Tiling(band, schedule, buffers)).pays:
+    if (
+        band[0][0].is_large
+        and not _is_ragged(band)
+        and (tiling := Tiling(band, schedule, buffers)).pays
+    ):
         for n, kernel in enumerate(band):
             _remark(kernel, schedule, schedule.leaves_band, " in those tiles" if n else " in tiles")
         tiling.build()
@@ -76,6 +82,22 @@ def _lower_band(band: Band, schedule: Schedule, buffers: dict[Node, Buffer]) -> 
         outputs: dict[Node, Buffer] = {node: Buffer(allocate_like(node)) for node in kept}
         Nest(kernel, schedule.inlining, buffers, outputs).build()
         buffers.update(outputs)
+
+
+def _is_ragged(band: Band) -> bool:
+    """Whether a band's size is new in each trip of a loop, as that of a slice or a list's item is.
+
+    Such arrays are mostly too short to be worth planning tiles for. What a mask selects is not.
+    """
+    traversal = band[0][0].node
+    for size in sizes_of(domain_of(traversal)):
+        is_count = isinstance(size, Apply) and size.op is reduce_sum
+        graph = size.graph if not is_count else None
+        while graph is not None and (site := site_of(graph)):
+            if site.op is loop:
+                return True
+            graph = site.graph
+    return False
 
 
 def _remark(kernel: Kernel, schedule: Schedule, kept: set[Node], manner: str) -> None:

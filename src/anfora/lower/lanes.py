@@ -93,6 +93,10 @@ def _any(mask: Node) -> Node:
     return reduce_max(mask, axes=(0,))
 
 
+def _greatest(count: Node, mask: _Mask) -> Node:
+    return reduce_max(where(mask.lanes, count, 0), axes=(0,)) if count.shape else count
+
+
 def _widened(type_: Any) -> Type:
     if isinstance(type_, Tape):
         return replace(type_, fields=tuple(map(_widened, type_.fields)))
@@ -183,11 +187,8 @@ class _Widener:
             ok = all_true(ok | ~mask.lanes) if ok.shape or mask.is_divergent else ok
             return check(ok, error=WRONG_GUESS)
         if op is allocate:
-            if not self._variation.values.isdisjoint(node.args):
-                raise UnfitError
-            return allocate(
-                *map(self._new, node.args), dtype=node.dtype, shape=(*node.shape, LANES)
-            )
+            sizes = (_greatest(self._new(x), mask) for x in node.args)
+            return allocate(*sizes, dtype=node.dtype, shape=(*node.shape, LANES))
         if varies and not (op.is_elementwise or op is switch):
             return self._indirect(node, mask)
         if not isinstance(node.type, Tensor) and op is switch:
@@ -204,6 +205,8 @@ class _Widener:
         if source and node.op is recast:
             return recast(source, **{**node.attrs, "shape": (*node.shape, LANES)})
         if source and node.op in (assume_size, dim):
+            if self._variation.has_ragged_arrays and node.op is dim:
+                raise UnfitError
             if self._variation.values.isdisjoint(node.args[1:]):
                 return node.op(source, *map(self._new, node.args[1:]), **node.attrs)
         return self._one_by_one(node, mask) if is_scalar(node.type) else None
@@ -283,7 +286,7 @@ class _Widener:
                 values = [where(mask.lanes, values[0], -0.0)]
             return tape_push(tape, *values)
         if (position := self._new(node.args[1])).shape:
-            each, position = position, reduce_max(where(mask.lanes, position, 0), axes=(0,))
+            each, position = position, _greatest(position, mask)
             check(all_true(equal(each, position) | ~mask.lanes), error=WRONG_GUESS)
         return items_of(tape_get(tape, position))
 
@@ -326,10 +329,8 @@ class _Widener:
 
     def _loop(self, site: Apply, mask: _Mask) -> list[Node]:
         (body,), types = regions_of(site), self._result_types(site)
-        own_count = count = self._new(site.args[0])
+        count = _greatest(own_count := self._new(site.args[0]), mask)
         starts = [self._as(*pair) for pair in zip(site.args[2:], types, strict=True)]
-        if own_count.shape:
-            count = reduce_max(where(mask.lanes, own_count, 0), axes=(0,))
         countdown, may_leave = countdown_of(site), body.results[0] in self._variation.values
         starts += [vector(mask.lanes)] * may_leave
         with active_builder().nested("body") as builder:

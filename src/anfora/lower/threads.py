@@ -23,9 +23,9 @@ from collections.abc import Iterator
 from anfora.analysis.aliases import Aliases
 from anfora.analysis.effects import Effects
 from anfora.analysis.loops import USUAL_TRIPS, usual_trips, usual_work
-from anfora.analysis.nesting import captured_by, nested_nodes, regions_of, site_of
+from anfora.analysis.nesting import captured_by, nested_nodes, regions_of, site_of, with_nested
 from anfora.analysis.sums import RunningSum, running_sum
-from anfora.analysis.trips import Sharing, is_self_contained, sharing_of
+from anfora.analysis.trips import Sharing, is_self_contained, shared_tables, sharing_of
 from anfora.ir import Apply, Effect, Graph, Program, constant_of
 from anfora.ir.types import Ref, Table, Tape, is_scalar
 from anfora.llvm.code import LANES
@@ -156,10 +156,7 @@ def _has_work_for_sums(site: Apply, sums: list[RunningSum]) -> bool:
 
 def _suits_threads(site: Apply, *, in_lanes: bool) -> bool:
     (body,), count = regions_of(site), constant_of(site.args[0])
-    nodes, shared = (
-        list(nested_nodes(body)),
-        {x for x in captured_by(body) if isinstance(x.type, Table)},
-    )
+    nodes, shared = list(nested_nodes(body)), shared_tables(body)
     if any(x.attrs.get("parallel") for x in _enclosing(site.graph)):
         return False
     for node in nodes:  # See `native/borrowing.py`.
@@ -184,6 +181,12 @@ def _block(plan: Plan, labels: Iterator[int]) -> Graph | None:
     site, nodes = plan.site, list(nested_nodes(plan.trip))
     if len(nodes) > _MOST_LANE_NODES or not all(map(has_lane_form, nodes)):
         return None
+    own = (x for x in plan.trip.body() if not _is_kernel(x) and x.op.cost)
+    is_once = constant_of(site.args[0]) and not _enclosing(site.graph)
+    if usual_work(own) < _LEAST_TRIP_WORK or (
+        is_once and usual_work([site]) < _LEAST_REPEATED_WORK
+    ):
+        return None
     # Only the tapes of autodiff are known to be read as lanes need.
     if any(x.op is tape_get for x in nodes) and not site.attrs.get("is_reversed"):
         return None
@@ -198,13 +201,21 @@ def _block(plan: Plan, labels: Iterator[int]) -> Graph | None:
     return None
 
 
+def _is_kernel(node: Apply) -> bool:
+    """Whether a statement is a nest of loops whose innermost is vectorised as it is."""
+    inner = [x for x in with_nested([node]) if x.op is loop]
+    leaves = [x for x in inner if not any(y.op is loop for y in nested_nodes(*regions_of(x)))]
+    is_nest = node.op is loop and all(x.attrs or len(regions_of(x)[0].body()) < 10 for x in inner)
+    return is_nest and all(x.attrs.get("independent") for x in leaves)
+
+
 def _time(graph: Graph) -> float:
     """An estimate for one run of a graph, in op costs."""
     total = 0.0
     for node in graph.body():
         if node.op is loop:
-            width = 4 if node.attrs.get("independent") and usual_trips(node) > LANES else 1
-            total += usual_trips(node) * _time(regions_of(node)[0]) / width
+            width = min(usual_trips(node), 4) if node.attrs.get("independent") else 1
+            total += usual_trips(node) * _time(regions_of(node)[0]) / max(width, 1)
         elif arms := regions_of(node):
             total += max(map(_time, arms))
         elif node.op in (load_lanes, store_lanes, accumulate_lanes):

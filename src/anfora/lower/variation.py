@@ -8,7 +8,6 @@ from anfora.analysis.nesting import nested_nodes, regions_of, site_of
 from anfora.ir import Apply, Graph, Node, constant_of
 from anfora.ir.types import Function, Tuple
 from anfora.ops.arrays.memory import allocate
-from anfora.ops.arrays.sizes import dim
 from anfora.ops.containers import tuple_getitem
 from anfora.ops.control import loop
 from anfora.ops.differentiation.tape import tape_get, tape_push
@@ -49,6 +48,9 @@ class Variation:
                 for user in value.uses:
                     for position in (n for n, arg in enumerate(user.args) if arg is value):
                         self._spread(user, position)
+        sizes = (size for x in nodes if x.op is allocate for size in x.args)
+        self.has_ragged_arrays = not self.values.isdisjoint(sizes)
+        """Whether the lanes' own arrays differ in size. Each then has room for the greatest."""
 
     def _spread(self, user: Apply, position: int) -> None:
         if user is user.graph.output:
@@ -64,8 +66,6 @@ class Variation:
             self.fields[label].add(position - 1)
             for get in (x for x in self._gets if x.args[0].type.label == label):
                 self._vary_results(get, position - 1)
-        elif user.op is dim and getattr(user.args[0], "op", None) is allocate:
-            return
         elif not isinstance(user.type, Tuple) and user not in self._countdowns:
             self._pending.append(user)
 

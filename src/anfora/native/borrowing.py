@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from anfora.analysis.nesting import captured_by, nested_nodes, regions_of
-from anfora.ir import Apply, Node, Program
-from anfora.ir.types import Table
+from anfora.analysis.nesting import nested_nodes, regions_of
+from anfora.analysis.trips import shared_tables
+from anfora.ir import Apply, Program
 from anfora.llvm import runtime, tables
 from anfora.llvm.code import Code
 from anfora.llvm.values import View
@@ -25,7 +25,7 @@ def borrowed_in(program: Program) -> set[Apply]:
     found: set[Apply] = set()
     for site in program.nodes():
         for body in regions_of(site) if site.attrs.get("parallel") else ():
-            shared: set[Node] = {x for x in captured_by(body) if isinstance(x.type, Table)}
+            shared = shared_tables(body)
             for node in nested_nodes(body) if shared else ():
                 if node.op in (fetch, column) and node.args[0] in shared:
                     found.add(node)

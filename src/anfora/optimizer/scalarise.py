@@ -26,8 +26,11 @@ from anfora.ops.containers import make_tuple, tuple_getitem
 from anfora.ops.control import FIXED_RESULTS, graphs_run_by
 from anfora.ops.elementwise.arithmetic import add, add_in_any_order
 from anfora.ops.elementwise.common import read_broadcast
+from anfora.ops.linalg.products import matmul
 
 MOST_SCALARS = 16
+_MOST_FACTORS = 64
+"""A matrix of up to this size times a vector is unrolled, so that the vector stays in registers."""
 
 
 def is_small(type_: Type) -> bool:
@@ -121,7 +124,11 @@ def _in_scalars(node: Apply) -> Node | None:
         return _stacked(op.unroll(*map(_elements, node.args), **node.attrs))
     if not (op.element and isinstance(node.type, Tensor) and is_small(node.type)):
         return None
-    if not (operands_are_small or op.is_view or op is gather) or not (tensors or node.shape):
+    is_short_product = op is matmul and all(
+        0 < (x.type.size or 0) <= _MOST_FACTORS for x in tensors
+    )
+    is_read = op.is_view or op is gather or (is_short_product and node.graph.graph is not None)
+    if not (operands_are_small or is_read) or not (tensors or node.shape):
         return None
     shape: Any = node.shape
     items = [op.element(_AT, node, tuple(map(integer, i))) for i in np.ndindex(shape)]

@@ -39,6 +39,7 @@ from anfora.library.core.registry import SUBSCRIPTS
 from anfora.library.numpy import selection
 from anfora.ops.arrays.creation import broadcast_like, broadcast_to
 from anfora.ops.arrays.gather import gather, scatter_add
+from anfora.ops.arrays.masks import compress, count_true, uncompress
 from anfora.ops.arrays.memory import load, ref, store
 from anfora.ops.arrays.reductions import all_true
 from anfora.ops.arrays.sizes import dim, sizes_of
@@ -206,8 +207,26 @@ def range_length(start: Node, stop: Node, step: Node) -> Node:
     return maximum(-((start - stop) // step), 0)
 
 
+def _is_whole_mask(key: Value, array: Array) -> bool:
+    is_real = array.node.dtype.kind != "c"
+    return _is_mask(key) and key.node.ndim == array.node.ndim > 0 and is_real
+
+
+def _selected(array: Array, mask: Array) -> Node:
+    _require_mask_fits(mask, array.node, 0)
+    flags = load(mask.node)
+    if any(
+        None not in pair and pair[0] != pair[1]
+        for pair in zip(flags.shape, array.node.shape, strict=True)
+    ):
+        throw(IndexError, "boolean index did not match indexed array")
+    return compress(load(array.node), flags, count_true(flags))
+
+
 def get_subscript(array: Array, key: Value) -> Value:
     """`array[key]`."""
+    if _is_whole_mask(key, array):
+        return fresh(_selected(array, key), is_c_ordered=True)
     chosen = _select(array, key)
     if chosen.indices:
         gathered = gather(load(chosen.view), *chosen.indices)
@@ -238,6 +257,12 @@ def set_subscript(array: Array, key: Value, value: Value) -> None:
         mask = expand_dims(load(key.node), axes=tuple(range(key.node.ndim, array.node.ndim)))
         node = stored_node(value, array.node.dtype, is_gathered=True)
         assign(array, where(mask, node, load(array.node)))
+        return
+    if _is_whole_mask(key, array):
+        model, mask = _selected(array, key), load(key.node)
+        node = stored_node(value, array.node.dtype, is_gathered=True)
+        values = broadcast_like(broadcast_into(node, model), model)
+        assign(array, where(mask, uncompress(values, mask), load(array.node)))
         return
     chosen = _select(array, key)
     if isinstance(value, Array) and not (chosen.indices or chosen.is_element):

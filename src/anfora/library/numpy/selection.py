@@ -67,12 +67,7 @@ def choose(a: Array, choices: Any, mode: str = "raise") -> Array:
 @implements(np.flatnonzero)
 def flatnonzero(a: Array) -> Array:
     flags = flatten(as_array(a, bool))
-    found, count = np.empty(np.sum(flags), int), 0
-    for i in range(len(flags)):
-        if flags[i]:
-            found[count] = i
-            count += 1
-    return found
+    return np.arange(len(flags))[flags]
 
 
 @implements(np.nonzero, method=True)

@@ -12,6 +12,7 @@ from anfora.optimizer.rules import (
     integers,
     linalg,
     loops,
+    masks,
     memory,
 )
 
@@ -21,4 +22,6 @@ def _rules_of(*modules: ModuleType) -> dict[str, Rule]:
     return {value.name: value for value in values if isinstance(value, Rule)}
 
 
-RULES = _rules_of(algebra, integers, branches, derivatives, anf_only, memory, loops, linalg, axes)
+RULES = _rules_of(
+    algebra, integers, branches, derivatives, anf_only, memory, loops, masks, linalg, axes
+)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from anfora.analysis.ranges import fits, interval, is_below_by_count, unwrapped
+from anfora.analysis.bounds import is_less
+from anfora.analysis.ranges import fits, interval, unwrapped
 from anfora.ir import Apply, Constant, Node
 from anfora.ir.types import INT, scalar
 from anfora.ops.elementwise import arithmetic
@@ -29,10 +30,10 @@ def decided_comparison(node: Apply, x: Node, y: Node) -> Node | None:
     if not _are_integers(x, y):
         return None
     (x_low, x_high), (y_low, y_high), gap = interval(x), interval(y), int(node.op is less)
-    if x_high + gap <= y_low or is_below_by_count(x, y, gap):
+    if x_high + gap <= y_low or is_less(x, y, gap):
         return Constant(True)
     if isinstance(x, Apply) and x.op is negative and y_low >= 0:  # The lower bound of an index.
-        return Constant(True) if is_below_by_count(y, x.args[0], 1) else None
+        return Constant(True) if is_less(y, x.args[0], 1) else None
     return Constant(False) if x_low + gap > y_high else None
 
 
