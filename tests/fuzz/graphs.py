@@ -192,6 +192,25 @@ class _Grower(Chooser):
         starts, body = self.values(carries), self.function((INT, *carries), (BOOL, *carries))
         return self.some_results(self.add("loop", count, body, *starts), n)
 
+    def walked(self, type_):
+        """A loop that ends as one over a list does."""
+        length, start = self.below(4), self.value(type_)
+        with self.nested((INT, type_)) as body:
+            is_last = self.add("less_equal", length, self.add("add", body.parameters[0], 1))
+            body.set_results([is_last, self.value(type_)])
+        return self.add("tuple_getitem", self.add("loop", self.pick(9, 2), body, start), index=0)
+
+    def masked(self, type_):
+        """Work on a selection, which is then reduced, or goes back under its mask."""
+        whole = self.value(VECTOR)
+        mask = self.add("less", self.value(VECTOR), self.value(FLOAT))
+        count = self.add("reduce_sum", self.add("cast", mask, dtype=INT.dtype), axes=(0,))
+        worked = self.add("sqrt", self.add("compress", whole, mask, count))
+        if type_ == VECTOR:
+            spread = self.add("where", mask, self.add("uncompress", worked, mask), 1.0)
+            return self.add("where", mask, spread, whole)
+        return self.add("reduce_max", worked, axes=(0,))
+
     def recursed(self, type_):
         (results, n), passed = self.among_others(type_), self.any_type()
         with self.nested([INT, passed]) as graph:

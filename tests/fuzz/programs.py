@@ -16,6 +16,7 @@ from tests.fuzz.oracle import CHECKS, COMPOSITIONS
 from tests.fuzz.smooth_oracle import DERIVATIVES
 from tests.fuzz.smooth_programs import smooth_program
 from tests.fuzz.state_programs import state_program
+from tests.fuzz.trip_statements import ensemble
 from tests.fuzz.writer import Array, M, N, Writer
 
 
@@ -50,6 +51,7 @@ _STATEMENTS = {
     "loops": (LOOP_STATEMENTS, 2, 8),
     "control": ((*SIMPLE_STATEMENTS, assign), 3, 2),
     "mixed": ((*ARRAY_STATEMENTS, *SIMPLE_STATEMENTS, *LOOP_STATEMENTS), 3, 3),
+    "trips": ((ensemble,), 1, 12),
 }
 """The statements, the most of them at the top level, and one in how many has a body."""
 _SPECIALISED = {

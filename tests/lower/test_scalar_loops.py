@@ -114,7 +114,7 @@ def steps_to_settle(x):
 def test_vmap_runs_on_threads_and_reports_the_first_failure():
     starts = np.random.default_rng(1).uniform(0.1, 1e6, 20_000)
     mapped = anfora.vmap(steps_to_settle)
-    assert anfora.explain(mapped, starts).fired["thread_loops"]
+    assert "parallel=true" in anfora.explain(mapped, starts).ir("lowered")
     assert mapped(starts).tolist() == [steps_to_settle(x) for x in starts]
 
     def looked_up(i):
@@ -152,7 +152,8 @@ def rows_of_the_caller(a):
 def test_only_trips_that_cannot_see_each_other_share_threads(function):
     a = np.random.default_rng(2).uniform(size=(300, 200))
     a[100, 7] = -1.0
-    assert fired("thread_loops", function, a) == (function is rows_apart)
+    lowered = anfora.explain(anfora.jit(function), a).ir("lowered")
+    assert ("parallel=true" in lowered) == (function is rows_apart)
     assert_same(function, a)
 
 

@@ -18,7 +18,10 @@ from anfora.ir.types import POINTERS, Ref, Table, Tape
 from anfora.ops.arrays.memory import accumulate, allocate, load, ref, share, store
 from anfora.ops.arrays.sizes import dim
 from anfora.ops.containers import make_tuple, tuple_getitem
+from anfora.ops.lanes import accumulate_lanes, load_lanes, store_lanes
 from anfora.ops.tables import companion, fetch, place
+
+_ACCESSES = (load, store, accumulate, dim, load_lanes, store_lanes, accumulate_lanes)
 
 
 def base_of(node: Node) -> Node:
@@ -54,7 +57,7 @@ def accesses_of(memory: Node) -> list[Apply]:
 
 def is_only_accessed(memory: Node) -> bool:
     """Whether a reference is only loaded and written, and never handed on."""
-    return all(user.op in (load, store, accumulate, dim) for user in accesses_of(memory))
+    return all(user.op in _ACCESSES for user in accesses_of(memory))
 
 
 def input_path(node: Node, entry: Graph) -> tuple[int, ...] | None:

@@ -199,8 +199,8 @@ LOWER: Stage = (
     ),
     _SIMPLIFY,
     _optional(spread_trips, **_ON_SCALAR_LOOPS),
-    _optional(spread_trips, **_ON_SCALAR_LOOPS),  # For the loops within those that have threads.
     _optional(thread_loops, **_ON_SCALAR_LOOPS),
+    _optional(spread_trips, **_ON_SCALAR_LOOPS),  # For the loops within those that have threads.
     _optional(version_loops, **_ON_SCALAR_LOOPS),
     _optional(split_loops, **_ON_SCALAR_LOOPS),
     _required(mark_kept_memory, lower_arrays="it makes the last of the buffers that a pull uses"),

@@ -6,7 +6,7 @@ import ctypes
 import itertools
 import re
 import struct
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -149,6 +149,8 @@ class Code:
         self.parameters = [Value(self, type_, f"%p{n}") for n, type_ in enumerate(parameters)]
         self.access_group: str | None = None
         """The `llvm.access.group` of loads and stores, inside a loop with independent trips."""
+        self.alias_class: Hashable = None
+        """That of loads and stores. Those of two classes never overlap, and None overlaps all."""
         self.is_serial = False
         """Set inside a loop that cannot be vectorised."""
         self.is_cold = False
@@ -160,6 +162,7 @@ class Code:
         self.prologue: list[str] = []
         self._traits = traits
         self._metadata: list[str] = []
+        self._alias_tags: dict[Hashable, str] = {}
         self._lines: list[str] = []
         self._count = 0
         module.functions[name] = self
@@ -320,7 +323,23 @@ class Code:
 
     def _access(self, type_: str) -> str:
         group = f", !llvm.access.group {self.access_group}" if self.access_group else ""
-        return f", align 8{group}" if type_.startswith("<") else group
+        tag = f", !tbaa {self._alias_tag(self.alias_class)}" if self.alias_class else ""
+        return f"{', align 8' * type_.startswith('<')}{group}{tag}"
+
+    def _alias_tag(self, alias_class: Hashable) -> str:
+        if not (tags := self._alias_tags):
+            tags[None] = self.metadata('!"memory"')
+        if alias_class not in tags:
+            kind = self.metadata(f'!"class", {tags[None]}, i64 0')
+            tags[alias_class] = self.metadata(f"{kind}, {kind}, i64 0")
+        return tags[alias_class]
+
+    @contextmanager
+    def accessing(self, alias_class: Hashable) -> Iterator[None]:
+        """Give this `alias_class` to the loads and stores within."""
+        outer, self.alias_class = self.alias_class, None if self.is_cold else alias_class
+        yield
+        self.alias_class = outer
 
     # Control flow
 

@@ -32,7 +32,9 @@ KIND_TAPE, KIND_TABLE, KIND_RESTORED = 1, 2, 3
 ENDLESS_COUNT = 2**62
 """The count of a header that stands for memory that something else owns."""
 
-CONTEXT_STACK_LIMIT = HEADER_BYTES
+CONTEXT_SPARES, _SPARE_CLASSES = HEADER_BYTES, 24
+"""A list of free blocks for each of the small size classes, which takes no lock."""
+CONTEXT_STACK_LIMIT = CONTEXT_SPARES + 8 * _SPARE_CLASSES
 """The lowest address that the stack of a recursive graph may reach."""
 CONTEXT_EPOCH = CONTEXT_STACK_LIMIT + 8
 """The counter of the op `new_epoch`, by which stale companions of tables are told apart."""
@@ -63,6 +65,9 @@ OUT_OF_MEMORY = Failure.saying(
     "or, for the derivative of a long loop, anfora.checkpoint(f, memory=...)",
 )
 
+_BOOKKEEPING = "counts and fuel"
+"""An alias class: see `Code.alias_class`."""
+
 Reported = Sequence[tuple[Value, DType]]
 """The scalars of a report, each with its dtype."""
 
@@ -78,6 +83,7 @@ def new_context(code: Code, dispatcher: Value, poll: Value) -> Value:
     for link in HEADER_LINKS:
         code.store(context, context, link)
     code.store(context, ENDLESS_COUNT)
+    code.store(context, Value(code, f"[{_SPARE_CLASSES} x ptr]", "zeroinitializer"), CONTEXT_SPARES)
     code.store(context, 0, CONTEXT_EPOCH)
     code.store(context, FULL_FUEL, CONTEXT_FUEL)
     code.store(context, code.null, CONTEXT_THREAD)
@@ -89,8 +95,9 @@ def new_context(code: Code, dispatcher: Value, poll: Value) -> Value:
 
 def spend(code: Code, work: Integer) -> None:
     """Take work that is about to be done from the fuel, and poll if that runs out."""
-    rest = code.load(I64, context(code), CONTEXT_FUEL) - work
-    code.store(context(code), rest, CONTEXT_FUEL)
+    with code.accessing(_BOOKKEEPING):
+        rest = code.load(I64, context(code), CONTEXT_FUEL) - work
+        code.store(context(code), rest, CONTEXT_FUEL)
     with code.when(rest < 0, rarely=True):
         pass_on(poll(context(code)))
 
@@ -140,10 +147,11 @@ def _report(
     code: Code, callback: Callable[..., object], values: Reported, *, as_ints: bool = False
 ) -> Value:
     number = _number_of(code, callback, None if as_ints else tuple(x for _, x in values))
-    code.store(context(code), number, CONTEXT_REPORT)
-    for n, (value, _) in enumerate(values, 1):
-        word = value.to("zext", I8) if value.type == I1 else value
-        code.store(context(code), word, CONTEXT_REPORT + 8 * n)
+    with code.accessing(None):
+        code.store(context(code), number, CONTEXT_REPORT)
+        for n, (value, _) in enumerate(values, 1):
+            word = value.to("zext", I8) if value.type == I1 else value
+            code.store(context(code), word, CONTEXT_REPORT + 8 * n)
     return send_report(code, len(values))
 
 
@@ -192,16 +200,18 @@ def checked_block(block: Value, position: Position | None) -> Value:
 
 def allocate(code: Code, size: Integer, position: Position | None) -> Value:
     """A block with `size` bytes of data and one reference."""
-    return checked_block(code.call(POINTER, "anfora_allocate", context(code), size), position)
+    return checked_block(code.call(POINTER, "anfora_take", context(code), size), position)
 
 
 def retain(block: Value) -> None:
-    block.code.store(block, block.code.load(I64, block) + 1)
+    with block.code.accessing(_BOOKKEEPING):
+        block.code.store(block, block.code.load(I64, block) + 1)
 
 
 def release(block: Value) -> None:
     code = block.code
-    count = code.load(I64, block) - 1
-    code.store(block, count)
+    with code.accessing(_BOOKKEEPING):
+        count = code.load(I64, block) - 1
+        code.store(block, count)
     with code.when(count.equals(0)):
-        code.call(VOID, "anfora_free", block)
+        code.call(VOID, "anfora_set_aside", context(code), block)

@@ -194,7 +194,7 @@ class _Widener:
         if not isinstance(node.type, Tensor) and op is switch:
             raise UnfitError
         args = list(map(self._new, node.args))
-        if varies and op.cost >= COSTLY and node.dtype.kind == "f":
+        if varies and mask.lanes.shape and op.cost >= COSTLY and node.dtype.kind == "f":
             # What idle lanes hold might send a math function down its slow path.
             args = [where(mask.lanes, x, 1) if x.shape else x for x in args]
         return (where if op is switch else op)(*args, **node.attrs)

@@ -75,12 +75,17 @@ def _spread_all(program: Program, *, speculates: bool) -> int:
         if not any(site.graph.is_within(regions_of(x.site)[0]) for x in plans):
             if plan := _plan(site, aliases, effects, new_labels, speculates=speculates):
                 plans.append(plan)
+    count = 0
     for plan in plans:
-        run_in_chunks(plan)
-    if plans:
+        if speculates and plan.lanes == 1 and not plan.has_inner_terms:
+            plan.trip.discard()  # It is one for `thread_loops`.
+        else:
+            run_in_chunks(plan)
+            count += 1
+    if count:
         const_output_eliminate(program)
         rewrite(program, [])
-    return len(plans)
+    return count
 
 
 def _candidates(nodes: Iterator[Apply]) -> Iterator[Apply]:

@@ -37,6 +37,7 @@ from anfora.llvm.values import (
     to_registers,
 )
 from anfora.lower.tiling import LEAST_CHUNK_WORK
+from anfora.native.aliasing import AliasClasses
 from anfora.native.borrowing import borrowed_in, emit_borrowed
 from anfora.native.effort import Effort
 from anfora.native.hints import is_serial, loop_hints
@@ -70,7 +71,7 @@ def emit_program(module: Module, program: Program) -> None:
 
     Each takes (context, room for its results, *registers), and returns a status.
     """
-    shared = _Shared({}, Effort(program), Routines(), borrowed_in(program))
+    shared = _Shared({}, Effort(program), Routines(), AliasClasses(program), borrowed_in(program))
     recursive = recursive_graphs(program)
     for n, graph in enumerate(g for g in program.graphs() if site_of(g) is None):
         registers, is_cold = (
@@ -100,6 +101,7 @@ class _Shared(NamedTuple):
     functions: dict[Graph, Code]
     effort: Effort
     routines: Routines
+    alias_classes: AliasClasses
     borrowed: set[Apply]
     """See `native/borrowing.py`."""
 
@@ -234,7 +236,8 @@ class _Emitter:
             return emit_borrowed(self._code, node, operands)
         assert node.op.emit is not None, f"{node.op} was not lowered"
         pay_for_routine(self._code, node, operands)
-        value = node.op.emit(self._code, node, *operands)
+        with self._code.accessing(self._shared.alias_classes.of(node)):
+            value = node.op.emit(self._code, node, *operands)
         return () if value is None else value
 
     def _on_stack(self, node: Apply) -> View | None:

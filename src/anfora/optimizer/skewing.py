@@ -17,7 +17,7 @@ But the trips with the same `i + j` need only earlier anti-diagonals, so they ca
     8  9 10 11          2  3  4  5
 
 This changes the order of two trips only if one lies above and to the right of the other. So it is
-legal if each access to the written array lies at a constant offset `(down, across)` from the write,
+legal if each access to the written array lies a constant `(down, across)` trips from the write,
 with `down * across >= 0`. Here the offsets are (-1, -1), (-1, 0) and (0, -1). It pays only if one
 is within the row, as the last is: otherwise the rows can be vectorised as they are.
 
@@ -84,20 +84,22 @@ def _is_wavefront(outer: Apply, inner: Apply, aliases: Aliases) -> bool:
     """Whether skewing the nest is legal, and pays. See Note [Skewing]."""
     bodies = [inner.graph, *regions_of(inner)]
     accesses = [x for x in nested_nodes(bodies[1]) if x.op in (load, store, accumulate)]
-    offsets = []
+    distances: list[tuple[int, int]] = []
     for write in (x.args[0] for x in accesses if x.op is not load):
         written = access_of(write, bodies)
-        if (
-            written is None
-            or written.steps != ((1, 0), (0, 1))
-            or aliases.may_overlap_itself(write)
-        ):
+        moving = sorted(tuple(map(abs, x)) for x in written.steps if any(x)) if written else []
+        if written is None or moving != [(0, 1), (1, 0)] or aliases.may_overlap_itself(write):
             return False
         for other in (x.args[0] for x in accesses if aliases.may_overlap(x.args[0], write)):
-            offsets.append((found := access_of(other, bodies)) and found.offsets_from(written))
-    known = [pair for pair in offsets if pair]
-    is_legal = len(known) == len(offsets) and all(down * across >= 0 for down, across in known)
-    return is_legal and any(across and not down for down, across in known)
+            found = access_of(other, bodies)
+            if found is None or (offsets := found.offsets_from(written)) is None:
+                return False
+            pairs = list(zip(offsets, written.steps, strict=True))
+            if not any(offset and not any(steps) for offset, steps in pairs):
+                down, across = (sum(offset * steps[n] for offset, steps in pairs) for n in (0, 1))
+                distances.append((down, across))
+    is_legal = all(down * across >= 0 for down, across in distances)
+    return is_legal and any(across and not down for down, across in distances)
 
 
 def _skew(outer: Apply, inner: Apply) -> None:

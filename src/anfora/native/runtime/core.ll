@@ -291,6 +291,85 @@ define void @anfora_adopt_blocks(ptr %context, ptr %other) {
   ret void
 }
 
+; A call's context is followed by a list of spare blocks for each size class from 23 to 46, which is
+; up to 3.5 KiB. Those stay in its ring, and each points to the next by its first word of data.
+define internal ptr @spares_of(ptr %context, i64 %class) alwaysinline {
+  %number = sub i64 %class, 23
+  %lists = getelementptr %header, ptr %context, i32 1
+  %list = getelementptr ptr, ptr %lists, i64 %number
+  ret ptr %list
+}
+
+; `anfora_allocate` for compiled code, which has such a context.
+define ptr @anfora_take(ptr %context, i64 %bytes) {
+  %class = call i64 @anfora_class_for(i64 %bytes)
+  %is_small = icmp ult i64 %class, 47
+  br i1 %is_small, label %look, label %allocate
+look:
+  %list = call ptr @spares_of(ptr %context, i64 %class)
+  %spare = load ptr, ptr %list
+  %is_empty = icmp eq ptr %spare, null
+  br i1 %is_empty, label %allocate, label %reuse
+reuse:
+  %spare.data = getelementptr %header, ptr %spare, i32 1
+  %rest = load ptr, ptr %spare.data
+  store ptr %rest, ptr %list
+  store i64 1, ptr %spare
+  ret ptr %spare
+allocate:
+  %block = call ptr @anfora_allocate(ptr %context, i64 %bytes)
+  ret ptr %block
+}
+
+; `anfora_free` for compiled code. The auditor sees every block go back to the pool.
+define void @anfora_set_aside(ptr %context, ptr %block) {
+  %block.class = getelementptr %header, ptr %block, i32 0, i32 1
+  %class = load i64, ptr %block.class
+  %is_small = icmp ult i64 %class, 47
+  %block.kind = getelementptr %header, ptr %block, i32 0, i32 6
+  %kind = load i64, ptr %block.kind
+  %is_plain = icmp eq i64 %kind, 0
+  %auditor = load ptr, ptr @anfora_auditor
+  %is_unwatched = icmp eq ptr %auditor, null
+  %fits = and i1 %is_small, %is_plain
+  %is_spare = and i1 %fits, %is_unwatched
+  br i1 %is_spare, label %keep, label %free
+keep:
+  %list = call ptr @spares_of(ptr %context, i64 %class)
+  %rest = load ptr, ptr %list
+  %block.data = getelementptr %header, ptr %block, i32 1
+  store ptr %rest, ptr %block.data
+  store ptr %block, ptr %list
+  ret void
+free:
+  call void @anfora_free(ptr %block)
+  ret void
+}
+
+; Gives a context's spare blocks back to the pool, before its ring goes to another owner.
+define void @anfora_free_spares(ptr %context) {
+start:
+  br label %look
+look:
+  %class = phi i64 [ 23, %start ], [ %class, %free ], [ %class.next, %next_class ]
+  %list = call ptr @spares_of(ptr %context, i64 %class)
+  %spare = load ptr, ptr %list
+  %is_empty = icmp eq ptr %spare, null
+  br i1 %is_empty, label %next_class, label %free
+free:
+  %spare.data = getelementptr %header, ptr %spare, i32 1
+  %rest = load ptr, ptr %spare.data
+  store ptr %rest, ptr %list
+  call void @anfora_free(ptr %spare)
+  br label %look
+next_class:
+  %class.next = add i64 %class, 1
+  %has_more = icmp ult i64 %class.next, 47
+  br i1 %has_more, label %look, label %done
+done:
+  ret void
+}
+
 ; Frees whatever a call still holds, which after a failure may be anything.
 define void @anfora_end_call(ptr %context) {
   %context.next = getelementptr %header, ptr %context, i32 0, i32 3

@@ -110,6 +110,7 @@ def _take_part(module: Module) -> None:
             with code.when(has_failed, rarely=True), code.holding(_CALLER_LOCK):
                 with code.when(trip < code.update("min", _FAILED, trip)):
                     runtime.copy_report(context, caller)
+    code.call(VOID, "anfora_free_spares", context)
     with code.when(code.load(POINTER, context, runtime.HEADER_LINKS[1]).differs(context)):
         with code.holding(_CALLER_LOCK):
             code.call(VOID, "anfora_adopt_blocks", caller, context)

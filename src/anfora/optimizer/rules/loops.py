@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from anfora.analysis.nesting import regions_of
 from anfora.ir import Apply, Constant, Node, constant_of
+from anfora.ops.containers import make_tuple
 from anfora.ops.control import UNBOUNDED, loop
 from anfora.ops.elementwise.arithmetic import add
 from anfora.ops.elementwise.extrema import maximum, minimum
@@ -21,6 +22,12 @@ def count_trips(node: Apply, x: Node, y: Node) -> Node | None:
                 body.set_results([Constant(False), *body.results[1:]])
                 return loop(_count_up_to(length, x), body, *node.args[2:], **node.attrs)
     return None
+
+
+@rule(loop[0, ...])
+def empty_loop(node: Apply) -> Node:
+    """A loop of no trips gives its carries."""
+    return make_tuple(*node.args[2:])
 
 
 def _count_up_to(length: Node, count: Node) -> Node:
