@@ -226,7 +226,7 @@ class _Grower(Chooser):
             graph.set_results([self.item(call, k) for k in range(len(results))])
         return self.some_results(self.add("call", graph, self.below(3), self.value(passed)), n)
 
-    WAYS = (selected, read, branched, branched, written, called, looped, recursed, chosen, anchored)
+    WAYS = (*(selected, read, branched, branched, written, called), *(looped, walked, recursed, chosen, anchored))
 
     # Ways to a value of one type
 
@@ -331,10 +331,10 @@ class _Grower(Chooser):
         INT: (arithmetic, bounded, converted, by_ranges, by_ranges),
         FLOAT: (
             *(arithmetic, arithmetic, by_neat_constant, by_ranges, through_function),
-            *(element, from_env, cotangents, tied, scaled, converted),
+            *(element, from_env, cotangents, tied, scaled, converted, masked),
         ),
         SINGLE: (arithmetic, converted),
-        VECTOR: (arithmetic, arithmetic, by_neat_constant, loaded, cotangents, tied),
+        VECTOR: (arithmetic, arithmetic, by_neat_constant, loaded, cotangents, tied, masked),
         ENV: (into_env,),
     }
 

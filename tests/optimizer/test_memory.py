@@ -141,7 +141,7 @@ def test_a_small_array_with_one_name_is_passed_by_value():
 def convolved(x):
     y = x.copy()
     for t in range(1, len(y)):
-        y[t] += 0.1 * y[:t] @ np.sin(y[:t])
+        y[t] += 0.01 * y[:t] @ (1 - y[:t])
     return y.sum()
 
 

@@ -57,7 +57,8 @@ def _bounds_of(node: Node, *, is_upper: bool) -> Iterator[Sum]:
 def is_less(small: Node, large: Node, margin: int) -> bool:
     """Whether `small + margin <= large` follows from a loop's count, as `i < n` does."""
     terms = multiples(small)
-    if constant_of(large) is not None or not any(isinstance(x, Parameter) for x in terms):
+    trips = sum(isinstance(x, Parameter) for x in terms)
+    if trips <= (constant_of(large) is not None):  # Ranges decide one trip against a constant.
         return False
     others = multiples(large)
     may_wrap = any(abs(times) > _MOST_FACTOR for times in (*terms.values(), *others.values()))

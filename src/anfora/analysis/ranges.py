@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from anfora.analysis.nesting import regions_of
+from anfora.ops.containers import tuple_getitem
+from anfora.ops.control import call, switch
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,7 +24,9 @@ Interval = tuple[int, int]
 
 EVERYTHING: Interval = (-(2**63), 2**63 - 1)
 _SIZES: Interval = (0, 2**56)
-_DEPTH = 7
+_DEPTH, _MOST_COUNTER_NODES = 7, 64
+MOST_STEP = 256
+"""The greatest change of a counter."""
 
 
 _COUNTS: dict[Node, Node] = {}
@@ -73,3 +80,37 @@ def unwrapped(op: object, x: Interval, y: Interval) -> Interval:
 def fits(bounds: Interval) -> bool:
     """Whether an i64 holds all these values."""
     return EVERYTHING[0] <= bounds[0] and bounds[1] <= EVERYTHING[1]
+
+
+def is_counter(node: Node) -> bool:
+    """Whether an integer starts small, and only ever changes by small constants.
+
+    It would take years to overflow.
+    """
+    pending, seen = [node], {node}
+    for value in pending:
+        sources = _sources_of_counter(value)
+        if sources is None or len(seen) > _MOST_COUNTER_NODES:
+            return False
+        pending += (new := [x for x in sources if x not in seen])
+        seen.update(new)
+    return True
+
+
+def _sources_of_counter(value: Node) -> Sequence[Node] | None:
+    if isinstance(value, Apply) and value.op in (add, subtract):
+        steps = [x for x in value.args if isinstance(x, Constant) and abs(int(x.value)) <= MOST_STEP]
+        if steps:
+            return [x for x in value.args if x not in steps]
+    if isinstance(value, Apply) and value.op in (where, switch):
+        return value.args[1:]
+    site, slot = None, -1
+    if isinstance(value, Parameter):
+        site, slot = site_of(value.graph), value.graph.parameters.index(value) - 1
+    elif isinstance(value, Apply) and value.op is tuple_getitem:
+        site, slot = value.args[0], value.attrs["index"]  # type: ignore[assignment]
+    if isinstance(site, Apply) and slot >= 0 and site.op in (loop, call) and regions_of(site):
+        ends = [region.results[slot + (site.op is loop)] for region in regions_of(site)]
+        return [*ends, *site.args[2:][slot:][:1]]
+    low, high = interval(value)
+    return () if max(-low, high) <= _SIZES[1] else None

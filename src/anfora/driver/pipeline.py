@@ -7,6 +7,8 @@ stages.
 
 from __future__ import annotations
 
+from anfora.optimizer.latches import count_latches
+
 import difflib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -148,6 +150,7 @@ OPTIMISE: Stage = (
     *_TO_VALUES,
     _SIMPLIFY,
     _optional(replace_inductions, **_FLAT),
+    _optional(count_latches, **_FLAT),
     _SIMPLIFY,
     _optional(reserve_rows, **_FLAT),
     _SIMPLIFY,

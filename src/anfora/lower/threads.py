@@ -41,7 +41,7 @@ from anfora.optimizer.dead_results import const_output_eliminate
 from anfora.optimizer.rewriter import rewrite
 from anfora.optimizer.speculation import can_run_again
 
-_LEAST_TRIP_WORK, _LEAST_WORK_PER_TERM = 20, 30
+_LEAST_TRIP_WORK, _LEAST_WORK_PER_TERM = 20, 12
 _LEAST_REPEATED_WORK = 3000
 """The least work of a loop with sums that lies in another loop, and so is set up many times."""
 _MOST_LANE_NODES = 4000

@@ -99,7 +99,8 @@ def _is_wavefront(outer: Apply, inner: Apply, aliases: Aliases) -> bool:
                 down, across = (sum(offset * steps[n] for offset, steps in pairs) for n in (0, 1))
                 distances.append((down, across))
     is_legal = all(down * across >= 0 for down, across in distances)
-    return is_legal and any(across and not down for down, across in distances)
+    is_chained = any(down for down, _ in distances)  # Or else the rows can be spread as they are.
+    return is_legal and is_chained and any(across and not down for down, across in distances)
 
 
 def _skew(outer: Apply, inner: Apply) -> None:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from anfora.analysis.ranges import MOST_STEP, is_counter
+from anfora.ir import constant_of
+
 from anfora.analysis.bounds import is_less
 from anfora.analysis.ranges import fits, interval, unwrapped
 from anfora.ir import Apply, Constant, Node
@@ -45,6 +48,8 @@ def decided_maximum(node: Apply, x: Node, y: Node) -> Node | None:
 
 @rule(*(test[X, Y] for test in _TESTED))
 def no_overflow(node: Apply, x: Node, y: Node) -> Node | None:
-    """Arithmetic on integers of small enough ranges cannot overflow."""
+    """Arithmetic on integers of small enough ranges cannot overflow. Nor can a count."""
     is_safe = _are_integers(x, y) and fits(unwrapped(_TESTED[node.op], interval(x), interval(y)))
-    return Constant(False) if is_safe else None
+    step = constant_of(y) if node.op is not arithmetic.multiply_overflows else None
+    is_counted = step is not None and abs(step) <= MOST_STEP and is_counter(x)
+    return Constant(False) if is_safe or is_counted else None
