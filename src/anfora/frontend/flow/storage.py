@@ -40,7 +40,7 @@ from anfora.frontend.state.values import (
     python_number,
 )
 from anfora.ir import Node, integer
-from anfora.ir.types import POINTERS, DType, Ref, is_scalar
+from anfora.ir.types import POINTERS, DType, is_scalar
 from anfora.library.core import table_intrinsics as library
 from anfora.library.python import sequences
 from anfora.ops.arrays.memory import load, placeholder, store
@@ -97,7 +97,7 @@ def _new_header(kind: Kind, rows: Sequence[Value]) -> Node:
     fields = {kinds.ROWS: records, kinds.LIMIT: integer(-1)}
     fields |= dict.fromkeys((kinds.LENGTH, kinds.CAPACITY), integer(len(rows)))
     if kind.cls in KEYED:
-        fields[kinds.INDEX] = placeholder(shape.type.fields[kinds.INDEX])
+        fields |= {n: placeholder(shape.type.fields[n]) for n in (kinds.INDEX, kinds.LINKS)}
     for n, value in fields.items():
         write_field(header, integer(0), n, value)
     return header
@@ -252,6 +252,7 @@ intrinsic(library.empty_like)(
     lambda cell, cls: new_resizable({} if cls in KEYED else (), cls, cell)
 )
 intrinsic(library.index_of)(lambda cell: Array(header(cell, kinds.INDEX)))
+intrinsic(library.links_of)(lambda cell: Array(header(cell, kinds.LINKS)))
 
 
 @intrinsic(library.limit_of)
@@ -269,6 +270,9 @@ def _set_limit(queue: Cell, limit: Value) -> None:
         queue.factory = limit
 
 
-@intrinsic(library.set_index)
-def _set_index(cell: Cell, index: Array) -> None:
-    set_header(cell, kinds.INDEX, with_type(index.node, Ref(index.node.dtype, (None,))))
+def _set_array(field: int, cell: Cell, array: Array) -> None:
+    set_header(cell, field, with_type(array.node, cell.value.node.type.fields[field]))
+
+
+intrinsic(library.set_index)(partial(_set_array, kinds.INDEX))
+intrinsic(library.set_links)(partial(_set_array, kinds.LINKS))

@@ -296,7 +296,7 @@ class Boxer:
     def _Indexed(self, value: Indexed) -> Maker:
         """A view of a dict, as a view of a copy."""
         items = self.box(call(list, value))
-        if value.is_keys:
+        if value.keys_of:
             return lambda given: dict.fromkeys(items(given)).keys()
         return lambda given: dict(enumerate(items(given))).values()
 

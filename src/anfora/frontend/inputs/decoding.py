@@ -18,6 +18,7 @@ from anfora.frontend.state.forms import IN_WIDE, Box, Form, Pointer, Same, Slot,
 from anfora.frontend.state.kinds import Kind, holds_real_numbers
 from anfora.frontend.state.values import (
     CONTAINERS,
+    MAPPINGS,
     PYTHON_CLASSES,
     TAGS,
     UNBOUND,
@@ -27,6 +28,7 @@ from anfora.frontend.state.values import (
     Text,
 )
 from anfora.ir.types import POINTERS, DType, Ref
+from anfora.library.python.hash_tables import positions_in_order
 from anfora.native.runtime.live_tables import LiveTables
 from anfora.ops.tables import FIRST_COLUMN
 
@@ -139,7 +141,7 @@ class Decoder:
 
     def _rows(self, kind: Kind, table: list[Any]) -> Any:
         """The contents of a table, as `rows_in` gives those of a container."""
-        shape, span = kind.table_shape, slice(0, 1)
+        shape, span, header = kind.table_shape, slice(0, 1), table
         if kind.is_resizable:
             start = _first(table, kinds.START)
             span = slice(start, start + _first(table, kinds.LENGTH))
@@ -154,6 +156,9 @@ class Decoder:
             count = span.stop - span.start
             records = zip(*columns, strict=True) if columns else [()] * count
             rows = [self.decode(form, iter(record)) for record in records]
+        if kind.is_resizable and kind.cls in MAPPINGS:
+            if len(links := header[FIRST_COLUMN + kinds.LINKS][0]):
+                rows = [rows[n] for n in positions_in_order(links, len(rows))]
         return rows if kind.is_resizable else _as_rows(rows[0], kind.cls)
 
 

@@ -229,7 +229,7 @@ class Encoder:
         limit = getattr(container, "maxlen", None)
         # The header's fields are in the order that `frontend/state/kinds.py` numbers them.
         fields = [0, _table(shape.records, columns, count), 0, count, count, 0]
-        fields += [-1 if limit is None else limit, *[np.zeros(0, int)] * (kind.cls in KEYED)]
+        fields += [-1 if limit is None else limit, *map(_blank, shape.type.fields[kinds.INDEX :])]
         return _table(shape.type, [[x] for x in fields], 1)
 
     def _flatten(self, form: Form, value: Any, fields: list[Any]) -> None:

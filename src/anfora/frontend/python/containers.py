@@ -58,7 +58,7 @@ from anfora.frontend.state.values import (
 )
 from anfora.ir import Node, constant_of, integer
 from anfora.library.core import table_intrinsics
-from anfora.library.python import dicts_and_sets, sequences
+from anfora.library.python import dicts_and_sets, hash_tables, sequences
 from anfora.ops.arrays.memory import load
 from anfora.ops.arrays.views import element_at
 from anfora.ops.elementwise.logic import equal, where
@@ -267,7 +267,7 @@ def set_item(container: Value, key: Value, value: Value) -> None:
         key = known_key(container, key)
         _edit(container, operator.setitem, key, call(tuple, value) if is_slice else value)
     elif container.cls in MAPPINGS:
-        call(dicts_and_sets.put, container, key, value)
+        call(hash_tables.put, container, key, value)
     elif isinstance(key, slice):
         call(sequences.set_slice, container, key, value)
     else:

@@ -31,7 +31,8 @@ from anfora.ir.types import FLOAT, INT
 from anfora.library.core import table_intrinsics
 from anfora.library.python import records
 from anfora.ops.elementwise.arithmetic import cast, trunc
-from anfora.ops.elementwise.logic import bitwise_xor, right_shift, where
+from anfora.ops.elementwise.floats import float_bits
+from anfora.ops.elementwise.logic import bitwise_xor, equal, right_shift, where
 
 _MIXER = 0x2545F4914F6CDD1D
 """An odd multiplier that spreads a hash's bits."""
@@ -41,6 +42,14 @@ def is_hashed_by_fields(cls: Any) -> bool:
     """Whether this is a frozen dataclass with the generated `__eq__` and `__hash__`."""
     is_frozen = dataclasses.is_dataclass(cls) and cls.__dataclass_params__.frozen  # type: ignore[union-attr]
     return is_frozen and all(is_dataclass_operator(cls, name) for name in ("eq", "hash"))
+
+
+def _hash_of_float(x: Node) -> Node:
+    """A whole float has the hash of the int64 or uint64 that it equals. Any other has its bits."""
+    is_integer = equal(x, trunc(x)) & (x >= -(2.0**63)) & (x < 2.0**64)
+    wrapped = where(x >= 2.0**63, x - 2.0**64, x)
+    bits = where(equal(x, x), float_bits(x), 0)  # All NaNs must meet, for the error about them.
+    return where(is_integer, cast(wrapped, dtype=INT), bits)
 
 
 def hash_node(key: Value) -> Node:
@@ -61,9 +70,7 @@ def hash_node(key: Value) -> Node:
     if isinstance(key, enum.Enum) and isinstance(key, (int, float, str)):
         return hash_node(key.value)
     if (type_ := number_type(key)) and type_[0].kind == "f":
-        # A whole float must have the hash of the int that it equals.
-        x = node_of(key, FLOAT)
-        return cast(x, dtype=INT) + cast((x - trunc(x)) * 2.0**52, dtype=INT)
+        return _hash_of_float(node_of(key, FLOAT))
     if type_ and type_[0].kind != "c":
         return cast(node_of(key), dtype=INT)
     if isinstance(key, Text):

@@ -61,6 +61,7 @@ from anfora.frontend.state.values import (
     python_number,
 )
 from anfora.library.core import table_intrinsics
+from anfora.library.python import hash_tables
 from anfora.ops.arrays.memory import load
 from anfora.ops.arrays.sizes import dim
 from anfora.ops.arrays.views import element_at
@@ -190,11 +191,30 @@ def _stored_rows(
                 require(equal(header(container, kinds.VERSION), version), RuntimeError, message)
             return length_of(container)
 
-        return Indexed(length, lambda i: pick(row_at(container, i)), True, may_change=True)
+        locate = _cursor_in(container) if container.cls in MAPPINGS else lambda i: i
+        return Indexed(length, lambda i: pick(row_at(container, locate(i))), True, may_change=True)
 
     return (
         replace(start(), length=lambda: length_of(container), start=start) if is_view else start()
     )
+
+
+def _cursor_in(mapping: Cell) -> Callable[[Value], Value]:
+    """A function from a number in a dict's order to a row's position. See Note [Hash tables].
+
+    It goes on from the row that it gave last, so a step in either direction takes constant time.
+    """
+    has_links = python_number(dim(header(mapping, kinds.LINKS), axis=0) > 0)
+    last_number, last_position = new_cell(-1), new_cell(hash_tables.END)
+
+    def locate(number: Value) -> Value:
+        steps = python_number(node_of(number) - node_of(last_number.value))
+        follow = functools.partial(call, hash_tables.follow_links, mapping, last_position.value)
+        write(last_position, position := branch(has_links, lambda: follow(steps), lambda: number))
+        write(last_number, number)
+        return position
+
+    return locate
 
 
 def _keyed_rows(
@@ -215,12 +235,16 @@ def _keyed_rows(
 
 
 def _keys(self: Cell) -> Indexed:
-    return replace(_keyed_rows(self, lambda row: row[0], is_view=True), is_keys=True)
+    return replace(_keyed_rows(self, lambda row: row[0], is_view=True), keys_of=self)
+
+
+def _items(self: Cell) -> Indexed:
+    return replace(_keyed_rows(self, lambda row: row, is_view=True), items_of=self)
 
 
 define_method(MAPPINGS, "keys", _keys)
 define_method(MAPPINGS, "values", lambda self: _keyed_rows(self, lambda row: row[1], is_view=True))
-define_method(MAPPINGS, "items", lambda self: _keyed_rows(self, lambda row: row, is_view=True))
+define_method(MAPPINGS, "items", _items)
 
 
 @intrinsic(table_intrinsics.members)

@@ -208,10 +208,15 @@ def _family(value: Value) -> object:
     return next((x for x in (tuple, dict, SETS) if issubclass(cls, x)), cls)
 
 
+def _is_set_like(value: Value) -> bool:
+    return _family(value) is SETS or (isinstance(value, Indexed) and value.keys_of is not None)
+
+
 def _on_objects(op: Operator, left: Value, right: Value) -> Value:
     """A binary operator on operands that are not both numbers, and of which neither is an array."""
-    if all(_family(x) is SETS or (isinstance(x, Indexed) and x.is_keys) for x in (left, right)):
-        left, right = (call(set, x) if isinstance(x, Indexed) else x for x in (left, right))
+    if op.name in dicts_and_sets.SET_OPERATORS and all(map(_is_set_like, (left, right))):
+        keyed = (x.keys_of if isinstance(x, Indexed) else x for x in (left, right))
+        return call(dicts_and_sets.SET_OPERATORS[op.name], *keyed)
     if op is ADD and is_a(left, list) and container_base(class_of(right)) is list:
         return call(list.__add__, left, right)
     family = _family(left) if _family(left) == _family(right) else None
@@ -234,8 +239,6 @@ def _on_objects(op: Operator, left: Value, right: Value) -> Value:
         for sequence, times in ((left, right), (right, left)):
             if _family(sequence) in (tuple, list) and is_integer(times):
                 return _repeated(sequence, times)
-    if family is SETS and op.name in dicts_and_sets.SET_OPERATORS:
-        return call(dicts_and_sets.SET_OPERATORS[op.name], left, right)
     if is_a(left, Counter) and is_a(right, Counter) and op.name in dicts_and_sets.COUNTER_OPERATORS:
         return call(
             dicts_and_sets.combined_counts, dicts_and_sets.COUNTER_OPERATORS[op.name], left, right
@@ -267,7 +270,7 @@ def _sequence_like(model: Value, items: Sequence[Value]) -> Value:
 
 
 def _are_equal(family: object, left: Value, right: Value) -> Value:
-    if family in (dict, SETS):
+    if family is dict:
         return truth(call(dicts_and_sets.are_equal, left, right))
     if is_resizable(left) or is_resizable(right):
         return family is not None and truth(call(sequences.are_equal, left, right))
@@ -325,6 +328,10 @@ def _in_place(op: Operator, target: Value, value: Value) -> Value:
         call(method_of(target, "extend"), target, value)
     elif op.name == "or" and target.cls in MAPPINGS and target.cls is not Counter:
         call(method_of(target, "update"), target, value)
+    elif target.cls is set and _family(value) is SETS and op.name in dicts_and_sets.SET_UPDATES:
+        call(dicts_and_sets.SET_UPDATES[op.name], target, value)
+    elif target.cls is set:
+        return apply_operator(op, target, value)
     else:
         result = apply_operator(op, target, value)
         call(method_of(target, "clear"), target)

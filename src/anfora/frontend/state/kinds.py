@@ -62,11 +62,11 @@ from anfora.ops.elementwise.complex_numbers import make_complex, parts_of_comple
 from anfora.ops.tables import read_field, write_field
 from anfora.support.frozen import frozen
 
-IDENTITY, ROWS, START, LENGTH, CAPACITY, VERSION, LIMIT, INDEX = range(8)
+IDENTITY, ROWS, START, LENGTH, CAPACITY, VERSION, LIMIT, INDEX, LINKS = range(9)
 """The fields of a header. `IDENTITY` numbers the caller's containers, and starts a record too.
 
-`VERSION` counts changes of length, `LIMIT` is a deque's `maxlen` or -1, and `INDEX` is the hash
-table of a dict or set, which is empty until it is needed.
+`VERSION` counts changes of length, `LIMIT` is a deque's `maxlen` or -1. Only a dict or set has
+the arrays `INDEX` and `LINKS`, which are empty until they are needed. See Note [Hash tables].
 """
 
 
@@ -263,8 +263,8 @@ class Kind:
         if not self.is_resizable:
             record = Table((count, *fields))
             return TableShape(self.model, form, record, record, time)
-        rows, index = Table(tuple(fields)), [Ref(INT, (None,))] * (self.cls in KEYED)
-        header = Table((count, rows, *[count] * 5, *index))
+        rows, arrays = Table(tuple(fields)), [Ref(INT, (None,)), Ref(INT, (None, 2))]
+        header = Table((count, rows, *[count] * 5, *arrays * (self.cls in KEYED)))
         return TableShape(self.model, form, header, rows, time)
 
     # Contents

@@ -220,8 +220,10 @@ class Indexed(Abstract):
     """Gives what to iterate over, if that depends on when iteration begins."""
     to_roll: Callable[[], set[Any]] = set
     """Gives the blame that would make it uniform, and so spare unrolling. It may be empty."""
-    is_keys: bool = False
-    """Whether it is a dict's keys, which have the operators of a set."""
+    keys_of: Cell | None = None
+    """The dict, if this is its view `keys()`, which has the operators of a set."""
+    items_of: Cell | None = None
+    """The dict, if this is its view `items()`."""
 
 
 @frozen

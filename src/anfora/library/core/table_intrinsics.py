@@ -65,6 +65,14 @@ def set_index(keyed: Any, index: Any) -> None:
     """Replaces the hash table."""
 
 
+def links_of(mapping: Any) -> Any:
+    """The links between a dict's rows. There are none while the rows are in order."""
+
+
+def set_links(mapping: Any, links: Any) -> None:
+    """Replaces the links."""
+
+
 def hash_of(key: Any) -> Any:
     """An int that is equal for equal keys, with all its bits mixed."""
 

@@ -1,8 +1,4 @@
-"""Methods and operators of dicts and sets.
-
-A resizable one keeps its rows in order of insertion. Its index is an open-addressed hash table of
-their positions, made again when it fills up or a row is removed from the middle.
-"""
+"""Methods and operators of dicts and sets. `hash_tables.py` has the rows of resizable ones."""
 
 from __future__ import annotations
 
@@ -11,59 +7,28 @@ from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from anfora.library.core.intrinsics import as_plain_mapping, refuse
-from anfora.library.core.registry import implements, outlined
-from anfora.library.core.table_intrinsics import (
-    hash_of,
-    index_of,
-    is_resizable,
-    members,
-    method_of,
-    resize,
-    row_at,
-    set_index,
-    set_row,
-)
+from anfora.library.core.registry import implements
+from anfora.library.core.table_intrinsics import is_resizable, members, method_of, row_at
+from anfora.library.python import hash_tables
+from anfora.library.python.hash_tables import VACANT, find, put, remove_row
 
 _DICTS, _SETS = (dict, defaultdict, OrderedDict, Counter), (set, frozenset)
-_VACANT = -1
-
-
-@outlined
-def _index(self: Any) -> Any:
-    if len(index_of(self)) <= 2 * len(self):
-        size = 8
-        while size <= 4 * len(self):
-            size *= 2
-        index = np.full(size, _VACANT)
-        for position in range(len(self)):
-            place = hash_of(row_at(self, position)[0]) & (size - 1)
-            while index[place] != _VACANT:
-                place = (place + 1) & (size - 1)
-            index[place] = position
-        set_index(self, index)
-    return index_of(self)
-
-
-@outlined
-def _find(self: Any, key: Any) -> tuple[int, int]:
-    """The key's position among the rows, or `_VACANT`; and its place in the index."""
-    index = _index(self)
-    place = hash_of(key) & (len(index) - 1)
-    while index[place] != _VACANT and key not in (row_at(self, index[place])[0],):
-        place = (place + 1) & (len(index) - 1)
-    return int(index[place]), place
 
 
 def has_key(self: Any, key: Any) -> bool:
-    return _find(self, key)[0] != _VACANT
+    return find(self, key)[0] != VACANT
+
+
+def has_item(self: Any, item: Any) -> bool:
+    """`item in self.items()`."""
+    is_pair = isinstance(item, tuple) and len(item) == 2
+    return is_pair and item[0] in self and item[1] in (self[item[0]],)
 
 
 def get_item(self: Any, key: Any) -> Any:
-    position, _ = _find(self, key)
-    if position != _VACANT:
+    position, _ = find(self, key)
+    if position != VACANT:
         return row_at(self, position)[1]
     return missing(self, key)
 
@@ -78,32 +43,18 @@ def missing(self: Any, key: Any) -> Any:
     return value
 
 
-@outlined
-def put(self: Any, key: Any, *value: Any) -> None:
-    """Adds or replaces the row of a key. A dict passes one `value`, and a set none."""
-    position, place = _find(self, key)
-    if position == _VACANT:
-        index_of(self)[place] = len(self)
-        resize(self, back=1)
-        set_row(self, len(self) - 1, (key, *value))
-    else:
-        set_row(self, position, (row_at(self, position)[0], *value))
+def _position_of(self: Any, key: Any) -> int:
+    position, _ = find(self, key)
+    if position == VACANT:
+        raise KeyError(key)
+    return position
 
 
 def delete(self: Any, key: Any) -> None:
-    position, _ = _find(self, key)
-    if position == _VACANT:
-        raise KeyError(key)
-    for k in range(position + 1, len(self)):
-        set_row(self, k - 1, row_at(self, k))
-    resize(self, back=-1)
-    set_index(self, np.zeros(0, int))
+    remove_row(self, _position_of(self, key))
 
 
-@method_of(*_DICTS, set)
-def clear(self: Any) -> None:
-    resize(self, back=-len(self))
-    set_index(self, np.zeros(0, int))
+method_of(*_DICTS, set, name="clear")(hash_tables.remove_all)
 
 
 # Dicts
@@ -113,8 +64,8 @@ def clear(self: Any) -> None:
 def get(self: Any, key: Any, default: Any = None, /) -> Any:
     if not is_resizable(self):
         return self[key] if key in self else default  # noqa: SIM401
-    position, _ = _find(self, key)
-    return default if position == _VACANT else row_at(self, position)[1]
+    position, _ = find(self, key)
+    return default if position == VACANT else row_at(self, position)[1]
 
 
 @method_of(*_DICTS)
@@ -135,25 +86,31 @@ def pop(self: Any, key: Any, /, *default: Any) -> Any:
     return value
 
 
-@method_of(dict, defaultdict, Counter)
-def popitem(self: Any) -> Any:
-    if not self:
-        raise KeyError("dictionary is empty")
-    key = row_at(self, len(self) - 1)[0] if is_resizable(self) else tuple(self)[-1]
-    return key, pop(self, key)
-
-
 @method_of(OrderedDict, name="popitem")
 def pop_either_end(self: Any, last: bool = True) -> Any:
-    if last or not self:
-        return popitem(self)
-    key = next(iter(self))
-    return key, pop(self, key)
+    if not self:
+        raise KeyError("dictionary is empty")
+    if not is_resizable(self):
+        key = tuple(self)[-1 if last else 0]
+        return key, pop(self, key)
+    position = hash_tables.position_at_end(self, last)
+    item = row_at(self, position)
+    remove_row(self, position)
+    return item
+
+
+method_of(dict, defaultdict, Counter, name="popitem")(lambda self: pop_either_end(self))
 
 
 @method_of(OrderedDict)
-def move_to_end(self: Any, key: Any) -> None:
+def move_to_end(self: Any, key: Any, last: bool = True) -> None:
+    if is_resizable(self):
+        hash_tables.move_to_end(self, _position_of(self, key), last)
+        return
     self[key] = pop(self, key)
+    if not last:
+        for other in tuple(self)[:-1]:
+            self[other] = pop(self, other)
 
 
 @method_of(dict, defaultdict, OrderedDict)
@@ -187,8 +144,6 @@ def without(mapping: Any, keys: tuple[Any, ...]) -> Any:
 
 
 def are_equal(left: Any, right: Any) -> bool:
-    if isinstance(left, _SETS):
-        return len(left) == len(right) and issubset(left, right)
     if isinstance(left, Counter) and isinstance(right, Counter):
         return all(left[key] == right[key] for part in (left, right) for key in part)
     if isinstance(left, OrderedDict) and isinstance(right, OrderedDict):
@@ -281,13 +236,26 @@ def update_set(self: Any, /, *others: Any) -> None:
 
 
 @method_of(set)
-def difference_update(self: Any, other: Any, /) -> None:
-    self -= set(other)
+def difference_update(self: Any, /, *others: Any) -> None:
+    for other in others:
+        for key in members(intersection(self, other)):
+            self.remove(key)
+
+
+@method_of(set)
+def symmetric_difference_update(self: Any, other: Any, /) -> None:
+    for key in members(set(other)):
+        if key in self:
+            self.remove(key)
+        else:
+            self.add(key)
 
 
 @method_of(set)
 def intersection_update(self: Any, other: Any, /) -> None:
-    self &= set(other)
+    common = intersection(self, other)
+    self.clear()
+    update_set(self, common)
 
 
 @method_of(*_SETS, name="copy")
@@ -295,20 +263,44 @@ def copy_set(self: Any) -> Any:
     return type(self)(self)
 
 
+# Below, a dict may stand for its keys.
+
+
+def _set_like(model: Any, keys: Any) -> Any:
+    return frozenset(keys) if type(model) is frozenset else set(keys)
+
+
+def _is_hashed(keys: Any) -> bool:
+    """Whether an iterable is a set or a dict, and so is quick to search."""
+    return type(keys) in (*_SETS, *_DICTS)
+
+
+def _is_quicker_to_search(other: Any, self: Any) -> bool:
+    """Whether to look for the keys of `self` in `other`, rather than the other way round."""
+    return _is_hashed(other) and is_resizable(other) and len(other) > len(self)
+
+
 @method_of(*_SETS)
 def union(self: Any, /, *others: Any) -> Any:
-    return type(self)(key for part in (self, *others) for key in members(part))
+    return _set_like(self, (key for part in (self, *others) for key in members(part)))
+
+
+def _common_keys(self: Any, other: Any) -> Any:
+    if _is_quicker_to_search(other, self):
+        yield from (key for key in members(self) if key in other)
+    else:
+        yield from (key for key in members(other) if key in self)
 
 
 @method_of(*_SETS)
 def intersection(self: Any, other: Any, /) -> Any:
-    return type(self)(key for key in members(other) if key in self)
+    return _set_like(self, _common_keys(self, other))
 
 
 @method_of(*_SETS)
 def difference(self: Any, other: Any, /) -> Any:
-    unwanted = other if isinstance(other, _SETS) else set(other)
-    return type(self)(key for key in members(self) if key not in unwanted)
+    unwanted = other if _is_hashed(other) else set(other)
+    return _set_like(self, (key for key in members(self) if key not in unwanted))
 
 
 @method_of(*_SETS)
@@ -319,7 +311,7 @@ def symmetric_difference(self: Any, other: Any, /) -> Any:
 
 @method_of(*_SETS)
 def issubset(self: Any, other: Any, /) -> bool:
-    return not difference(self, other)
+    return issuperset(other if _is_hashed(other) else set(other), self)
 
 
 @method_of(*_SETS)
@@ -329,7 +321,11 @@ def issuperset(self: Any, other: Any, /) -> bool:
 
 @method_of(*_SETS)
 def isdisjoint(self: Any, other: Any, /) -> bool:
-    return not any(key in self for key in members(other))
+    return not any(True for _ in _common_keys(self, other))
+
+
+def _have_same_keys(left: Any, right: Any) -> bool:
+    return len(left) == len(right) and issubset(left, right)
 
 
 SET_OPERATORS = {
@@ -337,8 +333,17 @@ SET_OPERATORS = {
     "and": intersection,
     "sub": difference,
     "xor": symmetric_difference,
+    "eq": _have_same_keys,
+    "ne": lambda left, right: not _have_same_keys(left, right),
     "le": issubset,
     "ge": issuperset,
     "lt": lambda left, right: len(left) < len(right) and issubset(left, right),
     "gt": lambda left, right: len(left) > len(right) and issuperset(left, right),
 }
+SET_UPDATES = {
+    "or": update_set,
+    "and": intersection_update,
+    "sub": difference_update,
+    "xor": symmetric_difference_update,
+}
+"""What `|=` and the like do to a set."""

@@ -93,14 +93,23 @@ def extendleft(self: Any, iterable: Any, /) -> None:
 def pop(self: Any, index: int = -1, /) -> Any:
     i = position_in(self, index)
     item = row_at(self, i)
-    if i == 0:
-        resize(self, front=-1)
-        return item
-    if not (is_constant(index) and index == -1):
-        for k in range(i + 1, len(self)):
-            set_row(self, k - 1, row_at(self, k))
-    resize(self, back=-1)
+    if is_constant(index) and index in (0, -1):
+        resize(self, front=-(index == 0), back=index)
+    else:
+        _close_gap(self, i, 1)
     return item
+
+
+def _close_gap(self: Any, start: int, count: int) -> None:
+    """Remove a run of rows, by moving those on the side that has fewer."""
+    if start < len(self) - start - count:
+        for k in range(start - 1, -1, -1):
+            set_row(self, k + count, row_at(self, k))
+        resize(self, front=-count)
+    else:
+        for k in range(start + count, len(self)):
+            set_row(self, k - count, row_at(self, k))
+        resize(self, back=-count)
 
 
 method_of(deque, name="pop")(lambda self: pop(self))
@@ -114,8 +123,10 @@ def insert(self: Any, index: int, item: Any, /) -> None:
         type(self) is list or size != limit_of(self), IndexError, "deque is at its maximum size"
     )
     i = max(i + size, 0) if i < 0 else min(i, size)
-    if i == 0:
+    if i == 0 or (type(self) is deque and 2 * i < size):
         resize(self, front=1)
+        for k in range(i):
+            set_row(self, k, row_at(self, k + 1))
     else:
         resize(self, back=1)
         for k in range(size, i, -1):
@@ -146,18 +157,25 @@ def reverse(self: Any) -> None:
 @method_of(deque)
 def rotate(self: Any, n: int = 1, /) -> None:
     if self:
-        for _ in range(max(n, 0) % len(self)):
+        half = len(self) // 2
+        steps = (as_index(n) % len(self) + half) % len(self) - half  # The shorter way round.
+        for _ in range(steps):
             appendleft(self, pop(self))
-        for _ in range(max(-n, 0) % len(self)):
+        for _ in range(-steps):
             append(self, pop(self, 0))
 
 
 @method_of(list, tuple, deque)
 def index(self: Any, value: Any, start: int = 0, stop: int | None = None, /) -> int:
     is_whole = is_constant(start) and start == 0 and stop is None
-    for i, item in enumerate(self):
-        if (is_whole or i in _positions(slice(start, stop), len(self))) and value in (item,):
-            return i
+    if is_resizable(self):
+        for i in _positions(slice(start, stop), len(self)):
+            if value in (row_at(self, i),):
+                return i
+    else:
+        for i, item in enumerate(self):
+            if (is_whole or i in _positions(slice(start, stop), len(self))) and value in (item,):
+                return i
     raise ValueError("the value is not in the sequence")
 
 
@@ -212,7 +230,12 @@ def set_slice(self: Any, key: slice, iterable: Any) -> None:
 
 def delete_slice(self: Any, key: slice) -> None:
     targets = _positions(key, len(self))
-    self[:] = [item for i, item in enumerate(self) if i not in targets]
+    require(type(self) is list, TypeError, "sequence index must be integer, not 'slice'")
+    if targets.step == 1:
+        if len(targets) > 0:
+            _close_gap(self, targets.start, len(targets))
+    else:
+        self[:] = [item for i, item in enumerate(self) if i not in targets]
 
 
 def joined(left: Any, right: Any) -> Any:
