@@ -1,19 +1,23 @@
-"""`find_steps`: derivatives that are zero only because an argument is compared, and never used.
+"""Derivatives that leave out how a result follows from an argument by comparisons, for a warning.
 
-The result is then a step function of that argument, as a root that is found by bisection is. Each
+`find_steps` finds the arguments that are compared, and never used, so that the result is a step
+function of them. `find_searches` finds the bisections, whatever else their arguments do. Each
 derivative is looked at as the user wrote it, before any is expanded: that a gradient is a step
 function, as that of `abs` is, should surprise nobody.
 """
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from typing import TypeAlias
 
 from anfora.analysis.aliases import Aliases, Group, views_to
 from anfora.analysis.boundaries import boundaries
 from anfora.analysis.nesting import site_of
+from anfora.autodiff.activity import active_values
+from anfora.autodiff.searches import Recurrence, compared, is_comparison
 from anfora.ir import Apply, Constant, Graph, Node, Program
 from anfora.ir.types import POINTERS, Array
 from anfora.ops.arrays.memory import ref
@@ -28,25 +32,27 @@ from anfora.ops.differentiation.transforms import (
     record,
     stop_gradient,
 )
-from anfora.ops.elementwise.logic import equal, less, less_equal, not_equal
-
-_COMPARISONS = (less, less_equal, equal, not_equal)
+from anfora.ops.elementwise.arithmetic import add, divide, subtract
+from anfora.ops.elementwise.logic import where
 
 Source: TypeAlias = Node | Group
 """A value, or the contents of some memory. A graph stands for whether, and how often, it runs."""
 
 
-def find_steps(program: Program) -> int:
-    """Note the comparisons that are a differentiated argument's only way to the result."""
-    sites = [node for node in program.nodes() if node.op in (grad, jvp, record)]
-    for site in sites:
+def _derivatives(program: Program) -> Iterator[tuple[Graph, list[Apply], list[Node]]]:
+    """Each function that is differentiated and makes decisions, with its statements and outputs."""
+    for site in [node for node in program.nodes() if node.op in (grad, jvp, record)]:
         (function,) = graphs_run_by(site)
-        nodes = list(Program(function).nodes())
-        comparisons = [x for x in nodes if x.op in _COMPARISONS and x.args[0].dtype.kind == "f"]
-        if comparisons:
+        if any(map(compared, nodes := list(Program(function).nodes()))):
             outputs = function.results[: FIXED_RESULTS[site.op](site)[0]]
             sent = [node.args[1] for node in nodes if node.op is communicate]
-            _note_steps(program, function, [*outputs, *sent], comparisons)
+            yield function, nodes, [*outputs, *sent]
+
+
+def find_steps(program: Program) -> int:
+    """Note the comparisons that are a differentiated argument's only way to the result."""
+    for function, nodes, outputs in _derivatives(program):
+        _note_steps(program, function, outputs, list(filter(is_comparison, nodes)))
     return 0
 
 
@@ -55,21 +61,68 @@ def _note_steps(
 ) -> None:
     """Note on the program each argument that reaches `outputs` only through `comparisons`."""
     flow = _Flow(program, function)
-    smooth = _closure(outputs, flow.smooth_sources)
+    smooth = flow.smooth_cone(outputs)
     cut = [x for x in map(flow.contents, function.parameters) if x not in smooth]
     if not cut:
         return
     deciding = _closure(outputs, flow.sources)
     comparisons = [node for node in comparisons if node in deciding and node.position]
     users: dict[Source, list[Source]] = defaultdict(list)
-    for user in _closure((x for node in comparisons for x in node.args), flow.smooth_sources):
+    for user in flow.smooth_cone(x for node in comparisons for x in node.args):
         for source in flow.smooth_sources(user):
             users[source].append(user)
     for argument in cut:
         varied = _closure([argument], users.__getitem__)
         found = (x.position for x in comparisons if not varied.isdisjoint(x.args))
         if positions := tuple(filter(None, found)):
-            program.step_functions += (positions,)
+            program.step_functions += ((False, positions),)
+
+
+def find_searches(program: Program) -> int:
+    """Note the decisions of each search whose result is differentiated. See Note [Searches]."""
+    for function, nodes, outputs in _derivatives(program):
+        loops = [x for x in nodes if x.op is loop and any(map(_may_hold_floats, x.args[2:]))]
+        if not loops:
+            continue
+        active = active_values(program, function, function.parameters, Aliases(program))
+        flow = functools.cache(functools.partial(_Flow, program, function))
+        for site in loops:
+            recurrence = Recurrence(site)
+            closing = {
+                x: found for x in recurrence.next if (found := recurrence.steering(x, active))
+            }
+            if closing and _is_differentiated_through(site, closing.keys(), outputs, flow()):
+                decisions = dict.fromkeys(x for found in closing.values() for x in found)
+                probes = (x for x in decisions if closing.keys() & flow().smooth_cone(compared(x)))
+                if positions := tuple(x.position for x in probes if x.position):
+                    program.step_functions += ((True, positions),)
+    return 0
+
+
+def _is_differentiated_through(
+    search: Apply, closing: Set[Node], outputs: list[Node], flow: _Flow
+) -> bool:
+    """Whether the point that a loop finds goes into the outputs, without being refined."""
+    recurrence, smooth = Recurrence(search), flow.smooth_cone(outputs)
+    carries = list(recurrence.next)
+
+    def holds_the_point(carry: Node) -> bool:
+        is_only_assigned = not any(x.op.is_elementwise and x.op is not where for x in carry.uses)
+        return carry in closing or (is_only_assigned and bool(closing & flow.smooth_cone([carry])))
+
+    points = {x for x in search.uses if x in smooth and holds_the_point(carries[x.attrs["index"]])}
+    steps = filter(None, map(_parts_of_newton_step, smooth))
+    return bool(points) and not any(all(points & flow.smooth_cone([x]) for x in s) for s in steps)
+
+
+def _parts_of_newton_step(item: Source) -> tuple[Node, ...]:
+    """The `x`, `residual` and `slope` of `x - residual / slope`, which mends a root's slope."""
+    match item:
+        case Apply(args=(x, Apply(args=(Apply() as residual, slope)) as step)):
+            is_residual = residual.op in (add, subtract) or not residual.op.is_elementwise
+            if item.op in (add, subtract) and step.op is divide and is_residual:
+                return x, residual, slope
+    return ()
 
 
 def _closure(start: Iterable[Source], step: Callable[[Source], Iterable[Source]]) -> set[Source]:
@@ -113,6 +166,10 @@ class _Flow:
         for source, is_smooth in self._edges(item):
             if is_smooth and _may_hold_floats(source):
                 yield source
+
+    def smooth_cone(self, items: Iterable[Source]) -> set[Source]:
+        """All that a derivative of these is taken through."""
+        return _closure(items, self.smooth_sources)
 
     def sources(self, item: Source) -> Iterator[Source]:
         """All that an item depends on directly, through data or through control."""

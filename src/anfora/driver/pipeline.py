@@ -17,7 +17,7 @@ from anfora.autodiff import derivatives_in, erase_rules, expand_gradients
 from anfora.autodiff.large_states import checkpoint_large_states
 from anfora.autodiff.masking import drop_masking, skip_zero_cotangents
 from anfora.autodiff.reverse.deferral import defer_reverse_pass, mark_kept_memory
-from anfora.autodiff.zero_derivatives import find_steps
+from anfora.autodiff.zero_derivatives import find_searches, find_steps
 from anfora.ir import InvalidIRError, Program, verify
 from anfora.lower.arrays import lower_arrays
 from anfora.lower.parallel_loops import thread_loops
@@ -139,6 +139,7 @@ OPTIMISE: Stage = (
     _required(check_values, **_FLAT),
     _optional(assume_no_stretching, **_FLAT),
     *_TO_VALUES,
+    _required(find_searches, **_FLAT),
     _optional(skew_loops, **_FLAT),
     _optional(checkpoint_large_states, **_FLAT),
 )
@@ -212,6 +213,7 @@ ORDER = (
     Order("open_journals", "expand_replays", "it looks for `record`, which that pass removes"),
     Order("find_steps", "expand_replays", "it looks for `record`, which that pass removes"),
     Order("find_steps", "expand_gradients", "it judges each derivative as the user wrote it"),
+    Order("promote", "find_searches", "it follows a loop's carries, and not memory"),
     Order("check_values", "expand_gradients", "it checks the user's values, and not derivatives"),
     Order("promote", "scalarise", "only tensors become scalars, and not references"),
     Order("promote", "expand_gradients", "a tensor needs no shadow in memory"),

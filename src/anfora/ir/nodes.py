@@ -289,10 +289,11 @@ class Graph(Node):
         return f"<graph {self.name}>"
 
 
-StepFunctions: TypeAlias = tuple[tuple[Position, ...], ...]
+StepFunctions: TypeAlias = tuple[tuple[bool, tuple[Position, ...]], ...]
 """Where a result is a step function of a differentiated argument.
 
-For each argument that reaches the result only through comparisons, it has their positions.
+For each search, or argument that reaches the result only through comparisons, it has whether it is
+a search, and the positions of the comparisons.
 """
 
 
@@ -304,7 +305,7 @@ class Program:
     inputs_overlap: bool = False
     """Whether the references given to the entry may share memory."""
     step_functions: StepFunctions = field(default=(), init=False, repr=False)
-    """What `find_steps` in `autodiff/zero_derivatives.py` has found, for a warning."""
+    """What `autodiff/zero_derivatives.py` has found, for a warning."""
     settled_by: Sequence[object] = field(default=(), init=False, repr=False)
     """The rules of the last rewrite. None of them fires on a node that `is_settled`."""
 
