@@ -181,3 +181,24 @@ def test_an_error_names_the_call_that_failed(monkeypatch, is_inlined, first):
 
     monkeypatch.setattr(inlining, "_MOST_GROWTH", 10**6 if is_inlined else -1)
     assert lines_of(anfora.jit(f)) == lines_of(f)
+
+
+def root(x, k):
+    return x * abs(k**0.5 if k < 5 else k)
+
+
+def shifted(k):
+    return k - 4.0
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: root(x, 1.0) + root(x, 2.0) + root(x, 3.0) + root(x, -2.0),
+        lambda x: [(lambda k: root(x, k) + root(x, k + 1))(k) for k in (1.0, 2.0, 3.0, -2.0)],
+        lambda x: x * shifted(5.0) * shifted(6.0) * shifted(7.0) * shifted(2.0) ** 0.5,
+        lambda x: [(lambda k: x * (int(k) % 7))(k) for k in (1.0, 2.0, 3.0, 1e30)],
+    ],
+)
+def test_constants_are_as_free_of_limits_as_in_line(f):
+    assert difference(anfora.jit(f)(X), f(X)) is None

@@ -10,6 +10,7 @@ have had the same one. The optimizer puts the graph back in line where that pays
 The graph must do just what the helper would do in line. So the helper gets only read-only copies
 of containers, and knows nothing that its caller's branches have decided. If that is refused, or if
 it has host ops, transforms or sizes that are not constants, it is interpreted in line after all.
+So is a call whose constants would meet a limit of compiled numbers (`constant_calls.py`).
 
 The positions in the graph have `CALL_SITE` for the caller of the helper. Inlining puts the call's
 position there. Otherwise an exception gets the callers' lines as it leaves the graph.
@@ -37,6 +38,7 @@ from anfora.frontend.state.trace import Region, current
 from anfora.frontend.state.values import Array, Conflict, Value
 from anfora.frontend.syntax.activations import Activation, interpret
 from anfora.frontend.syntax.called_graphs import Specialisation, forget_since
+from anfora.frontend.syntax.constant_calls import known_results
 from anfora.ir import Apply, Builder, Constant, Graph, Node, Program
 from anfora.ir.types import Ref
 from anfora.ops.containers import items_of
@@ -107,12 +109,18 @@ def _call_shared(activation: Activation, helper: _Helper) -> Value:
     known = trace.specialisations.get(key) or _specialise(key, activation, forms, nodes, kept)
     if not (known and known.is_finished and known.result):
         return NotImplemented
+    operands = [x for n, x in enumerate(nodes) if n not in kept]
+    foreseen: list[Constant | None] | None = [None] * len(known.graph.results)
+    if len(given) > len(kept):
+        foreseen = known_results(known.graph, operands)
+    if foreseen is None:
+        return NotImplemented
     trace.plan.has_outlined = True
     known.steps = known.steps or trace.steps - steps
     trace.steps = steps + known.steps  # The limit on them must hold if the call is inlined later.
     size_limits.STEPS.enforce(trace.steps)
-    operands = [x for n, x in enumerate(nodes) if n not in kept]
     passed: dict[Node, Node] = dict(zip(known.graph.parameters, operands, strict=True))
+    passed |= {x: y for x, y in zip(known.graph.results, foreseen, strict=True) if y is not None}
     results = zip(known.graph.results, items_of(call(known.graph, *operands)), strict=True)
     (result,) = instantiate([known.result], [passed.get(own, x) for own, x in results])
     # An array that is given back is the very same object.
