@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from anfora.boundary.journal import JOURNAL, Journal, run_with
 from anfora.boundary.signature import MISMATCH, OVERLAP
 from anfora.boundary.targets import Transformed, title_of
+from anfora.driver import error_state
 from anfora.driver.compiler import Request, compile_variant, rehearsal_for
 from anfora.driver.hosted_variant import HostedVariant
 from anfora.driver.recompile_log import History, argument_names
@@ -71,6 +72,10 @@ class Compiled(Transformed, Wrapper):
         # This frame is half the cost of a small call, so the common way through it is kept short.
         if config._disable_jit and self._has_plain_form:
             return self.__wrapped__(*args, **kwargs)
+        if error_state.current() is not error_state.passive and (
+            modes := error_state.active_modes()
+        ):
+            return self._call_under(modes, args, kwargs)
         if kwargs:
             variants, values = self._variants.get(tuple(kwargs), []), (*args, *kwargs.values())
         else:
@@ -93,6 +98,12 @@ class Compiled(Transformed, Wrapper):
         request = replace(self._request(args, kwargs), inputs_overlap=inputs_overlap)
         cause, self._why_dropped = cause or self._why_dropped, ""
         return self._compile_and_call(request, cause, trap)
+
+    def _call_under(self, modes: dict[str, str], args: Sequence[Any], kwargs: Any) -> Any:
+        """A call for which NumPy must act on floating-point errors, so only CPython can make it."""
+        if self._has_plain_form and self._request(args, kwargs).experience:
+            return self.__wrapped__(*args, **kwargs)
+        raise error_state.refusal(modes, position_of(self._target))
 
     def _withdrawn(self, variant: Callable[..., Any], trap: TrapError) -> TrapError:
         """Drop a variant that has trapped. Another thread may be walking the old list."""
@@ -168,10 +179,24 @@ class Compiled(Transformed, Wrapper):
                 cause = "an argument or a global changed while the function was being compiled"
                 raise CompileError(cause, position_of(self._target), "Call it again.")
             if result is not OVERLAP:
+                if request.experience and request.experience.makes_classes and self._has_plain_form:
+                    self._leave_to_cpython(tuple(request.kwargs))
                 return result
             request, cause = replace(request, inputs_overlap=True, rehearsed=None), _OVERLAPPING
         cause = "what runs in CPython keeps giving results of new types"
         raise CompileError(cause, position_of(self._target), "Compile a smaller part.")
+
+    def _leave_to_cpython(self, keywords: tuple[str, ...]) -> None:
+        """Run the plain function from now on, since each call would be compiled again."""
+
+        def plain(*values: Any) -> Any:
+            count = len(values) - len(keywords)
+            return self.__wrapped__(
+                *values[:count], **dict(zip(keywords, values[count:], strict=True))
+            )
+
+        self._variants = {**self._variants, keywords: [plain]}
+        self._positional = self._variants[()]
 
     def _new_variant(self, request: Request, cause: str) -> Callable[..., Any]:
         if sum(map(len, [*self._variants.values()])) >= MOST_VARIANTS:

@@ -25,6 +25,8 @@ from anfora.frontend.host.conduct import (
     captures_output,
     changes_unwatched,
     conduct_of,
+    is_extension_routine,
+    overwritable,
     refuse_if_unfit,
     spells_floats,
 )
@@ -98,10 +100,29 @@ def _declared(gives: Any) -> tuple[outlines.Outline, ...]:
     return (outlines.Scalar(gives) if is_number else outlines.Object(gives),)
 
 
-def _outputs_among(tracked: Sequence[Value], kwargs: Mapping[str, Value]) -> frozenset[int]:
-    """The arrays that count as written even if their numbers stay the same."""
+def _outputs_among(
+    tracked: Sequence[Value], kwargs: Mapping[str, Value], scratch: Sequence[Value]
+) -> frozenset[int]:
+    """The arrays that count as written even if their numbers stay the same.
+
+    Those of `scratch` may be written in NumPy's layout, although their copies are not.
+    """
     outputs = [kwargs[name] for name in ("out", "output") if isinstance(kwargs.get(name), Array)]
+    outputs += (x for x in scratch if _may_differ_in_layout(x) and x.is_writable)
     return frozenset(n for n, x in enumerate(tracked) if any(x is y for y in outputs))
+
+
+def _may_differ_in_layout(operand: Value) -> bool:
+    """Whether this is an array that may not be C-contiguous in NumPy, as an op's copy of it is."""
+    return isinstance(operand, Array) and not (
+        operand.is_c_ordered and operand.node.type.contiguous
+    )
+
+
+def _maybe_a_view(array: Array) -> Array:
+    """A copy, which the program is refused for telling from the array itself."""
+    view_or_copy(array.node, duplicate := ref(load(array.node)))
+    return replace(array, node=duplicate)
 
 
 def _key_of(operand: Value) -> Hashable:
@@ -229,7 +250,8 @@ class HostCalls:
         tracked = tuple(map(variety_of, boxer.tracked))
         given = tuple(map(_key_of, (callee, *args, *kwargs.values())))
         key = OpKey(position, (syntax, name, is_unused), tracked, given)
-        expected = Observation(_declared(gives), _outputs_among(boxer.tracked, kwargs))
+        scratch = overwritable(callee, args, kwargs)
+        expected = Observation(_declared(gives), _outputs_among(boxer.tracked, kwargs, scratch))
         observation = self.experience.observations.get(key) or expected
         sample = self._samples.result(
             is_ordinary and conduct is Conduct.PURE, (callee, *args), kwargs, key
@@ -266,6 +288,10 @@ class HostCalls:
         if not observation.options:
             remark("python", position, lambda: "what follows is compiled once this has run")
             fail(Limit(TrapError, ()))
+        if scratch or is_extension_routine(callee):  # They write in place only if the layout suits.
+            for number in observation.changed:
+                if _may_differ_in_layout(boxer.tracked[number]):
+                    boxer.tracked[number] = _maybe_a_view(boxer.tracked[number])
         for n, number in enumerate(left):
             self._take_back(boxer, number, words[op.first_left + n], observation)
         if conduct is Conduct.UNKNOWN:

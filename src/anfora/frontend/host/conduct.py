@@ -24,7 +24,7 @@ from anfora.boundary.random_sources import family_of
 from anfora.frontend.flow.fallbacks import has_need
 from anfora.frontend.host.loggers import LEVELS, users_handlers
 from anfora.frontend.python.array_likes import is_adopted
-from anfora.frontend.state.classes import has_known_fields
+from anfora.frontend.state.classes import has_known_fields, is_cython_function
 from anfora.frontend.state.experience import Need
 from anfora.frontend.state.hosting import Conduct, join_fields
 from anfora.frontend.state.refusals import refuse
@@ -154,6 +154,23 @@ def _conduct_of_draw(name: str, args: Sequence[Value], kwargs: Mapping[str, Valu
     has_real_objects = any(isinstance(x, Host) or _is_callers(x) or is_stored(x) for x in given)
     writes = name == "shuffle" or "out" in kwargs
     return Conduct.UNKNOWN if writes and has_real_objects else Conduct.DRAW
+
+
+def is_extension_routine(callee: Any) -> bool:
+    """Whether this is machine code from outside Python and NumPy, such as a routine of BLAS."""
+    is_native = inspect.isbuiltin(callee) or is_cython_function(callee)
+    is_native |= type(callee).__name__ == "fortran"  # Each module of f2py has a class of its own.
+    return is_native and package_of(callee) not in ("numpy", *sys.stdlib_module_names)
+
+
+def overwritable(callee: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> list[Value]:
+    """The operands that SciPy's `overwrite_` keywords let it write, if their layout suits."""
+    flags = {key: value for key, value in kwargs.items() if key.startswith("overwrite_")}
+    names = [key.removeprefix("overwrite_") for key, x in flags.items() if not is_static(x) or x]
+    named = dict(kwargs)
+    if names and isinstance(callee, FunctionType):
+        named |= zip(inspect.signature(callee).parameters, args, strict=False)
+    return [x for name in names for x in ([named[name]] if name in named else args)]
 
 
 def changes_unwatched(cls: type) -> bool:

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import enum
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, NoneType
 from typing import Any, NamedTuple, TypeAlias
@@ -21,7 +22,7 @@ from anfora.ir.types import DTYPES, DType
 from anfora.support.frozen import frozen
 from anfora.support.pickling import is_found_by_name
 
-_MOST_ITEMS, _MOST_DEPTH, _MOST_OPTIONS = 32, 4, 8
+_MOST_ITEMS, _MOST_DEPTH, _MOST_OPTIONS, _MOST_NAMESAKES = 32, 4, 8, 3
 
 # Captures. Any other object is its own.
 
@@ -268,6 +269,19 @@ def with_option(options: tuple[Outline, ...], new: Outline) -> tuple[Outline, ..
                     continue
                 return (*options[:n], both, *options[n + 1 :])
     return (*options, new)
+
+
+def has_remade_classes(options: Sequence[Outline]) -> bool:
+    """Whether an op has given instances of many classes of one name, as a local class is."""
+
+    def classes_in(outline: Any) -> Iterator[type]:
+        yield from [outline.cls] if hasattr(outline, "cls") else []
+        for part in getattr(outline, "parts", ()):
+            yield from classes_in(part)
+
+    classes = {cls for option in options for cls in classes_in(option)}
+    names = Counter((cls.__module__, cls.__qualname__) for cls in classes)
+    return max(names.values(), default=0) > _MOST_NAMESAKES
 
 
 class Taken:

@@ -17,6 +17,7 @@ from anfora.boundary.journal import JOURNAL, LIVE, Journal
 from anfora.errors import CompileError, DryRunError, Position, TrapError
 from anfora.frontend.host import tainting
 from anfora.frontend.host.boxing import GatheredRows, Given, Operands
+from anfora.frontend.host.conduct import is_extension_routine
 from anfora.frontend.host.filling import check_at_end, refuse_if_returned
 from anfora.frontend.host.log_files import files_read_by, files_written_by
 from anfora.frontend.host.loggers import is_turned_off, keeps_records
@@ -27,6 +28,7 @@ from anfora.frontend.host.outlines import (
     Observation,
     Taken,
     capture,
+    has_remade_classes,
     is_unshared,
     outline_of,
     room_for,
@@ -266,11 +268,14 @@ class HostOp:
         finally:
             JOURNAL.reset(tokens[0])
             COPIES.reset(tokens[1])
-        del callee, args, kwargs
         lent = given.pages or {}
+        has_outputs = bool(lent and result) and is_extension_routine(callee)
+        del callee, args, kwargs
         pages = {n: lent[id(copies[n])] for n in before if id(copies[n]) in lent}
         changed = frozenset(n for n, old in before.items() if not _is_same(old, _state(copies[n])))
         changed |= {n for n in pages if pages[n].were_written()}
+        if has_outputs:  # BLAS skips a write that adds zero, whose derivative is not zero.
+            changed |= {n for n in pages if _is_among(copies[n], result[0])}
         del before
         note = HostNote(self.key, self.conduct is Conduct.PURE, changed=changed)
         if not result:
@@ -374,9 +379,14 @@ class HostOp:
             takes_arrays = self.key not in self.experience.left_on_host
             outline = outline_of(note.found, is_tainted=is_tainted, takes_arrays=takes_arrays)
             options = with_option(options, outline)
+            self.experience.makes_classes |= has_remade_classes(options)
         kept = known.kept | note.kept | (note.left.keys() - note.changed)
         changed = known.changed | note.changed
         self.experience.observations[self.key] = Observation(options, changed, frozenset(kept))
+
+
+def _is_among(copy: Any, result: Any) -> bool:
+    return any(x is copy for x in (result if isinstance(result, tuple) else [result]))
 
 
 def _state(copy: Any) -> Any:

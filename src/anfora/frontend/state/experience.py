@@ -43,6 +43,8 @@ class Need(enum.Enum):
 class Experience:
     observations: dict[Any, Any] = field(default_factory=dict)
     """What each host op has been seen to do: see `host/outlines.py`."""
+    makes_classes: bool = False
+    """Whether a host op keeps giving instances of classes that are new, which no variant fits."""
     hosted: dict[Hashable, Reason] = field(default_factory=dict)
     """The operations that were refused, and so run in CPython."""
     trapped: dict[Hashable, Reason] = field(default_factory=dict)

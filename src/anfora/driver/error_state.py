@@ -1,0 +1,33 @@
+"""Whether the caller has asked NumPy to act on floating-point errors, which machine code cannot."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy._core.umath import _extobj_contextvar
+
+from anfora.errors import CompileError, Position
+
+current = _extobj_contextvar.get
+"""Gives NumPy's present error state, which is an object that never changes."""
+passive: object = None
+"""The last state that was found to ask for no action, so that most calls need only compare."""
+
+
+def active_modes() -> dict[str, str]:
+    """The kinds of error for which the present state does more than warn, each with its mode."""
+    global passive
+    modes = {kind: str(x) for kind, x in np.geterr().items() if x not in ("ignore", "warn")}
+    if not modes:
+        passive = current()
+    return modes
+
+
+def refusal(modes: dict[str, str], position: Position | None) -> CompileError:
+    asked, quiet = (
+        ", ".join(f'{kind}="{mode or modes[kind]}"' for kind in modes) for mode in ("", "warn")
+    )
+    return CompileError(
+        f"NumPy's error state has {asked}, but compiled code cannot detect floating-point errors",
+        position,
+        f"Make the call within `with np.errstate({quiet})`, and test the result with np.isfinite.",
+    )
