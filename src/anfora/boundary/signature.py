@@ -52,7 +52,8 @@ class NDArray:
     type: Ref
     writable: bool = True
     is_exact: bool = True
-    """Whether an input is turned away for being more contiguous or writable than this says."""
+    """Whether an input is turned away for being more contiguous or writable than this says, or
+    for being `longlong` where this says int64."""
     symbols: tuple[int | None, ...] = ()
     """For each axis, the symbol of its size or None. Sizes of one symbol are equal, and over 1."""
     cls: Any = np.ndarray

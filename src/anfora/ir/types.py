@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,7 +19,10 @@ BOOL: DType = np.dtype(np.bool_)
 INT: DType = np.dtype(np.int64)
 FLOAT: DType = np.dtype(np.float64)
 COMPLEX: DType = np.dtype(np.complex128)
-DTYPES: frozenset[DType] = frozenset(np.dtype(code) for code in "?bhiqBHIQfdFD")
+DTYPES: frozenset[DType] = frozenset(
+    map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8", "c8", "c16"])
+)
+"""`longlong` equals `i8`, and the IR takes it as that. Types keep which it is, for results."""
 
 
 def part_dtype(dtype: DType) -> DType:
@@ -184,7 +187,7 @@ class Function(Type):
 UNIT = Tuple(())
 
 
-@cache
+@lru_cache(maxsize=None, typed=True)
 def scalar(dtype: DType) -> Tensor:
     return Tensor(dtype, ())
 

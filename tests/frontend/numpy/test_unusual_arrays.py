@@ -315,3 +315,16 @@ def test_callbacks_stay_off_the_pools_threads(monkeypatch):
 
     x = np.arange(400_000.0).reshape(40, -1)
     assert difference(anfora.vmap(row_total)(x), np.sin(x).sum(axis=1)) is None
+
+
+def with_equal_dtypes(a):
+    made = np.zeros(2, "q"), np.arange(2, dtype="q"), a.astype("l"), a.astype("q"), np.zeros_like(a)
+    return *made, a + 1, a[0] * 2, a[1:], a.sum(), np.concatenate([a, a]), np.arange(3) + a
+
+
+@pytest.mark.parametrize("codes", ["qlq", "lql", "QLQ"])
+def test_longlong_is_not_taken_for_the_int64_that_it_equals(codes):
+    compiled = anfora.jit(with_equal_dtypes)
+    for code in codes:
+        a = np.arange(3, dtype=code)
+        assert [x.dtype.char for x in compiled(a)] == [x.dtype.char for x in with_equal_dtypes(a)]

@@ -21,6 +21,7 @@ from anfora.library.core.intrinsics import (
 from anfora.library.core.registry import Array, array_method, folded, implements, staged
 from anfora.library.numpy.shapes import contiguous, with_rank
 from anfora.ops.arrays import creation
+from anfora.ops.elementwise.arithmetic import cast
 
 _empty = staged(creation.empty)
 
@@ -62,6 +63,8 @@ def array(
         require(is_kept, ValueError, "Unable to avoid copy while creating an array as requested.")
         if order in ("C", "F"):
             refuse("copy=False with an order depends on the array's layout", "Pass copy=None.")
+    if dtype is not None and copy and a.ndim and np.dtype(dtype).num != a.dtype.num:
+        a = cast(a, dtype=np.dtype(dtype))  # From int64 to `longlong` or back, which are equal.
     if dtype is not None and not copy:
         a = in_native_order(a)
     if order in (None, "A", "K") and not (copy and is_same):

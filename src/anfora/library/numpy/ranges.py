@@ -24,7 +24,7 @@ def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = N
     if dtype.kind == "b" or natural.kind == "c" or (dtype.kind in "iu" and natural.kind == "f"):
         refuse(f"arange of {natural} with the dtype {dtype} is not supported")
     i = positions(as_size(_count_of_steps(start, stop, step)))
-    if natural == dtype and dtype.kind == "i":
+    if natural.num == dtype.num and dtype.kind == "i":
         return start + step * i
     # NumPy converts the first two elements, and extends them in their dtype.
     first = as_array(start if len(i) > 0 else 0, dtype)

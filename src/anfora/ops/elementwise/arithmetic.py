@@ -233,7 +233,7 @@ cast: Op = elementwise(
     Linear(lambda d, node, n: cast(d, dtype=node.args[0].dtype)),
     _emit_cast,
     infer=_infer_cast,
-    fold=lambda x, dtype: x if x.dtype == dtype else None,
+    fold=lambda x, dtype: x if x.dtype.num == dtype.num else None,
     samples=lambda: [
         sample(reals(20, low=0.0, high=100.0).astype(source), dtype=np.dtype(target))
         for source in ("f8", "f4", "i8", "u1", "?")
