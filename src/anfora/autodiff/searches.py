@@ -69,10 +69,18 @@ class Recurrence:
 
     def __init__(self, loop: Apply) -> None:
         body: Any = loop.args[1]
-        self.inside = set(body.reachable())
+        self.loop, self.inside = loop, set(body.reachable())
         (self.trip, *carries), (self.exit, *updates) = body.parameters, body.results
         self.next: dict[Node, Node] = dict(zip(carries, updates, strict=True))
         self.first: dict[Node, Node] = dict(zip(carries, loop.args[2:], strict=True))
+
+    @property
+    def makes_decisions(self) -> bool:
+        return any(compared(node) for graph in self.inside for node in graph.body())
+
+    def closing_carries(self, active: Collection[Node]) -> dict[Node, list[Apply]]:
+        """The carries that close in on a point, each with the active decisions that steer it."""
+        return {x: found for x in self.next if (found := self._steering(x, active))}
 
     def operands(self, node: Node) -> Sequence[Node]:
         """What a node is computed from within one trip, short of what a decision compares."""
@@ -88,13 +96,14 @@ class Recurrence:
 
     def _cone(self, *roots: Node) -> list[Node]:
         """All that these come from in any trip, but for constants. It is cut short if too long."""
-        cone = list(roots)
+        cone, seen = list(roots), set(roots)
         for node in itertools.islice(cone, _MOST_NODES):
             sources = [self.next[node]] if node in self.next else self.operands(node)
-            cone += (x for x in dict.fromkeys(sources) if not (x in cone or type(x) is Constant))
+            cone += (x for x in dict.fromkeys(sources) if not (x in seen or type(x) is Constant))
+            seen.update(sources)
         return cone
 
-    def steering(self, carry: Node, active: Collection[Node]) -> list[Apply]:
+    def _steering(self, carry: Node, active: Collection[Node]) -> list[Apply]:
         """The decisions on active values that steer a carry, if it is closing."""
         if not _has_kind(carry, "f") or len(whole := self._cone(carry, self.exit)) > _MOST_NODES:
             return []
@@ -121,14 +130,16 @@ class _Trial:
     """Runs some of a loop's carries on made-up numbers. One number stands for a whole array."""
 
     def __init__(self, recurrence: Recurrence, carries: Sequence[Node], ratio: float) -> None:
-        self._loop, self._ratio, self._chance = recurrence, ratio, random.Random(0)
+        self._recurrence, self._ratio, self._chance = recurrence, ratio, random.Random(0)
         firsts = ((x, uniform_value(recurrence.first[x])) for x in carries)
-        self._start = {x: self._arbitrary(x) if first is None else first for x, first in firsts}
+        self._start = {x: self._arbitrary(x) if y is None else x.dtype.type(y) for x, y in firsts}
 
     def closes(self, carry: Node, decisions: Sequence[Node]) -> bool:
         outcomes = itertools.product((False, True), repeat=len(decisions))
         policies = [dict(zip(decisions, x, strict=True)) for x in outcomes]
-        policies = [x for x in policies if not self._value(self._loop.exit, {**self._start}, x)]
+        policies = [
+            x for x in policies if not self._value(self._recurrence.exit, {**self._start}, x)
+        ]
         if len(policies) < 2:
             return False
         moves = []
@@ -145,10 +156,10 @@ class _Trial:
         for trip in range(_TRIPS):
             yield state[carry]
             known, policy = (
-                {**state, self._loop.trip: np.int64(trip)},
+                {**state, self._recurrence.trip: np.int64(trip)},
                 self._chance.choice(policies),
             )
-            state = {x: self._value(self._loop.next[x], known, policy) for x in state}
+            state = {x: self._value(self._recurrence.next[x], known, policy) for x in state}
 
     def _arbitrary(self, node: Node) -> Any:
         return node.dtype.type(self._chance.uniform(1, 9))
@@ -158,7 +169,7 @@ class _Trial:
         if isinstance(node, Constant):
             return node.value
         if node not in known:
-            operands = [self._value(x, known, policy) for x in self._loop.operands(node)]
+            operands = [self._value(x, known, policy) for x in self._recurrence.operands(node)]
             known[node] = node.dtype.type(self._result(node, operands, policy))
         return known[node]
 
@@ -166,7 +177,7 @@ class _Trial:
         if node in policy:
             size = abs(operands[0]) if operands else 1
             return policy[node] if _has_kind(node, "b") else size if policy[node] else -size
-        if node.graph not in self._loop.inside:
+        if node.graph not in self._recurrence.inside:
             return self._ratio if _has_kind(node, "f") else _LIMIT
         if not operands:
             return self._arbitrary(node)

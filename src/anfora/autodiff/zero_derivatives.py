@@ -8,9 +8,8 @@ function, as that of `abs` is, should surprise nobody.
 
 from __future__ import annotations
 
-import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import TypeAlias
 
 from anfora.analysis.aliases import Aliases, Group, views_to
@@ -81,36 +80,46 @@ def _note_steps(
 def find_searches(program: Program) -> int:
     """Note the decisions of each search whose result is differentiated. See Note [Searches]."""
     for function, nodes, outputs in _derivatives(program):
-        loops = [x for x in nodes if x.op is loop and any(map(_may_hold_floats, x.args[2:]))]
-        if not loops:
+        loops = (Recurrence(node) for node in nodes if node.op is loop)
+        if not (steered := [x for x in loops if x.makes_decisions]):
             continue
         active = active_values(program, function, function.parameters, Aliases(program))
-        flow = functools.cache(functools.partial(_Flow, program, function))
-        for site in loops:
-            recurrence = Recurrence(site)
-            closing = {
-                x: found for x in recurrence.next if (found := recurrence.steering(x, active))
-            }
-            if closing and _is_differentiated_through(site, closing.keys(), outputs, flow()):
-                decisions = dict.fromkeys(x for found in closing.values() for x in found)
-                probes = (x for x in decisions if closing.keys() & flow().smooth_cone(compared(x)))
-                if positions := tuple(x.position for x in probes if x.position):
-                    program.step_functions += ((True, positions),)
+        flow = None
+        for recurrence in steered:
+            if steering := recurrence.closing_carries(active):
+                flow = flow or _Flow(program, function)
+                _note_search(program, recurrence, steering, outputs, flow)
     return 0
 
 
+def _note_search(
+    program: Program,
+    search: Recurrence,
+    steering: Mapping[Node, Sequence[Apply]],
+    outputs: list[Node],
+    flow: _Flow,
+) -> None:
+    """Note the decisions that test the closing carries, if the point that they find matters."""
+    if _is_differentiated_through(search, steering.keys(), outputs, flow):
+        decisions = dict.fromkeys(x for found in steering.values() for x in found)
+        tests = (x for x in decisions if steering.keys() & flow.smooth_cone(compared(x)))
+        if positions := tuple(x.position for x in tests if x.position):
+            program.step_functions += ((True, positions),)
+
+
 def _is_differentiated_through(
-    search: Apply, closing: Set[Node], outputs: list[Node], flow: _Flow
+    search: Recurrence, closing: Set[Node], outputs: list[Node], flow: _Flow
 ) -> bool:
     """Whether the point that a loop finds goes into the outputs, without being refined."""
-    recurrence, smooth = Recurrence(search), flow.smooth_cone(outputs)
-    carries = list(recurrence.next)
+    smooth = flow.smooth_cone(outputs)
+    carries = list(search.next)
 
     def holds_the_point(carry: Node) -> bool:
         is_only_assigned = not any(x.op.is_elementwise and x.op is not where for x in carry.uses)
         return carry in closing or (is_only_assigned and bool(closing & flow.smooth_cone([carry])))
 
-    points = {x for x in search.uses if x in smooth and holds_the_point(carries[x.attrs["index"]])}
+    results = (x for x in search.loop.uses if x in smooth)
+    points = {x for x in results if holds_the_point(carries[x.attrs["index"]])}
     steps = filter(None, map(_parts_of_newton_step, smooth))
     return bool(points) and not any(all(points & flow.smooth_cone([x]) for x in s) for s in steps)
 

@@ -72,10 +72,8 @@ class Compiled(Transformed, Wrapper):
         # This frame is half the cost of a small call, so the common way through it is kept short.
         if config._disable_jit and self._has_plain_form:
             return self.__wrapped__(*args, **kwargs)
-        if error_state.current() is not error_state.passive and (
-            modes := error_state.active_modes()
-        ):
-            return self._call_under(modes, args, kwargs)
+        if error_state.current() is not error_state.passive and error_state.active_modes():
+            return self._call_under_error_state(args, kwargs)
         if kwargs:
             variants, values = self._variants.get(tuple(kwargs), []), (*args, *kwargs.values())
         else:
@@ -99,11 +97,12 @@ class Compiled(Transformed, Wrapper):
         cause, self._why_dropped = cause or self._why_dropped, ""
         return self._compile_and_call(request, cause, trap)
 
-    def _call_under(self, modes: dict[str, str], args: Sequence[Any], kwargs: Any) -> Any:
+    def _call_under_error_state(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """A call for which NumPy must act on floating-point errors, so only CPython can make it."""
-        if self._has_plain_form and self._request(args, kwargs).experience:
+        allows_cpython = self._request(args, kwargs).experience is not None
+        if self._has_plain_form and allows_cpython:
             return self.__wrapped__(*args, **kwargs)
-        raise error_state.refusal(modes, position_of(self._target))
+        raise error_state.refusal(position_of(self._target))
 
     def _withdrawn(self, variant: Callable[..., Any], trap: TrapError) -> TrapError:
         """Drop a variant that has trapped. Another thread may be walking the old list."""
@@ -191,9 +190,8 @@ class Compiled(Transformed, Wrapper):
 
         def plain(*values: Any) -> Any:
             count = len(values) - len(keywords)
-            return self.__wrapped__(
-                *values[:count], **dict(zip(keywords, values[count:], strict=True))
-            )
+            named = dict(zip(keywords, values[count:], strict=True))
+            return self.__wrapped__(*values[:count], **named)
 
         self._variants = {**self._variants, keywords: [plain]}
         self._positional = self._variants[()]

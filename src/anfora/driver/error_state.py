@@ -22,10 +22,11 @@ def active_modes() -> dict[str, str]:
     return modes
 
 
-def refusal(modes: dict[str, str], position: Position | None) -> CompileError:
-    asked, quiet = (
-        ", ".join(f'{kind}="{mode or modes[kind]}"' for kind in modes) for mode in ("", "warn")
-    )
+def refusal(position: Position | None) -> CompileError:
+    """The error for a call under the present state, of a function that CPython may not run."""
+    modes = active_modes()
+    asked = ", ".join(f'{kind}="{mode}"' for kind, mode in modes.items())
+    quiet = ", ".join(f'{kind}="warn"' for kind in modes)
     return CompileError(
         f"NumPy's error state has {asked}, but compiled code cannot detect floating-point errors",
         position,

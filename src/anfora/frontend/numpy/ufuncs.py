@@ -182,10 +182,8 @@ def _loop_dtypes(
     # Python's numbers promote weakly, but only beside something of NumPy's.
     is_weak = not all(is_python for _, is_python in types)
     given = [PYTHON_CLASSES[d] if weak and is_weak and d != BOOL else d for d, weak in types]
-    classes = [
-        type(x) for x in (result, *(dtype for dtype, _ in types))
-    ]  # `longlong` equals int64.
-    key = ufunc, *types, result, *classes, constant(casting, "`casting`")
+    # The classes of the dtypes tell `longlong` from int64, which it equals.
+    key = ufunc, *types, result, *map(type, (*given, result)), constant(casting, "`casting`")
     if (resolved := _RESOLVED.get(key)) is None:
         signature = (*[None] * ufunc.nin, *[result] * ufunc.nout)
         options = {"signature": signature, "casting": casting}

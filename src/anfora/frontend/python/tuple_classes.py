@@ -24,11 +24,8 @@ def _new_class(
     module = module or current().activations[-1].globals.get("__name__")
     module, *given = constant((module, name, fields), "the name or a field of a named tuple")
     known = {key: constant(x, "an option of a named tuple") for key, x in options.items()}
-    key = (
-        current().site,
-        module,
-        repr((given, known)),
-    )  # Equal defaults may differ, as 1 and 1.0 do.
+    # By their text, since equal defaults may differ, as 1 and 1.0 do.
+    key = current().site, module, repr((given, known))
     if key not in _CLASSES:
         _CLASSES[key] = evaluate_now(factory, *given, **known)
         _CLASSES[key].__module__ = module
