@@ -141,7 +141,7 @@ class Unboxer:
 
     def _array(self, array: Value, layout: NDArray, path: tuple[int, ...]) -> View:
         code, type_ = self._code, layout.type
-        self._require_dtype(code.load(POINTER, array, offsets.ARRAY_DTYPE), layout)
+        self._require_dtype(code.load(POINTER, array, offsets.ARRAY_DTYPE), type_.dtype)
         self.require(code.load(I32, array, offsets.ARRAY_RANK).equals(len(type_.shape)))
         flags = offsets.ALIGNED | offsets.WRITEABLE * layout.writable
         flags |= offsets.C_CONTIGUOUS * type_.contiguous
@@ -157,14 +157,16 @@ class Unboxer:
             elif known is not None:
                 self.require(size.equals(known))
         view = borrowed_view(array, type_, code.slot(f"[{runtime.HEADER_BYTES} x {I8}]"))
+        if layout.is_exact and type_.dtype.kind in "iu":  # `longlong` only equals int64.
+            dtype = code.load(POINTER, array, offsets.ARRAY_DTYPE)
+            self.require(code.load(I32, dtype, offsets.DTYPE_NUMBER).equals(type_.dtype.num))
         self.inputs.append(Input(path, array, type_.dtype, view))
         return self.inputs[-1].view
 
-    def _require_dtype(self, found: Value, layout: NDArray) -> None:
-        code, dtype = self._code, layout.type.dtype
+    def _require_dtype(self, found: Value, dtype: Any) -> None:
+        code = self._code
         number = code.load(I32, found, offsets.DTYPE_NUMBER)
-        codes = dtype.char if layout.is_exact else np.typecodes["All"]
-        first, *synonyms = {np.dtype(c).num for c in codes if np.dtype(c) == dtype}
+        first, *synonyms = {np.dtype(c).num for c in np.typecodes["All"] if np.dtype(c) == dtype}
         is_same = number.equals(first)
         for synonym in synonyms:
             is_same |= number.equals(synonym)
