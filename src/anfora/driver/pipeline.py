@@ -19,7 +19,7 @@ from anfora.autodiff import derivatives_in, erase_rules, expand_gradients
 from anfora.autodiff.large_states import checkpoint_large_states
 from anfora.autodiff.masking import drop_masking, skip_zero_cotangents
 from anfora.autodiff.reverse.deferral import defer_reverse_pass, mark_kept_memory
-from anfora.autodiff.zero_derivatives import find_steps
+from anfora.autodiff.zero_derivatives import find_searches, find_steps
 from anfora.ir import InvalidIRError, Program, verify
 from anfora.lower.arrays import lower_arrays
 from anfora.lower.placement import expand_ops, place_tensors
@@ -148,6 +148,7 @@ OPTIMISE: Stage = (
     _optional(assume_no_stretching, **_FLAT),
     _optional(unpack_records, **_FLAT),
     *_TO_VALUES,
+    _required(find_searches, **_FLAT),
     _SIMPLIFY,
     _optional(replace_inductions, **_FLAT),
     _optional(count_latches, **_FLAT),
@@ -234,6 +235,7 @@ ORDER = (
     Order("open_journals", "expand_replays", "it looks for `record`, which that pass removes"),
     Order("find_steps", "expand_replays", "it looks for `record`, which that pass removes"),
     Order("find_steps", "expand_gradients", "it judges each derivative as the user wrote it"),
+    Order("promote", "find_searches", "it follows a loop's carries, and not memory"),
     Order("check_values", "expand_gradients", "it checks the user's values, and not derivatives"),
     Order("promote", "scalarise", "only tensors become scalars, and not references"),
     Order("promote", "expand_gradients", "a tensor needs no shadow in memory"),

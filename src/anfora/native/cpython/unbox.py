@@ -157,6 +157,9 @@ class Unboxer:
             elif known is not None:
                 self.require(size.equals(known))
         view = borrowed_view(array, type_, code.slot(f"[{runtime.HEADER_BYTES} x {I8}]"))
+        if layout.is_exact and type_.dtype.kind in "iu":  # `longlong` only equals int64.
+            dtype = code.load(POINTER, array, offsets.ARRAY_DTYPE)
+            self.require(code.load(I32, dtype, offsets.DTYPE_NUMBER).equals(type_.dtype.num))
         self.inputs.append(Input(path, array, type_.dtype, view))
         return self.inputs[-1].view
 
