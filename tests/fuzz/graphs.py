@@ -226,7 +226,10 @@ class _Grower(Chooser):
             graph.set_results([self.item(call, k) for k in range(len(results))])
         return self.some_results(self.add("call", graph, self.below(3), self.value(passed)), n)
 
-    WAYS = (*(selected, read, branched, branched, written, called), *(looped, walked, recursed, chosen, anchored))
+    WAYS = (
+        *(selected, read, branched, branched, written, called),
+        *(looped, walked, recursed, chosen, anchored),
+    )
 
     # Ways to a value of one type
 

@@ -246,5 +246,5 @@ def test_values_must_fit_the_mask(count):
         return a[mask].max()
 
     compiled = anfora.jit(f)
-    for mask in (X > 2, X >= np.sort(X)[-2], X[:-1] > 0.5):
+    for mask in (X > 2, np.sort(X)[-2] <= X, X[:-1] > 0.5):
         assert_same_outcome(f, copies_of(X, mask, -X[:count]), compiled)

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from anfora.analysis.nesting import regions_of
-from anfora.ops.containers import tuple_getitem
-from anfora.ops.control import call, switch
-
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from anfora.analysis.nesting import site_of
+from anfora.analysis.nesting import regions_of, site_of
 from anfora.ir import Apply, Constant, Node, Parameter
 from anfora.ir.types import INT
 from anfora.ops.arrays.sizes import dim
-from anfora.ops.control import loop
+from anfora.ops.containers import tuple_getitem
+from anfora.ops.control import call, loop, switch
 from anfora.ops.elementwise.arithmetic import add, multiply, subtract
 from anfora.ops.elementwise.extrema import maximum, minimum
 from anfora.ops.elementwise.logic import where
@@ -99,7 +95,9 @@ def is_counter(node: Node) -> bool:
 
 def _sources_of_counter(value: Node) -> Sequence[Node] | None:
     if isinstance(value, Apply) and value.op in (add, subtract):
-        steps = [x for x in value.args if isinstance(x, Constant) and abs(int(x.value)) <= MOST_STEP]
+        steps = [
+            x for x in value.args if isinstance(x, Constant) and abs(int(x.value)) <= MOST_STEP
+        ]
         if steps:
             return [x for x in value.args if x not in steps]
     if isinstance(value, Apply) and value.op in (where, switch):

@@ -7,8 +7,6 @@ stages.
 
 from __future__ import annotations
 
-from anfora.optimizer.latches import count_latches
-
 import difflib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -38,6 +36,7 @@ from anfora.optimizer.field_reads import reuse_fields
 from anfora.optimizer.finiteness import check_slopes, check_values
 from anfora.optimizer.inductions import replace_inductions, reserve_rows
 from anfora.optimizer.inlining import inline, inline_all, inline_entangled
+from anfora.optimizer.latches import count_latches
 from anfora.optimizer.motion import common_subexpressions, hoist_invariants
 from anfora.optimizer.patterns import Rule
 from anfora.optimizer.promote import promote

@@ -57,9 +57,12 @@ def _affected(body: Graph, slot: int) -> set[Node] | None:
                     return None
             elif (user.op.is_elementwise or user.op is switch) and _is_flag(user):
                 new = [user]
-            elif site is None or site.op not in (loop, call) or not regions_of(site):
-                return None
-            elif (place := n - (site.op is loop) - (site is user)) < 0:
+            elif (
+                site is None
+                or site.op not in (loop, call)
+                or not regions_of(site)
+                or (place := n - (site.op is loop) - (site is user)) < 0
+            ):
                 return None
             else:
                 new = [*_reads(site, place)]

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from anfora.analysis.ranges import MOST_STEP, is_counter
-from anfora.ir import constant_of
-
 from anfora.analysis.bounds import is_less
-from anfora.analysis.ranges import fits, interval, unwrapped
-from anfora.ir import Apply, Constant, Node
+from anfora.analysis.ranges import MOST_STEP, fits, interval, is_counter, unwrapped
+from anfora.ir import Apply, Constant, Node, constant_of
 from anfora.ir.types import INT, scalar
 from anfora.ops.elementwise import arithmetic
 from anfora.ops.elementwise.arithmetic import negative
