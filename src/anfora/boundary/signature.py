@@ -8,11 +8,12 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from anfora.boundary.contents import Container, TableInputs
 from anfora.errors import Position
 from anfora.ir import Program
 from anfora.ir.types import DTYPES, DType, Ref, Table
@@ -98,8 +99,11 @@ class Anything:
     cls: type
 
 
-Layout: TypeAlias = Fixed | Scalar | NDArray | Collection | OneOf | Rows | Anything
-"""How a Python object maps to IR values, and what each call checks of it."""
+Layout: TypeAlias = Fixed | Scalar | NDArray | Collection | OneOf | Rows | Anything | Container
+"""How a Python object maps to IR values, and what each call checks of it.
+
+A `Container` is only the layout of a result. Among the inputs, it has a `TableInput`.
+"""
 
 
 def jax_layout(value: Any) -> Scalar | NDArray | None:
@@ -170,7 +174,7 @@ class Inputs(NamedTuple):
 
 @dataclass
 class Translation:
-    """A function as IR. The entry's parameters are the arguments, then the lookups."""
+    """A function as IR. The entry's parameters are the arguments, the lookups and the tables."""
 
     program: Program
     arguments: list[Layout]
@@ -189,10 +193,13 @@ class Translation:
     """The holders of the lookups that give arrays which were computed while compiling."""
     stands_alone: bool = False
     """Whether the entry needs no wrapper, and its lookups are all that it depends on."""
+    tables: TableInputs = field(default_factory=TableInputs)
+    """The containers, among the arguments and lookups, that the entry itself reads into tables."""
 
     @property
     def inputs(self) -> Inputs:
-        pairs = zip(self.program.entry.parameters[len(self.arguments) :], self.lookups, strict=True)
+        parameters = self.program.entry.parameters[len(self.arguments) :]
+        pairs = zip(parameters[: len(self.lookups)], self.lookups, strict=True)
         named = tuple((parameter.name, layout) for parameter, (_, layout) in pairs)
         return Inputs(tuple(self.arguments), named, self.start)
 

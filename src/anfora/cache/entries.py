@@ -35,6 +35,7 @@ from anfora.ops import callback, draws, host, output
 
 SUPPLIED = (
     *(MISSING, MISMATCH, OVERLAP, DISPATCHER, np.ndarray, tuple.__new__, object.__new__),
+    dict.__new__,
     *(bool, int, float, complex, str, tuple, list, dict, set),
     *(np.dtype(letter).type for letter in np.typecodes["All"]),
     *(type(np.dtype(letter)) for letter in np.typecodes["All"]),

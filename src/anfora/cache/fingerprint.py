@@ -16,13 +16,14 @@ from typing import Any
 import numpy as np
 
 from anfora.analysis.nesting import is_shared_helper
+from anfora.boundary.contents import Structure
 from anfora.boundary.signature import Fixed, Layout, Lookup, Translation
 from anfora.errors import Position
 from anfora.ir import Constant, Graph, Node, Program
 from anfora.ir.failure import Failure, Operand, Template
 from anfora.ir.types import DTYPES, Type
 
-_STRUCTURES = Type | Layout | Lookup | Failure | Template | Operand
+_STRUCTURES = Type | Layout | Structure | Lookup | Failure | Template | Operand
 """The dataclasses that are described field by field."""
 _OPAQUE_ATTRIBUTES = ("error", "function", "key", "keys")
 """The attributes whose values no pass looks into."""
@@ -68,7 +69,7 @@ class Fingerprint:
         if is_plain_dtype(value):
             return ["dtype", value.char]
         if cls is Translation:
-            layouts = tuple(value.arguments), tuple(value.lookups), value.result
+            layouts = tuple(value.arguments), tuple(value.lookups), value.result, value.tables
             return ["translation", self._program(value.program), self._describe(layouts)]
         if cls is Fixed:
             return ["fixed", self._fixed(value.value)]

@@ -11,8 +11,8 @@ To take a shortcut, those lookups are made again. If the inventory then has the 
 before, the front end would do just what it did before. Otherwise the front end runs, and its IR
 may still be found in the cache.
 
-There is none for code that needs more than its entry: tables of the caller's containers, callbacks
-or host ops. Nor is there if it imports a module, or depends on an object with no description.
+There is none for code that needs more than its entry: an adapter, callbacks or host ops. Nor is
+there if it imports a module, or depends on an object with no description.
 """
 
 from __future__ import annotations

@@ -8,6 +8,7 @@ from dataclasses import replace
 from types import FunctionType, MethodType
 from typing import Any
 
+from anfora.boundary.contents import TableInputs
 from anfora.boundary.signature import Rows, Translation
 from anfora.boundary.targets import Derived, Gradient, Transformed
 from anfora.errors import CompileError, Position
@@ -27,6 +28,7 @@ from anfora.frontend.inputs.marshal import Copying, kinds_within
 from anfora.frontend.inputs.parameters import Parameters
 from anfora.frontend.inputs.results import returned
 from anfora.frontend.inputs.sizes import Sizes
+from anfora.frontend.inputs.table_layouts import HAS_GIL, layouts_of
 from anfora.frontend.numba.mirrors import Mirrors, needs_mirrors, through_mirrors
 from anfora.frontend.numpy.unusual_arrays import copied_dtypes, written_bases
 from anfora.frontend.python.array_likes import make_real
@@ -192,6 +194,17 @@ def _is_seen_running(inputs: Parameters) -> bool:
     return any(bases) or any(map(reaches_outside, program.nodes()))
 
 
+def _can_cross_natively(inputs: Parameters) -> bool:
+    """Whether the entry can read the tables by itself, as no Python needs them during the call."""
+    trace = current()
+    if inputs.describer.for_xla or trace.plan.oddities or not HAS_GIL:
+        return False
+    if trace.usage.has_traps or inputs.member_owners or calls_back(inputs.entry.graph):
+        return False
+    is_copied = any(root.route.ends_in_a_copy for root in inputs.roots)
+    return not is_copied and layouts_of(*(root.kind for root in inputs.roots)) is not None
+
+
 def _fix_extents(entry: EntryGraph) -> None:
     """Ask for the integer inputs behind trip counts and array sizes to be constants, for XLA."""
     extents: dict[Node, None] = {}
@@ -232,7 +245,8 @@ def _attempt(
     if inputs.roots or usage.cached_calls or calls_back(graph):
         inputs.give_up_cells()
     takes_copies = bool(copied_dtypes(plan))
-    node, layout, form = returned(result, needs_form=takes_copies)
+    crosses_natively = _can_cross_natively(inputs)
+    node, layout, form = returned(result, needs_form=takes_copies, makes_tables=crosses_natively)
     graph.set_results([node])
     adopt_called_graphs(graph)
     # A wrong guess runs the call again, which the caller must not be able to see.
@@ -265,14 +279,18 @@ def _attempt(
         raise ReplanError
     if usage.cached_calls or calls_back(graph):
         trace_writes_into_python(inputs, encoder, given)
-    tables = [root.type for root in inputs.roots]
     # The entry does not compare the arrays in tables with the others.
     overlap = any(
         isinstance(slot.type, Ref)
         for root in inputs.roots
         for slot in slots([kind.root.table_shape.form for kind in root.kinds])
     )
-    arguments = [*inputs.arguments, *map(Rows, tables), *inputs.copies]
+    tables = TableInputs()
+    # Only the adapter's own tables tell it which of the containers in a form are the caller's.
+    given_kinds = {kind.root for root in inputs.roots for kind in root.kinds}
+    if crosses_natively and given_kinds.isdisjoint(kinds_within([form] if form else [])):
+        tables, adapter.roots = inputs.leave_roots_to_entry(), []
+    arguments = [*inputs.arguments, *(Rows(root.type) for root in adapter.roots), *inputs.copies]
     arguments += (cell for _, cell in inputs.cells.values())
     program, is_wrapped = Program(graph, overlap), adapter.is_needed or adapter.number_fields
     if hosting and usage.has_host_ops:
@@ -289,4 +307,5 @@ def _attempt(
         comparisons=frozenset(usage.comparisons),
         constants=lookups.constants,
         stands_alone=not (is_wrapped or usage.has_imports or usage.uses_mpi or calls_back(graph)),
+        tables=tables,
     )

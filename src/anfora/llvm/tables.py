@@ -27,7 +27,7 @@ CAPACITY = runtime.HEADER_BYTES
 BLOCKS = CAPACITY + 16
 """How many of the columns point to blocks."""
 BOXED = CAPACITY + 56
-"""The Python object that a result has been turned into, once there is one."""
+"""The Python object that the table was made of, or has been turned into."""
 COLUMNS = CAPACITY + 64
 """Where the first column starts."""
 
@@ -55,9 +55,11 @@ def column_offsets(fields: tuple[Type, ...], field: int, capacity: int) -> list[
 class Field:
     """One field of all the records of a table."""
 
-    def __init__(self, table: Value, type_: Table, field: int) -> None:
+    def __init__(
+        self, table: Value, type_: Table, field: int, capacity: Value | None = None
+    ) -> None:
         self._table, self._code, self._type = table, table.code, type_.fields[field]
-        self._capacity = self._code.load(I64, table, CAPACITY)
+        self._capacity = capacity or self._code.load(I64, table, CAPACITY)
         self._columns = _columns_of(type_.fields, field)
 
     def _address(self, register: int, record: Value | int) -> Value:

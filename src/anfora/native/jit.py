@@ -17,7 +17,7 @@ from llvmlite.binding.newpassmanagers import NewPassManager
 
 from anfora.llvm import externals
 from anfora.native.cpython import offsets
-from anfora.native.runtime import kept_memory, platform, pool
+from anfora.native.runtime import kept_memory, ledger, platform, pool
 from anfora.native.runtime.interpreter_calls import interpreter_calls_text
 from anfora.support.locks import hold_across_fork
 
@@ -161,6 +161,7 @@ def _link(name: str, recall: Recall) -> None:
     address = (
         (name == pool.PARALLEL and _pool(recall).address(name))
         or (name in (kept_memory.KEEP, kept_memory.REOPEN) and _keeping(recall).address(name))
+        or (name.startswith(ledger.PREFIX) and _ledger(recall).address(name))
         or externals.address_of(name)
         or offsets.address_of(name)
         or (name.startswith("anfora_") and _runtime(recall).address(name))
@@ -228,6 +229,10 @@ def _pool(recall: Recall) -> MachineCode:
 
 def _keeping(recall: Recall) -> MachineCode:
     return _part("kept memory", kept_memory.kept_memory_text, None, recall)
+
+
+def _ledger(recall: Recall) -> MachineCode:
+    return _part("ledger", ledger.ledger_text, None, recall)
 
 
 def install_auditor(text: str) -> MachineCode:

@@ -1,7 +1,8 @@
 """Converts between the caller's containers and tables, around each call of a variant.
 
 Tables cross as the lists in which the interpreter holds them. Doing the rest in Python keeps all
-knowledge of containers, choices and identity out of the back end.
+knowledge of host values and callbacks out of the back end. Where there are none, the entry can
+mostly do without this: see `table_layouts.py`.
 """
 
 from __future__ import annotations
@@ -94,13 +95,13 @@ class Adapter:
             root.encode(encoder, arguments)
         if sites := self._passed_twice(encoder, arguments):
             refuse("a container is passed twice", blame=[Storage(site, False) for site in sites])
-        if self._writes_to_members(encoder, arguments):
+        written = _written(encoder)
+        if self._writes_to_members(written, arguments):
             add_need(Need.REAL_MEMBERS)
-        if sites := self._twins(encoder, arguments):
+        if sites := self._twins(encoder, written, arguments):
             with offering(lambda x: x.host_owned, *sites):
                 refuse("two inputs share one `__dict__`, which is written to", "Pass one of them.")
-        written = (root for root in self.roots if any(kind.root.writes for kind in root.kinds))
-        for root in written:
+        for root in (x for x in self.roots if any(kind.root.writes for kind in x.kinds)):
             # An argument of one of the library's classes is a mirror, which is copied back later.
             start = root.route.start
             is_mirror = isinstance(start, int) and bool(real_class(type(arguments[start])))
@@ -112,16 +113,16 @@ class Adapter:
         routes = self.containers.items() if self.roots else ()
         return [site for site, route in routes if encoder.has_encoded(route.follow(arguments))]
 
-    def _writes_to_members(self, encoder: Encoder, arguments: Sequence[Any]) -> bool:
+    def _writes_to_members(self, written: list[Original], arguments: Sequence[Any]) -> bool:
         """Whether a lookup, which is read as the call begins, would miss a write."""
         owners = {store_of(route.follow(arguments)) for route in self.member_owners}
-        return bool(owners) and not owners.isdisjoint(
-            store_of(x.container) for x in _written(encoder)
-        )
+        return bool(owners) and not owners.isdisjoint(store_of(x.container) for x in written)
 
-    def _twins(self, encoder: Encoder, arguments: Sequence[Any]) -> list[Site]:
+    def _twins(
+        self, encoder: Encoder, written: list[Original], arguments: Sequence[Any]
+    ) -> list[Site]:
         """The inputs that share a store with a different one, of which either is written."""
-        if not (written := _written(encoder)):
+        if not written:
             return []
         named: list[Named] = [
             ([site], route.follow(arguments)) for site, route in self.containers.items()
@@ -130,8 +131,12 @@ class Adapter:
         return twins([(x.kind.root.sites, x.container) for x in written], named)
 
     def _is_out_of_step(self, encoder: Encoder, arguments: Sequence[Any]) -> bool:
-        tests = self._passed_twice, self._writes_to_members, self._twins
-        return bool(self.roots) and any(test(encoder, arguments) for test in tests)
+        written = _written(encoder)
+        return bool(self.roots) and bool(
+            self._passed_twice(encoder, arguments)
+            or self._writes_to_members(written, arguments)
+            or self._twins(encoder, written, arguments)
+        )
 
     def _used_containers(
         self, encoder: Encoder, arguments: Sequence[Any]

@@ -5,9 +5,10 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any
 
-from anfora.boundary.fields import read_field
+from anfora.boundary.fields import ITEMS, read_field
 from anfora.boundary.signature import Lookup
 from anfora.errors import CompileError, Position
 from anfora.frontend.flow.fallbacks import add_need
@@ -51,6 +52,12 @@ class Route:
     def then(self, cls: type, key: Any) -> Route:
         """This route, with one more step."""
         return Route(self.start, (*self.steps, (cls, key)))
+
+    @property
+    def ends_in_a_copy(self) -> bool:
+        """Whether it leads to the items of a subclass of `dict` or `list`, which are no object."""
+        cls, key = self.steps[-1] if self.steps else (None, None)
+        return key is ITEMS and cls is not MappingProxyType
 
     def follow(self, arguments: Sequence[Any]) -> Any:
         """The input at the end of the route. Raises `MismatchError` if the way has changed."""
@@ -134,7 +141,7 @@ class Root:
     """
 
     def __init__(self, route: Route, kind: Kind, *, may_be_empty: bool) -> None:
-        self.route, self.kind, self._may_be_empty = route, kind, may_be_empty
+        self.route, self.kind, self.may_be_empty = route, kind, may_be_empty
         self.kinds = [kind, *kinds_within([kind.table_shape.form])]
         self.type = Table(tuple(Table((inner.table_shape.type,)) for inner in self.kinds))
 
@@ -142,7 +149,7 @@ class Root:
         """This input's table for one call."""
         container = self.route.follow(arguments)
         # An empty list needs its own variant: as an array it is of floats, whatever others hold.
-        if type(container) is list and not (container or self._may_be_empty):
+        if type(container) is list and not (container or self.may_be_empty):
             raise MismatchError
         return encoder.encode(container, self.kinds, self.type)
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Hashable
 from dataclasses import replace
 from types import CellType, MappingProxyType, MethodType
 from typing import Any
 
 import numpy as np
 
+from anfora.boundary.contents import OtherInput, TableInput, TableInputs
 from anfora.boundary.signature import (
     MISSING,
     Collection,
@@ -27,6 +29,7 @@ from anfora.frontend.inputs.marshal import ArrayInput, Root, Route
 from anfora.frontend.inputs.number_fields import NumberField
 from anfora.frontend.inputs.sharing import store_of
 from anfora.frontend.inputs.sizes import InputPath
+from anfora.frontend.inputs.table_layouts import layouts_of
 from anfora.frontend.numpy.native_copies import is_array
 from anfora.frontend.source.locate import definition_of
 from anfora.frontend.state.classes import is_tuple_class
@@ -83,6 +86,10 @@ class Parameters:
         self._symbols: dict[int, Node] = {}
         """The sizes that are left to the running program, by their present value."""
         self._tables: list[Parameter] = []
+        self._stored_at: list[tuple[InputPath, Any]] = []
+        """The path of each root, and the node for its own table."""
+        self._starts: dict[Hashable, Parameter] = {}
+        """The parameter for each argument and lookup, by the first step of its path."""
         self._copies: list[Parameter] = []
         self._cells: list[Parameter] = []
 
@@ -125,8 +132,35 @@ class Parameters:
         graph.parameters = [*others[:count], *added, *others[count:]]
         graph.retype()
 
+    def leave_roots_to_entry(self) -> TableInputs:
+        """Have the entry read the roots, in place of the adapter. Call it after `put_in_order`.
+
+        Each one's parameter becomes its own table, and comes last.
+        """
+        graph, layouts = self.entry.graph, layouts_of(*(root.kind for root in self.roots))
+        assert layouts is not None
+        for listed, (_, own) in zip(self._tables, self._stored_at, strict=True):
+            fetched = own.args[0]
+            own.replace_with(graph.add_parameter(own.type, listed.name))
+            fetched.remove()
+            graph.parameters.remove(listed)
+        graph.retype()
+        positions = {parameter: n for n, parameter in enumerate(graph.parameters)}
+
+        def placed(path: Any) -> tuple[int, ...]:
+            return positions[self._starts[path[0]]], *path[1:]
+
+        triples = zip(self._stored_at, layouts, self.roots, strict=True)
+        tables = [TableInput(placed(path), x, root.may_be_empty) for (path, _), x, root in triples]
+        others = [
+            OtherInput(placed(path), type(self.describer.objects[path][0]))
+            for path, route in self.describer.containers.items()
+            if self.roots and not route.ends_in_a_copy
+        ]
+        return TableInputs(tuple(tables), tuple(others))
+
     def _add(self, layout: Layout, path: InputPath, name: str) -> Value:
-        parameter = self.entry.graph.add_parameter(_type_of(layout), name)
+        parameter = self._starts[path[0]] = self.entry.graph.add_parameter(_type_of(layout), name)
         count = len(writes := current().writes)
         with self.entry.at_start():
             value = self._value(parameter, layout, path)
@@ -246,6 +280,7 @@ class Parameters:
         self.roots.append(root)
         self._tables.append(self.entry.graph.add_parameter(root.type, name))
         first = fetch(fetch(self._tables[-1], integer(0), field=0), integer(0), field=0)
+        self._stored_at.append((path, first))
         return root.kind.root.cell_at(first)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from anfora.boundary.fields import ITEMS, is_behind_descriptor
 from anfora.boundary.signature import Collection, Fixed, Layout, NDArray, OneOf, Rows, Scalar
 from anfora.frontend.inputs.marshal import require_returnable
+from anfora.frontend.inputs.table_layouts import layouts_of
 from anfora.frontend.state.forms import Form, Pointer, Slot, Unifier, nodes_on, slots
 from anfora.frontend.state.mixed_numbers import flags_of
 from anfora.frontend.state.numbers import node_of, type_of
@@ -35,12 +36,15 @@ from anfora.ops.containers import make_dict, make_list, make_record, make_tuple
 from anfora.ops.elementwise.logic import where
 
 
-def returned(value: Value, *, needs_form: bool) -> tuple[Node, Layout, Form | None]:
+def returned(
+    value: Value, *, needs_form: bool, makes_tables: bool
+) -> tuple[Node, Layout, Form | None]:
     """The node that the entry returns for `value`, its layout, and a form if it needs one.
 
-    With a form, the entry gives that form's slots, and the adapter makes the objects.
+    With a form, the entry gives that form's slots, and the adapter makes the objects. If the entry
+    `makes_tables`, containers in memory need none.
     """
-    if _is_plain(usable(value), set()) and not needs_form:
+    if _is_plain(usable(value), set(), makes_tables) and not needs_form:
         return *_plain(value), None
     unifier = Unifier([{}], None, 0, _cannot_conflict)
     unifier.keeps_integers = True
@@ -71,24 +75,27 @@ def _items(value: Value) -> Any:
     return contents(value) if isinstance(value, Cell) else value
 
 
-def _is_plain(value: Value, seen: set[Cell]) -> bool:
-    """Whether this is a tree of new containers, which the entry can make by itself."""
+def _is_plain(value: Value, seen: set[Cell], makes_tables: bool) -> bool:
+    """Whether this is a tree of new containers and tables, which the entry can make by itself."""
     if isinstance(value, Cell) and isinstance(value.value, Escaped):
         return False
+    if is_stored(value):
+        return makes_tables and layouts_of(value.value.kind) is not None
     if isinstance(value, Cell):
         is_special = value.cls in (*CONTAINERS, SimpleNamespace) and value.cls not in (list, dict)
         is_special |= real_class(value.cls) is not None
         if value.cls not in CONTAINERS and isinstance(value.value, dict):
             cls = class_of(value)
             is_special |= any(x == ITEMS or is_behind_descriptor(cls, x) for x in value.value)
-        if is_special or value in seen or value.born < 0 or value.is_stand_in or is_stored(value):
+        if is_special or value in seen or value.born < 0 or value.is_stand_in:
             return False
         seen.add(value)
     elif not isinstance(value, tuple):
         is_array = isinstance(value, Array) and value.is_writable is not None
         return is_array or isinstance(value, Number) or is_static(value)
     items = _items(value)
-    return all(_is_plain(x, seen) for x in (items.values() if isinstance(items, dict) else items))
+    parts = items.values() if isinstance(items, dict) else items
+    return all(_is_plain(part, seen, makes_tables) for part in parts)
 
 
 def _plain(value: Value) -> tuple[Node, Layout]:
@@ -103,6 +110,9 @@ def _plain(value: Value) -> tuple[Node, Layout]:
         return value.node, Scalar(class_of(value), value.node.dtype)
     if isinstance(value, Array):
         return value.node, NDArray(value.node.type, bool(value.is_writable))
+    if is_stored(value) and (found := layouts_of(value.value.kind)):
+        require_returnable([Pointer(value.value.kind, ())])
+        return value.value.node, found[0]
     cls, items = class_of(value), _items(value)
     keys = tuple(items) if isinstance(items, dict) else None
     pairs = [_plain(item) for item in (items if keys is None else items.values())]

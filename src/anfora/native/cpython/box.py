@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.boundary.contents import Container
 from anfora.boundary.signature import Collection, Fixed, Layout, NDArray, OneOf, Rows, Scalar
 from anfora.ir.types import BOOL, POINTERS, Table
 from anfora.llvm import tables
@@ -18,13 +19,24 @@ from anfora.llvm.values import View
 from anfora.native.cpython import offsets
 from anfora.native.cpython.objects import Objects
 from anfora.native.cpython.unbox import Input
+from anfora.native.runtime import ledger as ledgers
 
 
 class Boxer:
-    """Boxes the results of one call. A result that is one of `inputs` is that very array."""
+    """Boxes the results of one call. A result that is one of `inputs` is that very array.
 
-    def __init__(self, objects: Objects, inputs: Sequence[Input]) -> None:
+    If containers cross in native code, there is a `ledger`, and `make` gives a table's container.
+    """
+
+    def __init__(
+        self,
+        objects: Objects,
+        inputs: Sequence[Input],
+        ledger: Value | None = None,
+        make: Callable[[Value, Container], Value] | None = None,
+    ) -> None:
         self._objects, self._code, self._inputs = objects, objects.code, inputs
+        self._ledger, self._make = ledger, make
         self._has_failed = self._code.spill(self._code.constant(I1, False))
 
     def box(self, value: Any, layout: Layout) -> Value:
@@ -37,6 +49,8 @@ class Boxer:
             return self._array(value, layout)
         if isinstance(layout, Rows):
             return self._table(value, layout.type)
+        if isinstance(layout, Container) and self._make:
+            return self._make(value, layout)
         if isinstance(layout, OneOf):
             (which, *options), result = value, self._code.slot(POINTER)
             for n, pair in enumerate(zip(options, layout.items, strict=True)):
@@ -44,7 +58,12 @@ class Boxer:
                     self._code.store(result, self.number(*pair))
             return self._code.load(POINTER, result)
         assert isinstance(layout, Collection)
-        items = [self.box(*pair) for pair in zip(value, layout.items, strict=True)]
+        return self.collection(
+            [self.box(*x) for x in zip(value, layout.items, strict=True)], layout
+        )
+
+    def collection(self, items: list[Value], layout: Collection) -> Value:
+        """A collection of these new references, which it takes over."""
         return self._from(items, lambda: self._collection(items, layout))
 
     def _from(self, parts: Sequence[Value], make: Callable[[], Value]) -> Value:
@@ -119,7 +138,7 @@ class Boxer:
         )
         with code.when(array.differs(None)):
             code.call(I32, "PyArray_SetBaseObject", array, objects.increfed(owner))
-        return array
+        return ledgers.call(POINTER, "array", self._ledger, array, owner) if self._ledger else array
 
     def _table(self, table: Value, type_: Table) -> Value:
         """A table as a list, like the interpreter's but with bytes for each scalar column.
@@ -172,9 +191,9 @@ class Boxer:
                 return packed
             if layout.cls is list:
                 return self._from([packed], lambda: objects.call("PySequence_List", packed))
-            return self._from([packed], lambda: self._new(tuple, layout.cls, packed))
+            return self._from([packed], lambda: self.new(tuple, layout.cls, packed))
         is_dict = layout.cls is dict
-        target = objects.call("PyDict_New") if is_dict else self._new(object, layout.cls)
+        target = objects.call("PyDict_New") if is_dict else self.new(object, layout.cls)
         result = code.spill(target)
         setter = "PyDict_SetItem" if is_dict else "PyObject_GenericSetAttr"
         for key, item in zip(layout.keys, items, strict=True):
@@ -191,7 +210,7 @@ class Boxer:
                 self._code.store(packed, self._objects.increfed(item), offsets.TUPLE_ITEMS + 8 * n)
         return packed
 
-    def _new(self, base: type, cls: type, *args: Value) -> Value:
+    def new(self, base: type, cls: type, *args: Value) -> Value:
         """An instance made without running any of its class's own code."""
         return self.call(base.__new__, self._objects[cls], *args)
 

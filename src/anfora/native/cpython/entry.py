@@ -17,17 +17,17 @@ from anfora.llvm.values import View, to_registers
 from anfora.native.cpython import offsets
 from anfora.native.cpython.box import Boxer
 from anfora.native.cpython.builtin import CALL, DISPATCHER, PULL, SECOND_ENTRY, Binary
+from anfora.native.cpython.containers import Containers, has_containers
 from anfora.native.cpython.objects import Objects
+from anfora.native.cpython.rows import MOST_OPTIMISED_LINES
 from anfora.native.cpython.tables import unbox_table
-from anfora.native.cpython.unbox import Input, Unboxer
+from anfora.native.cpython.unbox import Unboxer
 from anfora.native.emit import DEFERRED, ENTRY, StackSlot, emit_program
 from anfora.native.hints import has_wide_scalar_code
 from anfora.native.jit import compile_units
 from anfora.native.runtime import kept_memory
 from anfora.native.runtime.interpreter_calls import POLL
 from anfora.native.units import units_of
-
-_MOST_OPTIMISED_LINES = 3000
 
 
 def build_entry(translation: Translation, written: set[tuple[int, ...]]) -> tuple[Binary, Module]:
@@ -56,10 +56,10 @@ def build_entry(translation: Translation, written: set[tuple[int, ...]]) -> tupl
                     code.finish(objects.increfed(objects[OVERLAP]))
 
     tables = {n: items[n] for n, layout in enumerate(layouts) if isinstance(layout, Rows)}
-    _run(translation, objects, unboxer.inputs, values, tables, written)
+    _run(translation, objects, unboxer, values, tables, written)
     code.start(miss)
     code.finish(objects.increfed(objects[MISMATCH]))
-    code.is_cold = code.length > _MOST_OPTIMISED_LINES and module.functions[ENTRY].is_cold
+    code.is_cold = code.length > MOST_OPTIMISED_LINES and module.functions[ENTRY].is_cold
     entries = [code]
     if DEFERRED in module.functions:
         entries.append(_build_pull(objects, translation.program))
@@ -73,7 +73,7 @@ def build_entry(translation: Translation, written: set[tuple[int, ...]]) -> tupl
 def _run(
     translation: Translation,
     objects: Objects,
-    inputs: list[Input],
+    unboxer: Unboxer,
     values: list[Any],
     tables: dict[int, Value],
     written: set[tuple[int, ...]],
@@ -82,8 +82,13 @@ def _run(
 
     `tables` holds, by position, the inputs that have yet to be unboxed, since that needs a context.
     """
-    code, program, boxer = objects.code, translation.program, Boxer(objects, inputs)
+    code, program, inputs = objects.code, translation.program, unboxer.inputs
     context, types = _new_context(objects, program), program.entry.type.parameters
+    is_kept, containers, boxer = DEFERRED in code.module.functions, None, Boxer(objects, inputs)
+    if has_containers(translation):
+        containers = Containers(translation, objects, context, is_kept=is_kept)
+        boxer = Boxer(objects, inputs, containers.ledger, containers.make)
+        values += containers.read(unboxer.met)
 
     for n, rows in tables.items():
         values[n] = unbox_table(context, rows, types[n])
@@ -108,9 +113,13 @@ def _run(
                 after = boxer.box(values[n], Rows(types[n]))
                 code.call(I32, "PyList_Append", rows, after)
                 objects.decref(after)
-    if DEFERRED in code.module.functions:
+    if containers:
+        containers.write_back(result)
+    if is_kept:
         _keep_tape(boxer, objects, context, result)
     code.call(VOID, "anfora_end_call", context)
+    if containers:
+        containers.close()
     objects.decref(*held)
     code.finish(code.load(POINTER, result))
 

@@ -13,7 +13,12 @@ import numpy as np
 from anfora.llvm.externals import capsule_pointer
 
 _BODY = object.__basicsize__
-TYPE = _BODY - 8
+REFERENCES, TYPE = _BODY - 16, _BODY - 8
+SIZE = _BODY
+"""The length of a list, a tuple or a dict."""
+LIST_ITEMS = _BODY + 8
+DESCRIPTOR_MEMBER, MEMBER_OFFSET = _BODY + 24, 16
+"""A descriptor of `__slots__` points to a struct, which has the slot's offset in an instance."""
 SCALAR_VALUE = _BODY
 """Where a Python float and every NumPy scalar hold their value."""
 PROXY_MAPPING = _BODY
@@ -41,11 +46,16 @@ def _peek(address: int, offset: int, type_: Any = ctypes.c_int64) -> Any:
     return type_.from_address(address + offset).value
 
 
+class _Slotted:
+    __slots__ = ("first", "second")
+
+
 @cache
 def verify_offsets() -> None:
     """Raise `OSError` unless real objects have their fields at the offsets above."""
     array, number = np.zeros((3, 5))[:, :2], np.float32(1.5)
     at, dtype = id(array), id(array.dtype)
+    member = _peek(id(vars(_Slotted)["second"]), DESCRIPTOR_MEMBER)
     expectations = [
         (ctypes.sizeof(ctypes.c_void_p), 8),
         (_peek(at, TYPE), id(np.ndarray)),
@@ -59,6 +69,9 @@ def verify_offsets() -> None:
         (_peek(dtype, DTYPE_NUMBER, ctypes.c_int), array.dtype.num),
         (_peek(id(number), SCALAR_VALUE, ctypes.c_float), 1.5),
         (_peek(id(items := (array,)), TUPLE_ITEMS), id(items[0])),
+        (_peek(_peek(id(listed := [array]), LIST_ITEMS), 0), id(listed[0])),
+        *((_peek(id(sized), SIZE), len(sized)) for sized in (items, listed, {1: 2, 3: 4})),
+        (_peek(member, MEMBER_OFFSET), _BODY + 8),
     ]
     if any(found != expected for found, expected in expectations):
         raise OSError("Anfora does not know how this CPython or NumPy lays out its objects")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.boundary.contents import Container
 from anfora.boundary.fields import ITEMS, container_base, slot_names
 from anfora.boundary.signature import (
     MISSING,
@@ -56,6 +56,8 @@ class Unboxer:
     def __init__(self, objects: Objects, miss: str) -> None:
         self._objects, self._code, self._miss = objects, objects.code, miss
         self.inputs: list[Input] = []
+        self.met: dict[tuple[int, ...], Value] = {}
+        """The object at each path."""
         self._symbols: dict[int, Value] = {}
         """The first size that was read for each symbolic size, which the others must equal."""
 
@@ -84,13 +86,14 @@ class Unboxer:
 
     def unbox(self, item: Value, layout: Layout, path: tuple[int, ...]) -> Any:
         """Check an object against its layout, and give its value. A table is left for later."""
+        self.met[path] = item
         if isinstance(layout, Fixed):
-            self._fixed(item, layout.value)
+            self.require_fixed(item, layout.value)
             return ()
         if isinstance(layout, Rows):
             return ()
-        assert not isinstance(layout, OneOf)
-        self._require_class(item, layout.cls)
+        assert not isinstance(layout, OneOf | Container)
+        self.require_class(item, layout.cls)
         return self._contents(item, layout, path)
 
     def _contents(self, item: Value, layout: Any, path: tuple[int, ...]) -> Any:
@@ -98,7 +101,7 @@ class Unboxer:
         if isinstance(layout, Anything):
             return ()
         if isinstance(layout, Scalar):
-            return self._number(item, layout)
+            return self.number(item, layout)
         if isinstance(layout, NDArray):
             return self._array(item, layout, path)
         pairs = enumerate(zip(self._items(item, layout), layout.items, strict=True))
@@ -107,23 +110,24 @@ class Unboxer:
             (self._contents if n == own else self.unbox)(*pair, (*path, n)) for n, pair in pairs
         )
 
-    def _require_class(self, item: Value, cls: type) -> None:
+    def require_class(self, item: Value, cls: type) -> None:
         self.require(self._code.load(POINTER, item, offsets.TYPE).equals(self._objects[cls]))
 
-    def _fixed(self, item: Value, value: Any) -> None:
+    def require_fixed(self, item: Value, value: Any) -> None:
         code, expected = self._code, self._objects[value]
         if not is_compared_by_value(value):
             self.require(item.equals(expected))
             return
         with code.when(item.differs(expected)):
-            self._require_class(item, type(value))
+            self.require_class(item, type(value))
             how = code.constant(I32, _EQUAL)
             answer = code.call(I32, "PyObject_RichCompareBool", item, expected, how)
             with code.when(answer < 0, rarely=True):  # The items of a tuple may not compare.
                 code.call(VOID, "PyErr_Clear")
             self.require(answer.equals(1))
 
-    def _number(self, item: Value, layout: Scalar) -> Any:
+    def number(self, item: Value, layout: Scalar) -> Any:
+        """The value of a number that is known to be of the layout's class."""
         code = self._code
         if layout.cls is bool:
             return item.equals(self._objects[True])
@@ -141,24 +145,28 @@ class Unboxer:
 
     def _array(self, array: Value, layout: NDArray, path: tuple[int, ...]) -> View:
         code, type_ = self._code, layout.type
-        self._require_dtype(code.load(POINTER, array, offsets.ARRAY_DTYPE), type_.dtype)
-        self.require(code.load(I32, array, offsets.ARRAY_RANK).equals(len(type_.shape)))
-        flags = offsets.ALIGNED | offsets.WRITEABLE * layout.writable
-        flags |= offsets.C_CONTIGUOUS * type_.contiguous
-        tested = offsets.ALIGNED | offsets.WRITEABLE | offsets.C_CONTIGUOUS
-        found = code.load(I32, array, offsets.ARRAY_FLAGS)
-        self.require((found & (tested if layout.is_exact else flags)).equals(flags))
-
-        sizes = code.load(POINTER, array, offsets.ARRAY_SHAPE)
-        for axis, (known, symbol) in enumerate(itertools.zip_longest(type_.shape, layout.symbols)):
-            size = code.load(I64, sizes, 8 * axis)
+        flags = offsets.WRITEABLE * layout.writable | offsets.C_CONTIGUOUS * type_.contiguous
+        tested = offsets.WRITEABLE | offsets.C_CONTIGUOUS if layout.is_exact else flags
+        self.require_array(array, type_, tested, flags)
+        for axis, symbol in enumerate(layout.symbols):
             if symbol is not None:
+                size = code.load(I64, code.load(POINTER, array, offsets.ARRAY_SHAPE), 8 * axis)
                 self.require(size.equals(self._symbols.setdefault(symbol, size)) & (size > 1))
-            elif known is not None:
-                self.require(size.equals(known))
         view = borrowed_view(array, type_, code.slot(f"[{runtime.HEADER_BYTES} x {I8}]"))
         self.inputs.append(Input(path, array, type_.dtype, view))
         return self.inputs[-1].view
+
+    def require_array(self, array: Value, type_: Ref, tested: int, flags: int) -> None:
+        """Require an aligned array of this type, which has just `flags` of those `tested`."""
+        code = self._code
+        self._require_dtype(code.load(POINTER, array, offsets.ARRAY_DTYPE), type_.dtype)
+        self.require(code.load(I32, array, offsets.ARRAY_RANK).equals(len(type_.shape)))
+        found = code.load(I32, array, offsets.ARRAY_FLAGS)
+        self.require((found & (tested | offsets.ALIGNED)).equals(flags | offsets.ALIGNED))
+        sizes = code.load(POINTER, array, offsets.ARRAY_SHAPE)
+        for axis, known in enumerate(type_.shape):
+            if known is not None:
+                self.require(code.load(I64, sizes, 8 * axis).equals(known))
 
     def _require_dtype(self, found: Value, dtype: Any) -> None:
         code = self._code
@@ -197,16 +205,21 @@ class Unboxer:
         values = []
         for expected in keys:
             code.call(I32, "PyDict_Next", table, cursor, key, value)
-            self._fixed(code.load(POINTER, key), expected)
+            self.require_fixed(code.load(POINTER, key), expected)
             values.append(code.load(POINTER, value))
         return values
 
 
 def borrowed_view(array: Value, type_: Ref, header: Value) -> View:
     """A view of a NumPy array's own memory. `header` stands for its block, never freed."""
+    array.code.store(header, runtime.ENDLESS_COUNT)
+    array.code.store(header, array, runtime.HEADER_OBJECT)
+    return view_of(array, type_, header)
+
+
+def view_of(array: Value, type_: Ref, header: Value) -> View:
+    """As `borrowed_view`, with a header that is filled in already."""
     code = array.code
-    code.store(header, runtime.ENDLESS_COUNT)
-    code.store(header, array, runtime.HEADER_OBJECT)
 
     def row(offset: int) -> list[Value]:
         start = code.load(POINTER, array, offset)
