@@ -27,7 +27,9 @@ class Exactly:
 
 @frozen
 class Opaque:
-    """An attribute of any class, which the program cannot use."""
+    """An item of any class, which the program does not use. Its fields are left blank."""
+
+    fields: tuple[int, ...] = ()
 
 
 @frozen
@@ -102,6 +104,8 @@ class Record:
     """Whether the keys must come in this order."""
     unused: tuple[int, ...]
     """The positions of the items that the program neither reads nor assigns."""
+    holder: Any = None
+    """If it stands for a variable that is assigned: the dict or the cell that has its one key."""
 
     @property
     def is_object(self) -> bool:
@@ -183,6 +187,8 @@ def fields_in(item: Item) -> list[int]:
     for part in parts_in(item):
         if isinstance(part, Either):
             found += [option.field for option in part.options]
+        elif isinstance(part, Opaque):
+            found += part.fields
         elif isinstance(part, (NumberIn, ArrayIn, TableIn)):
             is_pair = isinstance(part, NumberIn) and part.dtype.kind == "c"
             found += range(part.field, part.field + 1 + is_pair)

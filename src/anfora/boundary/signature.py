@@ -195,6 +195,8 @@ class Translation:
     """Whether the entry needs no wrapper, and its lookups are all that it depends on."""
     tables: TableInputs = field(default_factory=TableInputs)
     """The containers, among the arguments and lookups, that the entry itself reads into tables."""
+    tables_for_interpreter: Callable[[Sequence[Any]], list[Any]] = lambda arguments: []
+    """Gives those tables for a call's arguments, as the interpreter holds them."""
 
     @property
     def inputs(self) -> Inputs:

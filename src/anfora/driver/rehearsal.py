@@ -33,6 +33,7 @@ def rehearsal_of(translation: Translation, seconds: float) -> Callable[..., Any]
                 lookup = Lookup(arguments[x.holder], x.key) if type(x.holder) is int else x
                 given.append((lookup.get(), layout))
             values = [_interpreted(*pair) for pair in given]
+            values += translation.tables_for_interpreter(arguments)
             run_entry(translation.program, values, _Steps(max(seconds, _LEAST_SECONDS)))
         except (TrapError, KeyboardInterrupt):
             raise

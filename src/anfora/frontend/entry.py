@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -17,6 +18,7 @@ from anfora.frontend.flow.storage import settle
 from anfora.frontend.host.calls import HostCalls
 from anfora.frontend.host.ordering import mark_fresh_copies, mark_ops_before_reads
 from anfora.frontend.inputs.adapter import Adapter
+from anfora.frontend.inputs.crossing import can_cross_natively, dtypes_in_tables
 from anfora.frontend.inputs.describing import Describer
 from anfora.frontend.inputs.exposure import (
     exposure_of,
@@ -24,11 +26,10 @@ from anfora.frontend.inputs.exposure import (
     trace_writes_into_python,
 )
 from anfora.frontend.inputs.lookups import Lookups
-from anfora.frontend.inputs.marshal import Copying, kinds_within
+from anfora.frontend.inputs.marshal import Copying, interpreted_tables, kinds_within
 from anfora.frontend.inputs.parameters import Parameters
 from anfora.frontend.inputs.results import returned
 from anfora.frontend.inputs.sizes import Sizes
-from anfora.frontend.inputs.table_layouts import HAS_GIL, layouts_of
 from anfora.frontend.numba.mirrors import Mirrors, needs_mirrors, through_mirrors
 from anfora.frontend.numpy.unusual_arrays import copied_dtypes, written_bases
 from anfora.frontend.python.array_likes import make_real
@@ -36,16 +37,16 @@ from anfora.frontend.source.locate import is_library
 from anfora.frontend.state.checks import DeadEndError
 from anfora.frontend.state.entry_graph import EntryGraph
 from anfora.frontend.state.experience import Experience
-from anfora.frontend.state.forms import has_hosts, slots
+from anfora.frontend.state.forms import has_hosts
 from anfora.frontend.state.plan import Dtypes, Plan, ReplanError
 from anfora.frontend.state.refusal_error import RefusalError
 from anfora.frontend.state.refusals import integer_sources, refuse
 from anfora.frontend.state.trace import Trace, current
-from anfora.frontend.state.values import Opening, python_number
+from anfora.frontend.state.values import ORDER, Opening, python_number
 from anfora.frontend.syntax.called_graphs import adopt_called_graphs
 from anfora.internal_errors import internal_errors_reported
 from anfora.ir import Builder, Node, Program
-from anfora.ir.types import INT, Array, Ref, part_dtype, scalar
+from anfora.ir.types import INT, Array, part_dtype, scalar
 from anfora.library.numba.members import python_function_of
 from anfora.ops.callback import calls_back
 from anfora.ops.control import loop, reaches_outside
@@ -194,17 +195,6 @@ def _is_seen_running(inputs: Parameters) -> bool:
     return any(bases) or any(map(reaches_outside, program.nodes()))
 
 
-def _can_cross_natively(inputs: Parameters) -> bool:
-    """Whether the entry can read the tables by itself, as no Python needs them during the call."""
-    trace = current()
-    if inputs.describer.for_xla or trace.plan.oddities or not HAS_GIL:
-        return False
-    if trace.usage.has_traps or inputs.member_owners or calls_back(inputs.entry.graph):
-        return False
-    is_copied = any(root.route.ends_in_a_copy for root in inputs.roots)
-    return not is_copied and layouts_of(*(root.kind for root in inputs.roots)) is not None
-
-
 def _fix_extents(entry: EntryGraph) -> None:
     """Ask for the integer inputs behind trip counts and array sizes to be constants, for XLA."""
     extents: dict[Node, None] = {}
@@ -245,8 +235,12 @@ def _attempt(
     if inputs.roots or usage.cached_calls or calls_back(graph):
         inputs.give_up_cells()
     takes_copies = bool(copied_dtypes(plan))
-    crosses_natively = _can_cross_natively(inputs)
-    node, layout, form = returned(result, needs_form=takes_copies, makes_tables=crosses_natively)
+    copying = _copying(inputs) if takes_copies or usage.has_traps else Copying()
+    is_native = can_cross_natively(inputs, copying.written_dtypes)
+    node, layout, form = returned(result, needs_form=takes_copies, makes_tables=is_native)
+    # Only the adapter's own tables tell it which of the containers in a form are the caller's.
+    given_kinds = [kind.root for root in inputs.roots for kind in root.kinds]
+    is_native &= set(given_kinds).isdisjoint(kinds_within([form] if form else []))
     graph.set_results([node])
     adopt_called_graphs(graph)
     # A wrong guess runs the call again, which the caller must not be able to see.
@@ -261,35 +255,27 @@ def _attempt(
     if hosting and usage.has_host_ops:
         mark_ops_before_reads(graph, has_members=usage.has_members)
         mark_fresh_copies(graph)
-    copying = _copying(inputs) if takes_copies or usage.has_traps else Copying()
     exposure = exposure_of(inputs, lookups, given := [*args, *kwargs.values()])
-    forms = [
-        *filter(None, [form]),
-        *(k.root.table_shape.form for x in inputs.roots for k in x.kinds),
-    ]
+    forms = [*filter(None, [form]), *(x.table_shape.form for x in given_kinds if not is_native)]
     forms += (kind.table_shape.form for kind in kinds_within(forms))
     keeps_state = usage.has_host_ops or usage.has_traps or has_hosts(forms)
     host_inputs = [route for _, route in inputs.host_inputs.values()] if keeps_state else None
     parts = inputs.roots, inputs.describer.containers, form, plan.oddities, copying, exposure
     owners = list(inputs.member_owners.values())
     adapter = Adapter(*parts, host_inputs, usage.has_traps, inputs.number_fields(), owners)
+    adapter.ordered = {site for site, keys in usage.used_keys.items() if ORDER in keys}
     encoder = adapter.learn(given)
     if leave_changed_inputs_to_host(inputs, lookups, encoder):
         plan.kinds.clear()
         raise ReplanError
     if usage.cached_calls or calls_back(graph):
         trace_writes_into_python(inputs, encoder, given)
-    # The entry does not compare the arrays in tables with the others.
-    overlap = any(
-        isinstance(slot.type, Ref)
-        for root in inputs.roots
-        for slot in slots([kind.root.table_shape.form for kind in root.kinds])
-    )
     tables = TableInputs()
-    # Only the adapter's own tables tell it which of the containers in a form are the caller's.
-    given_kinds = {kind.root for root in inputs.roots for kind in root.kinds}
-    if crosses_natively and given_kinds.isdisjoint(kinds_within([form] if form else [])):
-        tables, adapter.roots = inputs.leave_roots_to_entry(), []
+    if is_native:
+        tables = inputs.leave_roots_to_entry()
+        adapter.roots, adapter.roots_of_entry = [], inputs.roots
+    # The entry does not compare the arrays in tables with the others.
+    overlap = bool(dtypes_in_tables(inputs))
     arguments = [*inputs.arguments, *(Rows(root.type) for root in adapter.roots), *inputs.copies]
     arguments += (cell for _, cell in inputs.cells.values())
     program, is_wrapped = Program(graph, overlap), adapter.is_needed or adapter.number_fields
@@ -308,4 +294,5 @@ def _attempt(
         constants=lookups.constants,
         stands_alone=not (is_wrapped or usage.has_imports or usage.uses_mpi or calls_back(graph)),
         tables=tables,
+        tables_for_interpreter=partial(interpreted_tables, adapter.roots_of_entry),
     )

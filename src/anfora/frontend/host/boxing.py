@@ -34,7 +34,7 @@ from anfora.frontend.state.hosting import ByName, Conduct, Hosting
 from anfora.frontend.state.intrinsic_table import INTRINSICS
 from anfora.frontend.state.numbers import node_of
 from anfora.frontend.state.refusals import refuse, storage_for, usable
-from anfora.frontend.state.trace import call, contents, entries, held
+from anfora.frontend.state.trace import call, contents, current, entries, held
 from anfora.frontend.state.values import (
     CONTAINERS,
     MAPPINGS,
@@ -358,6 +358,7 @@ class Boxer:
             message = "a container that was made in compiled code cannot be handed to CPython here"
             require_supported(identity > 0, ValueError, message)
             self.are_real.add(number)
+            current().usage.hands_over_tables = True
             local = None
         else:
             local = self._rows(cell) if is_resizable(cell) else self._copy_of(cell)

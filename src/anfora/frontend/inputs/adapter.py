@@ -1,15 +1,15 @@
 """Converts between the caller's containers and tables, around each call of a variant.
 
 Tables cross as the lists in which the interpreter holds them. Doing the rest in Python keeps all
-knowledge of host values and callbacks out of the back end. Where there are none, the entry can
-mostly do without this: see `table_layouts.py`.
+knowledge of host values and callbacks out of the back end. Mostly the entry converts the
+containers itself: see `crossing.py`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,13 @@ from anfora.frontend.inputs.coherence import (
 )
 from anfora.frontend.inputs.decoding import Decoder
 from anfora.frontend.inputs.encoding import Encoder, MismatchError, Original
-from anfora.frontend.inputs.marshal import Copying, Root, Route, require_returnable
+from anfora.frontend.inputs.marshal import (
+    Copying,
+    Root,
+    Route,
+    containers_within,
+    require_returnable,
+)
 from anfora.frontend.inputs.number_fields import NumberField, with_cells
 from anfora.frontend.inputs.sharing import Named, store_of, twins
 from anfora.frontend.inputs.surroundings import Surroundings
@@ -40,6 +46,7 @@ from anfora.frontend.numpy.native_copies import (
 )
 from anfora.frontend.state.experience import Need
 from anfora.frontend.state.forms import Form, Pointer, has_hosts
+from anfora.frontend.state.kinds import Kind
 from anfora.frontend.state.refusals import Storage, refuse
 from anfora.frontend.state.values import (
     Site,
@@ -87,10 +94,14 @@ class Adapter:
     may_trap: bool
     number_fields: Sequence[NumberField]
     member_owners: Collection[Route]
+    ordered: Collection[Site] = ()
+    """The sites of the objects whose attributes the program sees in order."""
+    roots_of_entry: Sequence[Root] = ()
+    """Those that the entry reads by itself, and which are therefore not among `roots`."""
 
     def learn(self, arguments: Sequence[Any]) -> Encoder:
         """Encode the inputs of the call that is being compiled, to unite kinds or to refuse."""
-        encoder = Encoder(self.oddities, HostState(), is_compiling=True)
+        encoder = Encoder(self.oddities, HostState(), self.ordered, is_compiling=True)
         for root in self.roots:
             root.encode(encoder, arguments)
         if sites := self._passed_twice(encoder, arguments):
@@ -140,15 +151,26 @@ class Adapter:
 
     def _used_containers(
         self, encoder: Encoder, arguments: Sequence[Any]
-    ) -> list[tuple[Any, Collection[Any]]]:
-        """The caller's containers that the program reads or assigns, each with the keys."""
+    ) -> Callable[[], list[tuple[Any, Collection[Any]]]]:
+        """Gives the caller's containers that the program reads or assigns, each with the keys.
+
+        The routes are followed at once. Those in tables are many, and only sought when asked for.
+        """
         reads = self.exposure.used_keys if self.exposure else {}
         routes = ((route, reads.get(site)) for site, route in self.containers.items())
-        found = [(route.follow(arguments), keys) for route, keys in routes if keys]
-        for original in filter(None, encoder.originals):
-            if keys := {key for site in original.kind.root.sites for key in reads.get(site, ())}:
-                found.append((original.container, keys))
-        return found
+        direct = [(route.follow(arguments), keys) for route, keys in routes if keys]
+        starts = [(root.kind, root.route.follow(arguments)) for root in self.roots_of_entry]
+
+        @cache
+        def keys_of(kind: Kind) -> set[Any]:
+            return {key for site in kind.root.sites for key in reads.get(site, ())}
+
+        def used() -> list[tuple[Any, Collection[Any]]]:
+            stored = [(x.kind, x.container) for x in encoder.originals if x]
+            stored += (pair for start in starts for pair in containers_within(*start))
+            return [*direct, *((x, keys_of(kind)) for kind, x in stored if keys_of(kind))]
+
+        return cache(used)
 
     def _copies(
         self, encoder: Encoder, tables: list[Any], arguments: Sequence[Any], host: HostState | None
@@ -171,7 +193,7 @@ class Adapter:
                     yield Written(containers, partial(write_back, root, table), has_hosts(forms))
 
         def used() -> Iterator[Used]:
-            yield from (used_container(*x) for x in self._used_containers(encoder, arguments))
+            yield from (used_container(*x) for x in self._used_containers(encoder, arguments)())
             yield from map(used_variable, exposure.lookups)
             yield from (used_array(route.follow(arguments)) for route in exposure.arrays)
 
@@ -207,7 +229,7 @@ class Adapter:
         def variant(*arguments: Any) -> Any:
             journal = JOURNAL.get() if needs_host else None
             host = journal.host if journal else None
-            encoder = Encoder(self.oddities, host)
+            encoder = Encoder(self.oddities, host, self.ordered)
             try:
                 tables = [root.encode(encoder, arguments) for root in self.roots]
                 arrays = [given.find(arguments) for given in self.copying.arrays]

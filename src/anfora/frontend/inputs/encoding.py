@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from anfora.boundary.host_state import HostState
+from anfora.frontend.flow.fallbacks import offering
 from anfora.frontend.flow.storage import rows_of
 from anfora.frontend.inputs.input_kinds import content_of
 from anfora.frontend.numpy.native_copies import (
@@ -36,7 +37,7 @@ from anfora.frontend.state.forms import (
     slots,
 )
 from anfora.frontend.state.kinds import Kind, holds_real_numbers
-from anfora.frontend.state.refusals import usable
+from anfora.frontend.state.refusals import refuse, usable
 from anfora.frontend.state.values import (
     CONTAINERS,
     KEYED,
@@ -49,6 +50,8 @@ from anfora.frontend.state.values import (
     Conflict,
     Host,
     MaybeBound,
+    Site,
+    Unordered,
     is_huge,
     number_type,
 )
@@ -139,12 +142,13 @@ class Encoder:
         self,
         oddities: Collection[Any],
         host: HostState | None = None,
+        ordered: Collection[Site] = (),
         *,
         is_compiling: bool = False,
     ) -> None:
         self.host = host
         """Gives the handles of host values, if the tables have any."""
-        self._oddities, self._is_compiling = oddities, is_compiling
+        self._oddities, self._ordered, self._is_compiling = oddities, ordered, is_compiling
         self.copies = NativeCopies()
         self.originals: list[Original | None] = [None]
         """The caller's containers, by their `IDENTITY`."""
@@ -210,9 +214,20 @@ class Encoder:
             names = [name for _, name in form.tag[1]]  # type: ignore[union-attr]
             if not rows.keys() <= set(names):
                 raise MismatchError
+            if not kind.sites.isdisjoint(self._ordered):
+                self._require_order(kind, list(rows), [name for name in names if name in rows])
             content = {name: rows.get(name, UNBOUND) for name in names}
         self._flatten(form, content, fields)
         return _table(kind.table_shape.type, [[x] for x in fields], 1)
+
+    def _require_order(self, kind: Kind, found: list[str], names: list[str]) -> None:
+        if found == names:
+            return
+        if not self._is_compiling:
+            raise MismatchError
+        cause = "some objects have their attributes in another order, and the code would reveal it"
+        with offering(lambda x: x.host_owned, *kind.sites):
+            refuse(cause, "Set the attributes in the same order in every object.")
 
     def _header(self, original: Original) -> list[Any]:
         """The table of a resizable container: a header that points to its rows."""
@@ -305,6 +320,8 @@ class Encoder:
                 fields += taken
                 is_found |= is_taken
             return is_found
+        if cls is Unordered and {(type(key), key) for key in value} == set(form.tag[1]):
+            value = Unordered((key, value[key]) for _, key in form.tag[1])
         if (
             type(value) is not cls
             or not isinstance(value, (tuple, dict))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict, deque
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from anfora.frontend.state.classes import (
     is_tuple_class,
 )
 from anfora.frontend.state.kinds import Kind
+from anfora.frontend.state.plan import ReplanError
 from anfora.frontend.state.refusals import refuse
 from anfora.frontend.state.trace import current
 from anfora.frontend.state.values import (
@@ -38,6 +39,10 @@ from anfora.ir.types import DTYPES, INT, UNIT, Ref, scalar
 
 FLAT_ADVICE = "Pass NumPy arrays, and link items by their positions."
 _MOST_DEPTH = 12
+_MOST_TEXTS = 64
+"""The most strings that one place may hold as the options of a choice."""
+Texts: TypeAlias = defaultdict[object, set[str]]
+"""The strings that a walk has met at each place, up to one more than `_MOST_TEXTS`."""
 
 
 class OuterVariable:
@@ -99,8 +104,26 @@ def content_of(container: Any) -> Any:
     return container if cls in CONTAINERS else fields_of(container)
 
 
-def kind_of(container: Any, site: Site, name: str, holders: tuple[Any, ...] = ()) -> Kind:
+def kind_of(container: Any, site: Site, name: str) -> Kind:
     """The kind at `site`, with its model widened to describe this container's contents."""
+    return _kind_of(container, site, name, (), defaultdict(set))
+
+
+def _is_on_host(text: str, place: Site, texts: Texts) -> bool:
+    """Whether a record's field has too many strings for a choice, as a name or an id has."""
+    if not (hosting := current().hosting):
+        return False
+    if place in (owned := hosting.experience.host_owned):
+        return True
+    texts[place].add(text)
+    if len(texts[place]) > _MOST_TEXTS:
+        owned[place] = "it is one of too many strings", None, ""
+        current().plan.kinds.clear()
+        raise ReplanError
+    return False
+
+
+def _kind_of(container: Any, site: Site, name: str, holders: tuple[Any, ...], texts: Texts) -> Kind:
     cls, plan, content = type(container), current().plan, content_of(container)
     depth, holders = len(holders), (*holders, container)
     if cls is deque or (cls in CONTAINERS and depth and len(content) > MOST_FIXED_ITEMS):
@@ -119,6 +142,8 @@ def kind_of(container: Any, site: Site, name: str, holders: tuple[Any, ...] = ()
                 return Host(type(value), None, False, handle)
             if may_be_opaque and place not in hosting.experience.opened and is_bulky(value):
                 return Host(type(value), place, False, handle)
+        if type(value) is str and not kind.is_resizable and _is_on_host(value, place, texts):
+            return Host(str, None, False, handle)
         if is_array(value):
             note_oddities(value)
             type_ = Ref(native(value.dtype), value.shape, value.flags.c_contiguous)
@@ -128,7 +153,7 @@ def kind_of(container: Any, site: Site, name: str, holders: tuple[Any, ...] = ()
         if is_immutable(value) or _is_plain_number(value):
             return value
         if content_of(value) is not None:
-            inner = kind_of(value, place, name, holders)
+            inner = _kind_of(value, place, name, holders, texts)
             return inner.cell_at(Node(UNIT, None))
         if hosting and not number_type(value):  # A fixed container can hold a huge int.
             return Host(type(value), None, False, handle)
@@ -138,7 +163,8 @@ def kind_of(container: Any, site: Site, name: str, holders: tuple[Any, ...] = ()
         )
 
     if kind.is_resizable:
-        distinct = {_outline(row): row for row in rows_of(content, cls)}
+        seen: Texts = defaultdict(set)
+        distinct = {_outline(row, seen): row for row in rows_of(content, cls)}
         if distinct:
             kind.admit(*(model(row, "item") for row in distinct.values()))
     elif cls is list:
@@ -159,33 +185,41 @@ def _is_plain_number(value: Any) -> bool:
 
 def have_one_model(items: list[Any]) -> bool:
     """Whether the items could share a table without any of them changing its type or shape."""
-    return len(set(map(_outline, items))) < 2
+    texts: Texts = defaultdict(set)
+    return len({_outline(item, texts) for item in items}) < 2
 
 
 class _TooDeepError(Exception):
     """Ends a walk at once, as one that has met a cycle would take exponential time."""
 
 
-def _outline(value: Any) -> object:
+def _outline(value: Any, texts: Texts) -> object:
     """A key that is equal for values that have the same model."""
     try:
-        return _outline_at(value, 0)
+        return _outline_at(value, (), texts)
     except _TooDeepError:
         return id(value)
 
 
-def _outline_at(value: Any, depth: int) -> object:
+def _outline_at(value: Any, path: tuple[Any, ...], texts: Texts) -> object:
     cls = type(value)
+    if cls is float:  # The commonest by far.
+        return cls, True
     if isinstance(value, np.ndarray):
         return cls, value.dtype, value.shape, value.flags.num
+    if cls is str:
+        if len(seen := texts[path]) <= _MOST_TEXTS:
+            seen.add(value)
+        return value if value in seen else cls
     if is_immutable(value):
-        return value if cls is str else id(value)
+        return id(value)
     content = value if isinstance(value, tuple) else content_of(value)
     if content is None:
         return cls, _is_plain_number(value)
-    if depth > _MOST_DEPTH:
+    if len(path) > _MOST_DEPTH:
         raise _TooDeepError
     items = content.items() if isinstance(content, dict) else enumerate(content)
     if len(content) > MOST_FIXED_ITEMS and cls in CONTAINERS:
-        return cls, frozenset(_outline_at(row, depth + 1) for row in rows_of(content, cls))
-    return cls, tuple((key, _outline_at(item, depth + 1)) for key, item in items)
+        rows = rows_of(content, cls)
+        return cls, frozenset(_outline_at(row, (*path, cls), texts) for row in rows)
+    return cls, tuple((key, _outline_at(item, (*path, (cls, key)), texts)) for key, item in items)

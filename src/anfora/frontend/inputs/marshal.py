@@ -9,10 +9,12 @@ from types import MappingProxyType
 from typing import Any
 
 from anfora.boundary.fields import ITEMS, read_field
+from anfora.boundary.host_state import HostState
 from anfora.boundary.signature import Lookup
 from anfora.errors import CompileError, Position
 from anfora.frontend.flow.fallbacks import add_need
-from anfora.frontend.inputs.encoding import Encoder, MismatchError
+from anfora.frontend.inputs.encoding import Encoder, MismatchError, rows_in
+from anfora.frontend.inputs.input_kinds import content_of
 from anfora.frontend.numpy.native_copies import (
     is_array,
     is_writable,
@@ -38,6 +40,7 @@ from anfora.frontend.state.values import (
 )
 from anfora.ir.types import DType, Table, part_dtype
 from anfora.library.core.by_name import real_class
+from anfora.ops.tables import FIRST_COLUMN
 from anfora.support.frozen import frozen
 
 
@@ -152,6 +155,40 @@ class Root:
         if type(container) is list and not (container or self.may_be_empty):
             raise MismatchError
         return encoder.encode(container, self.kinds, self.type)
+
+
+def containers_within(kind: Kind, outermost: Any) -> list[tuple[Kind, Any]]:
+    """A container and all that it holds, each once with its kind. What does not fit is left out."""
+    found: dict[int, tuple[Kind, Any]] = {}
+
+    def visit(form: Form, value: Any) -> None:
+        if isinstance(form, Pointer):
+            if type(value) is (inner := form.kind.root).cls and id(value) not in found:
+                found[id(value)] = inner, value
+                if kinds_in_rows[inner]:
+                    rows = rows_in(value) if inner.is_resizable else [content_of(value)]
+                    for row in rows:
+                        visit(inner.table_shape.form, row)
+        elif isinstance(form, Compound) and form.tag[0] in (Choice, MaybeBound):
+            for option in form.parts[1::2]:
+                visit(option, value)
+        elif isinstance(form, Compound) and issubclass(form.tag[0], dict):
+            for (_, key), part in zip(form.tag[1], form.parts, strict=True):
+                visit(part, value.get(key))
+        elif isinstance(form, Compound) and isinstance(value, (tuple, list)):
+            for pair in zip(form.parts, value, strict=False):
+                visit(*pair)
+
+    start = Pointer(kind, ())
+    kinds_in_rows = {x: kinds_within([x.table_shape.form]) for x in kinds_within([start])}
+    visit(start, outermost)
+    return list(found.values())
+
+
+def interpreted_tables(roots: Sequence[Root], arguments: Sequence[Any]) -> list[Any]:
+    """The tables of the inputs themselves, for a run whose writes to them are dropped."""
+    encoder = Encoder((), HostState())
+    return [root.encode(encoder, arguments)[FIRST_COLUMN][0][FIRST_COLUMN][0] for root in roots]
 
 
 def require_returnable(forms: Sequence[Form], *, takes_mirrors: bool = False) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from anfora.boundary.contents import OtherInput, TableInput, TableInputs
+from anfora.boundary.contents import Container, OtherInput, TableInput, TableInputs
 from anfora.boundary.signature import (
     MISSING,
     Collection,
@@ -22,6 +22,7 @@ from anfora.boundary.signature import (
 )
 from anfora.frontend.inputs.describing import Describer
 from anfora.frontend.inputs.input_kinds import (
+    OuterVariable,
     kind_of,
     opaque,
 )
@@ -132,12 +133,20 @@ class Parameters:
         graph.parameters = [*others[:count], *added, *others[count:]]
         graph.retype()
 
+    def layouts_of_roots(self) -> list[Container] | None:
+        """The layouts by which the entry can read the roots, or None if it cannot."""
+        if any(root.route.ends_in_a_copy for root in self.roots):
+            return None
+        kinds = [root.kind.root for root in self.roots]
+        pairs = zip(kinds, (self.describer.objects[x][0] for x, _ in self._stored_at), strict=True)
+        return layouts_of(kinds, {k: x.lookup for k, x in pairs if isinstance(x, OuterVariable)})
+
     def leave_roots_to_entry(self) -> TableInputs:
         """Have the entry read the roots, in place of the adapter. Call it after `put_in_order`.
 
         Each one's parameter becomes its own table, and comes last.
         """
-        graph, layouts = self.entry.graph, layouts_of(*(root.kind for root in self.roots))
+        graph, layouts = self.entry.graph, self.layouts_of_roots()
         assert layouts is not None
         for listed, (_, own) in zip(self._tables, self._stored_at, strict=True):
             fetched = own.args[0]

@@ -80,7 +80,7 @@ def _is_plain(value: Value, seen: set[Cell], makes_tables: bool) -> bool:
     if isinstance(value, Cell) and isinstance(value.value, Escaped):
         return False
     if is_stored(value):
-        return makes_tables and layouts_of(value.value.kind) is not None
+        return makes_tables and layouts_of([value.value.kind]) is not None
     if isinstance(value, Cell):
         is_special = value.cls in (*CONTAINERS, SimpleNamespace) and value.cls not in (list, dict)
         is_special |= real_class(value.cls) is not None
@@ -110,7 +110,7 @@ def _plain(value: Value) -> tuple[Node, Layout]:
         return value.node, Scalar(class_of(value), value.node.dtype)
     if isinstance(value, Array):
         return value.node, NDArray(value.node.type, bool(value.is_writable))
-    if is_stored(value) and (found := layouts_of(value.value.kind)):
+    if is_stored(value) and (found := layouts_of([value.value.kind])):
         require_returnable([Pointer(value.value.kind, ())])
         return value.value.node, found[0]
     cls, items = class_of(value), _items(value)

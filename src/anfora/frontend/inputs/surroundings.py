@@ -34,8 +34,8 @@ class Surroundings:
     copies: Copies
     originals: Sequence[Original | None]
     """The caller's containers that are in memory, by their `IDENTITY`."""
-    containers: Sequence[tuple[Any, Collection[Any]]]
-    """The containers that the program uses, each with the keys."""
+    containers: Callable[[], Sequence[tuple[Any, Collection[Any]]]]
+    """Gives the containers that the program uses, each with the keys."""
     variables: Variables
     arrays: Sequence[Any]
     """The writable arrays among the inputs."""
@@ -117,7 +117,7 @@ class Surroundings:
     def watch(self, reach: Reach | None) -> Watch:
         """Watch all that the program uses. Arrays are costly, so only those within `reach`."""
         watch = Watch()
-        for container, keys in self.containers:
+        for container, keys in self.containers():
             watch.add_container(container, keys)
         watch.add_variables(self.variables)
         for array in self.arrays:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import enum
-import sys
+import itertools
 from collections import Counter
-from collections.abc import Iterator
-from types import MemberDescriptorType, NoneType
+from collections.abc import Iterable, Iterator, Mapping
+from types import CellType, MemberDescriptorType, NoneType
 from typing import Any
 
 import numpy as np
@@ -27,14 +27,16 @@ from anfora.boundary.contents import (
     TupleOf,
 )
 from anfora.boundary.fields import container_base, slot_names
-from anfora.boundary.signature import MISSING
+from anfora.boundary.signature import MISSING, Lookup
 from anfora.frontend.inputs.input_kinds import OuterVariable
 from anfora.frontend.state import kinds
 from anfora.frontend.state.classes import has_known_fields, overrides
-from anfora.frontend.state.forms import IN_WIDE, Compound, Form, Pointer, Same, Slot, Tagged
+from anfora.frontend.state.forms import IN_WIDE, Compound, Form, Pointer, Same, Slot, Tagged, slots
 from anfora.frontend.state.kinds import Kind
 from anfora.frontend.state.trace import current
 from anfora.frontend.state.values import (
+    LENGTH,
+    ORDER,
     PYTHON_CLASSES,
     TAGS,
     UNBOUND,
@@ -46,22 +48,27 @@ from anfora.frontend.state.values import (
     Unordered,
     is_static,
 )
-from anfora.ir.types import DType, Ref
+from anfora.ir.types import DType, Ref, Table
 from anfora.ops.tables import new_table
 
-HAS_GIL = "t" not in getattr(sys, "abiflags", "")
-"""Without it, another thread could free a container's items while the entry walks them."""
 _HEADER = Header(kinds.ROWS, kinds.START, kinds.LENGTH, kinds.CAPACITY, kinds.LIMIT)
 _DICTS = dict, Counter
+_NOTHING = Either(())
+"""The row of a container that is always empty."""
 
 
 class _InexpressibleError(Exception):
     """Only the adapter can convert this."""
 
 
-def layouts_of(*outermost: Kind) -> list[Container] | None:
-    """The layouts by which the entry can read, write and make these kinds, or else None."""
-    layouts = _Layouts()
+def layouts_of(
+    outermost: Iterable[Kind], variables: Mapping[Kind, Lookup] | None = None
+) -> list[Container] | None:
+    """The layouts by which the entry can read, write and make these kinds, or else None.
+
+    `variables` has the kinds that stand for a variable which the program assigns.
+    """
+    layouts = _Layouts(variables or {})
     try:
         return [layouts.of(kind.root) for kind in outermost]
     except _InexpressibleError:
@@ -76,32 +83,64 @@ def _require(is_expressible: object) -> None:
 class _Layouts:
     """Makes one layout for each kind."""
 
-    def __init__(self) -> None:
+    def __init__(self, variables: Mapping[Kind, Lookup]) -> None:
+        self._variables, self._numbers = variables, itertools.count(1)
         self._known: dict[Kind, Container] = {}
+        tables = current().plan.tables.items()
+        self._made = {kind.root for node, kind in tables if getattr(node, "op", None) is new_table}
+        """The kinds of which the program itself makes containers."""
 
     def of(self, kind: Kind) -> Container:
         if kind not in self._known:
             _require(kind.cls and kind.factory is None)
-            items, cls = self._items(kind), kind.cls or object
-            facts = cls, kind.table_shape.type, len(self._known) + 1, bool(kind.writes)
-            self._known[kind] = (
-                Resizable(*facts, items, _HEADER)
-                if kind.is_resizable
-                else Record(*facts, *_outline_of(kind, items))
-            )
+            fields = (places.start for _, places in kind.table_shape.places())
+            describe = self._resizable if kind.is_resizable else self._record
+            self._known[kind] = describe(kind, fields)
         return self._known[kind]
 
-    def _items(self, kind: Kind) -> tuple[Item, ...]:
-        shape = kind.table_shape
-        form, fields = shape.form, iter([places.start for _, places in shape.places()])
-        if kind.is_resizable:
-            if kind.cls is list:
-                return (self._item(form, fields),)
-            _require(kind.cls in (set, *_DICTS) and not (kind.writes or _is_made(kind)))
-            if isinstance(form, Same) and form.value is UNUSED:
-                return (Either(()),) * (1 + (kind.cls in _DICTS))
+    def _facts(self, kind: Kind) -> tuple[Any, Table, int, bool]:
+        return kind.cls, kind.table_shape.type, next(self._numbers), bool(kind.writes)
+
+    def _resizable(self, kind: Kind, fields: Iterator[int]) -> Resizable:
+        row = self._item(kind.table_shape.form, fields)
+        if kind.cls is list:
+            return Resizable(*self._facts(kind), (row,), _HEADER)
+        _require(kind.cls in (set, *_DICTS) and not (kind.writes or kind in self._made))
+        _require(isinstance(row, TupleOf) or row == _NOTHING)
+        items = row.items if isinstance(row, TupleOf) else (row,) * (1 + (kind.cls in _DICTS))
+        return Resizable(*self._facts(kind), items, _HEADER)
+
+    def _record(self, kind: Kind, fields: Iterator[int]) -> Record:
+        cls: Any = kind.cls
+        form: Any = kind.table_shape.form
         _require(isinstance(form, Compound) and issubclass(form.tag[0], (tuple, dict)))
-        return tuple(self._item(part, fields) for part in form.parts)  # type: ignore[union-attr]
+        if cls is list:
+            items = tuple(self._item(part, fields) for part in form.parts)
+            return Record(*self._facts(kind), items, None, (None,) * len(items), True, ())
+        keys = tuple(key for _, key in form.tag[1])
+        _require(all(map(_is_plain_key, keys)))
+        used = {key for site in kind.sites for key in current().usage.used_keys.get(site, ())}
+        is_all_used = WHOLE in used or LENGTH in used or cls is OuterVariable
+        unused = tuple(n for n, key in enumerate(keys) if not (is_all_used or key in used))
+        items = tuple(
+            _ignored(part, fields)
+            if n in unused and kind not in self._made
+            else self._item(part, fields)
+            for n, part in enumerate(form.parts)
+        )
+        if cls in _DICTS:
+            is_ordered = form.tag[0] is not Unordered
+            return Record(*self._facts(kind), items, keys, (None,) * len(keys), is_ordered, unused)
+        if lookup := self._variables.get(kind):
+            _require(type(lookup.holder) in (dict, CellType) and len(items) == 1)
+            return Record(
+                *self._facts(kind), items, (lookup.key,), (None,), False, (), lookup.holder
+            )
+        _require(has_known_fields(cls) and not container_base(cls))
+        unset = tuple(name for name in slot_names(cls) if name not in keys)
+        keys, items = keys + unset, items + (Exactly(MISSING),) * len(unset)
+        descriptors = tuple(_descriptor(cls, key) for key in keys)
+        return Record(*self._facts(kind), items, keys, descriptors, ORDER in used, unused)
 
     def _item(self, form: Form, fields: Iterator[int]) -> Item:
         """`fields` gives the first field of each of the form's slots in turn."""
@@ -128,15 +167,13 @@ class _Layouts:
         return Either(tuple(options))
 
 
-def _is_made(kind: Kind) -> bool:
-    """Whether the program itself makes containers of this kind."""
-    tables = current().plan.tables.items()
-    return any(x.root is kind and getattr(node, "op", None) is new_table for node, x in tables)
+def _ignored(form: Form, fields: Iterator[int]) -> Item:
+    return Opaque(tuple(next(fields) for _ in slots([form])))
 
 
 def _constant(value: Any) -> Item:
     if value is UNUSED:
-        return Either(())
+        return _NOTHING
     if isinstance(value, Conflict) and value.is_opaque:
         return Opaque()
     _require(value is UNBOUND or is_static(value))
@@ -166,24 +203,6 @@ def _mixed_number(form: Tagged, fields: Iterator[int]) -> Item:
         number = NumberIn(_class_of(*type_), type_[0], *places)
         options.append(Option(number, tag, int(TAGS[type_])))
     return Either(tuple(options))
-
-
-def _outline_of(kind: Kind, items: tuple[Item, ...]) -> tuple[Any, ...]:
-    """The fields of a `Record`, from its `items` on."""
-    cls: Any = kind.cls
-    form: Any = kind.table_shape.form
-    if cls is list:
-        return items, None, (None,) * len(items), True, ()
-    keys = tuple(key for _, key in form.tag[1])
-    _require(all(map(_is_plain_key, keys)))
-    if is_object := cls not in _DICTS:
-        _require(cls is not OuterVariable and has_known_fields(cls) and not container_base(cls))
-        unset = tuple(name for name in slot_names(cls) if name not in keys)
-        keys, items = keys + unset, items + (Exactly(MISSING),) * len(unset)
-    slots = tuple(_descriptor(cls, key) if is_object else None for key in keys)
-    used = {key for site in kind.sites for key in current().usage.used_keys.get(site, ())}
-    unused = () if WHOLE in used else tuple(n for n, key in enumerate(keys) if key not in used)
-    return items, keys, slots, not is_object and form.tag[0] is not Unordered, unused
 
 
 def _is_plain_key(key: Any) -> bool:

@@ -23,6 +23,7 @@ from anfora.frontend.state.plan import Plan
 from anfora.frontend.state.refusal_error import RefusalError
 from anfora.frontend.state.refusals import refuse, storage_for, usable
 from anfora.frontend.state.values import (
+    ORDER,
     UNBOUND,
     WHOLE,
     Array,
@@ -57,6 +58,8 @@ class Usage:
     """Whether part of a host value is read as a lookup: see `host/members.py`."""
     has_unknown_code: bool = False
     """Whether one of the host ops so far may do anything."""
+    hands_over_tables: bool = False
+    """Whether a host op gets one of the caller's containers that live in memory."""
     comparisons: set[Position] = field(default_factory=set)
     """The positions of the comparisons in the user's own code, for the zero-derivative warning."""
     cached_calls: dict[Any, Position | None] = field(default_factory=dict)
@@ -269,12 +272,14 @@ def _attributes(instance: Cell, names: Sequence[Any]) -> Any:
 
 def contents(cell: Cell) -> Any:
     """A cell's contents, for a use that may depend on the order of keys."""
-    if isinstance((cell.owner or cell).value, Unordered):
+    if cell.owner:
+        note_use(cell.owner, ORDER)
+    if isinstance(found := entries(cell), Unordered):
         refuse(
             "the order of these keys depends on the path taken, and this would reveal it",
             "Write the keys in the same order on every path.",
         )
-    return entries(cell)
+    return found
 
 
 def refuse_if_frozen(cell: Cell) -> None:

@@ -62,8 +62,8 @@ class Missing(enum.Enum):
 
 
 UNBOUND, UNUSED = Missing
-WHOLE, LENGTH = object(), object()
-"""Pseudo-keys for `note_use`: the code uses all of a container's contents, or its length."""
+WHOLE, LENGTH, ORDER = object(), object(), object()
+"""Pseudo-keys for `note_use`: all of the contents, the length, and the order of attributes."""
 QUIET: Any = Abstract()
 """A context manager that changes nothing that compiled code does."""
 

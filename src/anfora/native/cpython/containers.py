@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 
 from anfora.boundary.contents import Container
 from anfora.boundary.signature import MISMATCH, Collection, Layout, Translation
-from anfora.llvm.code import POINTER, VOID, Value
+from anfora.errors import TrapError
+from anfora.llvm.code import I32, POINTER, VOID, Value
 from anfora.native.cpython.making import Maker
 from anfora.native.cpython.objects import Objects
 from anfora.native.cpython.reading import Reader
@@ -61,13 +62,19 @@ class Containers:
         return self._maker.container(layout, self._objects, self.ledger, table)
 
     def write_back(self, result: Value) -> None:
-        """Update the inputs, even after a failure. If that fails, the `result` becomes null."""
+        """Update the inputs, even after a failure. If that fails, the `result` becomes null.
+
+        After a trap they stay as they were, since the call starts over.
+        """
         objects, code = self._objects, self._objects.code
-        if self._writer.layouts:
-            with objects.exception_set_aside():
-                with code.when(~self._writer.write_back(objects, self.ledger), rarely=True):
-                    objects.decref(code.load(POINTER, result))
-                    code.store(result, code.null)
+        if not self._writer.layouts:
+            return
+        raised = objects.call("PyErr_Occurred")
+        is_trap = code.call(I32, "PyErr_GivenExceptionMatches", raised, objects[TrapError])
+        with code.when(is_trap.equals(0)), objects.exception_set_aside():
+            with code.when(~self._writer.write_back(objects, self.ledger), rarely=True):
+                objects.decref(code.load(POINTER, result))
+                code.store(result, code.null)
 
     def close(self) -> None:
         ledgers.call(VOID, "close", self.ledger)

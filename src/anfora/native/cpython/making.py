@@ -5,7 +5,7 @@ As in `box.py`, each step gives a new reference, or null with an exception set.
 
 from __future__ import annotations
 
-from types import SimpleNamespace
+from types import CellType, SimpleNamespace
 
 from anfora.boundary.contents import (
     ArrayIn,
@@ -83,6 +83,11 @@ class Maker:
         value = self.item(layout.items[n], objects, ledger, row)
         if layout.keys is None:
             is_done = ledgers.call(I1, "set_position", target, n, value)
+        elif isinstance(layout.holder, CellType):
+            is_done = ledgers.call(I1, "set_cell", objects[layout.holder], value, objects[MISSING])
+        elif layout.holder is not None:
+            means = objects[layout.keys[n]], value, objects[MISSING]
+            is_done = ledgers.call(I1, "set_item", objects[layout.holder], *means)
         else:
             setter = "set_attribute" if layout.is_object else "set_item"
             setter, key = ("set_slot", x) if (x := layout.slots[n]) else (setter, layout.keys[n])

@@ -43,7 +43,7 @@ from anfora.boundary.contents import (
     fields_in,
     parts_in,
 )
-from anfora.boundary.signature import MISSING, Scalar
+from anfora.boundary.signature import MISSING, Lookup, Scalar
 from anfora.ir.types import BOOL, POINTERS, DType, Ref, Table
 from anfora.llvm import runtime, tables
 from anfora.llvm.code import DOUBLE, I1, I32, I64, POINTER, Value, register_type
@@ -85,6 +85,8 @@ class Reader:
                 code.call(I32, "PyGC_Enable")
 
         self._make_blanks(ledger, failed)
+        for holder, is_written in self._namespaces() if self.checks_stores else ():
+            require(ledgers.call(I1, "claim", ledger, objects[holder], int(is_written)))
         for other in self._inputs.others:
             require(ledgers.call(I1, "exclude", ledger, container := met[other.path]))
             if self.checks_stores and other.cls is dict:
@@ -113,6 +115,14 @@ class Reader:
             _KindReader(self, *parameters).define()
 
         return self._functions.call(layout, define, objects, *args)
+
+    def _namespaces(self) -> Iterator[tuple[Any, bool]]:
+        """Each dict that has variables among the inputs, and whether any of those is written."""
+        variables = [
+            x for x in self._containers if isinstance(x, Record) and type(x.holder) is dict
+        ]
+        for holder in {id(x.holder): x.holder for x in variables}.values():
+            yield holder, any(x.is_written for x in variables if x.holder is holder)
 
     def _make_blanks(self, ledger: Value, failed: str) -> None:
         """Make the table and the array that fill all the fields which stand for nothing."""
@@ -215,12 +225,9 @@ class _KindReader:
     # Containers
 
     def _record(self, layout: Record, row: Row) -> None:
-        missing = self._objects[MISSING]
         for n, (item, value) in enumerate(zip(layout.items, self._values(layout), strict=True)):
             if n not in layout.unused:
                 self._item(item, value, row, is_item=True)
-            elif not any(x == Exactly(MISSING) for x in parts_in(item)):
-                self._checks.require(value.differs(missing))
         self._reader.writer.take_snapshot(layout, self._ledger, self._snapshots, row.table, row)
 
     def _values(self, layout: Record) -> list[Value]:
@@ -230,6 +237,8 @@ class _KindReader:
             self._checks.require(code.load(I64, container, offsets.SIZE).equals(len(layout.items)))
             items = code.load(POINTER, container, offsets.LIST_ITEMS)
             return [code.load(POINTER, items, 8 * n) for n in range(len(layout.items))]
+        if layout.holder is not None:
+            return [self._checks.look_up(Lookup(layout.holder, layout.keys[0]), ())]
         missing, store = objects[MISSING], container
         keys = tuple(k for k, slot in zip(layout.keys, layout.slots, strict=True) if slot is None)
         values = code.slot(f"[{len(keys)} x {POINTER}]")

@@ -393,6 +393,15 @@ def _set_slot(module: Module) -> None:
     _succeed(code)
 
 
+def _set_cell(module: Module) -> None:
+    """(a closure's cell, value, what stands for an absent value)"""
+    code = _define(module, "set_cell", I1, *[POINTER] * 3)
+    cell, value, missing = code.parameters
+    code.call(I32, "PyCell_Set", cell, code.select(checked(value).equals(missing), None, value))
+    code.call(VOID, "Py_DecRef", value)
+    _succeed(code)
+
+
 def _set_position(module: Module) -> None:
     """(list, position, value). It raises `IndexError` if another thread has shortened the list."""
     code = _define(module, "set_position", I1, POINTER, I64, POINTER)
@@ -404,7 +413,7 @@ def ledger_text() -> str:
     module = Module()
     memory = _scratch, _own, _close, _record, _borrow
     identity = _probe, _entry, _table, _exclude, _claim, _are_alike, _array
-    items = _values, _set_item, _set_attribute, _set_slot, _set_position
+    items = _values, _set_item, _set_attribute, _set_slot, _set_cell, _set_position
     for define in *memory, *identity, *items:
         define(module)
     return str(module)
