@@ -101,6 +101,15 @@ CHANGES = {
     "sentinel": ("A = object()\nB = @\nf = lambda x: A is B", "A", "object()"),
     "partial": ("g = functools.partial(@, 2.0)\nf = lambda x: g(x)", "np.add", "np.multiply"),
     "transform": ("g = anfora.grad(lambda a, b: a * b * b, @)\nf = lambda x: g(x, 2.0)", "0", "1"),
+    "records": (
+        "R = [{'a': 1.0, @} for _ in range(30)]\nf = lambda x: [(x * r['a'], r['b']) for r in R]",
+        *("'b': 2.0", "'b': 'text'"),
+    ),
+    "slots": (
+        "class C:\n    __slots__ = @\n    def __init__(self, a): self.a, self.b = a, 2.0\n"
+        "R = [C(1.0) for _ in range(30)]\nf = lambda x: sum(x * r.a - r.b for r in R)",
+        *("'a', 'b'", "'b', 'a', 'A'"),
+    ),
     "folded": ("f = lambda x: x * np.polynomial.legendre.leggauss(@)[0]", "2", "3"),
 }
 

@@ -8,6 +8,8 @@ import sys
 import weakref
 from collections import Counter, deque
 from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
 from types import BuiltinFunctionType, SimpleNamespace
 from typing import NamedTuple
 
@@ -16,6 +18,7 @@ import pytest
 
 import anfora
 from anfora.frontend import translate
+from anfora.frontend.state.experience import Experience
 from tests.support.compare import difference
 from tests.support.harness import assert_gradient, assert_same_outcome, copies_of
 
@@ -40,6 +43,16 @@ class Slotted:
     x: float
     v: float
     m: float = 1.0
+
+
+class Bare:
+    __slots__ = ("extra", "v", "x")
+
+    def __init__(self, x, v):
+        self.x, self.v = x, v
+
+    def __eq__(self, other):
+        return all(getattr(self, n, None) == getattr(other, n, None) for n in self.__slots__)
 
 
 class Mixture(Slotted):
@@ -221,6 +234,25 @@ def test_unused_arrays_and_lists_stay_in_place():
     assert_native(drift, items)
 
 
+@pytest.mark.usefixtures("open_world")
+@pytest.mark.parametrize("label", [str, Fraction, lambda n: deque([n])])
+def test_an_unused_field_needs_no_layout(label):
+    items = [{**entry(1.0, 2.0), "label": label(n)} for n in range(200)]
+    compiled = anfora.jit(keyed_drift)
+    labels = [p["label"] for p in items]
+    compiled(items)
+    assert all(p["x"] == 1.2 and p["label"] is x for p, x in zip(items, labels, strict=True))
+    assert has_no_wrapper(compiled)
+
+
+@pytest.mark.usefixtures("open_world")
+def test_a_field_with_many_strings():
+    def chosen(items):
+        return [(p["name"], p["x"]) for p in items if p["name"].endswith("7")]
+
+    assert_each(chosen, lambda: ([{"name": f"n{n}", "x": 0.5 * n} for n in range(100)],))
+
+
 # Misfits
 
 
@@ -262,11 +294,22 @@ def test_a_misfit_among_dicts(misfit):
 
 
 @pytest.mark.usefixtures("open_world")
-def test_the_order_of_keys_shows():
+@pytest.mark.parametrize(
+    ("make", "fields", "misfit"),
+    [
+        (entry, lambda p: p, {"v": 7.0, "n": 3, "x": 1.0}),
+        (namespace, vars, SimpleNamespace(v=7.0, x=1.0)),
+    ],
+)
+def test_the_order_of_keys_shows(make, fields, misfit):
     def firsts(items):
-        return sum(next(iter(p.values())) for p in items)
+        return sum(next(iter(fields(p).values())) for p in items)
 
-    assert_each(firsts, lambda: (many(entry),), _with(entry, {"v": 7.0, "n": 3, "x": 1.0}))
+    assert_each(firsts, lambda: (many(make),), _with(make, misfit))
+
+
+def test_keys_in_any_order_where_it_does_not_show():
+    assert_native(keyed_momentum, *_with(entry, {"v": 7.0, "n": 3, "x": 1.0})())
 
 
 def _changed(instance, *removed, **added):
@@ -282,11 +325,12 @@ def _changed(instance, *removed, **added):
     [
         (Particle, Heavy(1.0, 2.0)),
         (Particle, Slotted(1.0, 2.0)),
-        (Particle, _changed(Particle(1.0, 2.0), "v")),
+        (namespace, SimpleNamespace(x=1.0)),
         (Particle, _changed(Particle(1.0, 2.0), extra=1.0)),
         (Particle, _changed(Particle(1.0, 2.0), "x", x=5.0)),
         (Particle, Particle(np.float64(1.0), True)),
-        (Slotted, _changed(Slotted(1.0, 2.0), "v")),
+        (Bare, _changed(Bare(1.0, 2.0), "v")),
+        (Bare, _changed(Bare(1.0, 2.0), extra=1.0)),
         (Slotted, Slotted(1, 2.0)),
         (Mixture, _changed(Mixture(1.0, 2.0), extra=1.0)),
     ],
@@ -336,7 +380,7 @@ def test_equal_keys_need_not_be_one_object():
     def total(items):
         return sum(p["some key"] for p in items)
 
-    items = [{" ".join(["some", "key"]): float(n)} for n in range(COUNT)]  # noqa: FLY002
+    items = [{" ".join(["some", "key"]): float(n)} for n in range(COUNT)]
     assert_native(total, items)
 
 
@@ -557,6 +601,81 @@ def _fail_midway(items, k):
 
 def test_writes_before_an_exception_are_kept():
     assert_native(_fail_midway, many(Particle), 20)
+
+
+CALLS = 0
+
+
+def test_assigned_variables(monkeypatch):
+    last = 0.0
+
+    def count(items):
+        global CALLS
+        nonlocal last
+        CALLS += 1
+        last = momentum(items)
+
+    monkeypatch.setitem(globals(), "CALLS", 5)
+    compiled, items = anfora.jit(count), many(Particle)
+    compiled(items), compiled(items)
+    assert (CALLS, last) == (7, momentum(items))
+    assert has_no_wrapper(compiled)
+
+
+# Beside code that runs in CPython
+
+
+def reads_natively(function, *args):
+    return bool(translate(function, args, {}, experience=Experience()).tables.given)
+
+
+@pytest.mark.usefixtures("open_world")
+def test_a_trap_leaves_the_inputs_for_the_next_run():
+    def trapping(items, k):
+        drift(items)
+        if k > 0:
+
+            class Local:
+                rate = 3.0
+
+            return Local.rate
+        return 0.0
+
+    assert reads_natively(trapping, many(Particle), 0)
+    compiled, ours, theirs = anfora.jit(trapping), many(Particle), many(Particle)
+    compiled(ours, 0), trapping(theirs, 0)
+    with pytest.raises(anfora.CompileError, match="class definition"):
+        compiled(ours, 1)
+    assert ours == theirs != many(Particle)
+
+
+@pytest.mark.usefixtures("open_world")
+def test_draws():
+    def jiggle(items, rng):
+        for p in items:
+            p.x += rng.normal()
+
+    assert reads_natively(jiggle, many(Particle), np.random.default_rng(1))
+    ours, theirs = many(Particle), many(Particle)
+    anfora.jit(jiggle)(ours, np.random.default_rng(1)), jiggle(theirs, np.random.default_rng(1))
+    assert ours == theirs
+
+
+@pytest.mark.usefixtures("open_world")
+def test_a_change_by_unknown_code_is_seen():
+    def step(items, edit, k):
+        before = keyed_momentum(items)
+        if k:
+            edit()
+        return before, keyed_momentum(items)
+
+    def run(function, k):
+        items = many(entry)
+        return function(items, partial(items[9].update, x=-7.0), k)
+
+    assert reads_natively(step, many(entry), partial({}.update), 0)
+    compiled = anfora.jit(step)
+    assert [run(compiled, k) for k in (0, 1, 1)] == [run(step, k) for k in (0, 1, 1)]
 
 
 # Ownership

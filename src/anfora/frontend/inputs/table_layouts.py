@@ -26,7 +26,7 @@ from anfora.boundary.contents import (
     TableIn,
     TupleOf,
 )
-from anfora.boundary.fields import container_base, slot_names
+from anfora.boundary.fields import container_base, is_behind_descriptor, slot_names
 from anfora.boundary.signature import MISSING, Lookup
 from anfora.frontend.inputs.input_kinds import OuterVariable
 from anfora.frontend.state import kinds
@@ -137,6 +137,8 @@ class _Layouts:
                 *self._facts(kind), items, (lookup.key,), (None,), False, (), lookup.holder
             )
         _require(has_known_fields(cls) and not container_base(cls))
+        if kind.writes or kind in self._made:
+            _require(not any(is_behind_descriptor(cls, key) for key in keys))
         unset = tuple(name for name in slot_names(cls) if name not in keys)
         keys, items = keys + unset, items + (Exactly(MISSING),) * len(unset)
         descriptors = tuple(_descriptor(cls, key) for key in keys)

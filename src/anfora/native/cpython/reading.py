@@ -22,6 +22,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,8 @@ from anfora.native.cpython.rows import Converters, Row, columns_of
 from anfora.native.cpython.unbox import Unboxer, view_of
 from anfora.native.cpython.writing import Writer
 from anfora.native.runtime import ledger as ledgers
+
+_COMPARED_BY_VALUE = str, int, range, np.integer, np.bool_
 
 
 class Reader:
@@ -294,7 +297,7 @@ class _KindReader:
         """Check a value against an item, and fill the item's fields."""
         code, checks = self._code, self._checks
         if isinstance(item, Exactly):
-            if isinstance(item.value, (str, int, range, np.integer, np.bool_)):
+            if isinstance(item.value, _COMPARED_BY_VALUE) and not isinstance(item.value, Enum):
                 checks.require_fixed(value, item.value)
             else:
                 checks.require(value.equals(self._objects[item.value]))

@@ -362,16 +362,16 @@ def _set_item(module: Module) -> None:
 
 
 def _set_attribute(module: Module) -> None:
-    """As `set_item`, in an object's `__dict__`."""
+    """As `set_item`, for an attribute that has no descriptor. No `__setattr__` is run."""
     code = _define(module, "set_attribute", I1, *[POINTER] * 4)
     instance, name, value, missing = code.parameters
-    checked(value)
-    attributes = code.call(POINTER, "PyObject_GenericGetDict", instance, code.null)
-    with code.when(attributes.equals(None), rarely=True):
-        code.call(VOID, "Py_DecRef", value)
-    is_done = call(I1, "set_item", checked(attributes), name, value, missing)
-    code.call(VOID, "Py_DecRef", attributes)
-    code.finish(is_done)
+    is_absent = checked(value).equals(missing)
+    new = code.select(is_absent, None, value)
+    status = code.call(I32, "PyObject_GenericSetAttr", instance, name, new)
+    with code.when(is_absent, rarely=True):  # It may never have been set.
+        code.call(VOID, "PyErr_Clear")
+    code.call(VOID, "Py_DecRef", value)
+    code.finish(is_absent | status.equals(0))
 
 
 def slot_address(instance: Value, descriptor: Value) -> Value:
