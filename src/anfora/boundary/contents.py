@@ -95,6 +95,8 @@ class Record:
     kind: int
     """Numbers the kinds of one variant's inputs, from 1. No container may be met under two."""
     is_written: bool
+    is_made: bool
+    """Whether the program makes any. If not, each is one of the caller's."""
     items: tuple[Item, ...]
     keys: tuple[Any, ...] | None
     """The dict's keys or the attributes' names, beside `items`. None for a list."""
@@ -103,7 +105,7 @@ class Record:
     is_ordered: bool
     """Whether the keys must come in this order."""
     unused: tuple[int, ...]
-    """The positions of the items that the program neither reads nor assigns."""
+    """The positions of the items that the program neither uses nor assigns. None is read."""
     holder: Any = None
     """If it stands for a variable that is assigned: the dict or the cell that has its one key."""
 
@@ -131,7 +133,8 @@ class Resizable:
     type: Table
     kind: int
     is_written: bool
-    """Only a list may be. Nor can the entry make a new dict or set."""
+    is_made: bool
+    """Only a list may be written or made."""
     items: tuple[Item, ...]
     """What one row holds: an item of a list or a set, or a dict's key and value."""
     header: Header

@@ -253,6 +253,11 @@ def test_a_field_with_many_strings():
     assert_each(chosen, lambda: ([{"name": f"n{n}", "x": 0.5 * n} for n in range(100)],))
 
 
+def test_an_unused_complex_array():
+    items = [SimpleNamespace(a=np.ones(6, complex)[::2], x=1.0, v=2.0) for _ in range(COUNT)]
+    assert_each(drift, lambda: ([copy.copy(p) for p in items],))
+
+
 # Misfits
 
 
@@ -592,6 +597,13 @@ def test_what_the_layouts_cannot_say_goes_through_the_adapter():
 
     assert_each(step, lambda: (deque([1.0]), many(Particle)))
     assert not translate(step, [deque([1.0]), many(Particle)], {}).tables.given
+
+
+@pytest.mark.parametrize("count", [1, COUNT])
+def test_a_copy_does_not_lose_an_attribute(count):
+    items = [SimpleNamespace(x=1.0, share=Fraction(1, 3)) for _ in range(count)]
+    with pytest.raises(anfora.CompileError, match="is not supported"):
+        anfora.jit(lambda items: [copy.copy(p) for p in items])(items)
 
 
 def _fail_midway(items, k):

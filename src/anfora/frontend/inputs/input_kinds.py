@@ -34,8 +34,9 @@ from anfora.frontend.state.values import (
     number_type,
     python_number,
 )
-from anfora.ir import Node
+from anfora.ir import Apply, Node
 from anfora.ir.types import DTYPES, INT, UNIT, Ref, scalar
+from anfora.ops.tables import new_table
 
 FLAT_ADVICE = "Pass NumPy arrays, and link items by their positions."
 _MOST_DEPTH = 12
@@ -107,6 +108,12 @@ def content_of(container: Any) -> Any:
 def kind_of(container: Any, site: Site, name: str) -> Kind:
     """The kind at `site`, with its model widened to describe this container's contents."""
     return _kind_of(container, site, name, (), defaultdict(set))
+
+
+def made_kinds() -> set[Kind]:
+    """The kinds of which the program itself makes containers. Those of others are the caller's."""
+    tables = current().plan.tables.items()
+    return {kind.root for node, kind in tables if isinstance(node, Apply) and node.op is new_table}
 
 
 def _is_on_host(text: str, place: Site, texts: Texts) -> bool:

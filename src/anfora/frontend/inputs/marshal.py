@@ -14,7 +14,7 @@ from anfora.boundary.signature import Lookup
 from anfora.errors import CompileError, Position
 from anfora.frontend.flow.fallbacks import add_need
 from anfora.frontend.inputs.encoding import Encoder, MismatchError, rows_in
-from anfora.frontend.inputs.input_kinds import content_of
+from anfora.frontend.inputs.input_kinds import content_of, made_kinds
 from anfora.frontend.numpy.native_copies import (
     is_array,
     is_writable,
@@ -193,10 +193,13 @@ def interpreted_tables(roots: Sequence[Root], arguments: Sequence[Any]) -> list[
 
 def require_returnable(forms: Sequence[Form], *, takes_mirrors: bool = False) -> None:
     """Refuse unless the adapter can make Python objects of these forms."""
-    for form in walk([*forms, *(kind.table_shape.form for kind in kinds_within(forms))]):
+    kinds, made = kinds_within(forms), made_kinds()
+    # An opaque attribute stays in the caller's object, but a copy of that would lack it.
+    callers = set(walk([kind.table_shape.form for kind in kinds if kind not in made]))
+    for form in walk([*forms, *(kind.table_shape.form for kind in kinds)]):
         what = None
         if isinstance(form, Same) and not is_static(form.value):
-            is_kept = isinstance(form.value, Conflict) and form.value.is_opaque
+            is_kept = isinstance(form.value, Conflict) and form.value.is_opaque and form in callers
             what = None if is_kept else describe(usable(form.value))
         elif isinstance(form, Compound) and form.tag[0] is Unordered:
             what = "a dict whose order depends on the path taken"

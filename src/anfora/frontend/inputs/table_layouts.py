@@ -28,7 +28,7 @@ from anfora.boundary.contents import (
 )
 from anfora.boundary.fields import container_base, is_behind_descriptor, slot_names
 from anfora.boundary.signature import MISSING, Lookup
-from anfora.frontend.inputs.input_kinds import OuterVariable
+from anfora.frontend.inputs.input_kinds import OuterVariable, made_kinds
 from anfora.frontend.state import kinds
 from anfora.frontend.state.classes import has_known_fields, overrides
 from anfora.frontend.state.forms import IN_WIDE, Compound, Form, Pointer, Same, Slot, Tagged, slots
@@ -48,8 +48,7 @@ from anfora.frontend.state.values import (
     Unordered,
     is_static,
 )
-from anfora.ir.types import DType, Ref, Table
-from anfora.ops.tables import new_table
+from anfora.ir.types import DType, Ref, Table, Type
 
 _HEADER = Header(kinds.ROWS, kinds.START, kinds.LENGTH, kinds.CAPACITY, kinds.LIMIT)
 _DICTS = dict, Counter
@@ -86,20 +85,21 @@ class _Layouts:
     def __init__(self, variables: Mapping[Kind, Lookup]) -> None:
         self._variables, self._numbers = variables, itertools.count(1)
         self._known: dict[Kind, Container] = {}
-        tables = current().plan.tables.items()
-        self._made = {kind.root for node, kind in tables if getattr(node, "op", None) is new_table}
-        """The kinds of which the program itself makes containers."""
+        self._made = made_kinds()
 
     def of(self, kind: Kind) -> Container:
         if kind not in self._known:
             _require(kind.cls and kind.factory is None)
+            _require(not _has_complex_arrays(kind.table_shape.type))
             fields = (places.start for _, places in kind.table_shape.places())
             describe = self._resizable if kind.is_resizable else self._record
             self._known[kind] = describe(kind, fields)
         return self._known[kind]
 
-    def _facts(self, kind: Kind) -> tuple[Any, Table, int, bool]:
-        return kind.cls, kind.table_shape.type, next(self._numbers), bool(kind.writes)
+    def _facts(self, kind: Kind) -> tuple[Any, Table, int, bool, bool]:
+        """The first fields of a layout, which `Record` and `Resizable` share."""
+        changes = bool(kind.writes), kind in self._made
+        return kind.cls, kind.table_shape.type, next(self._numbers), *changes
 
     def _resizable(self, kind: Kind, fields: Iterator[int]) -> Resizable:
         row = self._item(kind.table_shape.form, fields)
@@ -169,6 +169,13 @@ class _Layouts:
         return Either(tuple(options))
 
 
+def _has_complex_arrays(type_: Type) -> bool:
+    """A pass makes pairs of reals of those, and so changes the type of their table."""
+    if isinstance(type_, Table):
+        return any(map(_has_complex_arrays, type_.fields))
+    return isinstance(type_, Ref) and type_.dtype.kind == "c"
+
+
 def _ignored(form: Form, fields: Iterator[int]) -> Item:
     return Opaque(tuple(next(fields) for _ in slots([form])))
 
@@ -190,7 +197,6 @@ def _slot(slot: Slot, field: int) -> Item:
     type_: Any = slot.type
     if not isinstance(type_, Ref):
         return NumberIn(_class_of(type_.dtype, slot.traits[0]), type_.dtype, field)
-    _require(type_.dtype.kind != "c")  # A pass changes the types of their tables.
     writable, is_c_ordered, _ = slot.traits
     needs_order = type_.contiguous or (is_c_ordered and len(type_.shape) > 1)
     return ArrayIn(type_, writable, needs_order, field)

@@ -43,6 +43,8 @@ class Containers:
         translation, objects, code = self._translation, self._objects, self._objects.code
         if not translation.tables.given:
             return []
+        types = tuple(given.container.type for given in translation.tables.given)
+        assert translation.program.entry.type.parameters[-len(types) :] == types
         are_used_later = bool(self._writer.layouts) or any(_containers_of(translation.result))
         reader = Reader(translation.tables, self._writer, owns_containers=are_used_later)
         miss, done = code.label(), code.label()

@@ -36,15 +36,13 @@ class Maker:
 
     def container(self, layout: Container, objects: Objects, ledger: Value, table: Value) -> Value:
         """The container that a table stands for: the caller's own, or else one that is new."""
+        if not layout.is_made:
+            return objects.increfed(objects.code.load(POINTER, table, tables.BOXED))
         return self._functions.call(layout, self._define, objects, ledger, table)
 
     def _define(self, layout: Container, objects: Objects, ledger: Value, table: Value) -> None:
         code, own = objects.code, Row(table, layout.type)
-        known = code.load(POINTER, table, tables.BOXED)
-        if isinstance(layout, Resizable) and layout.cls is not list:  # It is always the caller's.
-            code.finish(objects.increfed(known))
-            return
-        with code.when(known.differs(None)):
+        with code.when((known := code.load(POINTER, table, tables.BOXED)).differs(None)):
             code.finish(objects.increfed(known))
 
         def owned(new: Value) -> Value:
@@ -55,9 +53,8 @@ class Maker:
             self.fill(made, layout, objects, ledger, own, code.integer(0), length)
         else:
             made = owned(_empty(layout, objects))
-            for n, item in enumerate(layout.items):
-                if not isinstance(item, Opaque):
-                    self.assign(made, layout, n, objects, ledger, own)
+            for n in range(len(layout.items)):
+                self.assign(made, layout, n, objects, ledger, own)
         code.store(table, made, tables.BOXED)
         code.finish(objects.increfed(made))
 
@@ -97,8 +94,9 @@ class Maker:
     def item(self, item: Item, objects: Objects, ledger: Value, row: Row) -> Value:
         """The value of an item in a record."""
         code, boxer = objects.code, Boxer(objects, [], ledger)
-        if isinstance(item, (Exactly, Opaque)):
-            return objects.increfed(objects[getattr(item, "value", MISSING)])
+        assert not isinstance(item, Opaque)
+        if isinstance(item, Exactly):
+            return objects.increfed(objects[item.value])
         if isinstance(item, NumberIn):
             parts = [row[item.field + n] for n in range(1 + (item.dtype.kind == "c"))]
             return boxer.number(parts if parts[1:] else parts[0], Scalar(item.cls, item.dtype))
