@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-from anfora.ir.types import DType, Ref, Table
+from anfora.ir.types import DType, Ref, Table, part_dtype
 from anfora.support.frozen import frozen
 
 
@@ -92,6 +92,7 @@ class Record:
 
     cls: type
     type: Table
+    """As `as_lowered` gives it."""
     kind: int
     """Numbers the kinds of one variant's inputs, from 1. No container may be met under two."""
     is_written: bool
@@ -173,6 +174,15 @@ class TableInputs:
 Item: TypeAlias = Exactly | Opaque | NumberIn | ArrayIn | TableIn | TupleOf | Either
 Container: TypeAlias = Record | Resizable
 Structure: TypeAlias = Item | Container | Option | Header | TableInput | OtherInput | TableInputs
+
+
+def as_lowered(type_: Any) -> Any:
+    """A table's type in machine code, where a complex array is real and has a last axis of 2."""
+    if isinstance(type_, Table):
+        return Table(tuple(map(as_lowered, type_.fields)))
+    if isinstance(type_, Ref) and type_.dtype.kind == "c":
+        return Ref(part_dtype(type_.dtype), (*type_.shape, 2), type_.contiguous)
+    return type_
 
 
 def parts_in(item: Item) -> Iterator[Item]:

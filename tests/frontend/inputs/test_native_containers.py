@@ -253,9 +253,22 @@ def test_a_field_with_many_strings():
     assert_each(chosen, lambda: ([{"name": f"n{n}", "x": 0.5 * n} for n in range(100)],))
 
 
-def test_an_unused_complex_array():
-    items = [SimpleNamespace(a=np.ones(6, complex)[::2], x=1.0, v=2.0) for _ in range(COUNT)]
-    assert_each(drift, lambda: ([copy.copy(p) for p in items],))
+@pytest.mark.parametrize("cls", [list, deque])
+@pytest.mark.parametrize("step", [1, 2])
+def test_complex_arrays(cls, step):
+    def turn(items):
+        for p in items:
+            p.x = p.x * 1j + p.v[0]
+            p.v[1] += 1.0
+        return items[3].v
+
+    def make_args():
+        rows = (np.arange(18.0 * COUNT) * (1 + 2j)).reshape(COUNT, 3, 6)[..., ::step]
+        return (cls(SimpleNamespace(x=x, v=v, unused=u) for x, v, u in rows),)
+
+    (ours,), (theirs,) = make_args(), make_args()
+    assert difference(anfora.jit(turn)(ours), turn(theirs)) is None
+    assert difference(list(ours), list(theirs)) is None
 
 
 # Misfits

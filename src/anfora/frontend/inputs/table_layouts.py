@@ -25,6 +25,7 @@ from anfora.boundary.contents import (
     Resizable,
     TableIn,
     TupleOf,
+    as_lowered,
 )
 from anfora.boundary.fields import container_base, is_behind_descriptor, slot_names
 from anfora.boundary.signature import MISSING, Lookup
@@ -48,7 +49,7 @@ from anfora.frontend.state.values import (
     Unordered,
     is_static,
 )
-from anfora.ir.types import DType, Ref, Table, Type
+from anfora.ir.types import DType, Ref, Table
 
 _HEADER = Header(kinds.ROWS, kinds.START, kinds.LENGTH, kinds.CAPACITY, kinds.LIMIT)
 _DICTS = dict, Counter
@@ -90,7 +91,6 @@ class _Layouts:
     def of(self, kind: Kind) -> Container:
         if kind not in self._known:
             _require(kind.cls and kind.factory is None)
-            _require(not _has_complex_arrays(kind.table_shape.type))
             fields = (places.start for _, places in kind.table_shape.places())
             describe = self._resizable if kind.is_resizable else self._record
             self._known[kind] = describe(kind, fields)
@@ -99,7 +99,7 @@ class _Layouts:
     def _facts(self, kind: Kind) -> tuple[Any, Table, int, bool, bool]:
         """The first fields of a layout, which `Record` and `Resizable` share."""
         changes = bool(kind.writes), kind in self._made
-        return kind.cls, kind.table_shape.type, next(self._numbers), *changes
+        return kind.cls, as_lowered(kind.table_shape.type), next(self._numbers), *changes
 
     def _resizable(self, kind: Kind, fields: Iterator[int]) -> Resizable:
         row = self._item(kind.table_shape.form, fields)
@@ -167,13 +167,6 @@ class _Layouts:
         if cls is MaybeBound:  # What is absent must be tried first, as `Opaque` fits anything.
             options.insert(0, Option(Exactly(MISSING), options[0].field, 0))
         return Either(tuple(options))
-
-
-def _has_complex_arrays(type_: Type) -> bool:
-    """A pass makes pairs of reals of those, and so changes the type of their table."""
-    if isinstance(type_, Table):
-        return any(map(_has_complex_arrays, type_.fields))
-    return isinstance(type_, Ref) and type_.dtype.kind == "c"
 
 
 def _ignored(form: Form, fields: Iterator[int]) -> Item:

@@ -91,7 +91,7 @@ def _run(
         values += containers.read(unboxer.met)
 
     for n, rows in tables.items():
-        values[n] = unbox_table(context, rows, types[n])
+        values[n] = unbox_table(context, rows, translation.arguments[n].type)  # type: ignore[union-attr]
         with code.when(values[n].equals(None), rarely=True):
             code.call(VOID, "anfora_end_call", context)
             code.finish(code.null)

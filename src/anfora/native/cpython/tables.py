@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from anfora.boundary.contents import as_lowered
 from anfora.ir.types import Ref, Table
 from anfora.llvm import runtime, tables
 from anfora.llvm.code import I1, I32, I64, POINTER, VOID, Code, Value
@@ -32,9 +33,9 @@ def _table(rows: Value, type_: Table) -> Value:
     code = rows.code
     with code.when(code.call(I32, "Py_IsNone", _item(rows, SCRATCH)).differs(0)):
         capacity = code.call(I64, "PyLong_AsLongLong", _item(rows, CAPACITY))
-        table = tables.allocate(type_, capacity, None)
+        table = tables.allocate(lowered := as_lowered(type_), capacity, None)
         for n, field in enumerate(type_.fields):
-            _fill(tables.Field(table, type_, n), field, _item(rows, FIRST_COLUMN + n), capacity)
+            _fill(tables.Field(table, lowered, n), field, _item(rows, FIRST_COLUMN + n), capacity)
         address = runtime.checked_block(code.call(POINTER, "PyLong_FromVoidPtr", table), None)
         code.call(I32, "PyList_SetItem", rows, SCRATCH, address)
     table = code.call(POINTER, "PyLong_AsVoidPtr", _item(rows, SCRATCH))
