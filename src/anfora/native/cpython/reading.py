@@ -121,9 +121,8 @@ class Reader:
 
     def _namespaces(self) -> Iterator[tuple[Any, bool]]:
         """Each dict that has variables among the inputs, and whether any of those is written."""
-        variables = [
-            x for x in self._containers if isinstance(x, Record) and type(x.holder) is dict
-        ]
+        records = (x for x in self._containers if isinstance(x, Record))
+        variables = [x for x in records if type(x.holder) is dict]
         for holder in {id(x.holder): x.holder for x in variables}.values():
             yield holder, any(x.is_written for x in variables if x.holder is holder)
 
@@ -347,10 +346,10 @@ class _KindReader:
     def _require_scalar(self, value: Value, dtype: DType) -> None:
         """Require a NumPy scalar of this dtype, which may have two classes, as int64 has."""
         code, objects = self._code, self._objects
-        classes = [np.dtype(c).type for c in np.typecodes["All"] if np.dtype(c) == dtype]
+        classes = {np.dtype(c).type: None for c in np.typecodes["All"] if np.dtype(c) == dtype}
         found = code.load(POINTER, value, offsets.TYPE)
-        with code.when(found.differs(objects[classes[0]]), rarely=True):
-            tests = (code.call(I32, "PyType_IsSubtype", found, objects[x]) for x in {*classes})
+        with code.when(found.differs(objects[dtype.type]), rarely=True):
+            tests = (code.call(I32, "PyType_IsSubtype", found, objects[x]) for x in classes)
             self._checks.require(sum(tests, code.constant(I32, 0)).differs(0))
 
     def _array(self, item: ArrayIn, array: Value) -> View:
