@@ -44,7 +44,7 @@ from anfora.boundary.contents import (
     fields_in,
     parts_in,
 )
-from anfora.boundary.signature import MISSING, Lookup, Scalar
+from anfora.boundary.signature import MISSING, Lookup, NDArray, Scalar
 from anfora.ir.types import BOOL, POINTERS, DType, Ref, Table
 from anfora.llvm import runtime, tables
 from anfora.llvm.code import DOUBLE, I1, I32, I64, POINTER, Value, register_type
@@ -357,9 +357,8 @@ class _KindReader:
         checks.require_class(array, np.ndarray)
         order = offsets.C_CONTIGUOUS * item.is_c_ordered
         tested = order | offsets.WRITEABLE * (item.writable is not None)
-        checks.require_array(
-            array, item.type, tested, order | offsets.WRITEABLE * bool(item.writable)
-        )
+        flags = order | offsets.WRITEABLE * bool(item.writable)
+        checks.require_array(array, NDArray(item.type, is_exact=False), tested, flags)
         return view_of(array, item.type, self._call(POINTER, "borrow", array))
 
 

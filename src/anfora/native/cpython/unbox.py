@@ -147,7 +147,7 @@ class Unboxer:
         code, type_ = self._code, layout.type
         flags = offsets.WRITEABLE * layout.writable | offsets.C_CONTIGUOUS * type_.contiguous
         tested = offsets.WRITEABLE | offsets.C_CONTIGUOUS if layout.is_exact else flags
-        self.require_array(array, type_, tested, flags)
+        self.require_array(array, layout, tested, flags)
         for axis, symbol in enumerate(layout.symbols):
             if symbol is not None:
                 size = code.load(I64, code.load(POINTER, array, offsets.ARRAY_SHAPE), 8 * axis)
@@ -156,10 +156,10 @@ class Unboxer:
         self.inputs.append(Input(path, array, type_.dtype, view))
         return self.inputs[-1].view
 
-    def require_array(self, array: Value, type_: Ref, tested: int, flags: int) -> None:
-        """Require an aligned array of this type, which has just `flags` of those `tested`."""
-        code = self._code
-        self._require_dtype(code.load(POINTER, array, offsets.ARRAY_DTYPE), type_.dtype)
+    def require_array(self, array: Value, layout: NDArray, tested: int, flags: int) -> None:
+        """Require an aligned array of the layout's type, with just `flags` of those `tested`."""
+        code, type_ = self._code, layout.type
+        self._require_dtype(code.load(POINTER, array, offsets.ARRAY_DTYPE), layout)
         self.require(code.load(I32, array, offsets.ARRAY_RANK).equals(len(type_.shape)))
         found = code.load(I32, array, offsets.ARRAY_FLAGS)
         self.require((found & (tested | offsets.ALIGNED)).equals(flags | offsets.ALIGNED))
@@ -168,10 +168,11 @@ class Unboxer:
             if known is not None:
                 self.require(code.load(I64, sizes, 8 * axis).equals(known))
 
-    def _require_dtype(self, found: Value, dtype: Any) -> None:
-        code = self._code
+    def _require_dtype(self, found: Value, layout: NDArray) -> None:
+        code, dtype = self._code, layout.type.dtype
         number = code.load(I32, found, offsets.DTYPE_NUMBER)
-        first, *synonyms = {np.dtype(c).num for c in np.typecodes["All"] if np.dtype(c) == dtype}
+        codes = dtype.char if layout.is_exact else np.typecodes["All"]
+        first, *synonyms = {np.dtype(c).num for c in codes if np.dtype(c) == dtype}
         is_same = number.equals(first)
         for synonym in synonyms:
             is_same |= number.equals(synonym)
