@@ -103,6 +103,10 @@ class WrongGuessError(Exception):
     """Speculating code has given up, before doing anything. This never reaches the user."""
 
 
+class HotShapeError(Exception):
+    """Code for open sizes asks for code of this call's own shape. This never reaches the user."""
+
+
 class TrapError(Exception):
     """A run has met what its code was not compiled for. This never reaches the user.
 

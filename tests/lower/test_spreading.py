@@ -1,4 +1,4 @@
-"""Independent trips run in lanes and on threads, in both passes, and give what they gave in turn."""
+"""Independent trips run in lanes and on threads, in both passes, with the same results."""
 
 import math
 from dataclasses import dataclass

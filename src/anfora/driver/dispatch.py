@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
@@ -14,9 +15,10 @@ from anfora.boundary.targets import Transformed, title_of
 from anfora.driver import error_state
 from anfora.driver.compiler import Request, compile_variant, rehearsal_for
 from anfora.driver.hosted_variant import HostedVariant
+from anfora.driver.hot_shapes import watching_shapes
 from anfora.driver.recompile_log import History, argument_names
 from anfora.driver.settings import NATIVE, config
-from anfora.errors import CompileError, Position, TrapError, WrongGuessError
+from anfora.errors import CompileError, HotShapeError, Position, TrapError, WrongGuessError
 from anfora.frontend.entry import position_of
 from anfora.frontend.source.locate import is_library
 from anfora.frontend.state.experience import Experience
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 
 MOST_VARIANTS = 1000
 _WRONG_GUESS = "its first code had made a guess that proved wrong"
+_HOT_SHAPE = "one shape of its arguments has come up often"
 _TRAPPED = "code that runs in CPython did something new, or a run got to a trap"
 _MOST_RESTARTS = 3000
 _OVERLAPPING = "an array that it writes overlaps another input"
@@ -60,6 +63,8 @@ class Compiled(Transformed, Wrapper):
         """By the names of the keyword arguments."""
         self._shapes: dict[Any, Any] = {}
         self._speculates = True
+        self._careful: Compiled | None = None
+        """A twin that does not speculate, for the calls that raise."""
         self._why_dropped = ""
         DEPENDENTS.add(self)
         """The stand-ins that the variants were compiled with."""
@@ -83,9 +88,11 @@ class Compiled(Transformed, Wrapper):
             try:
                 result = variant(*values)
             except WrongGuessError:
-                self._stop_speculating()
                 cause = _WRONG_GUESS
                 break
+            except HotShapeError:
+                self._specialise(args, kwargs)
+                return self(*args, **kwargs)
             except TrapError as error:
                 trap, cause = self._withdrawn(variant, error), _TRAPPED
                 break
@@ -93,6 +100,8 @@ class Compiled(Transformed, Wrapper):
                 inputs_overlap, cause = True, _OVERLAPPING
             elif result is not MISMATCH:
                 return result
+        if cause is _WRONG_GUESS:
+            return self._call_without_guessing(args, kwargs)
         request = replace(self._request(args, kwargs), inputs_overlap=inputs_overlap)
         cause, self._why_dropped = cause or self._why_dropped, ""
         return self._compile_and_call(request, cause, trap)
@@ -110,12 +119,29 @@ class Compiled(Transformed, Wrapper):
         self._positional = self._variants[()]
         return trap.with_traceback(None)
 
-    def _stop_speculating(self) -> None:
-        self._speculates = False
-        self._drop_variants()
+    def _call_without_guessing(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """A guess has failed. That ends guessing, unless the call turns out to raise anyway."""
+        if (careful := self._careful) is None:
+            careful = self._careful = object.__new__(type(self))
+            vars(careful).update(vars(self), _speculates=False)
+            careful._drop_variants(_WRONG_GUESS)
+        result = careful(*args, **kwargs)
+        self._speculates, self._careful = False, None
+        self._variants, self._positional = careful._variants, careful._positional
+        return result
+
+    def _specialise(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        """Put code for this call's own sizes before the other variants."""
+        request = replace(self._request(args, kwargs), fixes_sizes=True, shapes={})
+        with suppress(CompileError):
+            variant = self._compiled(replace(request, warned=self._warned), _HOT_SHAPE)
+            if not isinstance(variant, HostedVariant):
+                others = self._variants.get(tuple(kwargs), [])
+                self._variants = {**self._variants, tuple(kwargs): [variant, *others]}
+                self._positional = self._variants[()]
 
     def _drop_variants(self, cause: str = "") -> None:
-        self._positional, self._why_dropped = [], cause
+        self._positional, self._why_dropped, self._careful = [], cause, None
         self._variants = {(): self._positional}
 
     def _request(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Request:
@@ -164,7 +190,10 @@ class Compiled(Transformed, Wrapper):
             try:
                 result = run_with(journal, variant, *request.args, *request.kwargs.values())
             except WrongGuessError:
-                self._stop_speculating()
+                if journal is None:
+                    return self._call_without_guessing(request.args, request.kwargs)
+                self._speculates = False
+                self._drop_variants()
                 request, cause = replace(request, speculates=False, rehearsed=None), _WRONG_GUESS
                 continue
             except TrapError as error:
@@ -203,15 +232,21 @@ class Compiled(Transformed, Wrapper):
                 position_of(self._target),
                 "Pass what changes as a number or an array, not a string, a tuple or a function.",
             )
-        names = argument_names(self.__wrapped__, len(request.args), list(request.kwargs))
-        record = functools.partial(self._history.record, request.title, names, cause)
-        try:
-            variant = compile_variant(replace(request, when_done=record))
-        except CompileError as error:
-            raise error.with_traceback(None) from error.__cause__
+        variant = self._compiled(request, cause)
+        has_open_sizes = None in self._shapes.values() and request.backend == NATIVE
+        if has_open_sizes and not isinstance(variant, HostedVariant):
+            variant = watching_shapes(variant)
         if not (isinstance(variant, HostedVariant) and variant.is_rehearsal):
             self._variants.setdefault(tuple(request.kwargs), []).append(variant)
         return variant
+
+    def _compiled(self, request: Request, cause: str) -> Callable[..., Any]:
+        names = argument_names(self.__wrapped__, len(request.args), list(request.kwargs))
+        record = functools.partial(self._history.record, request.title, names, cause)
+        try:
+            return compile_variant(replace(request, when_done=record))
+        except CompileError as error:
+            raise error.with_traceback(None) from error.__cause__
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)

@@ -27,7 +27,7 @@ from anfora.ops.control import arms_of, branch, check, loop
 from anfora.ops.elementwise.arithmetic import add, subtract
 from anfora.ops.elementwise.extrema import maximum
 from anfora.ops.elementwise.logic import less
-from anfora.ops.tables import new_table
+from anfora.ops.tables import column, new_table
 from anfora.optimizer.speculation import WRONG_GUESS, can_run_again
 
 _MOST_RESERVED = 2**28
@@ -109,7 +109,7 @@ def _is_growth(node: Apply, body: Graph) -> bool:
     stepping, carries = stepping_values(body), body.parameters[1:]
     reads = {x.attrs["index"]: x for x in node.uses if x.op is tuple_getitem}
     following: dict[Node, Node] = dict(zip(carries, body.results[1:], strict=True))
-    own = [x for x in captured_by(grow) if x.graph is body]
+    own = [_table_of(x) for x in captured_by(grow) if x.graph is body]
     return (
         is_full.args[0] in keep.results
         and rows.args[0] in stepping
@@ -119,10 +119,14 @@ def _is_growth(node: Apply, body: Graph) -> bool:
     )
 
 
+def _table_of(value: Node) -> Node:
+    return value.args[0] if isinstance(value, Apply) and value.op is column else value
+
+
 def _in_trip(value: Node, body: Graph, known: dict[Node, Node]) -> Node:
     """A value of the body's arithmetic, built from what its parameters are `known` to be."""
     if value not in known and isinstance(value, Apply) and value.graph is body:
-        known[value] = value.op(*(_in_trip(arg, body, known) for arg in value.args))
+        known[value] = value.op(*(_in_trip(arg, body, known) for arg in value.args), **value.attrs)
     return known.get(value, value)
 
 

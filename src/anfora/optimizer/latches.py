@@ -40,12 +40,16 @@ def _is_flag(node: Node) -> bool:
     return is_scalar(node.type) and node.dtype.itemsize == 1
 
 
+def _is_plain(site: Apply) -> bool:
+    return site.op in (loop, call) and bool(regions_of(site))
+
+
 def _reads(site: Node, slot: int) -> list[Apply]:
     return [x for x in site.uses if x.op is tuple_getitem and x.attrs["index"] == slot]
 
 
 def _affected(body: Graph, slot: int) -> set[Node] | None:
-    """All that depends on a carry in one trip, if that is only flags that lead to its next value."""
+    """All that depends on a carry in a trip, if that is only flags on the way to its next value."""
     pending: list[Node] = [body.parameters[1 + slot]]
     found = set(pending)
     for value in pending:
@@ -59,8 +63,7 @@ def _affected(body: Graph, slot: int) -> set[Node] | None:
                 new = [user]
             elif (
                 site is None
-                or site.op not in (loop, call)
-                or not regions_of(site)
+                or not _is_plain(site)
                 or (place := n - (site.op is loop) - (site is user)) < 0
             ):
                 return None
@@ -80,7 +83,7 @@ def _set_value(site: Apply, body: Graph, slot: int) -> Any:
         return None
     start = constant_of(site.args[2 + slot])
     others = (_after_trip(body, slot, start, affected) or frozenset()) - {start}
-    is_kept = len(others) == 1 and _after_trip(body, slot, *others, affected) == others
+    is_kept = len(others) == 1 and _after_trip(body, slot, min(others), affected) == others
     return min(others) if is_kept else None
 
 

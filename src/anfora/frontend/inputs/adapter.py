@@ -1,14 +1,15 @@
 """Converts between the caller's containers and tables, around each call of a variant.
 
 Tables cross as the lists in which the interpreter holds them. Doing the rest in Python keeps all
-knowledge of containers, choices and identity out of the back end.
+knowledge of host values and callbacks out of the back end. Mostly the entry converts the
+containers itself: see `crossing.py`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,13 @@ from anfora.frontend.inputs.coherence import (
 )
 from anfora.frontend.inputs.decoding import Decoder
 from anfora.frontend.inputs.encoding import Encoder, MismatchError, Original
-from anfora.frontend.inputs.marshal import Copying, Root, Route, require_returnable
+from anfora.frontend.inputs.marshal import (
+    Copying,
+    Root,
+    Route,
+    containers_within,
+    require_returnable,
+)
 from anfora.frontend.inputs.number_fields import NumberField, with_cells
 from anfora.frontend.inputs.sharing import Named, store_of, twins
 from anfora.frontend.inputs.surroundings import Surroundings
@@ -39,6 +46,7 @@ from anfora.frontend.numpy.native_copies import (
 )
 from anfora.frontend.state.experience import Need
 from anfora.frontend.state.forms import Form, Pointer, has_hosts
+from anfora.frontend.state.kinds import Kind
 from anfora.frontend.state.refusals import Storage, refuse
 from anfora.frontend.state.values import (
     Site,
@@ -86,21 +94,25 @@ class Adapter:
     may_trap: bool
     number_fields: Sequence[NumberField]
     member_owners: Collection[Route]
+    ordered: Collection[Site] = ()
+    """The sites of the objects whose attributes the program sees in order."""
+    roots_of_entry: Sequence[Root] = ()
+    """Those that the entry reads by itself, and which are therefore not among `roots`."""
 
     def learn(self, arguments: Sequence[Any]) -> Encoder:
         """Encode the inputs of the call that is being compiled, to unite kinds or to refuse."""
-        encoder = Encoder(self.oddities, HostState(), is_compiling=True)
+        encoder = Encoder(self.oddities, HostState(), self.ordered, is_compiling=True)
         for root in self.roots:
             root.encode(encoder, arguments)
         if sites := self._passed_twice(encoder, arguments):
             refuse("a container is passed twice", blame=[Storage(site, False) for site in sites])
-        if self._writes_to_members(encoder, arguments):
+        written = _written(encoder)
+        if self._writes_to_members(written, arguments):
             add_need(Need.REAL_MEMBERS)
-        if sites := self._twins(encoder, arguments):
+        if sites := self._twins(encoder, written, arguments):
             with offering(lambda x: x.host_owned, *sites):
                 refuse("two inputs share one `__dict__`, which is written to", "Pass one of them.")
-        written = (root for root in self.roots if any(kind.root.writes for kind in root.kinds))
-        for root in written:
+        for root in (x for x in self.roots if any(kind.root.writes for kind in x.kinds)):
             # An argument of one of the library's classes is a mirror, which is copied back later.
             start = root.route.start
             is_mirror = isinstance(start, int) and bool(real_class(type(arguments[start])))
@@ -112,16 +124,16 @@ class Adapter:
         routes = self.containers.items() if self.roots else ()
         return [site for site, route in routes if encoder.has_encoded(route.follow(arguments))]
 
-    def _writes_to_members(self, encoder: Encoder, arguments: Sequence[Any]) -> bool:
+    def _writes_to_members(self, written: list[Original], arguments: Sequence[Any]) -> bool:
         """Whether a lookup, which is read as the call begins, would miss a write."""
         owners = {store_of(route.follow(arguments)) for route in self.member_owners}
-        return bool(owners) and not owners.isdisjoint(
-            store_of(x.container) for x in _written(encoder)
-        )
+        return bool(owners) and not owners.isdisjoint(store_of(x.container) for x in written)
 
-    def _twins(self, encoder: Encoder, arguments: Sequence[Any]) -> list[Site]:
+    def _twins(
+        self, encoder: Encoder, written: list[Original], arguments: Sequence[Any]
+    ) -> list[Site]:
         """The inputs that share a store with a different one, of which either is written."""
-        if not (written := _written(encoder)):
+        if not written:
             return []
         named: list[Named] = [
             ([site], route.follow(arguments)) for site, route in self.containers.items()
@@ -130,20 +142,35 @@ class Adapter:
         return twins([(x.kind.root.sites, x.container) for x in written], named)
 
     def _is_out_of_step(self, encoder: Encoder, arguments: Sequence[Any]) -> bool:
-        tests = self._passed_twice, self._writes_to_members, self._twins
-        return bool(self.roots) and any(test(encoder, arguments) for test in tests)
+        written = _written(encoder)
+        return bool(self.roots) and bool(
+            self._passed_twice(encoder, arguments)
+            or self._writes_to_members(written, arguments)
+            or self._twins(encoder, written, arguments)
+        )
 
     def _used_containers(
         self, encoder: Encoder, arguments: Sequence[Any]
-    ) -> list[tuple[Any, Collection[Any]]]:
-        """The caller's containers that the program reads or assigns, each with the keys."""
+    ) -> Callable[[], list[tuple[Any, Collection[Any]]]]:
+        """Gives the caller's containers that the program reads or assigns, each with the keys.
+
+        The routes are followed at once. Those in tables are many, and only sought when asked for.
+        """
         reads = self.exposure.used_keys if self.exposure else {}
         routes = ((route, reads.get(site)) for site, route in self.containers.items())
-        found = [(route.follow(arguments), keys) for route, keys in routes if keys]
-        for original in filter(None, encoder.originals):
-            if keys := {key for site in original.kind.root.sites for key in reads.get(site, ())}:
-                found.append((original.container, keys))
-        return found
+        direct = [(route.follow(arguments), keys) for route, keys in routes if keys]
+        starts = [(root.kind, root.route.follow(arguments)) for root in self.roots_of_entry]
+
+        @cache
+        def keys_of(kind: Kind) -> set[Any]:
+            return {key for site in kind.root.sites for key in reads.get(site, ())}
+
+        def used() -> list[tuple[Any, Collection[Any]]]:
+            stored = [(x.kind, x.container) for x in encoder.originals if x]
+            stored += (pair for start in starts for pair in containers_within(*start))
+            return [*direct, *((x, keys_of(kind)) for kind, x in stored if keys_of(kind))]
+
+        return cache(used)
 
     def _copies(
         self, encoder: Encoder, tables: list[Any], arguments: Sequence[Any], host: HostState | None
@@ -166,7 +193,7 @@ class Adapter:
                     yield Written(containers, partial(write_back, root, table), has_hosts(forms))
 
         def used() -> Iterator[Used]:
-            yield from (used_container(*x) for x in self._used_containers(encoder, arguments))
+            yield from (used_container(*x) for x in self._used_containers(encoder, arguments)())
             yield from map(used_variable, exposure.lookups)
             yield from (used_array(route.follow(arguments)) for route in exposure.arrays)
 
@@ -202,7 +229,7 @@ class Adapter:
         def variant(*arguments: Any) -> Any:
             journal = JOURNAL.get() if needs_host else None
             host = journal.host if journal else None
-            encoder = Encoder(self.oddities, host)
+            encoder = Encoder(self.oddities, host, self.ordered)
             try:
                 tables = [root.encode(encoder, arguments) for root in self.roots]
                 arrays = [given.find(arguments) for given in self.copying.arrays]

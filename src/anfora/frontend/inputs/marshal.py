@@ -5,13 +5,16 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any
 
-from anfora.boundary.fields import read_field
+from anfora.boundary.fields import ITEMS, read_field
+from anfora.boundary.host_state import HostState
 from anfora.boundary.signature import Lookup
 from anfora.errors import CompileError, Position
 from anfora.frontend.flow.fallbacks import add_need
-from anfora.frontend.inputs.encoding import Encoder, MismatchError
+from anfora.frontend.inputs.encoding import Encoder, MismatchError, rows_in
+from anfora.frontend.inputs.input_kinds import content_of, made_kinds
 from anfora.frontend.numpy.native_copies import (
     is_array,
     is_writable,
@@ -37,6 +40,7 @@ from anfora.frontend.state.values import (
 )
 from anfora.ir.types import DType, Table, part_dtype
 from anfora.library.core.by_name import real_class
+from anfora.ops.tables import FIRST_COLUMN
 from anfora.support.frozen import frozen
 
 
@@ -51,6 +55,12 @@ class Route:
     def then(self, cls: type, key: Any) -> Route:
         """This route, with one more step."""
         return Route(self.start, (*self.steps, (cls, key)))
+
+    @property
+    def ends_in_a_copy(self) -> bool:
+        """Whether it leads to the items of a subclass of `dict` or `list`, which are no object."""
+        cls, key = self.steps[-1] if self.steps else (None, None)
+        return key is ITEMS and cls is not MappingProxyType
 
     def follow(self, arguments: Sequence[Any]) -> Any:
         """The input at the end of the route. Raises `MismatchError` if the way has changed."""
@@ -134,7 +144,7 @@ class Root:
     """
 
     def __init__(self, route: Route, kind: Kind, *, may_be_empty: bool) -> None:
-        self.route, self.kind, self._may_be_empty = route, kind, may_be_empty
+        self.route, self.kind, self.may_be_empty = route, kind, may_be_empty
         self.kinds = [kind, *kinds_within([kind.table_shape.form])]
         self.type = Table(tuple(Table((inner.table_shape.type,)) for inner in self.kinds))
 
@@ -142,17 +152,54 @@ class Root:
         """This input's table for one call."""
         container = self.route.follow(arguments)
         # An empty list needs its own variant: as an array it is of floats, whatever others hold.
-        if type(container) is list and not (container or self._may_be_empty):
+        if type(container) is list and not (container or self.may_be_empty):
             raise MismatchError
         return encoder.encode(container, self.kinds, self.type)
 
 
+def containers_within(kind: Kind, outermost: Any) -> list[tuple[Kind, Any]]:
+    """A container and all that it holds, each once with its kind. What does not fit is left out."""
+    found: dict[int, tuple[Kind, Any]] = {}
+
+    def visit(form: Form, value: Any) -> None:
+        if isinstance(form, Pointer):
+            if type(value) is (inner := form.kind.root).cls and id(value) not in found:
+                found[id(value)] = inner, value
+                if kinds_in_rows[inner]:
+                    rows = rows_in(value) if inner.is_resizable else [content_of(value)]
+                    for row in rows:
+                        visit(inner.table_shape.form, row)
+        elif isinstance(form, Compound) and form.tag[0] in (Choice, MaybeBound):
+            for option in form.parts[1::2]:
+                visit(option, value)
+        elif isinstance(form, Compound) and issubclass(form.tag[0], dict):
+            for (_, key), part in zip(form.tag[1], form.parts, strict=True):
+                visit(part, value.get(key))
+        elif isinstance(form, Compound) and isinstance(value, (tuple, list)):
+            for pair in zip(form.parts, value, strict=False):
+                visit(*pair)
+
+    start = Pointer(kind, ())
+    kinds_in_rows = {x: kinds_within([x.table_shape.form]) for x in kinds_within([start])}
+    visit(start, outermost)
+    return list(found.values())
+
+
+def interpreted_tables(roots: Sequence[Root], arguments: Sequence[Any]) -> list[Any]:
+    """The tables of the inputs themselves, for a run whose writes to them are dropped."""
+    encoder = Encoder((), HostState())
+    return [root.encode(encoder, arguments)[FIRST_COLUMN][0][FIRST_COLUMN][0] for root in roots]
+
+
 def require_returnable(forms: Sequence[Form], *, takes_mirrors: bool = False) -> None:
     """Refuse unless the adapter can make Python objects of these forms."""
-    for form in walk([*forms, *(kind.table_shape.form for kind in kinds_within(forms))]):
+    kinds, made = kinds_within(forms), made_kinds()
+    # An opaque attribute stays in the caller's object, but a copy of that would lack it.
+    callers = set(walk([kind.table_shape.form for kind in kinds if kind not in made]))
+    for form in walk([*forms, *(kind.table_shape.form for kind in kinds)]):
         what = None
         if isinstance(form, Same) and not is_static(form.value):
-            is_kept = isinstance(form.value, Conflict) and form.value.is_opaque
+            is_kept = isinstance(form.value, Conflict) and form.value.is_opaque and form in callers
             what = None if is_kept else describe(usable(form.value))
         elif isinstance(form, Compound) and form.tag[0] is Unordered:
             what = "a dict whose order depends on the path taken"
