@@ -152,7 +152,7 @@ def _reserve(site: Apply, growth: Apply) -> None:
             arm.graph.set_results(splice(copy, [], active_builder().anchor))
         with builder.nested("keep") as other:
             other.graph.set_results([starts[n] for n in slots])
-        is_new = constant_of(first[capacity]) == 0
+        is_new = isinstance(first[capacity], Constant)
         is_short = Constant(True) if is_new else (count > Constant(0)) & (first[capacity] < needed)
         for n, value in zip(slots, items_of(branch(is_short, arm.graph, other.graph)), strict=True):
             starts[n] = value

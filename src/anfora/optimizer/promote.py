@@ -38,7 +38,7 @@ from anfora.analysis.aliases import (
     is_only_accessed,
     views_to,
 )
-from anfora.analysis.boundaries import Change, boundaries, result_boundary
+from anfora.analysis.boundaries import Change, Slot, boundaries, result_boundary
 from anfora.analysis.moves import moved_groups
 from anfora.analysis.nesting import regions_of, site_of, statement_in
 from anfora.ir import Apply, Builder, Constant, Graph, Node, Program
@@ -74,18 +74,21 @@ def _pass_by_value(program: Program) -> int:
         tensor = Tensor(type_.dtype, type_.shape)
         return Change([tensor], lambda x: [load(x)], lambda xs: with_type(ref(xs[0]), type_))
 
-    def may_be_copied(value: Node) -> bool:
-        group = aliases.group(value)
+    def may_be_copied(slot: Slot) -> bool:
+        group = aliases.group(slot.sources[0])
+        if group.is_sealed and all(map(is_only_accessed, slot.targets)):
+            return True
         is_moved = group in moved and all(is_small(x.type) for x in group.bases)
         return is_moved or (group.is_sealed and _is_identity_hidden(group, aliases))
 
     plans, found = [], boundaries(program)
     moved = moved_groups(aliases, found)
     for boundary in found:
-        sender, start = boundary.senders[0]
-        refs = {n: x for n, x in enumerate(sender.args[start:]) if isinstance(x.type, Ref)}
-        chosen = (n for n, value in refs.items() if may_be_copied(value))
-        plans.append((boundary, {n: by_value(refs[n].type) for n in chosen}))
+        slots = boundary.slots() if any(isinstance(x, Ref) for x in boundary.types) else []
+        chosen = {
+            n: x.type for n, x in enumerate(slots) if isinstance(x.type, Ref) and may_be_copied(x)
+        }
+        plans.append((boundary, {n: by_value(type_) for n, type_ in chosen.items()}))
     for boundary, changes in plans:
         boundary.rewrite(changes)
     return sum(len(changes) for _, changes in plans)

@@ -52,7 +52,7 @@ from anfora.ops.elementwise.extrema import maximum, minimum
 from anfora.optimizer.speculation import can_run_again, give_up_on_failure
 
 _ROUND = 8192
-_LEAST_WORK, _LEAST_WORK_PER_NUMBER = 300, 30
+_LEAST_WORK, _LEAST_WORK_PER_NUMBER = 150, 30
 """The least work of a head, in op costs: in all, and for each number that it hands to the tail."""
 _MOST_ELEMENTS = 1024
 
