@@ -20,6 +20,7 @@ from anfora.autodiff.reverse.deferral import defer_reverse_pass, mark_kept_memor
 from anfora.autodiff.zero_derivatives import find_steps
 from anfora.ir import InvalidIRError, Program, verify
 from anfora.lower.arrays import lower_arrays
+from anfora.lower.blas_views import pass_views_to_blas
 from anfora.lower.parallel_loops import thread_loops
 from anfora.lower.placement import expand_ops, place_tensors
 from anfora.lower.splitting import split_loops
@@ -174,6 +175,7 @@ LOWER: Stage = (
         refuse_ambiguous_writes="it removes the marks `view_or_copy`, which have no lowering",
         expand_ops="the calls of BLAS that it makes decide what must be in memory",
     ),
+    _optional(pass_views_to_blas, place_tensors="it removes copies that this pass has asked for"),
     _SIMPLIFY,
     _required(
         lower_arrays,

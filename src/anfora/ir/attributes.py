@@ -36,7 +36,7 @@ def _instance(kind: type) -> Callable[[Any], bool]:
 
 
 _FLAGS = (
-    *("contiguous", "independent", "parallel", "largest", "grad_x", "grad_y"),
+    *("adds", "contiguous", "independent", "parallel", "largest", "grad_x", "grad_y"),
     *("flip", "flip_a", "flip_b", "lower", "unit", "complete", "inverse", "imaginary", "flush"),
     *("borrows", "mirrored", "reversible", "pickled", "usually_once", "is_second_run"),
 )

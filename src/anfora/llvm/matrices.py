@@ -29,9 +29,12 @@ class Matrix:
 
     @classmethod
     def of(cls, view: View, flip: bool = False) -> Matrix:
-        """The matrix in contiguous memory, or its transpose."""
+        """The matrix in memory whose rows are each contiguous, or its transpose."""
         code, (rows, columns) = view.data.code, view.shape
-        lead = code.intrinsic("smax", code.integer(columns), code.integer(1))
+        # The stride of a lone row may be anything, but BLAS checks it all the same.
+        lead = code.integer(view.strides[0])
+        for least in (columns, 1):
+            lead = code.intrinsic("smax", lead, code.integer(least))
         matrix = cls(view.dtype, view.data, rows, columns, lead, by_rows=True)
         return matrix.T if flip else matrix
 

@@ -18,9 +18,9 @@ from anfora.ir import (
     integer,
 )
 from anfora.ir.types import Ref, Table, Tape
-from anfora.lower.tiling import LEAST_CHUNK_WORK, MOST_CHUNKS, ceiling_divide
 from anfora.ops.arrays.sizes import dim
 from anfora.ops.arrays.views import assume_size, index, recast
+from anfora.ops.chunks import LEAST_CHUNK_WORK, MOST_CHUNKS, ceiling_divide
 from anfora.ops.control import UNBOUNDED, counted_loop, graphs_run_by, loop
 from anfora.ops.elementwise.arithmetic import add, subtract
 from anfora.ops.elementwise.extrema import maximum, minimum

@@ -57,10 +57,10 @@ from anfora.analysis.loops import access_of, plain_loops
 from anfora.analysis.nesting import nested_nodes, regions_of, splice
 from anfora.ir import Apply, Builder, Effect, Graph, Node, Program, active_builder, integer
 from anfora.ir.types import Ref, Tape, is_scalar
-from anfora.lower.tiling import ceiling_divide
 from anfora.ops.arrays.memory import allocate, load, store
 from anfora.ops.arrays.sizes import dim
 from anfora.ops.arrays.views import element_at
+from anfora.ops.chunks import ceiling_divide
 from anfora.ops.containers import make_tuple, tuple_getitem
 from anfora.ops.control import check, counted_loop, graphs_run_by, loop
 from anfora.ops.differentiation.tape import tape_get

@@ -45,14 +45,12 @@ from anfora.ops.arrays.memory import allocate, allocate_like, load, store
 from anfora.ops.arrays.reductions import MONOIDS
 from anfora.ops.arrays.sizes import sizes_of, split_sizes
 from anfora.ops.arrays.views import element_at, element_count, transpose
+from anfora.ops.chunks import LEAST_CHUNK_WORK, MOST_CHUNKS, ceiling_divide
 from anfora.ops.control import counted_loop
 from anfora.ops.elementwise.arithmetic import add
 from anfora.ops.elementwise.extrema import maximum, minimum
 from anfora.ops.elementwise.logic import where
 
-LEAST_CHUNK_WORK = 100_000
-"""In op costs. It takes a few microseconds, or ten times as long as handing a chunk over."""
-MOST_CHUNKS = 64
 _ACCESS_WORK = 2
 """What one load or store counts for, in op costs."""
 _LEAST_WORK_PER_PARTIAL = 1000
@@ -61,10 +59,6 @@ _TILE_BYTES = 128 * 1024
 _SHORT_ROW = 24
 """A vectorised loop this short would spend most of its time on its start and its end."""
 _LEAST_VECTOR_ROWS = 64
-
-
-def ceiling_divide(x: Node, y: Node) -> Node:
-    return (x - 1) // y + 1
 
 
 def _total(terms: Iterable[Node]) -> Node:

@@ -35,7 +35,6 @@ from anfora.llvm.values import (
     register_types,
     to_registers,
 )
-from anfora.lower.tiling import LEAST_CHUNK_WORK
 from anfora.native.effort import Effort
 from anfora.native.hints import is_serial, loop_hints
 from anfora.native.long_graphs import Relay, is_long, parts_of, read_by
@@ -45,6 +44,7 @@ from anfora.native.runtime import pool
 from anfora.ops.arrays.memory import allocate
 from anfora.ops.arrays.sizes import fill_sizes
 from anfora.ops.arrays.views import index
+from anfora.ops.chunks import LEAST_CHUNK_WORK
 from anfora.ops.containers import tuple_getitem
 from anfora.ops.control import arms_of, call, loop, switch
 from anfora.ops.differentiation.pullbacks import deferred_arm

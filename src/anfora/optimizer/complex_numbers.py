@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from anfora.analysis.substitution import parts_of, substitute_types
-from anfora.ir import Apply, Builder, Constant, Node, Program, surviving
+from anfora.ir import Apply, Builder, Constant, Node, Op, Program, surviving
 from anfora.ir.types import BOOL, Array, Ref, Tensor, Tuple, Type, part_dtype
 from anfora.ops.arrays.creation import broadcast_like, is_zero, undefined, zeros_like
 from anfora.ops.arrays.gather import scatter_add
@@ -19,6 +19,7 @@ from anfora.ops.derivative_rules import STRUCTURAL
 from anfora.ops.elementwise.arithmetic import cast
 from anfora.ops.elementwise.complex_numbers import complex_part, interleave, make_complex
 from anfora.ops.linalg.products import matmul
+from anfora.ops.linalg.stacks import stacked_matmul
 from anfora.optimizer.anf_only.first_order import expand_primitives
 
 
@@ -91,8 +92,8 @@ def _lowered(node: Apply, result: Any, are_complex: Sequence[bool]) -> Node:
         return dim(_parts(args[0])[0], **attrs)
     if op is cast:
         return _cast(args[0], result.dtype, is_complex=are_complex[0])
-    if op is matmul:
-        return _product(_parts(args[0]), _parts(args[1]), node.type.items[0])
+    if op in (matmul, stacked_matmul):
+        return _product(op, _parts(args[0]), _parts(args[1]), node.type.items[0])
     if op in (ref, share):
         return op(interleave(*_parts(args[0])))
     if op in (allocate, undefined):
@@ -115,10 +116,10 @@ def _cast(x: Node, dtype: Any, *, is_complex: bool) -> Node:
     return real | imaginary if dtype == BOOL else real
 
 
-def _product(left: list[Node], right: list[Node], type_: Tensor) -> Node:
+def _product(times: Op, left: list[Node], right: list[Node], type_: Tensor) -> Node:
     (a, b), (c, d) = left, right
     if is_zero(b) or is_zero(d):
-        parts = matmul(a, c), matmul(a, d) if is_zero(b) else matmul(b, c)
+        parts = times(a, c), times(a, d) if is_zero(b) else times(b, c)
     else:
-        parts = matmul(a, c) - matmul(b, d), matmul(a, d) + matmul(b, c)
+        parts = times(a, c) - times(b, d), times(a, d) + times(b, c)
     return make_tuple(*(with_type(part, type_) for part in parts))

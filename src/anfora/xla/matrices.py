@@ -93,6 +93,7 @@ def _lstsq(a: Any, b: Any, cutoff: Any) -> tuple[Any, ...]:
 
 RULES: dict[str, Callable[..., Any]] = {
     "matmul": _matmul,
+    "stacked_matmul": _product,
     "matmul_triangular": lambda a, b, lower: _matmul(_triangle(a, lower), b),
     "product_unless_finite": _unless_finite(_matmul),
     "solution_unless_finite": _unless_finite(lambda a, b: _solve(a, *_lu(a)[:2], b)),

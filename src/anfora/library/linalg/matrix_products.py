@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from anfora.library.core.axes import flatten
-from anfora.library.core.intrinsics import as_array, as_index, require
-from anfora.library.core.matrices import LinAlgError, as_squares, for_each
+from anfora.library.core.axes import flatten, packed
+from anfora.library.core.intrinsics import as_array, as_index, c_ordered_copy, is_known, require
+from anfora.library.core.matrices import LinAlgError, as_squares
 from anfora.library.core.outputs import with_out
 from anfora.library.core.registry import Array, folded, implements
-from anfora.library.numpy.einsum import assumed_size
+from anfora.library.numpy.einsum import assumed_size, contracted
 from anfora.ops.linalg import products
+from anfora.ops.linalg.stacks import stacked_matmul
 
 
 @implements(np.linalg.matmul)
@@ -31,8 +33,13 @@ def matmul(a: Array, b: Array, /) -> Array:
         return matmul(a, b[:, None])[..., 0]
     if a.ndim == 2 and b.ndim == 2:
         return products.matmul(a, b)
-    output = (dtype, a.shape[-2], b.shape[-1])
-    return for_each(lambda x, y: (products.matmul(x, y),), (a, b), output)[0]
+    if b.ndim == 2:
+        rows = packed(a, (math.prod(a.shape[:-1]), left))
+        return packed(products.matmul(rows, b), (*a.shape[:-1], b.shape[1]))
+    if is_known(a.shape[:-2]) and is_known(b.shape[:-2]) and a.shape[:-2] == b.shape[:-2]:
+        return stacked_matmul(a, b)
+    terms = [(a, (*range(2 - a.ndim, 0), 0, 1)), (b, (*range(2 - b.ndim, 0), 1, 2))]
+    return c_ordered_copy(contracted(terms, (*range(2 - max(a.ndim, b.ndim), 0), 0, 2), dtype))
 
 
 @implements(np.dot, method=True)

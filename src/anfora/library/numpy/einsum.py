@@ -13,6 +13,7 @@ from anfora.library.core.intrinsics import as_array, constant, is_known, require
 from anfora.library.core.outputs import with_out
 from anfora.library.core.registry import Array, folded, implements
 from anfora.library.numpy.diagonals import writable_diagonal
+from anfora.ops.linalg.stacks import stacked_matmul
 
 Labels: TypeAlias = tuple[int, ...]
 """The label of each axis of an array."""
@@ -132,11 +133,14 @@ def _product(left: Term, right: Term, needed: Labels, sizes: dict[int, int]) -> 
         return _summed((as_array(_spread(left, labels) * _spread(right, labels)), labels), needed)
 
     def matrices(term: Term, *groups: Labels) -> Array:
-        shape = tuple([math.prod([sizes[label] for label in group]) for group in groups if group])
-        arranged = _arranged(term, groups[0] + groups[1] + groups[2])
-        return arranged if len(shape) == arranged.ndim else packed(arranged, shape)
+        shape = [math.prod([sizes[label] for label in group]) for group in groups if group]
+        arranged = _arranged(term, batch + groups[0] + groups[1])
+        if len(batch) + len(shape) == arranged.ndim:
+            return arranged
+        return packed(arranged, (*[sizes[label] for label in batch], *shape))
 
-    product = matrices(left, batch, rows, inner) @ matrices(right, batch, inner, columns)
+    a, b = matrices(left, rows, inner), matrices(right, inner, columns)
+    product = stacked_matmul(a, b) if batch else a @ b
     labels = batch + rows + columns
     return packed(product, tuple([sizes[label] for label in labels])), labels
 

@@ -1,4 +1,4 @@
-"""BLAS and LAPACK on contiguous memory, in place. Linear algebra expands to these.
+"""BLAS and LAPACK on memory, in place. Linear algebra expands to these.
 
 A `flip` attribute says that the memory holds the transpose of the matrix that is meant.
 """
@@ -25,17 +25,21 @@ def scipy_lapack(name: str, matrix: Any) -> Any:
     return importlib.import_module("scipy.linalg").get_lapack_funcs(name, (matrix,))
 
 
-def _routine(name: str, compute: Any, emit: Any, writes: tuple[int, ...] = (0,)) -> Op:
+def _routine(
+    name: str, compute: Any, emit: Any, writes: tuple[int, ...] = (0,), *, strided: bool = False
+) -> Op:
     """Declares an op that works in place, and does nothing if its first operand is empty.
 
     `compute` is the reference. It gives a list of the new contents of the first operands.
+    The memory must be contiguous. If the routine is `strided`, only each row must be.
     """
     signature = inspect.signature(compute)
 
     def infer(*operands: Any, **flags: Any) -> Type:
         signature.bind(*operands, **flags)
         expect(len(operands[0].shape) == 2 and operands[0].dtype.kind == "f", "needs a matrix")
-        expect(all(isinstance(x, Ref) and x.contiguous for x in operands), "needs dense memory")
+        expect(all(isinstance(x, Ref) for x in operands), "needs memory")
+        expect(strided or all(x.contiguous for x in operands), "needs dense memory")
         return UNIT
 
     def reference(*operands: Any, **flags: Any) -> tuple[()]:
@@ -67,16 +71,22 @@ def _meant(memory: Any, flip: bool) -> Any:
 # Products
 
 
-def _emit_gemm(out: View, a: View, b: View, *, flip_a: bool, flip_b: bool, factor: float) -> None:
-    matrices.multiply(Matrix.of(out), Matrix.of(a, flip_a), Matrix.of(b, flip_b), factor)
+def _gemm_reference(
+    out: Any, a: Any, b: Any, *, flip_a: bool, flip_b: bool, factor: float, adds: bool = False
+) -> list[Any]:
+    product = factor * (_meant(a, flip_a) @ _meant(b, flip_b))
+    return [out + product if adds else product]
 
 
-gemm = _routine(
-    "gemm",
-    lambda out, a, b, *, flip_a, flip_b, factor: [factor * (_meant(a, flip_a) @ _meant(b, flip_b))],
-    _emit_gemm,
-)
-"""(out, a, b): writes `factor * a @ b` to `out`."""
+def _emit_gemm(
+    out: View, a: View, b: View, *, flip_a: bool, flip_b: bool, factor: float, adds: bool = False
+) -> None:
+    factors = Matrix.of(a, flip_a), Matrix.of(b, flip_b)
+    matrices.multiply(Matrix.of(out), *factors, factor, kept=float(adds))
+
+
+gemm = _routine("gemm", _gemm_reference, _emit_gemm, strided=True)
+"""(out, a, b): writes `factor * a @ b` to `out`, or `adds` it."""
 
 
 def _emit_syrk(out: View, a: View, *, flip: bool, factor: float) -> None:
@@ -87,6 +97,7 @@ syrk = _routine(
     "syrk",
     lambda out, a, *, flip, factor: [factor * (_meant(a, flip) @ _meant(a, not flip))],
     _emit_syrk,
+    strided=True,
 )
 """(out, a): writes `factor * a @ a.T` to `out`."""
 
