@@ -14,6 +14,9 @@ from anfora.llvm.code import I64, Code, Integer, Value, memory_type
 from anfora.llvm.externals import call_linalg
 from anfora.llvm.values import View
 
+_SYMMETRIC_PANELS, _LEAST_ROWS = 6, 48
+"""More panels would skip more of the upper triangle, but BLAS is slower on narrow ones."""
+
 
 @dataclass(frozen=True)
 class Matrix:
@@ -88,24 +91,40 @@ def _is_one(size: Integer) -> bool:
 
 def multiply(out: Matrix, a: Matrix, b: Matrix, factor: float, kept: float = 0.0) -> None:
     """out = factor * a @ b + kept * out"""
-    # gemv leaves its result untouched when the inner size is zero.
-    has_terms = isinstance(a.columns, int) and a.columns > 0
-    if has_terms and _is_one(out.rows) and not _is_one(out.columns):
-        multiply(out.T, b.T, a.T, factor, kept)
-    elif has_terms and _is_one(out.columns):
-        vectors = (b.data, b.steps[0], kept, out.data, out.steps[0])
-        out.call("gemv", "NT"[a.by_rows], *a.stored_shape, factor, *a.memory, *vectors)
-    else:
-        if out.by_rows:
-            out, a, b = out.T, b.T, a.T
-        sizes = ("NT"[a.by_rows], "NT"[b.by_rows], out.rows, out.columns, a.columns)
-        out.call("gemm", *sizes, factor, *a.memory, *b.memory, kept, *out.memory)
+    if _is_one(out.rows) and not _is_one(out.columns):
+        out, a, b = out.T, b.T, a.T
+    code, done = out.code, out.code.label()
+    if _is_one(out.columns):
+        # gemv leaves its result untouched when the inner size is zero.
+        with code.when(code.integer(a.columns) > 0):
+            vectors = (b.data, b.steps[0], kept, out.data, out.steps[0])
+            out.call("gemv", "NT"[a.by_rows], *a.stored_shape, factor, *a.memory, *vectors)
+            code.jump(done)
+    if out.by_rows:
+        out, a, b = out.T, b.T, a.T
+    sizes = ("NT"[a.by_rows], "NT"[b.by_rows], out.rows, out.columns, a.columns)
+    out.call("gemm", *sizes, factor, *a.memory, *b.memory, kept, *out.memory)
+    code.start(done)
 
 
 def multiply_by_own_transpose(out: Matrix, a: Matrix, factor: float) -> None:
     """out = factor * a @ a.T"""
     flags = (out.half(lower=True), "NT"[a.by_rows])
     out.call("syrk", *flags, a.rows, a.columns, factor, *a.memory, 0.0, *out.memory)
+    _mirror_lower(out)
+
+
+def multiply_symmetric(out: Matrix, a: Matrix, b: Matrix, factor: float) -> None:
+    """out = factor * a @ b, which is known to be symmetric, from panels of its lower triangle."""
+    code = out.code
+    size = code.integer(out.rows)
+    whole_vectors = (size / _SYMMETRIC_PANELS + 7) & -8
+    height = code.intrinsic("smax", whole_vectors, code.integer(_LEAST_ROWS))
+    with code.loop((size + height - 1) / height) as (panel, _):
+        start = panel * height
+        count = code.intrinsic("smin", size - start, height)
+        rows, columns = a.block(start, 0, count, a.columns), b.block(0, 0, b.rows, start + count)
+        multiply(out.block(start, 0, count, start + count), rows, columns, factor)
     _mirror_lower(out)
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import partial
 
 from anfora.analysis.aliases import Aliases
 from anfora.analysis.effects import Effects
+from anfora.analysis.nesting import statement_in
 from anfora.ir import Apply, Builder, Graph, Node, Program
 from anfora.ir.remarks import remark
 from anfora.ir.types import has_axes
@@ -15,7 +16,7 @@ from anfora.lower.fusion import Band, Kernel, Schedule
 from anfora.lower.kernels import Nest
 from anfora.lower.tensor_inlining import domain_of, is_array_write
 from anfora.lower.tiling import Tiling
-from anfora.ops.arrays.memory import allocate_like, load, share
+from anfora.ops.arrays.memory import allocate, allocate_like, load, share
 from anfora.ops.arrays.sizes import dim
 from anfora.ops.control import arms_of
 
@@ -53,6 +54,34 @@ def _lower(graph: Graph, schedule: Schedule) -> None:
                 step.replace(_evaluate(step, buffers))
     for node in reversed(replaced):
         node.remove()
+    _allocate_late(graph)
+
+
+def _allocate_late(graph: Graph) -> None:
+    """Move each allocation, with its views, to its first use.
+
+    It can then take memory that has just been freed, and is still in the cache.
+    """
+    waiting: dict[Node, Apply] = {}
+    needs: dict[Apply | None, list[Apply]] = defaultdict(list)
+
+    def settle(node: Node, before: Apply) -> None:
+        if late := waiting.pop(node, None):
+            for arg in late.args:
+                settle(arg, before)
+            late.move_before(before)
+
+    for node in graph.statements():
+        if node.op is allocate or (node.op.is_view and node.args[0] in waiting):
+            sites = [statement_in(graph, user) for user in node.uses]
+            if None not in sites:
+                waiting[node] = node
+                for site in sites or [graph.output]:
+                    needs[site].append(node)
+                continue
+        # What the arms of a branch capture must come before its switch, which is just before it.
+        for needed in needs.pop(node, ()):
+            settle(needed, node.previous if arms_of(node) else node)
 
 
 def _evaluate(node: Apply, buffers: dict[Node, Buffer]) -> Node:

@@ -7,24 +7,22 @@ from __future__ import annotations
 
 from anfora.analysis.aliases import Aliases, apply_views, base_of, views_to
 from anfora.analysis.effects import Effects
-from anfora.ir import Apply, Builder, Effect, Node, Program, constant_of
+from anfora.analysis.strides import dense_axes
+from anfora.ir import Apply, Builder, Effect, Node, Program
 from anfora.ops.arrays.memory import accumulate, load, share, store
 from anfora.ops.arrays.views import (
-    assume_size,
     expand_dims,
-    index,
     recast,
-    slice_,
     squeeze,
     transpose,
 )
 from anfora.ops.containers import drop_effect
 from anfora.ops.control import graphs_run_by
-from anfora.ops.linalg.blas import gemm, syrk
+from anfora.ops.linalg.blas import gemm, gemmt, syrk
 from anfora.ops.linalg.products import flipped_if
 
 _LOOKBACK = 200
-_FLIPS = {gemm: ("flip_a", "flip_b"), syrk: ("flip",)}
+_FLIPS = {gemm: ("flip_a", "flip_b"), gemmt: ("flip_a", "flip_b"), syrk: ("flip",)}
 """For each routine, the attribute that says of each factor whether it is transposed."""
 
 
@@ -40,32 +38,9 @@ def pass_views_to_blas(program: Program) -> int:
     )
 
 
-def _dense_axes(reference: Node) -> list[bool] | None:
-    """Which axes have neighbouring elements. None unless all the strides are sure to ascend."""
-    if reference.type.contiguous:
-        return [set(reference.shape[axis + 1 :]) <= {1} for axis in range(reference.ndim)]
-    if not (isinstance(reference, Apply) and reference.op.is_view):
-        return None
-    op, attrs, dense = reference.op, reference.attrs, _dense_axes(reference.args[0])
-    if dense is None or op in (recast, assume_size):
-        return dense
-    if op is transpose:
-        return [dense[axis] for axis in attrs["order"]]
-    if op in (index, squeeze):
-        return [flag for axis, flag in enumerate(dense) if axis not in attrs["axes"]]
-    if op is expand_dims:
-        for axis in attrs["axes"]:
-            dense.insert(axis, True)
-        return dense
-    if op is slice_ and (step := constant_of(reference.args[3]) or 0) > 0:
-        dense[attrs["axis"]] &= step == 1
-        return dense
-    return None
-
-
 def _lies_by_columns(matrix: Node) -> bool | None:
     """Whether BLAS must be given the transpose of a reference. None if it can take neither."""
-    if (dense := _dense_axes(matrix)) is None:
+    if (dense := dense_axes(matrix)) is None:
         return None
     return next((bool(flip) for flip in (0, 1) if dense[~flip] or matrix.shape[~flip] == 1), None)
 

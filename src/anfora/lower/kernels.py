@@ -6,17 +6,25 @@ import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from anfora.analysis.strides import dense_axes
 from anfora.ir import Apply, Node, constant_of, integer
 from anfora.ir.op import COSTLY, Index
 from anfora.lower.elements import Buffer, Reader, inside_of
 from anfora.lower.fusion import Kernel
-from anfora.lower.tensor_inlining import Inlining, domain_of, is_array_write, is_long_reduction
+from anfora.lower.tensor_inlining import (
+    Inlining,
+    domain_of,
+    is_array_write,
+    is_long_reduction,
+    volume,
+)
 from anfora.ops.arrays.gather import indirect_position, scatter_add
 from anfora.ops.arrays.memory import accumulate, load, store
 from anfora.ops.arrays.padding import SHIFTS
 from anfora.ops.arrays.reductions import MONOIDS
 from anfora.ops.arrays.sizes import sizes_of
 from anfora.ops.arrays.views import element_at
+from anfora.ops.chunks import ceiling_divide
 from anfora.ops.control import counted_loop
 from anfora.ops.elementwise.common import read_broadcast
 from anfora.ops.elementwise.extrema import maximum, minimum
@@ -24,6 +32,10 @@ from anfora.ops.elementwise.logic import where
 
 _MOST_UNROLLED, _MOST_UNROLLED_IF_CHEAP = 4, 7
 """Trailing axes with up to this many elements are unrolled, so that a long one is vectorised."""
+_MOST_TINY_POINTS = 16
+"""A cheap kernel unrolls other short axes too, up to this many points, so as to share loads."""
+_STRIP = 64
+"""A loop that steps across memory does this many points, so that the next row finds them cached."""
 
 Point = dict[int, Node]
 """A position on each of some axes of an index space, by axis."""
@@ -44,15 +56,45 @@ class Window:
 
 def unrolled_axes(sizes: Sequence[Node], most: int = _MOST_UNROLLED) -> list[int]:
     """The axes of size 1, and the trailing ones that have at most `most` elements together."""
-    axes, volume = [], 1
+    axes, points = [], 1
     for axis in reversed(range(len(sizes))):
         size = constant_of(sizes[axis])
-        if size == 1 or (size is not None and 0 < size * volume <= most):
+        if size == 1 or (size is not None and 0 < size * points <= most):
             axes.append(axis)
-            volume *= size
+            points *= size
         else:
-            volume = most + 1
+            points = most + 1
     return axes[::-1]
+
+
+def _with_tiny_axes(unrolled: list[int], kernel: Kernel) -> list[int]:
+    """These axes, and the tiny ones along which a long array is read again, if a loop is left."""
+    sizes = domain_of(kernel[0].node).shape
+    long = [
+        axes for task in kernel for x, axes in task.inputs if volume(x.shape) > _MOST_TINY_POINTS
+    ]
+    tiny = (n for n, size in enumerate(sizes) if size and size <= _MOST_UNROLLED)
+    axes = sorted({*unrolled, *(n for n in tiny if any(n not in read for read in long))})
+    points = volume([sizes[axis] for axis in axes])
+    return axes if points <= _MOST_TINY_POINTS and len(axes) < len(sizes) else unrolled
+
+
+def _axis_across_memory(kernel: Kernel, looped: Sequence[int]) -> int | None:
+    """The innermost axis, if it is long and steps across an array that lies the other way."""
+    first, inner = kernel[0], looped[-1]
+    is_short = volume([domain_of(first.node).shape[inner]]) <= 2 * _STRIP
+    if is_short or inner == first.row_axis or first.node.op is scatter_add:
+        return None
+    for task in kernel:
+        tensors = [(axes, axes[-1:]) for x, axes in task.inputs if x.op is not load]
+        references = [
+            (axes, tuple(itertools.compress(axes, dense_axes(reference) or ())))
+            for reference, axes in itertools.chain(*task.accesses.values())
+        ]
+        for axes, along in (*tensors, *references):
+            if inner in axes and inner not in along and set(along) & set(looped):
+                return inner
+    return None
 
 
 def whole(array: Node) -> list[Span]:
@@ -112,11 +154,15 @@ class Nest:
         self._row_axis = kernel[0].row_axis if window else None
         # Each axis is either unrolled or gets a loop. `_looped` lists the loops, outermost first.
         short = unrolled_axes([size for _, size in self._spans], most)
+        if is_cheap:
+            short = _with_tiny_axes(short, kernel)
         self._unrolled = [axis for axis in short if axis != self._row_axis]
         self._looped = [axis for axis in range(len(self._spans)) if axis not in self._unrolled]
         if window and self._row_axis is not None:
             self._spans[self._row_axis] = window.span
             self._looped.sort(key=lambda axis: window.is_innermost and axis == self._row_axis)
+        self._strips = _axis_across_memory(kernel, self._looped) if window else None
+        """The axis that is covered strip by strip, if any."""
         self._reductions = {
             node: self._first_level(node) for node in self._traversals if is_long_reduction(node)
         }
@@ -136,14 +182,25 @@ class Nest:
         return self._row_axis in reduction.attrs["axes"]
 
     def _combines_in_memory(self, reduction: Apply) -> bool:
-        outer = self._looped[: self._reductions[reduction]]
+        outer = [*self._looped[: self._reductions[reduction]], self._strips]
         return self._spans_windows(reduction) or not set(outer).isdisjoint(reduction.attrs["axes"])
 
     def build(self) -> None:
         for reduction in filter(self._combines_in_memory, self._reductions):
             if not self._spans_windows(reduction):
                 self._clear(reduction)
-        self._nest({}, {})
+        if (axis := self._strips) is None:
+            self._nest({}, {})
+            return
+        size = self._spans[axis][1]
+
+        def run_strip(number: Node) -> list[Node]:
+            first, is_even = number * _STRIP, constant_of(size % _STRIP) == 0
+            self._spans[axis] = first, integer(_STRIP) if is_even else minimum(size - first, _STRIP)
+            self._nest({}, {})
+            return []
+
+        counted_loop(ceiling_divide(size, integer(_STRIP)), [], run_strip)
 
     def _clear(self, reduction: Apply) -> None:
         """Fill a reduction's output with the value that its totals start from."""

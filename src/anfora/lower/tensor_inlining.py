@@ -206,8 +206,10 @@ class Inlining:
             return False
         if not facts.work:
             return True
-        # A scatter cannot be vectorised, so it must not take expensive work into its loop.
-        if facts.work >= COSTLY and any(user.op is scatter_add for user in node.uses):
+        # A scatter cannot be vectorised, and shares its loop with nothing. So it must not take
+        # expensive work into that, nor keep several arrays in memory for the sake of one.
+        is_heavy = facts.work >= COSTLY or facts.traffic > 2 * volume(node.shape)
+        if is_heavy and any(user.op is scatter_add for user in node.uses):
             return False
         # A stencil's reverse is about to write the memory behind this, which it reads shifted.
         if facts.groups and len(node.uses) > 1 and any(user.op in SHIFTS for user in node.uses):

@@ -89,6 +89,14 @@ gemm = _routine("gemm", _gemm_reference, _emit_gemm, strided=True)
 """(out, a, b): writes `factor * a @ b` to `out`, or `adds` it."""
 
 
+def _emit_gemmt(out: View, a: View, b: View, *, flip_a: bool, flip_b: bool, factor: float) -> None:
+    matrices.multiply_symmetric(Matrix.of(out), Matrix.of(a, flip_a), Matrix.of(b, flip_b), factor)
+
+
+gemmt = _routine("gemmt", _gemm_reference, _emit_gemmt, strided=True)
+"""(out, a, b): as `gemm`, for a product that is symmetric, so that about half is computed."""
+
+
 def _emit_syrk(out: View, a: View, *, flip: bool, factor: float) -> None:
     matrices.multiply_by_own_transpose(Matrix.of(out), Matrix.of(a, flip), factor)
 
