@@ -12,6 +12,7 @@ import numpy as np
 from jax import lax
 
 from anfora.ir.types import Shape
+from anfora.ops.arrays.fourier import fft_by
 from anfora.ops.arrays.reductions import MONOIDS
 from anfora.ops.arrays.sizes import fill_sizes
 from anfora.xla.elementwise import scale
@@ -92,11 +93,6 @@ def _carried_sum(factors: Any, terms: Any, *, axis: int, reverse: bool) -> Any:
     return _one_step_late(totals, 0, axis, reverse)
 
 
-def _fft(x: Any, *, inverse: bool) -> Any:
-    z = as_complex(x)
-    return as_pairs(jnp.fft.ifft(z, norm="forward") if inverse else jnp.fft.fft(z))
-
-
 def _irfft(x: Any, *sizes: Any, shape: Shape) -> Any:
     (size,) = _shape(shape, sizes)
     # NumPy ignores the imaginary parts that a real signal cannot have, and a GPU does not.
@@ -120,7 +116,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "roll": jnp.roll,
     "product_before": _product_before,
     "carried_sum": _carried_sum,
-    "fft": _fft,
+    "fft": lambda x, **attrs: as_pairs(fft_by(jnp.fft, as_complex(x), **attrs)),
     "rfft": lambda x, *sizes, shape: as_pairs(jnp.fft.rfft(x)),
     "irfft": _irfft,
 }

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from anfora.library.core.axes import listed, positions, some_axes
+from anfora.library.core.axes import listed, one_axis, positions, some_axes
 from anfora.library.core.by_name import implements_in
-from anfora.library.core.intrinsics import as_array, as_size, constant, require
+from anfora.library.core.intrinsics import as_array, as_size, constant, ordered_like, require
 from anfora.library.core.matrices import from_pairs, is_complex, real_dtype, to_pairs
 from anfora.library.core.outputs import with_out
 from anfora.library.core.registry import Array, implements, staged
@@ -29,11 +29,6 @@ def _checked(size: int) -> int:
     return size
 
 
-def _signal(a: Array, n: int | None) -> tuple[Array, int]:
-    size = _checked(a.shape[-1] if n is None else as_size(n))
-    return a if n is None else _fitted(a, size), size
-
-
 def _as_complex(a: Array) -> Array:
     return as_array(a, np.result_type(real_dtype(a.dtype), 1j))
 
@@ -42,24 +37,36 @@ def _conjugated(z: Array, is_wanted: bool) -> Array:
     return np.conjugate(z) if is_wanted else z
 
 
-# Routines along the last axis, not normalised. Each gives its result and the signal's length.
+def _scaled(a: Array, size: int, power: float) -> Array:
+    factor = 1 / size if power == 1 else size**-power
+    return from_pairs(to_pairs(a) * factor, rank=a.ndim) if power else a
 
 
-def _complex_to_complex(a: Array, n: int | None, inverse: bool) -> tuple[Array, int]:
-    z, size = _signal(_as_complex(a), n)
-    return from_pairs(fourier.fft(to_pairs(z), inverse=inverse), rank=a.ndim), size
+# Routines along one axis. Each divides by a `power` of the signal's length.
 
 
-def _real_to_complex(a: Array, n: int | None, inverse: bool) -> tuple[Array, int]:
+def _complex_to_complex(a: Array, n: int | None, axis: int, inverse: bool, power: float) -> Array:
+    z, axis = _as_complex(a), one_axis(axis, a.ndim)
+    _checked(a.shape[axis] if n is None else as_size(n))
+    if n is not None:
+        z = np.swapaxes(_fitted(np.swapaxes(z, axis, -1), as_size(n)), axis, -1)
+    pairs = fourier.fft(to_pairs(z), inverse=inverse, axis=axis, power=power)
+    return ordered_like(from_pairs(pairs, rank=a.ndim), [a])
+
+
+def _real_to_complex(a: Array, n: int | None, axis: int, inverse: bool, power: float) -> Array:
+    a = np.swapaxes(a, axis, -1)
     require(not is_complex(a), TypeError, "this transform takes real numbers")
-    x, size = _signal(as_array(a, real_dtype(a.dtype)), n)
-    return _conjugated(from_pairs(_to_spectrum(x), rank=a.ndim), inverse), size
+    x, size = as_array(a, real_dtype(a.dtype)), _checked(a.shape[-1] if n is None else as_size(n))
+    z = from_pairs(_to_spectrum(x if n is None else _fitted(x, size)), rank=a.ndim)
+    return np.swapaxes(_scaled(_conjugated(z, inverse), size, power), axis, -1)
 
 
-def _complex_to_real(a: Array, n: int | None, inverse: bool) -> tuple[Array, int]:
-    z = _conjugated(_as_complex(a), not inverse)
-    size = _checked(2 * (a.shape[-1] - 1) if n is None else as_size(n))
-    return _to_signal(to_pairs(z if n is None else _fitted(z, size // 2 + 1)), size), size
+def _complex_to_real(a: Array, n: int | None, axis: int, inverse: bool, power: float) -> Array:
+    z = _conjugated(_as_complex(np.swapaxes(a, axis, -1)), not inverse)
+    size = _checked(2 * (z.shape[-1] - 1) if n is None else as_size(n))
+    x = _to_signal(to_pairs(z if n is None else _fitted(z, size // 2 + 1)), size)
+    return np.swapaxes(_scaled(x, size, power), axis, -1)
 
 
 def _along(
@@ -70,16 +77,8 @@ def _along(
     require(is_known, ValueError, 'norm should be "backward", "ortho" or "forward".')
     has_axis = -a.ndim <= constant(axis, "an axis") < a.ndim
     require(has_axis or n is not None, IndexError, "there is no such axis")
-    result, size = routine(np.swapaxes(a, axis, -1), n, inverse)
-    if norm == "ortho":
-        result = _scaled(result, size**-0.5)
-    elif (norm == "forward") != inverse:
-        result = _scaled(result, 1 / size)
-    return np.swapaxes(result, axis, -1)
-
-
-def _scaled(a: Array, factor: float) -> Array:
-    return from_pairs(to_pairs(a) * factor, rank=a.ndim)
+    power = 0.5 if norm == "ortho" else float((norm == "forward") != inverse)
+    return routine(a, n, axis, inverse, power)
 
 
 def _chosen_axes(rank: int, s: Any, axes: Any) -> Any:

@@ -135,7 +135,7 @@ class Gufunc:
 
     def _reference(self, failed: Any, *operands: Any, types: str) -> tuple[()]:
         pairs = zip(operands[self.ufunc.nin :], types.partition("->")[2], strict=True)
-        out = [as_complex(x) if _is_complex(code) else x for x, code in pairs]
+        out = [x.view(code)[..., 0] if _is_complex(code) else x for x, code in pairs]
         results = self.evaluate(types, *operands[: self.ufunc.nin], out=out)
         failed[...] = self.can_fail and results[-1]
         return ()

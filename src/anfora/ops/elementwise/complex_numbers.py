@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from anfora.ir import Apply, Node, Op
+from anfora.ir import Apply, Node, Op, integer
 from anfora.ir.op import FREE, Elements, Index
 from anfora.ir.types import Array, Ref, Tensor, Type, expect, part_dtype
 from anfora.ops.arrays.sizes import same_extent
@@ -83,12 +83,26 @@ def _interleave_element(at: Elements, node: Apply, i: Index) -> Node:
     return where(equal(i[-1], 0), *(at.read(part, i[:-1]) for part in node.args))
 
 
+def _fold_interleave(*parts: Node) -> Node | None:
+    """The two parts of a tensor of pairs are that tensor."""
+    first, second = parts
+    if not (
+        isinstance(first, Apply) and isinstance(second, Apply) and first.op is second.op is index
+    ):
+        return None
+    pairs = first.args[0]
+    is_split = (first.args, second.args) == ((pairs, integer(0)), (pairs, integer(1)))
+    is_last = first.attrs == second.attrs == {"axes": (pairs.ndim - 1,)}
+    return pairs if is_split and is_last and pairs.shape[-1] == 2 else None
+
+
 interleave = Op(
     "interleave",
     _infer_interleave,
     lambda *parts: np.stack(parts, axis=-1),
     derivative=Linear(lambda d, node, n: index(d, n, axes=(d.ndim - 1,))),
     cost=FREE,
+    fold=_fold_interleave,
     extent=same_extent,
     element=_interleave_element,
     samples=lambda: [sample(reals(4, 5), reals(4, 5, seed=1)), sample(1.0, 2.0)],
