@@ -7,16 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from anfora.library.core.axes import aligned, flatten, packed
+from anfora.ir import Node
+from anfora.library.core.axes import aligned, flatten, packed, taken
 from anfora.library.core.intrinsics import as_array, as_size, constant, refuse, require
-from anfora.library.core.registry import Array, implements
+from anfora.library.core.registry import Array, implements, staged
 from anfora.library.numpy.reductions import inexact
+from anfora.ops.arrays.creation import broadcast_like
+from anfora.ops.arrays.gather import scatter_add
+from anfora.ops.arrays.memory import load, ref
+
+
+@staged
+def _added_at(start: Node, terms: Node, places: Node) -> Node:
+    totals = ref(start)
+    scatter_add(totals, broadcast_like(terms, places), places)
+    return load(totals)
 
 
 def _tallies(places: Array, size: int, weights: Array, dtype: Any) -> Array:
-    totals = np.zeros(size, dtype)
-    np.add.at(totals, places, 1 if weights is None else as_array(weights, dtype))
-    return totals
+    """The sum of the weights at each place. The places are already in range."""
+    terms = as_array(1 if weights is None else weights, dtype)
+    return _added_at(np.zeros(size, dtype), terms, places)
 
 
 @implements(np.bincount)
@@ -65,6 +76,16 @@ def _bin_of(values: Array, edges: Array) -> tuple[Array, Array]:
     return places, (places >= 0) & (values <= edges[-1])
 
 
+def _even_bin_of(values: Array, edges: Array) -> tuple[Array, Array]:
+    """`_bin_of` for evenly spaced edges: a division finds the bin, or one that is next to it."""
+    count, low, high = len(edges) - 1, edges[0], edges[-1]
+    is_within = (values >= low) & (values <= high)
+    share = (as_array(values, float) - low) / (np.float64(high) - low)
+    guess = np.minimum(as_array(np.where(is_within, share * count, 0), int), count - 1)
+    is_past = (values >= taken(edges, guess + 1, 0)) & (guess < count - 1)
+    return guess - (values < taken(edges, guess, 0)) + is_past, is_within
+
+
 @implements(np.histogram_bin_edges)
 def histogram_bin_edges(a: Array, bins: Any = 10, range: Any = None) -> Array:
     edges = _edges(flatten(a), bins, range, inexact(a).dtype)
@@ -81,17 +102,21 @@ def histogram(
         require(np.shape(weights) == np.shape(a), ValueError, "weights must have the shape of a.")
         weights = flatten(weights)
     edges, dtype = histogram_bin_edges(a, bins, range), int if weights is None else weights.dtype
-    counts = _counts([flatten(a)], [edges], weights, dtype)
+    counts = _counts(
+        [flatten(a)], [edges], weights, dtype, _bin_of if np.ndim(bins) else _even_bin_of
+    )
     if constant(density, "`density`"):
         return counts / as_array(np.diff(edges), float) / np.sum(counts), edges
     return counts, edges
 
 
-def _counts(coordinates: list[Array], edges: list[Array], weights: Array, dtype: Any) -> Array:
+def _counts(
+    coordinates: list[Array], edges: list[Array], weights: Array, dtype: Any, bin_of: Any = _bin_of
+) -> Array:
     sizes = tuple([len(own) - 1 for own in edges])
     flat, is_inside = 0, True
     for values, own in zip(coordinates, edges, strict=True):
-        places, is_within = _bin_of(values, own)
+        places, is_within = bin_of(values, own)
         flat, is_inside = flat * (len(own) - 1) + places, is_inside & is_within
     outside = math.prod(sizes)
     return packed(

@@ -1,4 +1,4 @@
-"""Sorting and searching.
+"""Sorting.
 
 Only integer keys and indices are moved. The values are then gathered, which gives the derivative.
 """
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from anfora.library.core.axes import listed, one_axis, packed, positions, taken, with_one_axis
+from anfora.library.core.axes import listed, one_axis, packed, positions, with_one_axis
 from anfora.library.core.intrinsics import as_array, as_index, ordered_like, require
 from anfora.library.core.registry import Array, array_method, folded, implements, outlined
 from anfora.ops.arrays import views
@@ -21,10 +21,10 @@ _HIGHEST = 2**63 - 1
 _LOWEST = -(2**63)
 
 
-def _keys(a: Array) -> list[Array]:
+def sort_keys(a: Array) -> list[Array]:
     """Arrays of int64 that sort as the values do, the least significant first. NaN comes last."""
     if a.dtype.kind == "c":
-        return [*_keys(a.imag), *_keys(a.real), 2 * np.isnan(a.real) + np.isnan(a.imag)]
+        return [*sort_keys(a.imag), *sort_keys(a.real), 2 * np.isnan(a.real) + np.isnan(a.imag)]
     if a.dtype.kind != "f":
         return [as_array(a, int) ^ _LOWEST if a.dtype == np.uint64 else as_array(a, int)]
     bits: Array = float_bits(as_array(a, float))
@@ -94,7 +94,7 @@ def _check_kind(kind: Any, stable: Any) -> None:
 def argsort(a: Array, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Array:
     _check_kind(kind, stable)
     a, axis = with_one_axis(a, axis)
-    return _order_by(_keys(a), axis)
+    return _order_by(sort_keys(a), axis)
 
 
 @implements(np.sort)
@@ -143,48 +143,3 @@ def _partition_method(a: Array, kth: Any, axis: int = -1) -> None:
 def argpartition(a: Array, kth: Any, axis: int | None = -1) -> Array:
     _check_ranks(a, kth, axis)
     return argsort(a, axis)
-
-
-# Searching
-
-
-def _precedes(x: Array, y: Array) -> Array:
-    """`x < y` in the order of a sort."""
-    if x.dtype.kind != "c":
-        return (x < y) | ((y != y) & (x == x))
-    is_less = np.False_
-    for left, right in zip(_keys(as_array(x)), _keys(as_array(y)), strict=True):
-        is_less = (left < right) | ((left == right) & is_less)
-    return is_less
-
-
-@implements(np.searchsorted, method=True)
-def searchsorted(a: Array, v: Array, side: str = "left", sorter: Array = None) -> Array:
-    a, v = as_array(a), as_array(v)
-    require(a.ndim == 1, ValueError, "searchsorted needs a vector to search in")
-    require(side in ("left", "right"), ValueError, "search side must be 'left' or 'right'")
-    if sorter is not None:
-        require(np.shape(sorter) == a.shape, ValueError, "sorter.size must equal a.size")
-        a = a[sorter]
-    dtype = np.result_type(a, v)
-    a, v = as_array(a, dtype), as_array(v, dtype)[()]
-    # All values bisect in step. Each answer is one of the `count` places from `low` on.
-    low, count = np.zeros(v.shape, int)[()], len(a) + 1
-    while count > 1:
-        half = count // 2
-        item = taken(a, low + (half - 1), 0)
-        is_before = _precedes(item, v) if side == "left" else ~_precedes(v, item)
-        low, count = low + is_before * half, count - half
-    return low
-
-
-@implements(np.digitize)
-def digitize(x: Array, bins: Array, right: bool = False) -> Array:
-    x, bins = as_array(x), as_array(bins)
-    require(x.dtype.kind != "c", TypeError, "x may not be complex")
-    require(bins.ndim == 1, ValueError, "the bins must be a vector")
-    rises, falls = np.any(bins[1:] > bins[:-1]), np.any(bins[1:] < bins[:-1])
-    require(not (rises and falls), ValueError, "bins must be monotonic")
-    ascending = bins[::-1] if falls else bins
-    found = searchsorted(ascending, x) if right else searchsorted(ascending, x, "right")
-    return len(bins) - found if falls else found
