@@ -1,4 +1,4 @@
-"""Random IR of matrices, for the rules that look for triangles and chains of products.
+"""Random IR of matrices, for the rules that look for triangles, diagonals, chains and pairs.
 
 Those may change the rounding. So every matrix has a norm of about 1 at most, and what is solved
 with or factorised is near the identity.
@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from anfora import ir
 from anfora.ir import ops
 from anfora.ops.arrays.creation import zeros_like
+from anfora.ops.arrays.views import sliced
 from anfora.ops.containers import items_of
 from anfora.ops.linalg.products import diagonal, flipped, grid
 from tests.fuzz.search import Chooser
@@ -76,6 +77,29 @@ class _Grower(Chooser):
             return ops.inverse(*system) * 0.5
         return ops.solve(*system, b, **self.flags("flip")) * 0.5
 
+    def part(self):
+        a = self.pick(self.matrix, self.product)()
+        if self.one_in(2):
+            return ops.diagonal_view(a, axis=0)
+        return self.pick(self.line, self.band)(a, self.pick(0, 1))
+
+    def line(self, a, axis):
+        return ops.index(a, 3, axes=(axis,))
+
+    def band(self, a, axis):
+        return sliced(a, axis, 2, 5, self.pick(1, 3))
+
+    def pairs(self):
+        if self.one_in(2):
+            z = ops.interleave(self.matrix(), self.matrix())
+            swapped = ops.transpose(z, order=(1, 0, 2))
+            z = self.pick(swapped, self.line(z, 1), self.band(z, 0))
+            return ops.index(z, self.pick(0, 1), axes=(z.ndim - 1,))
+        memory = ops.ref(zeros_like(ops.interleave(*self.known[:2])))
+        for _ in range(self.between(1, 3)):
+            ops.accumulate(ops.index(memory, self.pick(0, 1), axes=(2,)), self.matrix())
+        return ops.load(memory)
+
     def determinant(self):
         a = self.regular() * self.pick(1.0, -1.0)
         factors, order, swaps = items_of(ops.lu(a))
@@ -98,7 +122,8 @@ def programs(draw):
         grower, results = _Grower(draw, inputs[:2], inputs[2]), []
         for _ in range(grower.between(1, 3)):
             grower.fuel = grower.between(1, 5)
-            results.append(grower.pick(grower.matrix, grower.times_column, grower.determinant)())
+            ways = grower.matrix, grower.times_column, grower.determinant, grower.part, grower.pairs
+            results.append(grower.pick(*ways)())
     entry.set_results(results)
     return ir.to_text(ir.Program(entry))
 

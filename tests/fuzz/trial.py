@@ -27,6 +27,7 @@ _LOW_THRESHOLDS = {
     "autodiff.reverse.branches": {"_LEVELS_PER_TAPE": 2},
     "autodiff.large_states": {"_CACHED_BYTES": 0, "_LEAST_STATE_BYTES": 0},
     "autodiff.masking": {"_LEAST_ELEMENTS": 0},
+    "ops.chunks": {"LEAST_CHUNK_WORK": 8},
     "lower.tiling": {
         "LEAST_CHUNK_WORK": 8,
         "MOST_CHUNKS": 3,
@@ -41,7 +42,7 @@ _LOW_THRESHOLDS = {
         "_MANY_ROWS": 3,
     },
     "lower.tensor_inlining": {"_MOST_UNROLLED_TERMS": 1},
-    "lower.kernels": {"_MOST_UNROLLED": 1, "_MOST_UNROLLED_IF_CHEAP": 2},
+    "lower.kernels": {"_MOST_UNROLLED": 1, "_MOST_UNROLLED_IF_CHEAP": 2, "_STRIP": 2},
     "frontend.syntax.outlining": {"_LEAST_PROGRAM_STEPS": 0, "_LEAST_HELPER_STEPS": 0},
     "optimizer.inlining": {
         "_MOST_NODES_COPIED": 0,

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import anfora
 from anfora import ir, opt
-from anfora.optimizer.rules import RULES, axes, linalg
+from anfora.optimizer.rules import RULES, axes, diagonals, linalg, pairs
 from tests.fuzz import graphs, matrix_graphs
 from tests.fuzz.search import for_all
 from tests.support.compare import leaves
@@ -24,7 +24,8 @@ PASSES = (
     *("expand_switches", "specialise", "common_subexpressions", "hoist_invariants", "promote"),
     "scalarise",
 )
-ON_MATRICES = [name for name in RULES if RULES[name].rewrite.__module__ == linalg.__name__]
+_MATRIX_MODULES = [module.__name__ for module in (linalg, diagonals, pairs)]
+ON_MATRICES = [name for name in RULES if RULES[name].rewrite.__module__ in _MATRIX_MODULES]
 ON_MANY_AXES = [name for name in RULES if RULES[name].rewrite.__module__ == axes.__name__]
 """No random program has so many. `tests/lower/test_many_axes.py` tries them on random shapes."""
 _OTHERS = (name for name in RULES if name not in (*ON_MATRICES, *ON_MANY_AXES))

@@ -114,7 +114,7 @@ def support(matrix: Node, depth: int = _MOST_DEPTH) -> Diagonals:
     if op is where and is_zero(args[2]):
         return selected_by(args[0]) or support(args[1], depth - 1)
     if op in (add, subtract, accumulate_n):
-        supports = [support(arg, depth - 1) for arg in args]
+        supports = [support(arg, depth - 1) for arg in args if not is_zero(arg)] or [EVERYWHERE]
         return Diagonals(min(x.first for x in supports), max(x.last for x in supports))
     return selected_by(matrix) or EVERYWHERE
 
@@ -123,6 +123,10 @@ def is_lower(matrix: Node) -> bool | None:
     """True for a lower triangle, False for an upper one, and None for any other matrix."""
     diagonals = support(matrix)
     return next((lower for lower in (True, False) if half(lower).holds(diagonals)), None)
+
+
+def is_diagonal(matrix: Node) -> bool:
+    return _DIAGONAL.holds(support(matrix))
 
 
 def is_identity(matrix: Node) -> bool:

@@ -9,10 +9,19 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from anfora.library.core.axes import is_unit, packed
-from anfora.library.core.intrinsics import as_array, constant, is_known, require, stretched
+from anfora.library.core.intrinsics import (
+    as_array,
+    constant,
+    is_known,
+    ordered_like,
+    require,
+    stretched,
+)
 from anfora.library.core.outputs import with_out
 from anfora.library.core.registry import Array, folded, implements
 from anfora.library.numpy.diagonals import writable_diagonal
+from anfora.ops.arrays.reductions import reduce_sum
+from anfora.ops.linalg.products import TINY_SIDE
 from anfora.ops.linalg.stacks import stacked_matmul
 
 Labels: TypeAlias = tuple[int, ...]
@@ -21,6 +30,8 @@ Term: TypeAlias = tuple[Array, Labels]
 """An operand, or a product of some, with its labels."""
 
 _ASSUMED_SIZE = 100
+_MANY_AXES = 5
+"""With fewer, merging axes would cost more in copies and lost fusion than it saves."""
 
 
 def assumed_size(size: int) -> int:
@@ -123,6 +134,23 @@ def _spread(term: Term, labels: Labels) -> Array:
     return np.expand_dims(_arranged(term, _among(labels, term[1])), missing)
 
 
+def _volume(labels: Labels, sizes: dict[int, int]) -> int:
+    return math.prod([sizes[label] for label in labels])
+
+
+def _is_tiny(labels: Labels, sizes: dict[int, int]) -> bool:
+    count = _volume(labels, sizes)
+    return is_known(count) and count <= TINY_SIDE
+
+
+def _by_tiny_matrix(long: Term, tiny: Term, inner: Labels) -> Term:
+    """A product as a short sum. The new axes go where the summed ones are, so no other moves."""
+    place = min(_axes_of(long[1], inner))
+    labels = long[1][:place] + _among(tiny[1], long[1], False) + long[1][place:]
+    terms = _spread(tiny, labels) * _spread(long, labels)
+    return reduce_sum(terms, axes=_axes_of(labels, inner)), _among(labels, inner, False)
+
+
 def _product(left: Term, right: Term, needed: Labels, sizes: dict[int, int]) -> Term:
     left, right = _summed(left, needed + right[1]), _summed(right, needed + left[1])
     shared = _among(left[1], right[1])
@@ -131,9 +159,13 @@ def _product(left: Term, right: Term, needed: Labels, sizes: dict[int, int]) -> 
     if not inner or not (rows and columns if batch else rows or columns):
         labels = left[1] + columns if len(left[1]) >= len(right[1]) else right[1] + rows
         return _summed((as_array(_spread(left, labels) * _spread(right, labels)), labels), needed)
+    if left[0].dtype.kind != "b" and _is_tiny(inner, sizes):
+        for long, tiny, new in ((left, right, columns), (right, left, rows)):
+            if long[0].ndim > 2 and _is_tiny(new, sizes):
+                return _by_tiny_matrix(long, tiny, inner)
 
     def matrices(term: Term, *groups: Labels) -> Array:
-        shape = [math.prod([sizes[label] for label in group]) for group in groups if group]
+        shape = [_volume(group, sizes) for group in groups if group]
         arranged = _arranged(term, batch + groups[0] + groups[1])
         if len(batch) + len(shape) == arranged.ndim:
             return arranged
@@ -149,7 +181,10 @@ def _joint_sizes(terms: list[Term]) -> dict[int, int]:
     sizes: dict[int, int] = {}
     for a, labels in terms:
         for label, size in zip(labels, a.shape, strict=True):
-            (sizes[label],) = np.broadcast_shapes(sizes[label], size) if label in sizes else (size,)
+            if label not in sizes:
+                sizes[label] = size
+            elif not (is_known((sizes[label], size)) and sizes[label] == size):
+                (sizes[label],) = np.broadcast_shapes(sizes[label], size)
     return sizes
 
 
@@ -179,11 +214,44 @@ def _labels_in(terms: list[Term]) -> Labels:
     return tuple([label for _, labels in terms for label in labels])
 
 
+@folded
+def _with_runs_merged(terms: tuple[Labels, ...], shapes: Any, result: Labels) -> Any:
+    """The same contraction, with one axis for each run of labels that are neighbours everywhere.
+
+    It gives the terms' labels and shapes, the result's labels, and the result's shape unmerged.
+    It gives None if there is no such run, or if sizes differ.
+    """
+    pairs = {pair for own in zip(terms, shapes, strict=True) for pair in zip(*own, strict=True)}
+    sizes, every = dict(pairs), (*terms, result)
+
+    def follows(first: int, second: int) -> bool:
+        present = (labels for labels in every if first in labels or second in labels)
+        return all((first, second) in itertools.pairwise(labels) for labels in present)
+
+    links = {a: b for labels in terms for a, b in itertools.pairwise(labels) if follows(a, b)}
+    if not links or len(sizes) < len(pairs):
+        return None
+
+    def size_from(label: int) -> int:
+        return int(sizes[label] * (size_from(links[label]) if label in links else 1))
+
+    *heads, kept = (tuple(x for x in labels if x not in links.values()) for labels in every)
+    merged = tuple((labels, tuple(map(size_from, labels))) for labels in heads)
+    return merged, kept, tuple(map(sizes.get, result))
+
+
 def contracted(operands: list[Term], result: Labels, dtype: Any, path: Any = ()) -> Array:
     """The product of the terms, summed over the labels that `result` lacks."""
     terms = [_without_repeats(a, labels) for a, labels in operands]
     if len(terms) == 1 and len(terms[0][1]) == len(result):
         return _arranged(terms[0], result)[()]  # NumPy too gives a view, whatever the dtype.
+    shapes = tuple([a.shape for a, _ in terms])
+    if max(map(len, shapes)) >= _MANY_AXES and is_known(shapes):
+        if plan := _with_runs_merged(tuple([labels for _, labels in terms]), shapes, result):
+            merged, kept, shape = plan
+            terms = [(packed(terms[n][0], own), labels) for n, (labels, own) in enumerate(merged)]
+            product = as_array(contracted(terms, kept, dtype, path))
+            return ordered_like(packed(product, shape), [product])[()]
     sizes = _joint_sizes(terms)
     terms = [_with_sizes(term, sizes, dtype) for term in terms]
     for step in path:

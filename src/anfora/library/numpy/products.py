@@ -9,9 +9,9 @@ import numpy as np
 from anfora.library.core.axes import flatten, listed, one_axis, other_axes, packed, sizes_at
 from anfora.library.core.intrinsics import as_array, constant, require
 from anfora.library.core.outputs import with_out
-from anfora.library.core.registry import Array, implements
+from anfora.library.core.registry import Array, folded, implements
 from anfora.library.core.releases import is_at_least
-from anfora.library.numpy.einsum import contracted
+from anfora.library.numpy.einsum import Labels, contracted
 from anfora.library.numpy.shapes import with_rank
 
 
@@ -20,18 +20,25 @@ def _axes(given: Any, rank: int) -> tuple[int, ...]:
     return tuple([range(rank)[axis] for axis in axes])
 
 
+@folded
+def _labels(
+    left: Labels, right: Labels, first_rank: int, second_rank: int
+) -> tuple[Labels, Labels]:
+    """The labels of the second operand and of the result. Those of the first are its axes."""
+    shared = dict(zip(right, left, strict=True))
+    labels = tuple(shared.get(axis, first_rank + axis) for axis in range(second_rank))
+    return labels, other_axes(left, first_rank) + tuple(x for x in labels if x >= first_rank)
+
+
 @implements(np.tensordot)
 def tensordot(a: Array, b: Array, axes: Any = 2) -> Array:
     a, b = as_array(a), as_array(b)
     left, right = axes if np.iterable(axes) else (range(-constant(axes, "`axes`"), 0), range(axes))
     left, right = _axes(left, a.ndim), _axes(right, b.ndim)
     require(sizes_at(a, left) == sizes_at(b, right), ValueError, "shape-mismatch for sum")
-    free = other_axes(left, a.ndim) + tuple([a.ndim + n for n in other_axes(right, b.ndim)])
+    labels, free = _labels(left, right, a.ndim, b.ndim)
     require(len(free) == a.ndim + b.ndim - 2 * len(left), ValueError, "an axis is repeated")
-    labels = list(range(a.ndim, a.ndim + b.ndim))
-    for own, other in zip(right, left, strict=True):
-        labels[own] = other
-    terms = [(a, tuple(range(a.ndim))), (b, tuple(labels))]
+    terms = [(a, tuple(range(a.ndim))), (b, labels)]
     return as_array(contracted(terms, free, np.result_type(a, b))).copy()
 
 

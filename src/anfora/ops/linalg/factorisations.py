@@ -140,7 +140,9 @@ def eigh_tangent(node: Apply, da: Node, *, lower: bool) -> tuple[Node | None, ..
     values, vectors, _ = items_of(node)
     v, w = Parts.of(vectors), as_row(values)
     moved, (row, column) = _hermitian(da, lower=lower) @ v, grid(v.real)
-    dv = v @ (v.adjoint @ moved).scaled(where(equal(row, column), 0, 1 / (w - flipped(w))))
+    # The coupling is Hermitian. Reading only half of it makes a product of the reverse triangular.
+    below = (v.adjoint @ moved).map(partial(triangle, lower=True, strict=True))
+    dv = v @ (below + below.adjoint).scaled(where(equal(row, column), 0, 1 / (w - flipped(w))))
     if v.imag:
         is_pivot = equal(row, 0 if lower else sizes_of(values)[0] - 1)
         dv += v.turned(_angle_that_keeps_real(v, dv, is_pivot))

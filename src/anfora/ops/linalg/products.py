@@ -24,6 +24,8 @@ from anfora.ops.samples import reals, sample
 
 SHORT_AXIS = 16
 """An axis up to this constant size is unrolled where it is summed over."""
+TINY_SIDE = 4
+"""A product with a matrix of at most this many rows and columns is bound by memory."""
 _MOST_INLINE_SIZE = 12
 """Up to this constant size, loops multiply matrices faster than a call of BLAS does."""
 _LEAST_GRAM_SIZE = 32
@@ -149,11 +151,34 @@ def _unscaled(matrix: Node) -> tuple[Node, bool, float]:
     return base, flip, 1.0
 
 
+def _is_large(matrix: Node) -> bool:
+    return all(size is None or size >= _LEAST_GRAM_SIZE for size in matrix.shape)
+
+
 def _is_large_gram(a: Node, b: Node) -> bool:
     """Whether this is `a @ a.T`, and worth computing by halves."""
     (left, flip_a), (right, flip_b) = unflipped(a), unflipped(b)
-    is_large = all(size is None or size >= _LEAST_GRAM_SIZE for size in a.shape)
-    return left is right and flip_a != flip_b and is_large
+    return left is right and flip_a != flip_b and _is_large(a)
+
+
+def _weights(weighted: Node, plain: Node) -> Node | None:
+    """The row `w`, if `weighted` is `plain * w`. Either may be a transpose."""
+    (product, flip), (base, is_flipped) = unflipped(weighted), unflipped(plain)
+    if flip != is_flipped or not (isinstance(product, Apply) and product.op is multiply):
+        return None
+    for matrix, weights in (product.args, product.args[::-1]):
+        if unflipped(matrix) == (base, False) and (not weights.shape or weights.shape[flip] == 1):
+            return flipped_if(flip and bool(weights.shape), weights)
+    return None
+
+
+def _weighted_gram(a: Node, b: Node) -> tuple[int, Node] | None:
+    """If this is a large `(v * w) @ v.T`, or its mirror image: the operand with `w`, and `w`."""
+    factors = a, flipped(b)
+    for side in (0, 1) if _is_large(a) else ():
+        if (weights := _weights(factors[side], factors[1 - side])) is not None:
+            return side, weights
+    return None
 
 
 def _multiply_into(out: Node, a: Node, b: Node) -> None:
@@ -162,7 +187,8 @@ def _multiply_into(out: Node, a: Node, b: Node) -> None:
     if _is_large_gram(flipped_if(flip_a, left), flipped_if(flip_b, right)):
         blas.syrk(out, share(left), flip=flip_a, factor=factor)
     else:
-        blas.gemm(out, share(left), share(right), flip_a=flip_a, flip_b=flip_b, factor=factor)
+        routine = blas.gemmt if _weighted_gram(a, b) else blas.gemm
+        routine(out, share(left), share(right), flip_a=flip_a, flip_b=flip_b, factor=factor)
 
 
 def _as_reduction(a: Node, b: Node) -> Node | None:
@@ -179,6 +205,18 @@ def _as_reduction(a: Node, b: Node) -> Node | None:
     return expand_dims(product, axes=(int(b.shape[1] == 1),))
 
 
+def _is_tiny(*sizes: int | None) -> bool:
+    return all(size is not None and size <= TINY_SIDE for size in sizes)
+
+
+def _as_tiny_sums(a: Node, b: Node) -> Node:
+    """A tiny product of long factors, as sums over them in the order that they lie in memory."""
+    if unflipped(b)[1] and not unflipped(a)[1]:
+        terms = expand_dims(a, axes=(1,)) * expand_dims(flipped(b), axes=(0,))
+        return reduce_sum(terms, axes=(2,))
+    return reduce_sum(expand_dims(flipped(a), axes=(2,)) * expand_dims(b, axes=(1,)), axes=(0,))
+
+
 def expand_matmul(a: Node, b: Node, derived: bool = False) -> Node | None:
     """A call of BLAS or a reduction, or None to leave the product to its `element` rule."""
     inner = a.shape[1]
@@ -186,8 +224,10 @@ def expand_matmul(a: Node, b: Node, derived: bool = False) -> Node | None:
     if not is_thin and (fused := _as_reduction(a, b)) is not None:
         return fused
     is_small = all(size is not None and size <= _MOST_INLINE_SIZE for size in (*a.shape, *b.shape))
-    if is_thin or is_small or a.dtype.kind != "f":
+    if is_thin or is_small or _is_tiny(*a.shape) or _is_tiny(*b.shape) or a.dtype.kind != "f":
         return None  # Fusing with its neighbours saves more than BLAS would.
+    if _is_tiny(a.shape[0], b.shape[1]):
+        return _as_tiny_sums(a, b)
     shape, unknown = split_sizes([dim(a, axis=0), dim(b, axis=1)])
     out = allocate(*unknown, dtype=a.dtype, shape=shape)
     _multiply_into(out, a, b)
@@ -196,6 +236,11 @@ def expand_matmul(a: Node, b: Node, derived: bool = False) -> Node | None:
 
 def _transpose_matmul(d: Node, node: Apply, operand: int) -> Node:
     a, b = node.args
+    if gram := _weighted_gram(a, b):
+        # The product is symmetric, so its cotangent may be made so. Then one product serves both.
+        side, weights = gram
+        shared = matmul((d + flipped(d)) * 0.5, a if side else flipped(b), derived=True)
+        return flipped_if(operand == 1, shared if operand == side else shared * weights)
     if _is_large_gram(a, b):  # One product serves both operands.
         return zeros_like(b) if operand else matmul(d + flipped(d), a, derived=True)
     return matmul(*((flipped(a), d) if operand else (d, flipped(b))), derived=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from anfora.ir import Apply, Node, Op
 from anfora.ir.op import COSTLY
-from anfora.ir.types import Tensor, Type, expect
+from anfora.ir.types import BOOL, Tensor, Type, expect
 from anfora.ops.arrays.gufuncs import new_memory
 from anfora.ops.arrays.memory import load, store
 from anfora.ops.arrays.reductions import reduce_sum
@@ -23,8 +23,8 @@ from anfora.ops.elementwise.logic import where
 from anfora.ops.linalg.products import expect_equal, matmul
 from anfora.ops.samples import reals, sample
 
-_MOST_SERIAL_PRODUCTS = 2**19
-"""BLAS gives a product with more multiplications to its own threads."""
+_LEAST_SHARED_PRODUCTS = 2**19
+"""BLAS gives a product with this many multiplications to its own threads."""
 _PRODUCTS_PER_OP = 4
 """BLAS does this many multiplications in the time of one op of a loop."""
 
@@ -38,19 +38,19 @@ def _infer(a: Any, b: Any) -> Type:
     return Tensor(a.dtype, (*a.shape[:-1], b.shape[-1]))
 
 
-def _each_flipped(stack: Node) -> Node:
+def each_flipped(stack: Node) -> Node:
     rank = stack.ndim
     return transpose(stack, order=(*range(rank - 2), rank - 1, rank - 2))
 
 
 def _transpose(d: Node, node: Apply, operand: int) -> Node:
     a, b = node.args
-    factors = (_each_flipped(a), d) if operand else (d, _each_flipped(b))
+    factors = (each_flipped(a), d) if operand else (d, each_flipped(b))
     return with_type(stacked_matmul(*factors), node.args[operand].type)
 
 
 def _as_reduction(a: Node, b: Node) -> Node:
-    """Products with vectors are bound by memory, so they should fuse with their neighbours."""
+    """Products of vectors or of tiny matrices are bound by memory, so they should fuse."""
     rank = a.ndim
     terms = expand_dims(a, axes=(rank,)) * expand_dims(b, axes=(rank - 2,))
     return reduce_sum(terms, axes=(rank - 1,))
@@ -66,7 +66,8 @@ def _unravelled(number: Node, sizes: Sequence[Node]) -> list[Node]:
 
 def _expand(a: Node, b: Node) -> Node:
     type_: Any = _infer(a.type, b.type)
-    if 1 in (*a.shape[-2:], b.shape[-1]):
+    sides = (*a.shape[-2:], b.shape[-1])
+    if (1 in sides or set(sides) <= {2, 3}) and a.dtype != BOOL:
         return with_type(_as_reduction(a, b), type_)
     *stack, rows, inner = sizes_of(a)
     columns = sizes_of(b)[-1]
@@ -82,7 +83,7 @@ def _expand(a: Node, b: Node) -> Node:
 
     products = rows * inner * columns
     # Work that BLAS shares out by itself counts as none.
-    work = where(products > _MOST_SERIAL_PRODUCTS, 0, products // _PRODUCTS_PER_OP + COSTLY)
+    work = where(products >= _LEAST_SHARED_PRODUCTS, 0, products // _PRODUCTS_PER_OP + COSTLY)
     for_each_chunk(math.prod(stack[1:], start=stack[0]), work, multiply_pairs)
     return with_type(load(out), type_)
 
@@ -90,7 +91,7 @@ def _expand(a: Node, b: Node) -> Node:
 stacked_matmul: Op = Op(
     "stacked_matmul",
     _infer,
-    np.matmul,
+    lambda a, b: a @ b,
     derivative=Linear(_transpose, in_each=True),
     cost=COSTLY,
     extent=lambda node, axis: (node.args[axis == node.ndim - 1], axis),

@@ -9,9 +9,11 @@ from anfora.optimizer.rules import (
     axes,
     branches,
     derivatives,
+    diagonals,
     integers,
     linalg,
     memory,
+    pairs,
 )
 
 
@@ -20,4 +22,6 @@ def _rules_of(*modules: ModuleType) -> dict[str, Rule]:
     return {value.name: value for value in values if isinstance(value, Rule)}
 
 
-RULES = _rules_of(algebra, integers, branches, derivatives, anf_only, memory, linalg, axes)
+RULES = _rules_of(
+    algebra, integers, branches, derivatives, anf_only, memory, diagonals, linalg, axes, pairs
+)

@@ -1,4 +1,4 @@
-"""Rules that merge the axes of arrays which have many, so that their loop nests are shallow."""
+"""Rules that merge axes, so that loop nests are shallow and transposes need no copies."""
 
 from __future__ import annotations
 
@@ -22,16 +22,20 @@ def _has_many_axes(array: Node) -> bool:
     return is_tensor and array.ndim >= _LEAST_RANK and None not in array.shape
 
 
+def _volume(array: Node, axes: Sequence[int]) -> int:
+    return math.prod(array.type.shape[axis] for axis in axes)
+
+
 def _merged(array: Node, groups: Sequence[Sequence[int]]) -> Node:
     """The array with one axis for each group of neighbouring ones."""
-    sizes = array.type.shape
-    return reshape(array, shape=tuple(math.prod(sizes[n] for n in group) for group in groups))
+    return reshape(array, shape=tuple(_volume(array, group) for group in groups))
 
 
 @rule(reshape[reshape[X]])
 def reshape_once(node: Apply, x: Node) -> Node | None:
     """A reshape of a reshape is one."""
-    return reshape(x, shape=node.shape) if _has_many_axes(node.args[0]) else None
+    is_known = isinstance(node.type, Tensor) and None not in (*x.shape, *node.shape)
+    return reshape(x, shape=node.shape) if is_known else None
 
 
 @rule(transpose[X])
@@ -47,6 +51,25 @@ def merge_transposed_axes(node: Apply, x: Node) -> Node | None:
     return reshape(
         transpose(_merged(x, groups), order=tuple(map(groups.index, moved))), shape=node.shape
     )
+
+
+@rule(reshape[transpose[X]])
+def reshape_before_transposing(node: Apply, x: Node) -> Node | None:
+    """A reshape that only joins axes which a transpose has kept together needs no copy."""
+    moved = node.args[0]
+    assert isinstance(moved, Apply)
+    if not isinstance(node.type, Tensor) or {None, 0, 1} & {*x.shape, *node.shape}:
+        return None
+    order, runs = list(moved.attrs["order"]), []
+    for size in node.shape:
+        run = [order.pop(0)] if order else []
+        while order and order[0] == run[-1] + 1 and _volume(x, run) != size:
+            run.append(order.pop(0))
+        if _volume(x, run) != size:
+            return None
+        runs.append(run)
+    groups = sorted(runs)
+    return transpose(_merged(x, groups), order=tuple(map(groups.index, runs)))
 
 
 @rule(*(op[X] for op in MONOIDS))
