@@ -8,6 +8,7 @@ from dataclasses import replace
 from anfora.analysis.aliases import Aliases
 from anfora.analysis.boundaries import Change
 from anfora.analysis.effects import Effects
+from anfora.analysis.histories import is_settled
 from anfora.analysis.nesting import splice
 from anfora.analysis.substitution import substitute_types
 from anfora.autodiff.activity import active_values
@@ -25,6 +26,7 @@ from anfora.autodiff.mpi.messages import finish_cotangents, reverse_message
 from anfora.autodiff.mpi.shared_losses import weigh_shared_losses
 from anfora.autodiff.reverse.branches import reverse_branch
 from anfora.autodiff.reverse.calls import ReverseCalls
+from anfora.autodiff.reverse.independence import independent_loops
 from anfora.autodiff.reverse.loops import reverse_loop
 from anfora.autodiff.reverse.sweep import Cotangents, Differentiation, Sweep
 from anfora.autodiff.shadows import Shadows, boundaries_in, refuse_entangled_inputs
@@ -101,11 +103,16 @@ def _pull_back(program: Program, site: Apply, active: set[Node], aliases: Aliase
     """Append a reverse pass to the function for each of its outputs. Gives the gradients."""
     function, nodes = site.args[0], list(program.nodes())
     assert isinstance(function, Graph)
-    final_loads: set[Node] = {n for n in nodes if n.op is load and aliases.is_final(n.args[0], n)}
+    loads = (node for node in nodes if node.op is load)
+    final_loads: set[Node] = {
+        n for n in loads if aliases.is_final(n.args[0], n) or is_settled(n, aliases)
+    }
     effects, gradients = Effects(program), []
     writers = {node for node in nodes if effects.has(node, Effect.WRITE | Effect.COMMUNICATE)}
     writers -= {node for node in writers if node.op in (attach_pullback, checkpoint)}
-    for value in function.results[: site.attrs.get("outputs", 1)]:
+    outputs = function.results[: site.attrs.get("outputs", 1)]
+    independent = independent_loops(function, active, aliases, may_run_again=len(outputs) == 1)
+    for value in outputs:
         shadows = Shadows(program, function, active, aliases)
         constructs = {
             loop: reverse_loop,
@@ -122,6 +129,7 @@ def _pull_back(program: Program, site: Apply, active: set[Node], aliases: Aliase
             constructs,
             writers,
             _last_label(program),
+            independent,
         )
         sweep = Sweep(shared, function, Builder.at_end(function, site.position).nested("reverse"))
         with sweep.builder:

@@ -12,6 +12,8 @@ from anfora.optimizer.rules import (
     diagonals,
     integers,
     linalg,
+    loops,
+    masks,
     memory,
     pairs,
 )
@@ -23,5 +25,6 @@ def _rules_of(*modules: ModuleType) -> dict[str, Rule]:
 
 
 RULES = _rules_of(
-    algebra, integers, branches, derivatives, anf_only, memory, diagonals, linalg, axes, pairs
+    *(algebra, integers, branches, derivatives, anf_only, memory, loops, masks),
+    *(diagonals, linalg, axes, pairs),
 )
