@@ -27,7 +27,7 @@ _LOW_THRESHOLDS = {
     "autodiff.reverse.branches": {"_LEVELS_PER_TAPE": 2},
     "autodiff.large_states": {"_CACHED_BYTES": 0, "_LEAST_STATE_BYTES": 0},
     "autodiff.masking": {"_LEAST_ELEMENTS": 0},
-    "ops.chunks": {"LEAST_CHUNK_WORK": 8},
+    "ops.work_sharing": {"LEAST_CHUNK_WORK": 8},
     "lower.tiling": {
         "LEAST_CHUNK_WORK": 8,
         "MOST_CHUNKS": 3,

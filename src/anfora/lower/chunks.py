@@ -30,7 +30,6 @@ from anfora.ops.arrays.memory import accumulate, allocate, load, store
 from anfora.ops.arrays.reductions import reduce_sum
 from anfora.ops.arrays.sizes import sizes_of, split_sizes
 from anfora.ops.arrays.views import element_at, element_count, with_type
-from anfora.ops.chunks import LEAST_CHUNK_WORK, MOST_CHUNKS, ceiling_divide
 from anfora.ops.containers import items_of, make_tuple
 from anfora.ops.control import branch, check, counted_loop, loop
 from anfora.ops.differentiation.tape import new_tape, tape_get, tape_length, tape_push
@@ -38,6 +37,7 @@ from anfora.ops.elementwise.extrema import maximum, minimum
 from anfora.ops.elementwise.logic import equal, right_shift, where
 from anfora.ops.lanes import accumulate_lanes
 from anfora.ops.tables import column, fetch, new_table, place
+from anfora.ops.work_sharing import LEAST_CHUNK_WORK, MOST_CHUNKS, ceiling_divide
 from anfora.optimizer.speculation import WRONG_GUESS
 
 _SCALAR_SLOWDOWN = 4

@@ -24,11 +24,11 @@ from anfora.ops.arrays.padding import SHIFTS
 from anfora.ops.arrays.reductions import MONOIDS
 from anfora.ops.arrays.sizes import sizes_of
 from anfora.ops.arrays.views import element_at
-from anfora.ops.chunks import ceiling_divide
 from anfora.ops.control import counted_loop
 from anfora.ops.elementwise.common import read_broadcast
 from anfora.ops.elementwise.extrema import maximum, minimum
 from anfora.ops.elementwise.logic import where
+from anfora.ops.work_sharing import ceiling_divide
 
 _MOST_UNROLLED, _MOST_UNROLLED_IF_CHEAP = 4, 7
 """Trailing axes with up to this many elements are unrolled, so that a long one is vectorised."""

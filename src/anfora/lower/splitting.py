@@ -60,12 +60,12 @@ from anfora.ir.types import Ref, Tape, is_scalar
 from anfora.ops.arrays.memory import allocate, load, store
 from anfora.ops.arrays.sizes import dim
 from anfora.ops.arrays.views import element_at
-from anfora.ops.chunks import ceiling_divide
 from anfora.ops.containers import make_tuple, tuple_getitem
 from anfora.ops.control import check, counted_loop, graphs_run_by, loop
 from anfora.ops.differentiation.tape import tape_get
 from anfora.ops.elementwise.arithmetic import DIVISION_COST
 from anfora.ops.elementwise.extrema import maximum, minimum
+from anfora.ops.work_sharing import ceiling_divide
 from anfora.optimizer.rewriter import rewrite
 
 _BLOCK = 64

@@ -32,11 +32,11 @@ from anfora.llvm.code import LANES
 from anfora.lower.chunks import Plan, run_in_chunks, trip_of
 from anfora.lower.lanes import UnfitError, has_lane_form, in_lanes
 from anfora.ops.arrays.memory import accumulate, load, store
-from anfora.ops.chunks import LEAST_CHUNK_WORK
 from anfora.ops.control import loop
 from anfora.ops.differentiation.tape import tape_get, tape_push
 from anfora.ops.lanes import accumulate_lanes, load_lanes, store_lanes
 from anfora.ops.tables import column, fetch, is_vacant
+from anfora.ops.work_sharing import LEAST_CHUNK_WORK
 from anfora.optimizer.dead_results import const_output_eliminate
 from anfora.optimizer.rewriter import rewrite
 from anfora.optimizer.speculation import can_run_again

@@ -45,11 +45,11 @@ from anfora.ops.arrays.memory import allocate, allocate_like, load, store
 from anfora.ops.arrays.reductions import MONOIDS
 from anfora.ops.arrays.sizes import sizes_of, split_sizes
 from anfora.ops.arrays.views import element_at, element_count, transpose
-from anfora.ops.chunks import LEAST_CHUNK_WORK, MOST_CHUNKS, ceiling_divide
 from anfora.ops.control import counted_loop
 from anfora.ops.elementwise.arithmetic import add
 from anfora.ops.elementwise.extrema import maximum, minimum
 from anfora.ops.elementwise.logic import where
+from anfora.ops.work_sharing import LEAST_CHUNK_WORK, MOST_CHUNKS, ceiling_divide
 
 _ACCESS_WORK = 2
 """What one load or store counts for, in op costs."""

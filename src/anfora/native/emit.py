@@ -47,11 +47,11 @@ from anfora.native.vectors import emit_on_vectors, is_on_vectors
 from anfora.ops.arrays.memory import allocate
 from anfora.ops.arrays.sizes import fill_sizes
 from anfora.ops.arrays.views import index
-from anfora.ops.chunks import LEAST_CHUNK_WORK
 from anfora.ops.containers import tuple_getitem
 from anfora.ops.control import arms_of, call, loop, switch
 from anfora.ops.differentiation.pullbacks import deferred_arm
 from anfora.ops.tables import column
+from anfora.ops.work_sharing import LEAST_CHUNK_WORK
 
 ENTRY, DEFERRED = "entry", "deferred"
 """The names of the functions for the entry graph, and for a reverse pass that is kept for later."""

@@ -29,7 +29,6 @@ from anfora.ops.arrays.sizes import (
     split_sizes,
 )
 from anfora.ops.arrays.views import element_at, reshaped, sliced, transpose, with_type
-from anfora.ops.chunks import ceiling_divide, for_each_chunk
 from anfora.ops.containers import items_of
 from anfora.ops.control import branch, counted_loop
 from anfora.ops.derivative_rules import Linear
@@ -38,6 +37,7 @@ from anfora.ops.elementwise.extrema import minimum
 from anfora.ops.elementwise.logic import equal, where
 from anfora.ops.elementwise.transcendental import sqrt
 from anfora.ops.samples import reals, sample
+from anfora.ops.work_sharing import ceiling_divide, for_each_chunk
 
 _FORWARD, _BACKWARD, _FROM_EVEN, _FROM_ODD, _TO_REAL = (
     Gufunc(f"numpy.fft._pocketfft_umath.{name}", strided=True)

@@ -16,12 +16,12 @@ from anfora.ops.arrays.memory import load, store
 from anfora.ops.arrays.reductions import reduce_sum
 from anfora.ops.arrays.sizes import sizes_of
 from anfora.ops.arrays.views import element_at, expand_dims, transpose, with_type
-from anfora.ops.chunks import for_each_chunk
 from anfora.ops.control import counted_loop
 from anfora.ops.derivative_rules import Linear
 from anfora.ops.elementwise.logic import where
 from anfora.ops.linalg.products import expect_equal, matmul
 from anfora.ops.samples import reals, sample
+from anfora.ops.work_sharing import for_each_chunk
 
 _LEAST_SHARED_PRODUCTS = 2**19
 """BLAS gives a product with this many multiplications to its own threads."""
