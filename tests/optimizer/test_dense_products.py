@@ -86,8 +86,8 @@ FORMS = {
     "six axes": (
         lambda a, x: np.einsum("cdp,abcdef->abpef", a, x),
         [(3, 2, 2), (2, 3, 3, 2, 3, 2)],
-        {},
-        {},
+        {"gemm": 1},
+        {"gemm": 2},
     ),
     **{f"axis {n} of 8": (along(n), [(2, 2), (2,) * 8], {}, {}) for n in (0, 3, 6, 7)},
 }
