@@ -25,6 +25,21 @@ def test_random_shapes_orders_and_reductions(seed):
     assert gradient_difference(f, lambda: (x.copy(),), gradient) is None
 
 
+def test_memory_of_many_axes_is_written_as_vectors():
+    def f(x, steps):
+        total = np.zeros((2,) * 12)
+        for _ in range(steps):
+            total += np.sin(total + x.reshape(total.shape))
+            total[1, 0, 1, 0, 1, 0, 1, 0, 1, 0, 1, 0] = 0.5
+        return np.sum(total**2)
+
+    x, compiled = np.linspace(0, 1, 2**12), anfora.value_and_grad(f)
+    value, gradient = compiled(x, 3)
+    assert difference(value, f(x, 3)) is None
+    assert gradient_difference(f, lambda: (x.copy(), 3), gradient) is None
+    assert "\n" + " " * 10 + "graph" not in anfora.explain(compiled, x, 3).ir("lowered")
+
+
 def test_a_transpose_of_sixteen_axes_needs_few_loops():
     def f(x):
         return np.moveaxis(x.reshape((2,) * 16), 9, 0).reshape(2, -1)[1] * 2.0

@@ -8,7 +8,9 @@ from collections.abc import Sequence
 
 from anfora.ir import Apply, Node
 from anfora.ir.op import OPS
-from anfora.ir.types import Tensor
+from anfora.ir.types import Ref, Tensor
+from anfora.ops.arrays.creation import broadcast, undefined
+from anfora.ops.arrays.memory import accumulate, load, ref, store
 from anfora.ops.arrays.reductions import MONOIDS
 from anfora.ops.arrays.views import reshape, transpose
 from anfora.optimizer.patterns import X, rule
@@ -20,6 +22,15 @@ _LEAST_RANK = 7
 def _has_many_axes(array: Node) -> bool:
     is_tensor = isinstance(array.type, Tensor)
     return is_tensor and array.ndim >= _LEAST_RANK and None not in array.shape
+
+
+def _is_dense_with_many_axes(memory: Node) -> bool:
+    is_dense = isinstance(memory.type, Ref) and memory.type.contiguous
+    return is_dense and memory.ndim >= _LEAST_RANK and None not in memory.shape
+
+
+def _flat(array: Node) -> Node:
+    return _merged(array, [range(array.ndim)]) if array.shape else array
 
 
 def _volume(array: Node, axes: Sequence[int]) -> int:
@@ -35,7 +46,8 @@ def _merged(array: Node, groups: Sequence[Sequence[int]]) -> Node:
 def reshape_once(node: Apply, x: Node) -> Node | None:
     """A reshape of a reshape is one."""
     is_known = isinstance(node.type, Tensor) and None not in (*x.shape, *node.shape)
-    return reshape(x, shape=node.shape) if is_known else None
+    is_merged = _is_dense_with_many_axes(node.args[0]) and None not in node.shape
+    return reshape(x, shape=node.shape) if is_known or is_merged else None
 
 
 @rule(transpose[X])
@@ -91,5 +103,26 @@ def merge_elementwise_axes(node: Apply) -> Node | None:
     """Elementwise work on arrays of one shape is done on vectors."""
     if not _has_many_axes(node) or any(x.shape not in ((), node.shape) for x in node.args):
         return None
-    flat = (_merged(x, [range(x.ndim)]) if x.shape else x for x in node.args)
-    return reshape(node.op(*flat, **node.attrs), shape=node.shape)
+    return reshape(node.op(*map(_flat, node.args), **node.attrs), shape=node.shape)
+
+
+@rule(broadcast[X], undefined[...])
+def merge_filled_axes(node: Apply, x: Node | None = None) -> Node | None:
+    """An array of one value is filled as a vector."""
+    if not _has_many_axes(node) or (x is not None and x.shape):
+        return None
+    flat = node.op(*node.args, **{**node.attrs, "shape": (node.type.size,)})
+    return reshape(flat, shape=node.shape)
+
+
+@rule(ref[X], load[X], store[X, ...], accumulate[X, ...])
+def merge_stored_axes(node: Apply, x: Node) -> Node | None:
+    """Dense memory is read and written as a vector, where the tensor is reshaped anyway."""
+    memory = node if node.op is ref else x
+    if not _is_dense_with_many_axes(memory) or node.args[-1].shape not in ((), memory.shape):
+        return None
+    others = node.uses if node.op is load else [arg for arg in node.args[-1:] if arg.shape]
+    if not all(isinstance(other, Apply) and other.op is reshape for other in others):
+        return None
+    flat = node.op(*map(_flat, node.args))
+    return flat if node.op.writes else reshape(flat, shape=node.shape)
