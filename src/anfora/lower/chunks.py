@@ -26,7 +26,6 @@ from anfora.ir.types import INT, Table, Tape
 from anfora.llvm.code import LANES
 from anfora.lower.kernels import for_each, whole
 from anfora.lower.lanes import vector
-from anfora.lower.tiling import LEAST_CHUNK_WORK, MOST_CHUNKS, ceiling_divide
 from anfora.ops.arrays.memory import accumulate, allocate, load, store
 from anfora.ops.arrays.reductions import reduce_sum
 from anfora.ops.arrays.sizes import sizes_of, split_sizes
@@ -38,6 +37,7 @@ from anfora.ops.elementwise.extrema import maximum, minimum
 from anfora.ops.elementwise.logic import equal, right_shift, where
 from anfora.ops.lanes import accumulate_lanes
 from anfora.ops.tables import column, fetch, new_table, place
+from anfora.ops.work_sharing import LEAST_CHUNK_WORK, MOST_CHUNKS, ceiling_divide
 from anfora.optimizer.speculation import WRONG_GUESS
 
 _SCALAR_SLOWDOWN = 4

@@ -57,7 +57,6 @@ from anfora.analysis.loops import access_of, plain_loops
 from anfora.analysis.nesting import nested_nodes, regions_of, splice
 from anfora.ir import Apply, Builder, Effect, Graph, Node, Program, active_builder, integer
 from anfora.ir.types import Ref, Tape, is_scalar
-from anfora.lower.tiling import ceiling_divide
 from anfora.ops.arrays.memory import allocate, load, store
 from anfora.ops.arrays.sizes import dim
 from anfora.ops.arrays.views import element_at
@@ -66,6 +65,7 @@ from anfora.ops.control import check, counted_loop, graphs_run_by, loop
 from anfora.ops.differentiation.tape import tape_get
 from anfora.ops.elementwise.arithmetic import DIVISION_COST
 from anfora.ops.elementwise.extrema import maximum, minimum
+from anfora.ops.work_sharing import ceiling_divide
 from anfora.optimizer.rewriter import rewrite
 
 _BLOCK = 64

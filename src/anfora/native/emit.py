@@ -36,7 +36,6 @@ from anfora.llvm.values import (
     register_types,
     to_registers,
 )
-from anfora.lower.tiling import LEAST_CHUNK_WORK
 from anfora.native.aliasing import AliasClasses
 from anfora.native.borrowing import borrowed_in, emit_borrowed
 from anfora.native.effort import Effort
@@ -53,6 +52,7 @@ from anfora.ops.containers import tuple_getitem
 from anfora.ops.control import arms_of, call, loop, switch
 from anfora.ops.differentiation.pullbacks import deferred_arm
 from anfora.ops.tables import column
+from anfora.ops.work_sharing import LEAST_CHUNK_WORK
 
 ENTRY, DEFERRED = "entry", "deferred"
 """The names of the functions for the entry graph, and for a reverse pass that is kept for later."""

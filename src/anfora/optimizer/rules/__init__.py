@@ -9,11 +9,13 @@ from anfora.optimizer.rules import (
     axes,
     branches,
     derivatives,
+    diagonals,
     integers,
     linalg,
     loops,
     masks,
     memory,
+    pairs,
 )
 
 
@@ -23,5 +25,6 @@ def _rules_of(*modules: ModuleType) -> dict[str, Rule]:
 
 
 RULES = _rules_of(
-    algebra, integers, branches, derivatives, anf_only, memory, loops, masks, linalg, axes
+    *(algebra, integers, branches, derivatives, anf_only, memory, loops, masks),
+    *(diagonals, linalg, axes, pairs),
 )
