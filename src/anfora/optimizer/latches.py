@@ -44,12 +44,6 @@ def _is_plain(site: Apply) -> bool:
     return site.op in (loop, call) and bool(regions_of(site))
 
 
-def _slot_of(sender: Apply, position: int) -> int:
-    """The slot that an operand of a loop or of a region's result fills. It is negative if none."""
-    site = site_of(sender.graph) if sender is sender.graph.output else None
-    return position - (2 if site is None else site.op is loop)
-
-
 def _reads(site: Node, slot: int) -> list[Apply]:
     return [x for x in site.uses if x.op is tuple_getitem and x.attrs["index"] == slot]
 

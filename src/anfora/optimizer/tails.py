@@ -59,25 +59,17 @@ _MOST_ELEMENTS = 1024
 
 def separate_tails(program: Program) -> int:
     """The work that a trip does apart from all others runs before that which must be in order."""
-    count, tried = 0, set[Apply]()
-    while loops := [x for x in plain_loops(program) if x[0] not in tried and _may_pay(x[1])]:
-        aliases, effects = Aliases(program), Effects(program)
-        if not can_run_again(program, aliases):
-            break
-        changed: list[Graph] = []
-        for site, body in loops:
-            if any(body.is_within(other) for other in changed):
-                continue
-            tried.add(site)
-            if head := _head_of(site, body, aliases, effects):
-                changed.append(body)
-                tried.update(_separate(site, body, head))
-        count += len(changed)
-    return count
-
-
-def _may_pay(body: Graph) -> bool:
-    return usual_work(body.body()) >= _LEAST_WORK
+    loops = [x for x in plain_loops(program) if usual_work(x[1].body()) >= _LEAST_WORK]
+    if not loops or not can_run_again(program, aliases := Aliases(program)):
+        return 0
+    effects, chosen = Effects(program), list[tuple[Apply, Graph, list[Apply]]]()
+    for site, body in loops:
+        is_nested = any(body.is_within(outer) for _, outer, _ in chosen)
+        if not is_nested and (head := _head_of(site, body, aliases, effects)):
+            chosen.append((site, body, head))
+    for parts in chosen:
+        _separate(*parts)
+    return len(chosen)
 
 
 def _inputs_of(node: Apply) -> list[Node]:
@@ -152,11 +144,10 @@ def _copy(body: Graph, parameters: list[Node]) -> dict[Node, Node]:
     return copies
 
 
-def _separate(site: Apply, body: Graph, head: list[Apply]) -> list[Apply]:
-    """Replace a loop by one over its heads and one over its tails. Gives the new loops."""
+def _separate(site: Apply, body: Graph, head: list[Apply]) -> None:
+    """Replace a loop by one over its heads and one over its tails."""
     count, handed, own = site.args[0], _handed_over(body, head), set(head)
     give_up_on_failure(with_nested(head))
-    made: list[Apply] = []
 
     def run_round(first: Node, length: Node, carries: Iterable[Node]) -> list[Node]:
         buffers = {x: ref(empty([length, *x.type.shape], x.dtype)) for x in handed}
@@ -182,20 +173,18 @@ def _separate(site: Apply, body: Graph, head: list[Apply]) -> list[Apply]:
             return results
 
         counted_loop(length, [], run_head)
-        made.append(active_builder().anchor.previous)
         return counted_loop(length, list(carries), run_tail)
 
     def run_numbered(number: Node, *carries: Node) -> list[Node]:
         return run_round(number * _ROUND, minimum(count - number * _ROUND, _ROUND), carries)
 
-    with Builder(site) as builder:
+    with Builder(site):
         if 0 <= (constant_of(count) or -1) <= _ROUND:
             finals = run_round(integer(0), count, site.args[2:])
         else:
             rounds = (maximum(count, 0) - 1) // _ROUND + 1
             finals = counted_loop(rounds, site.args[2:], run_numbered)
         site.replace_with(make_tuple(*finals))
-    return [*made, *builder.built]
 
 
 def _remove(nodes: Iterable[Node]) -> None:
