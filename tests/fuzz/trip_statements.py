@@ -58,6 +58,7 @@ class _Trip:
     def loop(self, depth):
         w, i, j = self.w, self.i, self.w.name("j")
         counts = ["m", "3", f"{i} % 4", f"{i} + 1, n", f"abs(idx[{i}])", "m - 1, -1, -1"]
+        counts.append(f"{i} % 3 - 1, -1, -1")
         with w.block(f"for {j} in range({w.pick(*counts)})"):
             self.inner.append(j)
             self.statements(depth - 1)

@@ -116,9 +116,19 @@ def read_before_a_write(p, x):
     return np.sum(np.sin(ends + starts))
 
 
+def of_unequal_length(p, x):
+    total = 0.0
+    for i, start in enumerate(x):
+        state = stepped(p, start, 30 + i % 5)
+        for j in range(i % 4 - 1, -1, -1):
+            state = math.sin(state * p[0] + j)
+        total += state
+    return total
+
+
 PROGRAMS = [
     *(summed, summed_within, logarithm_of_sum, collected, collected_if_large, solved),
-    *(triangular, in_rows, with_own_list, read_before_a_write),
+    *(triangular, in_rows, with_own_list, read_before_a_write, of_unequal_length),
 ]
 
 

@@ -15,7 +15,10 @@ from anfora.ops.elementwise.arithmetic import subtract
 
 
 def countdown_of(site: Apply) -> list[Apply] | None:
-    """The nodes `count - 1 - trip`, if a loop uses its trip's number in no other way."""
+    """The nodes `count - 1 - trip`, if a loop uses its trip's number in no other way.
+
+    Lanes may then join in late. Not if the loop pushes, since a trip's number finds its record.
+    """
     (body,), count = regions_of(site), site.args[0]
     users = list(body.parameters[0].uses)
 
@@ -25,7 +28,8 @@ def countdown_of(site: Apply) -> list[Apply] | None:
 
     is_counted = constant_of(body.results[0]) is False
     fits = all(x.op is subtract and is_last_trip(x.args[0]) for x in users)
-    return users if is_counted and fits else None
+    pushes = any(x.op is tape_push for x in nested_nodes(body))
+    return users if is_counted and fits and not pushes else None
 
 
 class Variation:
