@@ -154,7 +154,7 @@ class Boundary:
             if isinstance(tape, Parameter):
                 graphs.append(tape.graph)
             elif isinstance(tape, Apply):
-                tape.attrs = {"type": tape.type}
+                tape.attrs = {**tape.attrs, "type": tape.type}
         for graph in graphs:
             graph.retype()
             for user in graph.uses:

@@ -23,6 +23,7 @@ from anfora.lower.arrays import lower_arrays
 from anfora.lower.blas_views import pass_views_to_blas
 from anfora.lower.placement import expand_ops, place_tensors
 from anfora.lower.splitting import split_loops
+from anfora.lower.tape_reuse import reuse_tapes
 from anfora.lower.threads import spread_trips, thread_loops
 from anfora.lower.versioning import version_loops
 from anfora.optimizer.anf_only.first_order import erase_depend, erase_functions, expand_switches
@@ -206,6 +207,7 @@ LOWER: Stage = (
     _optional(spread_trips, **_ON_SCALAR_LOOPS),
     _optional(thread_loops, **_ON_SCALAR_LOOPS),
     _optional(spread_trips, **_ON_SCALAR_LOOPS),  # For the loops within those that have threads.
+    _optional(reuse_tapes, **_ON_SCALAR_LOOPS),
     _optional(version_loops, **_ON_SCALAR_LOOPS),
     _optional(split_loops, **_ON_SCALAR_LOOPS),
     _required(mark_kept_memory, lower_arrays="it makes the last of the buffers that a pull uses"),
@@ -251,6 +253,14 @@ ORDER = (
     Order("select", "split_reads", "reads move into the arms of only the branches that remain"),
     Order("skip_zero_cotangents", "drop_masking", "it looks for `scale`, which that pass removes"),
     Order("merge_writes", "place_tensors", "an array that is written once may stay a tensor"),
+    Order("unpack_records", "replace_inductions", "a list's length must be a carry"),
+    Order("replace_inductions", "reserve_rows", "it looks for a length that follows the trip"),
+    Order("reserve_rows", "unpack_columns", "it looks for the table that grows"),
+    Order("count_latches", "separate_tails", "a latch would make a tail of a loop that only sums"),
+    Order("separate_tails", "expand_gradients", "only the loop of heads is run again"),
+    Order("spread_trips", "thread_loops", "a loop that fits lanes gets its threads with them"),
+    Order("thread_loops", "reuse_tapes", "trips that share a tape are not independent"),
+    Order("thread_loops", "version_loops", "each copy of a loop would be spread apart"),
     Order("version_loops", "split_loops", "work that follows a check of bounds cannot run ahead"),
     Order("thread_loops", "split_loops", "a split loop's trips share buffers"),
     Order("split_loops", "mark_kept_memory", "it must see every buffer"),

@@ -277,7 +277,7 @@ class _Widener:
         if node.op is new_tape:
             varying, old = self._variation.fields[node.type.label], node.type.fields
             fields = tuple(self._slot_type(x, n in varying) for n, x in enumerate(old))
-            return new_tape(type=Tape(next(self._labels), fields))
+            return new_tape(**{**node.attrs, "type": Tape(next(self._labels), fields)})
         tape = self._new(node.args[0])
         if node.op is tape_push:
             pairs = zip(node.args[1:], tape.type.fields, strict=True)

@@ -65,7 +65,8 @@ class Differentiation:
         while user is not None and user not in self.reversed_at_once:
             user = user.graph
         with Builder.at_start(user or self.function):
-            return new_tape(type=Tape(self.last_label, tuple(fields)))
+            marks = {"is_per_trip": True} if user else {}
+            return new_tape(type=Tape(self.last_label, tuple(fields)), **marks)
 
 
 class Sweep:

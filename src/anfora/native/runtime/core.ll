@@ -490,6 +490,30 @@ none:
   ret ptr null
 }
 
+; Frees all but the first segment of a tape that has several, and whose records hold no blocks.
+define void @anfora_trim_tape(ptr %tape) {
+start:
+  %tape.length = getelementptr %tape, ptr %tape, i32 0, i32 1
+  %length = load i64, ptr %tape.length
+  %tape.table = getelementptr %tape, ptr %tape, i32 0, i32 2
+  %table = load ptr, ptr %tape.table
+  %tape.shift = getelementptr %tape, ptr %tape, i32 0, i32 5
+  %shift = load i64, ptr %tape.shift
+  %last_record = sub i64 %length, 1
+  %last = lshr i64 %last_record, %shift
+  br label %next
+next:
+  %number = phi i64 [ %last, %start ], [ %earlier, %next ]
+  %place = getelementptr ptr, ptr %table, i64 %number
+  %data = load ptr, ptr %place
+  call void @free_data(ptr %data)
+  %earlier = sub i64 %number, 1
+  %has_more = icmp ne i64 %earlier, 0
+  br i1 %has_more, label %next, label %done
+done:
+  ret void
+}
+
 define internal void @free_data(ptr %data) {
   %block = getelementptr i8, ptr %data, i64 -64
   call void @anfora_free(ptr %block)

@@ -7,7 +7,7 @@ from typing import Any
 from anfora.ir import Apply, Effect, Op
 from anfora.ir.types import INT, UNIT, Tape, Tuple, Type, expect, scalar
 from anfora.llvm import runtime
-from anfora.llvm.code import I64, POINTER, Code, Value, offsets_of
+from anfora.llvm.code import I64, POINTER, VOID, Code, Value, offsets_of
 from anfora.llvm.values import (
     block_registers,
     blocks_of,
@@ -75,7 +75,20 @@ def _emit_get(code: Code, node: Apply, tape: Value, position: Value) -> Any:
     return from_registers(layout.record, iter(registers))
 
 
-def _infer_new(*, type: Type) -> Type:
+def _emit_rewind(code: Code, node: Apply, tape: Value) -> None:
+    """To keep one record keeps the first segment, so that short runs allocate nothing."""
+    length = code.load(I64, tape, _LENGTH)
+    with code.when(length > 1 << _RecordLayout(node.args[0].type).shift, rarely=True):
+        code.call(VOID, "anfora_trim_tape", tape)
+    code.store(tape, code.intrinsic("umin", length, code.integer(1)), _LENGTH)
+
+
+def _rewind_reference(tape: list[Any]) -> tuple[()]:
+    del tape[1:]
+    return ()
+
+
+def _infer_new(*, type: Type, is_per_trip: bool = False) -> Type:
     expect(isinstance(type, Tape), "needs a tape type")
     return type
 
@@ -98,11 +111,22 @@ def _infer_get(tape: Any, position: Type) -> Type:
 new_tape = Op(
     "new_tape",
     _infer_new,
-    lambda type: [],
+    lambda type, is_per_trip=False: [],
     derivative=STRUCTURAL,
     effects=Effect.ALLOCATE,
     emit=_emit_new,
 )
+"""`is_per_trip` says that a loop's trip makes it, and finds its records from `tape_length`."""
+tape_rewind = Op(
+    "tape_rewind",
+    lambda tape: _infer_length(tape) and UNIT,
+    _rewind_reference,
+    derivative=STRUCTURAL,
+    effects=Effect.WRITE,
+    writes=(0,),
+    emit=_emit_rewind,
+)
+"""Drops all but the first record of a tape of numbers."""
 tape_push = Op(
     "tape_push",
     _infer_push,
