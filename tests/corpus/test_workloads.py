@@ -4,6 +4,7 @@ from functools import partial
 
 import more_workloads
 import pytest
+import third_workloads
 import workloads
 
 import anfora
@@ -29,8 +30,10 @@ def test_native_gradient(workload):
 
 @pytest.mark.slow
 @pytest.mark.thorough
-@pytest.mark.parametrize("workload", modules_in(more_workloads), indirect=True)
-def test_second_set(workload):
+@pytest.mark.parametrize(
+    "workload", [*modules_in(more_workloads), *modules_in(third_workloads)], indirect=True
+)
+def test_further_sets(workload):
     assert_same_outcome(*workload)
     assert_gradient(*workload)
 

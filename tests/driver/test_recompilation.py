@@ -96,3 +96,11 @@ def test_new_function_in_each_call(make, compilations):
     compiled = anfora.grad(lambda x, f: f(x) ** 2)
     assert [compiled(1.0, make(k)) for k in (1.0, 2.0, 3.0)] == [2.0, 8.0, 18.0]
     assert len(compilations) == 1
+
+
+def test_a_shape_that_comes_up_often_gets_code_of_its_own(compilations):
+    compiled, large = anfora.jit(lambda x: np.sum(x * x)), np.ones(50_000)
+    compiled(np.ones(3))
+    assert {compiled(large) for _ in range(100)} == {50_000}
+    assert compiled(np.ones(9)) == 9
+    assert [request.fixes_sizes for request in compilations] == [True, False, True]

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from anfora.analysis.bounds import is_less
 from anfora.analysis.effects import is_speculatable
 from anfora.analysis.nesting import regions_of, site_of
+from anfora.analysis.ranges import interval
 from anfora.ir import Apply, Graph, Node, Program
-from anfora.ir.types import Function
+from anfora.ir.types import Function, Tensor
+from anfora.ops.arrays.sizes import resolve_size
+from anfora.ops.arrays.views import index
 from anfora.ops.control import check, loop
 
 
@@ -55,7 +59,20 @@ def _hoist(graph: Graph, depths: dict[Graph | None, int], loops: list[Apply]) ->
             continue
         needed = max((depths.get(arg.graph, 0) for arg in node.args), default=0)
         outermost = next((site for site in loops if depths[site.graph] >= needed), None)
-        if outermost is not None and is_speculatable(node):
+        if outermost is not None and (is_speculatable(node) or _is_in_bounds(node)):
             node.move_before(outermost)
             count += 1
     return count
+
+
+def _is_in_bounds(node: Apply) -> bool:
+    """Whether a node picks from a tensor by indices that need no check."""
+    if node.op is not index or not isinstance(node.type, Tensor):
+        return False
+    for axis, position in zip(node.attrs["axes"], node.args[1:], strict=True):
+        (low, high), size = interval(position), resolve_size(node.args[0], axis)
+        if low < 0 or not isinstance(size, Node):
+            return False
+        if not (high < interval(size)[0] or is_less(position, size, 1)):
+            return False
+    return True
