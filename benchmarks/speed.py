@@ -162,6 +162,7 @@ def parse_options():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--json", type=Path, help="also write the figures here")
     parser.add_argument("--chart", type=Path, help="draw the leads in this .svg or .png file")
+    parser.add_argument("--first-run", type=Path, help="the newest set's figures, for the chart")
     options = parser.parse_args()
     if not set(options.tools) <= set(TOOLS):
         parser.error(f"the tools are {', '.join(TOOLS)}")
@@ -181,7 +182,8 @@ def main():
             options.json.write_text(json.dumps(rows))
     print(speed_report.tables(rows))
     if options.chart:
-        speed_report.draw_chart(rows, options.chart)
+        first_run = options.first_run and json.loads(options.first_run.read_text())
+        speed_report.draw_chart(rows, options.chart, first_run)
     return "anfora" not in options.tools or all("anfora" in row for row in rows.values())
 
 

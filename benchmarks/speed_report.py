@@ -83,15 +83,24 @@ def tables(rows):
     return "\n\n".join(f"### {title}\n\n{text}" for title, text in texts.items() if text)
 
 
-def draw_chart(rows, path):
-    """Each workload's lead, as a bar from 1 on a logarithmic axis."""
+def summary(rows):
+    leads = known(LEAD, rows).values()
+    mean, least = number(statistics.geometric_mean(leads)), number(min(leads))
+    return f"geometric mean {mean}\N{MULTIPLICATION SIGN}, least {least}\N{MULTIPLICATION SIGN}"
+
+
+def draw_chart(rows, path, first_run=None):
+    """Each workload's lead, as a bar from 1 on a logarithmic axis.
+
+    `first_run` has the rows of the newest set, from before the compiler was changed for it.
+    """
     import matplotlib
     from matplotlib.figure import Figure
 
     leads = dict(sorted(known(LEAD, rows).items(), key=lambda item: item[1]))
     if not leads:
         raise SystemExit("the chart needs the tool anfora, and one of " + ", ".join(RIVALS))
-    chart = Figure(figsize=(7.5, 1.3 + 0.28 * len(leads)), layout="constrained")
+    chart = Figure(figsize=(7.5, 1.3 + 0.19 * len(leads)), layout="constrained")
     axes = chart.subplots()
     for place, (name, lead) in enumerate(leads.items()):
         axes.barh(place, lead - 1, 0.68, left=1, color="#2a6fb0" if lead >= 1 else "#d1622b")
@@ -109,9 +118,10 @@ def draw_chart(rows, path):
     axes.grid(axis="x", color="#e6e6e6")
     axes.axvline(1, color="#333333", linewidth=1)
     axes.set_xlabel("The fastest peer's time over Anfora's. Right of the line, Anfora is faster.")
-    mean = number(statistics.geometric_mean(leads.values()))
-    title = f"Value and gradient: geometric mean {mean}\N{MULTIPLICATION SIGN}"
-    axes.set_title(title, loc="left", fontweight="bold")
+    title = f"Value and gradient of {len(leads)} programs: {summary(rows)}"
+    if first_run:
+        title += f"\nThe newest set at its first run: {summary(first_run)}"
+    chart.suptitle(title, x=0.02, ha="left", fontweight="bold", fontsize=11)
     # The same figures give the same file.
     with matplotlib.rc_context({"svg.hashsalt": "speed"}):
         chart.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)

@@ -62,7 +62,7 @@ _LOW_THRESHOLDS = {
     },
     "lower.chunks": {"LEAST_CHUNK_WORK": 8, "MOST_CHUNKS": 2, "_WORK_PER_PARTIAL": 0},
     "autodiff.reverse.independence": {"FEW_TRIPS": 2, "_LEAST_WORK": 0},
-    "optimizer.tails": {"_LEAST_WORK": 5, "_LEAST_WORK_PER_NUMBER": 0, "_ROUND": 10},
+    "optimizer.tails": {"_LEAST_WORK": 5, "_LEAST_WORK_PER_NUMBER": 0, "_WAVE": 10},
     "optimizer.batching": {"_LEAST_ELEMENTS": 2, "_LEAST_TRIPS": 2},
     "optimizer.write_merging": {"_LEAST_ELEMENTS": 2},
     "optimizer.skewing": {"_STRIP": 3},

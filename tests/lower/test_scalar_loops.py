@@ -98,6 +98,30 @@ def test_table_is_filled_by_anti_diagonals_where_it_may_be():
     assert_same(above_right, X, X[:30])
 
 
+def by_columns(x, y):
+    table = np.zeros((len(x) + 1, len(y) + 1))
+    for j in range(len(y)):
+        for i in range(len(x)):
+            near = table[i, j] + table[i, j + 1] - table[i + 1, j]
+            table[i + 1, j + 1] = math.tanh(near + x[i] * y[j])
+    return table.sum()
+
+
+def from_the_far_corner(x, y):
+    table = np.zeros((2, len(x) + 1, len(y) + 1))
+    for i in range(len(x) - 1, -1, -1):
+        for j in range(len(y) - 1, -1, -1):
+            near = table[1, i + 1, j] - table[1, i, j + 1] + table[0, i + 1, j]
+            table[1, i, j] = math.tanh(near + x[i] * y[j])
+    return table.sum()
+
+
+@pytest.mark.parametrize("function", [by_columns, from_the_far_corner])
+def test_skewing_takes_the_loops_in_any_order_and_direction(function):
+    assert fired("skew_loops", function, X, X[:30])
+    assert_same_with_gradient(function, X, X[:30])
+
+
 def test_skewed_loop_raises_what_the_first_cell_in_pythons_order_does():
     x, y = X.copy(), X[:30].copy()
     x[1], y[-1] = -1.0, 9.0

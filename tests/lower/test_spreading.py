@@ -148,7 +148,7 @@ def test_the_users_sum_keeps_its_order(function):
         assert compiled(P, X[:count]) == function(P, X[:count])
 
 
-def test_a_long_sum_goes_in_rounds():
+def test_a_long_sum_goes_in_waves():
     def f(p, x):
         total = 0.0
         for start in x:

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from anfora.analysis.aliases import Aliases, Group, accesses_of, base_of, views_to
 from anfora.analysis.boundaries import Boundary
-from anfora.analysis.nesting import regions_of, site_of, statement_in
+from anfora.analysis.nesting import is_loop_or_branch, site_of, statement_in
 from anfora.ir import Apply, Node, Parameter
 from anfora.ir.types import Ref
 from anfora.ops.arrays.memory import ref
@@ -35,18 +35,14 @@ def moved_groups(aliases: Aliases, boundaries: list[Boundary]) -> set[Group]:
     }
 
 
-def _is_plain_site(site: Node | None) -> bool:
-    return isinstance(site, Apply) and site.op in (loop, call) and bool(regions_of(site))
-
-
 def _is_new_or_received(base: Node) -> bool:
     if isinstance(base, Parameter):
-        return _is_plain_site(site_of(base.graph))
+        return is_loop_or_branch(site_of(base.graph))
     assert isinstance(base, Apply)
     if base.op is not tuple_getitem:
         return base.op is ref
     twins = [x for x in base.args[0].uses if x.attrs == base.attrs]
-    return _is_plain_site(base.args[0]) and twins == [base]
+    return is_loop_or_branch(base.args[0]) and twins == [base]
 
 
 def _is_move(sender: Apply, position: int, aliases: Aliases) -> bool:
@@ -55,7 +51,7 @@ def _is_move(sender: Apply, position: int, aliases: Aliases) -> bool:
     is_whole = all(view.op is recast for view in views_to(value))
     if not is_whole or sum(base_of(x) is base for x in sender.args) > 1:
         return False
-    if not _is_plain_site(site_of(sender.graph) if sender is sender.graph.output else sender):
+    if not is_loop_or_branch(site_of(sender.graph) if sender is sender.graph.output else sender):
         return False
     users = [user for user in accesses_of(base) if user is not sender]
     if sender.op is loop and any(statement_in(sender.graph, x) is sender for x in users):

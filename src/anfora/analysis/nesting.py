@@ -14,8 +14,8 @@ from itertools import chain
 
 from anfora.errors import CALL_SITE
 from anfora.ir import Apply, Builder, Constant, Graph, Node, Program, clone_graph
-from anfora.ops.containers import make_tuple
-from anfora.ops.control import FIXED_RESULTS, arms_of, graphs_run_by, loop, switch
+from anfora.ops.containers import make_tuple, tuple_getitem
+from anfora.ops.control import FIXED_RESULTS, arms_of, call, graphs_run_by, loop, switch
 
 
 def site_of(graph: Graph) -> Apply | None:
@@ -45,6 +45,16 @@ def regions_of(node: Apply) -> tuple[Graph, ...]:
         if site_of(graph) is not node:
             return ()
     return graphs
+
+
+def is_loop_or_branch(node: Node | None) -> bool:
+    """Whether this is a statement that runs its regions in place, as a transform does not."""
+    return isinstance(node, Apply) and node.op in (loop, call) and bool(regions_of(node))
+
+
+def reads_of(site: Node, slot: int) -> list[Apply]:
+    """The statements that take one of a site's results."""
+    return [x for x in site.uses if x.op is tuple_getitem and x.attrs["index"] == slot]
 
 
 def statement_in(graph: Graph, node: Apply) -> Apply | None:

@@ -1,4 +1,4 @@
-"""Builds the rounds and chunks of a loop whose trips are spread. See Note [Spreading]."""
+"""Builds the waves and chunks of a loop whose trips are spread. See Note [Spreading]."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ _SCALAR_SLOWDOWN = 4
 _MOST_TRIPS, _MOST_WORK = 2**20, 2**30
 _WORK_PER_PARTIAL = 100
 """The work that a chunk must have for each element of its partial arrays."""
-_MOST_TRIPS_WITH_TERMS, _MOST_RECORDS = 4096, 2**17
+_MOST_TRIPS_WITH_TERMS, MOST_RECORDS = 4096, 2**17
 """Bounds on the tapes of terms of one chunk."""
 
 
@@ -84,7 +84,7 @@ def trip_of(body: Graph, sums: list[RunningSum], labels: Iterator[int]) -> tuple
                 for term in terms:
                     tape_push(tape, _value_of(term, copies))
                 if is_inner:
-                    check(tape_length(tape) < _MOST_RECORDS, error=WRONG_GUESS)
+                    check(tape_length(tape) < MOST_RECORDS, error=WRONG_GUESS)
         carry.replace(Constant(0, carry.dtype))
     trip.set_results([trip.results[1 + n] for n in kept])
     return trip, has_inner_terms
@@ -110,21 +110,21 @@ def _value_of(term: Term, copies: dict[Node, Node]) -> Node:
 
 
 def run_in_chunks(plan: Plan) -> None:
-    """Replace a loop by its rounds."""
+    """Replace a loop by its waves."""
     site, is_ordered = plan.site, any(x.is_ordered for x in plan.sums)
     with Builder(site):
         count = maximum(site.args[0], 0)
         chunks = _Chunks(plan, count)
         span = chunks.length * MOST_CHUNKS
 
-        def run_round(number: Node, *totals: Node) -> list[Node]:
+        def run_wave(number: Node, *totals: Node) -> list[Node]:
             return chunks.run(number * span, minimum(span, count - number * span), totals)
 
         if not is_ordered or constant_of(count <= span):
             finals = chunks.run(integer(0), count, site.args[2:])
         else:
             finals = counted_loop(
-                ceiling_divide(count, span), site.args[2:], run_round, is_spread=True
+                ceiling_divide(count, span), site.args[2:], run_wave, is_spread=True
             )
         site.replace_with(make_tuple(*finals))
 
@@ -174,7 +174,7 @@ class _Chunks:
         return ceiling_divide(minimum(length, maximum(count, 1)), integer(plan.lanes)) * plan.lanes
 
     def run(self, first: Node, count: Node, totals: Sequence[Node]) -> list[Node]:
-        """Build one round, of `count` trips from `first` on. Gives the sums after it."""
+        """Build one wave, of `count` trips from `first` on. Gives the sums after it."""
         plan, chunks = self._plan, ceiling_divide(count, self.length)
         pairs = list(zip(totals, plan.sums, strict=True))
         partials = [_rows(chunks, x) for x, total in pairs if not total.is_ordered]

@@ -306,6 +306,7 @@ class _Widener:
     def _branch(
         self, site: Apply, condition: Node, if_true: Graph, if_false: Graph, mask: _Mask
     ) -> list[Node]:
+        """A branch stays one if all lanes agree on it. Otherwise its arms run in turn."""
         types, test = self._result_types(site), self._new(condition)
 
         def run(arm: Graph, own: _Mask) -> Callable[[], list[Node]]:
@@ -328,6 +329,7 @@ class _Widener:
         return [where(test, *pair) for pair in zip(*results, strict=True)]
 
     def _loop(self, site: Apply, mask: _Mask) -> list[Node]:
+        """If lanes may leave at different trips, a last carry is the mask of those still in."""
         (body,), types = regions_of(site), self._result_types(site)
         count = _greatest(own_count := self._new(site.args[0]), mask)
         starts = [self._as(*pair) for pair in zip(site.args[2:], types, strict=True)]

@@ -8,7 +8,7 @@ in blocks of eight (Note [Lanes]). What the trips have in common is then put tog
 - A sum of derivatives, or of integers, has a partial sum for each chunk. So has an array to which
   the trips add cotangents.
 - The user's sum of floats must be rounded as Python rounds it. So a chunk only notes its terms on
-  a tape, and the caller's thread adds them one by one. A long loop goes in *rounds* of chunks,
+  a tape, and the caller's thread adds them one by one. A long loop goes in *waves* of chunks,
   which bound those tapes.
 
 So no result depends on the number of threads.
@@ -23,13 +23,13 @@ from collections.abc import Iterator
 from anfora.analysis.aliases import Aliases
 from anfora.analysis.effects import Effects
 from anfora.analysis.loops import USUAL_TRIPS, usual_trips, usual_work
-from anfora.analysis.nesting import captured_by, nested_nodes, regions_of, site_of, with_nested
+from anfora.analysis.nesting import captured_by, nested_nodes, regions_of, site_of
 from anfora.analysis.sums import RunningSum, running_sum
 from anfora.analysis.trips import Sharing, is_self_contained, shared_tables, sharing_of
 from anfora.ir import Apply, Effect, Graph, Program, constant_of
 from anfora.ir.types import Ref, Table, Tape, is_scalar
 from anfora.llvm.code import LANES
-from anfora.lower.chunks import Plan, run_in_chunks, trip_of
+from anfora.lower.chunks import MOST_RECORDS, Plan, run_in_chunks, trip_of
 from anfora.lower.lanes import UnfitError, has_lane_form, in_lanes
 from anfora.ops.arrays.memory import accumulate, load, store
 from anfora.ops.control import loop
@@ -51,7 +51,7 @@ _LARGE_OPERAND = 64 * 64
 
 
 def spread_trips(program: Program) -> int:
-    """Run the independent trips of a loop in vector lanes, and on threads."""
+    """Run the independent trips of a loop in vector lanes and on threads, by speculation."""
     return _spread_all(program, speculates=True)
 
 
@@ -98,6 +98,7 @@ def _candidates(nodes: Iterator[Apply]) -> Iterator[Apply]:
 
 
 def _enclosing(graph: Graph) -> list[Apply]:
+    """The loops and branches around a graph, the innermost first."""
     sites = []
     while site := site_of(graph):
         sites.append(site)
@@ -147,7 +148,7 @@ def _are_apart(site: Apply, sharing: Sharing, aliases: Aliases, effects: Effects
 
 
 def _has_work_for_sums(site: Apply, sums: list[RunningSum]) -> bool:
-    """Whether the work outweighs that of setting up the sums, and of adding their terms twice."""
+    """Whether the work outweighs that of setting up the sums, and of noting terms, which must fit."""
     (body,), terms = regions_of(site), 0
     for statement, added in (x for total in sums if total.is_ordered for x in total.additions):
         inner = _enclosing(statement.graph)
@@ -156,10 +157,11 @@ def _has_work_for_sums(site: Apply, sums: list[RunningSum]) -> bool:
     is_repeated = any(x.op is loop for x in _enclosing(site.graph))
     if sums and is_repeated and usual_work([site]) < _LEAST_REPEATED_WORK:
         return False
-    return usual_work(body.body()) >= _LEAST_WORK_PER_TERM * terms
+    return terms < MOST_RECORDS and usual_work(body.body()) >= _LEAST_WORK_PER_TERM * terms
 
 
 def _suits_threads(site: Apply, *, in_lanes: bool) -> bool:
+    """Whether the loop has work for several threads, which nothing within it would use better."""
     (body,), count = regions_of(site), constant_of(site.args[0])
     nodes, shared = list(nested_nodes(body)), shared_tables(body)
     if any(x.attrs.get("parallel") for x in _enclosing(site.graph)):
@@ -187,15 +189,13 @@ def _block(plan: Plan, labels: Iterator[int]) -> Graph | None:
     if len(nodes) > _MOST_LANE_NODES or not all(map(has_lane_form, nodes)):
         return None
     own = (x for x in plan.trip.body() if not _is_kernel(x) and x.op.cost)
-    is_once = constant_of(site.args[0]) and not _enclosing(site.graph)
-    if usual_work(own) < _LEAST_TRIP_WORK or (
-        is_once and usual_work([site]) < _LEAST_REPEATED_WORK
-    ):
+    count = constant_of(site.args[0])
+    is_brief = count and not _enclosing(site.graph) and usual_work([site]) < _LEAST_REPEATED_WORK
+    if is_brief or usual_work(own) < _LEAST_TRIP_WORK:
         return None
     # Only the tapes of autodiff are known to be read as lanes need.
     if any(x.op is tape_get for x in nodes) and not site.attrs.get("is_reversed"):
         return None
-    count = constant_of(site.args[0])
     try:
         block = in_lanes(plan.trip, labels, is_whole=count is not None and not count % LANES)
     except UnfitError:
@@ -207,11 +207,13 @@ def _block(plan: Plan, labels: Iterator[int]) -> Graph | None:
 
 
 def _is_kernel(node: Apply) -> bool:
-    """Whether a statement is a nest of loops whose innermost is vectorised as it is."""
-    inner = [x for x in with_nested([node]) if x.op is loop]
-    leaves = [x for x in inner if not any(y.op is loop for y in nested_nodes(*regions_of(x)))]
-    is_nest = node.op is loop and all(x.attrs or len(regions_of(x)[0].body()) < 10 for x in inner)
-    return is_nest and all(x.attrs.get("independent") for x in leaves)
+    """Whether a statement is a nest of loops that does all its arithmetic in vector loops."""
+    if node.op is not loop or node.attrs.get("independent"):
+        return node.op is loop
+    statements = regions_of(node)[0].body()
+    loops = [x for x in statements if x.op is loop]
+    has_scalar_work = any(x.op.is_elementwise and x.dtype.kind == "f" for x in statements)
+    return bool(loops) and all(map(_is_kernel, loops)) and not has_scalar_work
 
 
 def _time(graph: Graph) -> float:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from anfora.analysis.nesting import nested_nodes, regions_of, site_of
+from anfora.analysis.nesting import nested_nodes, reads_of, regions_of, site_of
 from anfora.ir import Apply, Graph, Node, constant_of
 from anfora.ir.types import Function, Tuple
 from anfora.ops.arrays.memory import allocate
-from anfora.ops.containers import tuple_getitem
 from anfora.ops.control import loop
 from anfora.ops.differentiation.tape import tape_get, tape_push
 from anfora.ops.elementwise.arithmetic import subtract
@@ -69,7 +68,7 @@ class Variation:
             label = user.args[0].type.label
             self.fields[label].add(position - 1)
             for get in (x for x in self._gets if x.args[0].type.label == label):
-                self._vary_results(get, position - 1)
+                self._pending += reads_of(get, position - 1)
         elif not isinstance(user.type, Tuple) and user not in self._countdowns:
             self._pending.append(user)
 
@@ -78,10 +77,6 @@ class Variation:
         if slot < 0:
             self.divergent.add(site)
         for n in range(len(site.type.items)) if slot < 0 else [slot]:
-            self._vary_results(site, n)
+            self._pending += reads_of(site, n)
             if site.op is loop:
                 self._pending.append(regions_of(site)[0].parameters[1 + n])
-
-    def _vary_results(self, node: Apply, slot: int) -> None:
-        reads = (x for x in node.uses if x.op is tuple_getitem)
-        self._pending += (x for x in reads if x.attrs["index"] == slot)

@@ -124,7 +124,7 @@ that too, and that the body never exits or calls Python. It asks for threads rat
 `is_reversed` says that each trip ends with its own reverse: its tapes are autodiff's, and what the
 trips add to memory that they share is cotangents, in any order. `in_lanes` says that the body's
 tensors are vectors in registers: see Note [Lanes].
-`is_spread` marks the rounds of Note [Spreading].
+`is_spread` marks the waves of Note [Spreading].
 """
 
 

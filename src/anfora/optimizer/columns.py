@@ -7,14 +7,13 @@ from __future__ import annotations
 
 from anfora.analysis.aliases import Aliases, Group
 from anfora.analysis.boundaries import Boundary, boundaries
-from anfora.analysis.nesting import regions_of, site_of
+from anfora.analysis.nesting import is_loop_or_branch, site_of
 from anfora.ir import Apply, Builder, Constant, Node, Parameter, Program
 from anfora.ir.types import Ref, Table, Tuple, Type, is_scalar
 from anfora.ops.arrays.creation import broadcast_to
 from anfora.ops.arrays.memory import load, ref, store
 from anfora.ops.arrays.views import element_at, with_type
 from anfora.ops.containers import make_tuple, tuple_getitem
-from anfora.ops.control import call, loop
 from anfora.ops.tables import column, fetch, new_table, place
 from anfora.optimizer.rewriter import rewrite
 from anfora.optimizer.tuples import erase_tuple
@@ -53,25 +52,21 @@ def _sends_any(boundary: Boundary, tables: dict[Node, None]) -> bool:
     return any(x in tables for sender, start in boundary.senders for x in sender.args[start:])
 
 
-def _is_plain_site(site: Node | None) -> bool:
-    return isinstance(site, Apply) and site.op in (loop, call) and bool(regions_of(site))
-
-
 def _is_private(group: Group, aliases: Aliases) -> bool:
     """Whether the tables pass only through loops and branches, and their arrays may be copied."""
     for table in group.bases:
         if isinstance(table, Parameter):
-            is_local = _is_plain_site(site_of(table.graph))
+            is_local = is_loop_or_branch(site_of(table.graph))
         else:
             assert isinstance(table, Apply)
-            is_result = table.op is tuple_getitem and _is_plain_site(table.args[0])
+            is_result = table.op is tuple_getitem and is_loop_or_branch(table.args[0])
             is_local = is_result or table.op is new_table
         if not (is_local and isinstance(table.type, Table)):
             return False
         for user in table.uses:
             is_access = user.op in (column, fetch, place) and table not in user.args[1:]
             site = site_of(user.graph) if user is user.graph.output else user
-            if not (is_access or _is_plain_site(site)):
+            if not (is_access or is_loop_or_branch(site)):
                 return False
     held = [aliases.group(x) for x in group.held.values()]
     return all(x.is_sealed and not (x.results or x.is_exposed) for x in held)

@@ -7,7 +7,7 @@ from typing import Any
 from anfora.analysis.aliases import Aliases
 from anfora.analysis.effects import Effects
 from anfora.analysis.loops import stepping_values
-from anfora.analysis.nesting import captured_by, regions_of, splice
+from anfora.analysis.nesting import captured_by, reads_of, regions_of, splice
 from anfora.ir import (
     Apply,
     Builder,
@@ -68,7 +68,7 @@ def _replace(site: Apply, body: Graph, slot: int, change: Apply) -> None:
     if _is_counted(body):
         with Builder(site):
             final = change.op(start, maximum(site.args[0], 0) * step)
-        for read in [x for x in site.uses if x.op is tuple_getitem and x.attrs["index"] == slot]:
+        for read in reads_of(site, slot):
             read.replace_with(final)
 
 

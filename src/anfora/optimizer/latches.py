@@ -11,11 +11,10 @@ import itertools
 from typing import Any, TypeAlias
 
 from anfora.analysis.boundaries import result_boundary
-from anfora.analysis.nesting import nested_nodes, regions_of, site_of
+from anfora.analysis.nesting import is_loop_or_branch, nested_nodes, reads_of, regions_of, site_of
 from anfora.ir import Apply, Builder, Constant, Graph, Node, Program, constant_of, integer
 from anfora.ir.types import BOOL, INT, is_scalar, scalar
-from anfora.ops.containers import tuple_getitem
-from anfora.ops.control import call, loop, switch
+from anfora.ops.control import loop, switch
 from anfora.ops.elementwise.arithmetic import cast
 from anfora.ops.elementwise.logic import not_equal, where
 
@@ -40,14 +39,6 @@ def _is_flag(node: Node) -> bool:
     return is_scalar(node.type) and node.dtype.itemsize == 1
 
 
-def _is_plain(site: Apply) -> bool:
-    return site.op in (loop, call) and bool(regions_of(site))
-
-
-def _reads(site: Node, slot: int) -> list[Apply]:
-    return [x for x in site.uses if x.op is tuple_getitem and x.attrs["index"] == slot]
-
-
 def _affected(body: Graph, slot: int) -> set[Node] | None:
     """All that depends on a carry in a trip, if that is only flags on the way to its next value."""
     pending: list[Node] = [body.parameters[1 + slot]]
@@ -63,12 +54,12 @@ def _affected(body: Graph, slot: int) -> set[Node] | None:
                 new = [user]
             elif (
                 site is None
-                or not _is_plain(site)
+                or not is_loop_or_branch(site)
                 or (place := n - (site.op is loop) - (site is user)) < 0
             ):
                 return None
             else:
-                new = [*_reads(site, place)]
+                new = [*reads_of(site, place)]
                 new += regions_of(site)[0].parameters[1 + place : 2 + place]
             pending += (x for x in new if x not in found)
             found.update(new)
@@ -106,7 +97,7 @@ def _after_trip(body: Graph, slot: int, value: Any, affected: set[Node]) -> _Val
         before = dict(known)
         for node in nodes:
             for place in range(len(node.type.items)) if (regions := regions_of(node)) else ():
-                own = [*_reads(node, place), *regions[0].parameters[1 + place : 2 + place]]
+                own = [*reads_of(node, place), *regions[0].parameters[1 + place : 2 + place]]
                 if not affected.isdisjoint(own):
                     ends = [x.results[place + (node.op is loop)] for x in regions]
                     known.update(dict.fromkeys(own, either([*ends, *node.args[2:][place:][:1]])))
@@ -127,7 +118,7 @@ def _applied(node: Apply, operands: list[_Values]) -> _Values:
 
 
 def _count(site: Apply, body: Graph, slot: int, value: Constant) -> None:
-    start, reads, boundary = site.args[2 + slot], _reads(site, slot), result_boundary(site)
+    start, reads, boundary = site.args[2 + slot], reads_of(site, slot), result_boundary(site)
     body.parameters[1 + slot].replace(start)
     so_far, total = boundary.open_slot(scalar(INT))
     with Builder.at_end(body, site.position):

@@ -11,7 +11,7 @@ Most of a trip often needs nothing of earlier trips. Only its *tail* does, which
         worst = max(worst, end)
 
 So the loop is distributed. The *head* gets a loop of its own, whose trips may run in any order, and
-leaves in buffers what the tail needs. Long loops go in rounds, which bound the buffers.
+leaves in buffers what the tail needs. Long loops go in waves, which bound the buffers.
 
     for i, start in enumerate(starts): ends[i] = simulate(start)
     for end in ends: ...
@@ -51,7 +51,7 @@ from anfora.ops.control import arms_of, counted_loop
 from anfora.ops.elementwise.extrema import maximum, minimum
 from anfora.optimizer.speculation import can_run_again, give_up_on_failure
 
-_ROUND = 8192
+_WAVE = 8192
 _LEAST_WORK, _LEAST_WORK_PER_NUMBER = 150, 30
 """The least work of a head, in op costs: in all, and for each number that it hands to the tail."""
 _MOST_ELEMENTS = 1024
@@ -149,7 +149,7 @@ def _separate(site: Apply, body: Graph, head: list[Apply]) -> None:
     count, handed, own = site.args[0], _handed_over(body, head), set(head)
     give_up_on_failure(with_nested(head))
 
-    def run_round(first: Node, length: Node, carries: Iterable[Node]) -> list[Node]:
+    def run_wave(first: Node, length: Node, carries: Iterable[Node]) -> list[Node]:
         buffers = {x: ref(empty([length, *x.type.shape], x.dtype)) for x in handed}
 
         def run_head(step: Node) -> list[Node]:
@@ -176,14 +176,14 @@ def _separate(site: Apply, body: Graph, head: list[Apply]) -> None:
         return counted_loop(length, list(carries), run_tail)
 
     def run_numbered(number: Node, *carries: Node) -> list[Node]:
-        return run_round(number * _ROUND, minimum(count - number * _ROUND, _ROUND), carries)
+        return run_wave(number * _WAVE, minimum(count - number * _WAVE, _WAVE), carries)
 
     with Builder(site):
-        if 0 <= (constant_of(count) or -1) <= _ROUND:
-            finals = run_round(integer(0), count, site.args[2:])
+        if 0 <= (constant_of(count) or -1) <= _WAVE:
+            finals = run_wave(integer(0), count, site.args[2:])
         else:
-            rounds = (maximum(count, 0) - 1) // _ROUND + 1
-            finals = counted_loop(rounds, site.args[2:], run_numbered)
+            waves = (maximum(count, 0) - 1) // _WAVE + 1
+            finals = counted_loop(waves, site.args[2:], run_numbered)
         site.replace_with(make_tuple(*finals))
 
 
