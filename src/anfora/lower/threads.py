@@ -148,7 +148,7 @@ def _are_apart(site: Apply, sharing: Sharing, aliases: Aliases, effects: Effects
 
 
 def _has_work_for_sums(site: Apply, sums: list[RunningSum]) -> bool:
-    """Whether the work outweighs that of setting up the sums, and of noting terms, which must fit."""
+    """Whether the work outweighs that of setting up the sums, and their terms fit on a tape."""
     (body,), terms = regions_of(site), 0
     for statement, added in (x for total in sums if total.is_ordered for x in total.additions):
         inner = _enclosing(statement.graph)
