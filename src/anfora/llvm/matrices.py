@@ -12,6 +12,8 @@ from dataclasses import dataclass, replace
 from anfora.ir.types import DType
 from anfora.llvm.code import I64, Code, Integer, Value, memory_type
 from anfora.llvm.externals import call_linalg
+from anfora.llvm.small_products import LARGEST_SIZE, SmallProduct
+from anfora.llvm.small_substitutions import invert_unit_triangle, is_small_system, substitute
 from anfora.llvm.values import View
 
 _SYMMETRIC_PANELS, _LEAST_ROWS = 6, 48
@@ -74,6 +76,15 @@ class Matrix:
         data = self.code.offset(self.data, down * row + along * column, memory_type(self.dtype))
         return replace(self, data=data, rows=rows, columns=columns)
 
+    def view(self, *reversed_axes: int) -> View:
+        """The matrix as a reference that owns nothing, and runs backwards along these axes."""
+        shape, steps, data = (self.rows, self.columns), list(self.steps), self.data
+        for axis in reversed_axes:
+            step = self.code.integer(steps[axis])
+            data = self.code.offset(data, step * (shape[axis] - 1), memory_type(self.dtype))
+            steps[axis] = -step
+        return View(self.dtype, self.code.null, data, shape, tuple(steps))
+
     def call(self, routine: str, *args: Integer | float | str) -> None:
         """Call a routine, named without its first letter, for this matrix's dtype."""
         call_linalg(self.code, self.dtype, routine, *args)
@@ -89,8 +100,20 @@ def _is_one(size: Integer) -> bool:
     return isinstance(size, int) and size == 1
 
 
+def _as_small_product(out: Matrix, a: Matrix, b: Matrix, kept: float) -> SmallProduct | None:
+    sizes = (out.rows, a.columns, out.columns)
+    small = [size for size in sizes if isinstance(size, int) and 1 < size <= LARGEST_SIZE]
+    if len(small) < len(sizes) or not out.by_rows or kept not in (0, 1):
+        return None
+    rows, inner, columns = small
+    return SmallProduct(out.dtype, rows, inner, columns, a.by_rows, b.by_rows, adds=bool(kept))
+
+
 def multiply(out: Matrix, a: Matrix, b: Matrix, factor: float, kept: float = 0.0) -> None:
     """out = factor * a @ b + kept * out"""
+    if small := _as_small_product(out, a, b, kept):
+        small.call(out.code, factor, *out.memory, *a.memory, *b.memory)
+        return
     if _is_one(out.rows) and not _is_one(out.columns):
         out, a, b = out.T, b.T, a.T
     code, done = out.code, out.code.label()
@@ -134,15 +157,29 @@ def apply_triangle(b: Matrix, a: Matrix, *, inverse: bool, lower: bool, unit: bo
     if _is_one(b.columns):
         operands = (a.rows, *a.memory, b.data, b.steps[0])
         b.call("trsv" if inverse else "trmv", half, "NT"[a.by_rows], diagonal, *operands)
-    else:
-        flags = ("LR"[b.by_rows], half, "NT"[a.by_rows != b.by_rows], diagonal)
-        b.call("trsm" if inverse else "trmm", *flags, *b.stored_shape, 1.0, *a.memory, *b.memory)
+        return
+    code, done = b.code, b.code.label()
+    if inverse:
+        with code.when(is_small_system(code.integer(b.rows), code.integer(b.columns))):
+            # An upper triangle is a lower one, if the equations and the unknowns are reversed.
+            views = (b.view(), a.view()) if lower else (b.view(0), a.view(0, 1))
+            substitute(*views, unit=unit)
+            code.jump(done)
+    flags = ("LR"[b.by_rows], half, "NT"[a.by_rows != b.by_rows], diagonal)
+    b.call("trsm" if inverse else "trmm", *flags, *b.stored_shape, 1.0, *a.memory, *b.memory)
+    code.start(done)
 
 
 def invert_triangle(a: Matrix, *, lower: bool, unit: bool) -> None:
     """Invert a triangle of `a` in place. A singular one is filled with NaN."""
-    with a.code.when(a.call_lapack("trtri", a.half(lower), "NU"[unit], a.rows, *a.memory)):
+    code, done = a.code, a.code.label()
+    if unit:
+        with code.when(is_small_system(code.integer(a.rows), code.integer(a.rows))):
+            invert_unit_triangle((a if lower else a.T).view())
+            code.jump(done)
+    with code.when(a.call_lapack("trtri", a.half(lower), "NU"[unit], a.rows, *a.memory)):
         _fill_triangle(a, math.nan, lower=lower)
+    code.start(done)
 
 
 def _fill_triangle(a: Matrix, value: float, *, lower: bool) -> None:
