@@ -38,7 +38,9 @@ from anfora.ir.remarks import remark
 from anfora.ir.types import Array, Ref, Tensor, Tuple, Type, is_scalar
 from anfora.llvm.values import register_types
 from anfora.ops.arrays.memory import load
+from anfora.ops.arrays.views import transpose
 from anfora.ops.containers import tuple_getitem
+from anfora.ops.elementwise.arithmetic import negative
 
 _WORD, _BLOCK_OVERHEAD, _ASSUMED_SIZE = 8, 128, 1000
 """In bytes: a scalar, and the overhead of an array. Then the length taken for an unknown axis."""
@@ -53,7 +55,9 @@ def _bytes_to_save(node: Node) -> float:
     if is_scalar(node.type) or not isinstance(node.type, Array):
         return _WORD
     sizes = (_ASSUMED_SIZE if size is None else size for size in node.shape)
-    return _BLOCK_OVERHEAD + node.dtype.itemsize * math.prod(sizes)
+    # Of equal cuts, these lose: to save one takes a copy, while BLAS applies it for nothing.
+    is_copy = isinstance(node, Apply) and node.op in (transpose, negative) and node.ndim == 2
+    return _BLOCK_OVERHEAD + is_copy + node.dtype.itemsize * math.prod(sizes)
 
 
 def _as_taped(type_: Type) -> Type:
