@@ -275,7 +275,7 @@ class _Grower(Chooser):
         ends = (self.values([BOOL]) + [self.plain(INT), self.pick(0, 4, -5)] for _ in "xy")
         x, y = (self.add("where", *operands) for operands in ends)
         tests = "less", "less_equal", "add_overflows", "multiply_overflows"
-        op = self.pick("maximum", self.pick(*tests))
+        op = self.pick("maximum", "minimum", self.pick(*tests), self.pick(*tests))
         return self.add("cast", self.add(op, x, y), dtype=type_.dtype)
 
     def through_function(self, type_):

@@ -43,6 +43,9 @@ class _Grower(Chooser):
         mask = self.pick(ops.less_equal, ops.less, ops.equal)(left - self.pick(0, 0, 1, -1), right)
         return ops.where(mask, self.matrix(), self.pick(0.0, 0.0, 0.0, 1 / SIZE))
 
+    def masked_diagonal(self):
+        return ops.where(ops.equal(*self.grid), self.matrix(), 0.0)
+
     def combined(self):
         return self.pick(ops.add, ops.subtract)(self.matrix(), self.matrix()) * 0.5
 
@@ -69,7 +72,11 @@ class _Grower(Chooser):
         return ops.cholesky(self.regular()) * 0.5
 
     def solved(self):
-        a, b = self.regular(), self.pick(self.matrix, self.identity)()
+        a, b = self.regular(), self.pick(self.matrix, self.identity, self.masked_diagonal)()
+        if self.one_in(4):
+            factor = ops.cholesky(a)
+            half = ops.solve_triangular(factor, b, lower=True, unit=False)
+            return ops.solve_triangular(flipped(factor), half, lower=False, unit=False) * 0.5
         if self.one_in(3):
             return ops.solve_triangular(a, b, **self.flags("lower", "unit")) * 0.5
         system = a, *items_of(ops.lu(a))[:2]
@@ -81,10 +88,17 @@ class _Grower(Chooser):
         a = self.pick(self.matrix, self.product)()
         if self.one_in(2):
             return ops.diagonal_view(a, axis=0)
-        return self.pick(self.line, self.band)(a, self.pick(0, 1))
+        return self.pick(self.line, self.band, self.sums, self.block)(a, self.pick(0, 1))
 
     def line(self, a, axis):
         return ops.index(a, 3, axes=(axis,))
+
+    def sums(self, a, axis):
+        return ops.reduce_sum(self.pick(a, -a), axes=(axis,))
+
+    def block(self, a, axis):
+        rows, columns = (ops.iota(shape=(count,)) * 7 % SIZE for count in (6, 9))
+        return ops.gather(flipped(ops.gather(flipped(a) if axis else a, rows)), columns)
 
     def band(self, a, axis):
         return sliced(a, axis, 2, 5, self.pick(1, 3))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import anfora
 from anfora import ir, opt
-from anfora.optimizer.rules import RULES, axes, diagonals, linalg, pairs
+from anfora.optimizer.rules import RULES, axes, diagonals, gathers, linalg, pairs
 from tests.fuzz import graphs, matrix_graphs
 from tests.fuzz.search import for_all
 from tests.support.compare import leaves
@@ -24,7 +24,7 @@ PASSES = (
     *("expand_switches", "specialise", "common_subexpressions", "hoist_invariants", "promote"),
     "scalarise",
 )
-_MATRIX_MODULES = [module.__name__ for module in (linalg, diagonals, pairs)]
+_MATRIX_MODULES = [module.__name__ for module in (linalg, diagonals, pairs, gathers)]
 ON_MATRICES = [name for name in RULES if RULES[name].rewrite.__module__ in _MATRIX_MODULES]
 ON_MANY_AXES = [name for name in RULES if RULES[name].rewrite.__module__ == axes.__name__]
 """No random program has so many. `tests/lower/test_many_axes.py` tries them on random shapes."""

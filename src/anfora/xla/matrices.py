@@ -100,6 +100,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "solve_triangular": _solve_triangular,
     "invert_triangular": lambda a, **flags: _solve_triangular(a, _identity(a), **flags),
     "cholesky": partial(lax.linalg.cholesky, symmetrize_input=False),
+    "cholesky_solution": lambda x, *_, lower: x,
     "cholesky_push": lambda f, d: _matmul(jnp.tril(f), _between_factors(f, d, flip=False)),
     "cholesky_pull": lambda f, d: _between_factors(
         f, _matmul(jnp.tril(f).T, jnp.tril(d)), flip=True

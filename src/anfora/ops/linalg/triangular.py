@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from anfora.ir import Apply, Node, Op
-from anfora.ir.op import COSTLY
+from anfora.ir.op import COSTLY, FREE
 from anfora.ops.arrays.memory import ref
 from anfora.ops.arrays.sizes import same_extent
 from anfora.ops.derivative_rules import Linear, Tangent
@@ -28,7 +28,7 @@ from anfora.ops.linalg.products import (
     triangle,
     unflipped,
 )
-from anfora.ops.samples import positive_definite, reals, sample
+from anfora.ops.samples import Sample, positive_definite, reals, sample
 
 
 def _expand_in_place(routine: Op, a: Node, b: Node, *, lower: bool, unit: bool = False) -> Node:
@@ -144,6 +144,51 @@ cholesky = Op(
     samples=lambda: [sample(positive_definite(size)) for size in (3, 6)],
 )
 """The lower factor. If the matrix has none, some element of the diagonal is not positive."""
+
+
+def _solved_with_factor(solve: Any, factor: Any, transposed: Any, b: Any) -> Any:
+    return solve(transposed, solve(factor, b, lower=True, unit=False), lower=False, unit=False)
+
+
+def _solution_reference(x: Any, factor: Any, a: Any, b: Any, *, lower: bool) -> Any:
+    factor = blas.factor_positive(a if lower else a.T)
+    return _solved_with_factor(solve_triangular.reference, factor, factor.T, b)
+
+
+def _solution_tangent(x: Apply, _x: Any, _f: Any, da: Node | None, db: Node | None) -> Any:
+    factor, lower = x.args[1], x.attrs["lower"]
+    side = tangent_right_side(da and triangle(da, lower=lower), x, db)
+    if da is not None:  # The mirror image. So written, its reverse transposes no square matrix.
+        side += flipped(matmul(flipped(-x), triangle(da, lower=lower, strict=True)))
+    return side and _solved_with_factor(solve_triangular, factor, flipped(factor), side)
+
+
+def _infer_cholesky_solution(x: Any, factor: Any, a: Any, b: Any, lower: bool) -> Any:
+    infer_solution(a, b)
+    return infer_solution(factor, x)
+
+
+def _solution_sample(lower: bool) -> Sample:
+    a, b = positive_definite(6), reals(6, 4)
+    x = _solution_reference(None, None, a, b, lower=lower)
+    return sample(x, blas.factor_positive(a), a, b, lower=lower)
+
+
+cholesky_solution = Op(
+    "cholesky_solution",
+    _infer_cholesky_solution,
+    _solution_reference,
+    derivative=Tangent(_solution_tangent),
+    cost=FREE,
+    extent=same_extent,
+    expand=lambda x, *_, lower: x,
+    samples=lambda: [_solution_sample(lower) for lower in (True, False)],
+)
+"""(x, factor, a, b) -> `x`, which solves `a @ x == b`, as a function of `a` and `b` alone.
+
+`a` is symmetric, and given by its `lower` or its upper triangle. The derivative takes two
+substitutions with its Cholesky `factor`, where that of the factor would take cubic work.
+"""
 
 
 def _run_beside(routine: Op, factor: Node, d: Node) -> Node:

@@ -10,6 +10,7 @@ from anfora.optimizer.rules import (
     branches,
     derivatives,
     diagonals,
+    gathers,
     integers,
     linalg,
     loops,
@@ -26,5 +27,5 @@ def _rules_of(*modules: ModuleType) -> dict[str, Rule]:
 
 RULES = _rules_of(
     *(algebra, integers, branches, derivatives, anf_only, memory, loops, masks),
-    *(diagonals, linalg, axes, pairs),
+    *(diagonals, linalg, axes, pairs, gathers),
 )

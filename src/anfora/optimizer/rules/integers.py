@@ -8,7 +8,7 @@ from anfora.ir import Apply, Constant, Node, constant_of
 from anfora.ir.types import INT, scalar
 from anfora.ops.elementwise import arithmetic
 from anfora.ops.elementwise.arithmetic import negative
-from anfora.ops.elementwise.extrema import maximum
+from anfora.ops.elementwise.extrema import maximum, minimum
 from anfora.ops.elementwise.logic import less, less_equal
 from anfora.optimizer.patterns import X, Y, rule
 
@@ -41,6 +41,12 @@ def decided_comparison(node: Apply, x: Node, y: Node) -> Node | None:
 def decided_maximum(node: Apply, x: Node, y: Node) -> Node | None:
     """The maximum of integers whose ranges do not overlap is the larger."""
     return x if _are_integers(x, y) and interval(x)[0] >= interval(y)[1] else None
+
+
+@rule(minimum[X, Y])
+def decided_minimum(node: Apply, x: Node, y: Node) -> Node | None:
+    """The minimum of integers whose ranges do not overlap is the smaller."""
+    return x if _are_integers(x, y) and interval(x)[1] <= interval(y)[0] else None
 
 
 @rule(*(test[X, Y] for test in _TESTED))

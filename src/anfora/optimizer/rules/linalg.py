@@ -8,18 +8,27 @@ from __future__ import annotations
 import itertools
 import math
 from functools import partial
+from typing import TypeGuard
 
 from anfora.analysis.nesting import site_of
-from anfora.analysis.triangles import Diagonals, half, is_identity, is_lower, selected_by, support
-from anfora.ir import Apply, Constant, Graph, Node
+from anfora.analysis.triangles import (
+    Diagonals,
+    half,
+    is_diagonal,
+    is_identity,
+    is_lower,
+    selected_by,
+    support,
+)
+from anfora.ir import Apply, Constant, Graph, Node, Op
 from anfora.ops.arrays.creation import is_zero, positions
 from anfora.ops.arrays.diagonal import diagonal_view
 from anfora.ops.arrays.memory import accumulate, load, ref
-from anfora.ops.arrays.reductions import sum_over
+from anfora.ops.arrays.reductions import reduce_sum, sum_over
 from anfora.ops.arrays.sizes import dim, resolve_size
-from anfora.ops.arrays.views import expand_dims, transpose, with_type
+from anfora.ops.arrays.views import expand_dims, squeeze, transpose, with_type
 from anfora.ops.control import loop
-from anfora.ops.elementwise.arithmetic import add
+from anfora.ops.elementwise.arithmetic import add, negative
 from anfora.ops.elementwise.logic import equal, where
 from anfora.ops.elementwise.transcendental import log
 from anfora.ops.linalg import lu
@@ -29,11 +38,20 @@ from anfora.ops.linalg.non_finite import (
     product_unless_finite,
     solution_unless_finite,
 )
-from anfora.ops.linalg.products import diagonal, flipped, flipped_if, grid, identity_like, matmul
+from anfora.ops.linalg.products import (
+    diagonal,
+    flipped,
+    flipped_if,
+    grid,
+    identity_like,
+    matmul,
+    unflipped,
+)
 from anfora.ops.linalg.triangular import (
     cholesky,
     cholesky_pull,
     cholesky_push,
+    cholesky_solution,
     invert_triangular,
     matmul_triangular,
     solve_triangular,
@@ -105,6 +123,39 @@ def solve_with_identity(node: Apply) -> Node | None:
     if node.op is solve_triangular:
         return with_type(invert_triangular(*system, **node.attrs), node.type)
     return with_type(flipped_if(node.attrs["flip"], lu.inverse(*system)), node.type)
+
+
+@rule(lu.solve[...])
+def solve_with_diagonal(node: Apply) -> Node | None:
+    """solve(a, diag(v))  ->  inverse(a) * v, as in the reverse of a solution's trace."""
+    *system, side = node.args
+    if is_small(side.type) or is_identity(side) or not (_is_square(side) and is_diagonal(side)):
+        return None
+    flip, weights = node.attrs["flip"], expand_dims(diagonal_view(side, axis=0), axes=(0,))
+    quick = with_type(flipped_if(flip, lu.inverse(*system)) * weights, node.type)
+    return solution_unless_finite(quick, flipped_if(flip, system[0]), side)
+
+
+def _is_made_by(node: Node, op: Op, **attrs: bool) -> TypeGuard[Apply]:
+    return isinstance(node, Apply) and node.op is op and dict(node.attrs) == attrs
+
+
+@rule(solve_triangular[transpose[cholesky[X]], Y])
+def solve_with_both_factors(node: Apply, x: Node, y: Node) -> Node | None:
+    """solve(L.T, solve(L, b)), where L = cholesky(x), is differentiated in x and not through L."""
+    factor, _ = unflipped(node.args[0])
+    first = y.args[0] if _is_made_by(y, solution_unless_finite) else y
+    if not (
+        _is_made_by(node, solve_triangular, lower=False, unit=False)
+        and _is_made_by(first, solve_triangular, lower=True, unit=False)
+        and first.args[0] is factor
+    ):
+        return None
+    if is_small(x.type) or any(user.op is cholesky_solution for user in node.uses):
+        return None
+    matrix, flip = unflipped(x)
+    solution = solve_triangular(*node.args, **node.attrs)
+    return cholesky_solution(solution, factor, matrix, first.args[1], lower=not flip)
 
 
 @rule(matmul[X, Y])
@@ -186,6 +237,23 @@ def transposed_product(node: Apply, x: Node, y: Node) -> Node | None:
     product = node.args[0]
     assert isinstance(product, Apply)
     return matmul(flipped(y), flipped(x), **product.attrs)
+
+
+@rule(reduce_sum[matmul[X, Y]], reduce_sum[negative[matmul[X, Y]]])
+def sum_of_product(node: Apply, x: Node, y: Node) -> Node | None:
+    """sum(x @ y, axis=0)  ->  sum(x, axis=0) @ y, in a reverse pass, and so for the other axis."""
+    (terms,), axes = node.args, node.attrs["axes"]
+    product = terms.args[0] if _is_made_by(terms, negative) else terms
+    is_alone = _is_only_used_here(terms, node) and _is_only_used_here(product, node)
+    if not (is_alone and _is_derived(product) and axes) or is_small(product.type):
+        return None
+    if node.dtype.kind != "f" or all(product.shape[axis] == 1 for axis in axes):
+        return None
+    factors = [x, y]
+    for axis in axes:
+        factors[axis] = expand_dims(sum_over(factors[axis], (axis,)), axes=(axis,))
+    total = squeeze(matmul(*factors, derived=True), axes=axes)
+    return total if product is terms else -total
 
 
 def _may_leave_loop(node: Node, body: Graph) -> bool:
