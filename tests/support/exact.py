@@ -32,6 +32,10 @@ def logistic(x):
     return 1 / (1 + mp.exp(-x))
 
 
+def exprel(x, derivative):
+    return mp.hyp1f1(derivative + 1, derivative + 2, x) / (derivative + 1)
+
+
 def _complex_det(pairs):
     z = det(pairs[..., 0] + 1j * pairs[..., 1])
     return np.array([z.real, z.imag])
@@ -61,6 +65,7 @@ OPS = {
     "ellipk": mp.ellipk,
     "erfcx": lambda x: mp.exp(x * x) * mp.erfc(x),
     "expm1": mp.expm1,
+    "exprel": exprel,
     "gammainc": _gammainc,
     "i1": lambda x: mp.besseli(1, x),
     "iv": mp.besseli,

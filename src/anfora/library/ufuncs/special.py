@@ -9,6 +9,7 @@ from anfora.ir import OPS, Node
 from anfora.ops.elementwise import special
 from anfora.ops.elementwise.logic import equal, where
 from anfora.ops.elementwise.pinned import product_or_zero
+from anfora.ops.elementwise.relative_exponential import exprel
 from anfora.ops.elementwise.transcendental import log, log1p, logistic
 
 _OPS_OF_THE_SAME_NAME = (
@@ -28,6 +29,7 @@ SPECIAL: dict[str, Callable[..., Node]] = {
     **{name: OPS[name] for name in _OPS_OF_THE_SAME_NAME},
     "entr": lambda x: where(x < 0, -math.inf, product_or_zero(x, -log(x))),
     "expit": logistic,
+    "exprel": lambda x: exprel(x, derivative=0),
     "gamma": special.gamma,
     "gammaln": _gammaln,
     "log1p": log1p,
