@@ -256,18 +256,8 @@ keep:
   ret void
 }
 
-; Called when a block's count has reached zero.
+; Gives a block that holds no others back to the pool.
 define void @anfora_free(ptr %block) {
-  %block.kind = getelementptr %header, ptr %block, i32 0, i32 6
-  %kind = load i64, ptr %block.kind
-  switch i64 %kind, label %done [ i64 1, label %tape  i64 2, label %table ]
-tape:
-  call void @empty_tape(ptr %block)
-  br label %done
-table:
-  call void @empty_table(ptr %block)
-  br label %done
-done:
   call void @unlink(ptr %block)
   call void @recycle(ptr %block)
   ret void
@@ -321,20 +311,27 @@ allocate:
   ret ptr %block
 }
 
-; `anfora_free` for compiled code. The auditor sees every block go back to the pool.
+; Called when a block's count has reached zero. The auditor sees every block go back to the pool.
 define void @anfora_set_aside(ptr %context, ptr %block) {
+  %block.kind = getelementptr %header, ptr %block, i32 0, i32 6
+  %kind = load i64, ptr %block.kind
+  switch i64 %kind, label %look [ i64 1, label %tape  i64 2, label %table ]
+tape:
+  call void @empty_tape(ptr %context, ptr %block)
+  br label %look
+table:
+  call void @empty_table(ptr %context, ptr %block)
+  br label %look
+look:
   %block.class = getelementptr %header, ptr %block, i32 0, i32 1
   %class = load i64, ptr %block.class
   %is_small = icmp ult i64 %class, 47
-  %block.kind = getelementptr %header, ptr %block, i32 0, i32 6
-  %kind = load i64, ptr %block.kind
-  %is_plain = icmp eq i64 %kind, 0
   %auditor = load ptr, ptr @anfora_auditor
   %is_unwatched = icmp eq ptr %auditor, null
-  %fits = and i1 %is_small, %is_plain
-  %is_spare = and i1 %fits, %is_unwatched
+  %is_spare = and i1 %is_small, %is_unwatched
   br i1 %is_spare, label %keep, label %free
 keep:
+  store i64 0, ptr %block.kind
   %list = call ptr @spares_of(ptr %context, i64 %class)
   %rest = load ptr, ptr %list
   %block.data = getelementptr %header, ptr %block, i32 1
@@ -422,7 +419,7 @@ define internal void @drop_capsule(ptr %capsule) {
 }
 
 define ptr @anfora_new_tape(ptr %context, i64 %record, i64 %shift, i64 %blocks) {
-  %tape = call ptr @anfora_allocate(ptr %context, i64 48)
+  %tape = call ptr @anfora_take(ptr %context, i64 48)
   %failed = icmp eq ptr %tape, null
   br i1 %failed, label %done, label %fill
 fill:
@@ -460,7 +457,7 @@ widen:
   %doubled = shl i64 %capacity, 1
   %wider = add i64 %doubled, 32
   %wider_bytes = shl i64 %wider, 3
-  %table_block = call ptr @anfora_allocate(ptr %context, i64 %wider_bytes)
+  %table_block = call ptr @anfora_take(ptr %context, i64 %wider_bytes)
   %no_table = icmp eq ptr %table_block, null
   br i1 %no_table, label %none, label %move
 move:
@@ -473,11 +470,11 @@ move:
 copy:
   %used_bytes = shl i64 %used, 3
   call void @llvm.memcpy.p0.p0.i64(ptr %new, ptr %old, i64 %used_bytes, i1 false)
-  call void @free_data(ptr %old)
+  call void @free_data(ptr %context, ptr %old)
   br label %add
 add:
   %bytes = shl i64 %record, %shift
-  %segment = call ptr @anfora_allocate(ptr %context, i64 %bytes)
+  %segment = call ptr @anfora_take(ptr %context, i64 %bytes)
   %no_segment = icmp eq ptr %segment, null
   br i1 %no_segment, label %none, label %note
 note:
@@ -490,14 +487,14 @@ none:
   ret ptr null
 }
 
-define internal void @free_data(ptr %data) {
+define internal void @free_data(ptr %context, ptr %data) {
   %block = getelementptr i8, ptr %data, i64 -64
-  call void @anfora_free(ptr %block)
+  call void @anfora_set_aside(ptr %context, ptr %block)
   ret void
 }
 
 ; Releases the blocks that a tape's records hold, then frees its segments and its table.
-define internal void @empty_tape(ptr %tape) {
+define internal void @empty_tape(ptr %context, ptr %tape) {
 start:
   %tape.length = getelementptr %tape, ptr %tape, i32 0, i32 1
   %length = load i64, ptr %tape.length
@@ -536,19 +533,19 @@ release:
   %is_dead = icmp eq i64 %fewer, 0
   br i1 %is_dead, label %free_block, label %next_block
 free_block:
-  call void @anfora_free(ptr %block)
+  call void @anfora_set_aside(ptr %context, ptr %block)
   br label %next_block
 next_segment:
   %first = phi i64 [ 0, %next_block ], [ %following, %next_segment ]
   %number = lshr i64 %first, %shift
   %data.place = getelementptr ptr, ptr %table, i64 %number
   %data = load ptr, ptr %data.place
-  call void @free_data(ptr %data)
+  call void @free_data(ptr %context, ptr %data)
   %following = add i64 %first, %per_segment
   %has_more = icmp ult i64 %following, %length
   br i1 %has_more, label %next_segment, label %free_table
 free_table:
-  call void @free_data(ptr %table)
+  call void @free_data(ptr %context, ptr %table)
   br label %done
 done:
   ret void
@@ -564,7 +561,7 @@ ask:
   %words = mul i64 %capacity, %columns
   %record_bytes = shl i64 %words, 3
   %bytes = add i64 %record_bytes, 64
-  %table = call ptr @anfora_allocate(ptr %context, i64 %bytes)
+  %table = call ptr @anfora_take(ptr %context, i64 %bytes)
   %failed = icmp eq ptr %table, null
   br i1 %failed, label %none, label %fill
 fill:
@@ -583,7 +580,7 @@ none:
 }
 
 ; Releases the block at a place, if there is one.
-define internal void @release_at(ptr %place) {
+define internal void @release_at(ptr %context, ptr %place) {
   %block = load ptr, ptr %place
   %is_vacant = icmp eq ptr %block, null
   br i1 %is_vacant, label %done, label %release
@@ -594,18 +591,18 @@ release:
   %is_dead = icmp eq i64 %fewer, 0
   br i1 %is_dead, label %free, label %done
 free:
-  call void @anfora_free(ptr %block)
+  call void @anfora_set_aside(ptr %context, ptr %block)
   br label %done
 done:
   ret void
 }
 
-define internal void @empty_table(ptr %table) {
+define internal void @empty_table(ptr %context, ptr %table) {
 start:
   %table.first = getelementptr %table, ptr %table, i32 0, i32 4
-  call void @release_at(ptr %table.first)
+  call void @release_at(ptr %context, ptr %table.first)
   %table.next = getelementptr %table, ptr %table, i32 0, i32 5
-  call void @release_at(ptr %table.next)
+  call void @release_at(ptr %context, ptr %table.next)
   %table.capacity = getelementptr %table, ptr %table, i32 0, i32 1
   %capacity = load i64, ptr %table.capacity
   %table.blocks = getelementptr %table, ptr %table, i32 0, i32 3
@@ -619,7 +616,7 @@ next:
   br i1 %is_done, label %done, label %release
 release:
   %place = getelementptr ptr, ptr %columns, i64 %n
-  call void @release_at(ptr %place)
+  call void @release_at(ptr %context, ptr %place)
   %n.next = add i64 %n, 1
   br label %next
 done:
@@ -651,7 +648,7 @@ date:
 unchain:
   %others = load ptr, ptr %old.next
   store ptr null, ptr %old.next
-  call void @release_at(ptr %link)
+  call void @release_at(ptr %context, ptr %link)
   br label %make
 make:
   %rest = phi ptr [ null, %next ], [ %others, %unchain ]
