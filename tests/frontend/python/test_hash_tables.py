@@ -310,3 +310,27 @@ def test_work_grows_linearly(function, monkeypatch):
         assert interpret(translation.program, np.int64(n), *lookups)[0] == function(n)
         counts.append(len(loads))
     assert counts[1] < 5.5 * counts[0]
+
+
+def equal_but_unlike_keys(n):
+    d = {np.float32(0.1) * k: k for k in range(n)}
+    return 0.1 in d, np.float32(0.1) in d, 0.0 in d
+
+
+def list_as_a_key(n):
+    return [n] in dict.fromkeys(range(n), 0)
+
+
+@pytest.mark.parametrize("function", [equal_but_unlike_keys, list_as_a_key])
+def test_a_search_without_an_index_finds_the_same(function):
+    compiled = anfora.jit(function)
+    for n in (0, 3, 8, 9, 40):
+        assert_same_outcome(function, copies_of(n), compiled)
+
+
+def test_a_dict_grows_into_an_index():
+    compiled = anfora.jit(edited_dict)
+    for seed in range(30):
+        start = {k: -k for k in range(20)}
+        steps = np.concatenate([[[11, 0]], random_steps(seed, 11)])
+        assert_same_text(edited_dict, compiled, start, steps)

@@ -42,7 +42,7 @@ from anfora.frontend.state.values import (
 from anfora.ir import Node, integer
 from anfora.ir.types import POINTERS, DType, is_scalar
 from anfora.library.core import table_intrinsics as library
-from anfora.library.python import sequences
+from anfora.library.python import hash_tables, sequences
 from anfora.ops.arrays.memory import load, placeholder, store
 from anfora.ops.arrays.views import sliced, with_type
 from anfora.ops.control import counted_loop
@@ -91,11 +91,12 @@ def _new_header(kind: Kind, rows: Sequence[Value]) -> Node:
         kind.admit(*rows)
     shape = kind.root.table_shape
     header = new_table(1, type=shape.type)
-    records = new_table(len(rows), type=shape.records)
+    capacity = max(len(rows), hash_tables.FEW_ROWS if kind.cls in KEYED else 0)
+    records = new_table(capacity, type=shape.records)
     for position, row in enumerate(rows):
         kind.root.write(records, integer(position), row)
     fields = {kinds.ROWS: records, kinds.LIMIT: integer(-1)}
-    fields |= dict.fromkeys((kinds.LENGTH, kinds.CAPACITY), integer(len(rows)))
+    fields |= {kinds.LENGTH: integer(len(rows)), kinds.CAPACITY: integer(capacity)}
     if kind.cls in KEYED:
         fields |= {n: placeholder(shape.type.fields[n]) for n in (kinds.INDEX, kinds.LINKS)}
     for n, value in fields.items():

@@ -84,6 +84,17 @@ def hash_node(key: Value) -> Node:
     return integer(zlib.crc32(str(name).encode(errors="replace")))
 
 
+@intrinsic(table_intrinsics.has_floats, takes_choices=True)
+def _has_floats(key: Value) -> bool:
+    if isinstance(key, (Choice, Mixed)):
+        return any(map(_has_floats, key.options))
+    if isinstance(key, Cell) and is_hashed_by_fields(class_of(key)):
+        return _has_floats(call(records.compared_fields, key))
+    if isinstance(key, tuple):
+        return any(map(_has_floats, key))
+    return (type_ := number_type(key)) is not None and type_[0].kind == "f"
+
+
 intrinsic(table_intrinsics.hash_of, takes_choices=True)(
     lambda key: python_number(hash_node(((key,),)))
 )

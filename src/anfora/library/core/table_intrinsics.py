@@ -57,6 +57,10 @@ def set_limit(queue: Any, limit: int) -> None:
     """Sets a deque's `maxlen`."""
 
 
+def has_floats(key: Any) -> Any:
+    """Whether any part of a key may be a float."""
+
+
 def index_of(keyed: Any) -> Any:
     """The hash table of a dict or set."""
 

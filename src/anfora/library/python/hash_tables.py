@@ -2,9 +2,9 @@
 
 Note [Hash tables]
 
-The rows are dense. The *index* is an open-addressed table of their positions, which is made when it
-is first needed, and again when it is half full. A new row goes last. A removed row is overwritten
-by the last one, so that no other has to move.
+The rows are dense. A few of them are searched one by one. More get an *index*, an open-addressed
+table of their positions, which is made when it is first needed, and again when it is half full. A
+new row goes last. A removed row is overwritten by the last one, so that no other has to move.
 
 That disturbs the order, which a dict must keep. So the first time that it happens, the dict gets
 *links*: a doubly linked ring through the rows in their order, closed at the position `END`.
@@ -24,6 +24,7 @@ import numpy as np
 
 from anfora.library.core.registry import outlined
 from anfora.library.core.table_intrinsics import (
+    has_floats,
     hash_of,
     index_of,
     links_of,
@@ -34,6 +35,8 @@ from anfora.library.core.table_intrinsics import (
     set_row,
 )
 
+FEW_ROWS = 8
+"""Up to this many rows need no index."""
 VACANT = -1
 """In the index, a place that no row has."""
 END = -1
@@ -43,6 +46,11 @@ BEFORE, AFTER = range(2)
 
 
 # The index
+
+
+def _is_indexed(self: Any) -> bool:
+    """Whether searches use the index. Once there is one, it is kept up to date."""
+    return (len(self) > FEW_ROWS) | (len(index_of(self)) > 0)
 
 
 def _home(self: Any, position: int, index: Any) -> int:
@@ -71,12 +79,27 @@ def _index(self: Any) -> Any:
     return index_of(self)
 
 
+def _is_key_of(self: Any, position: int, key: Any) -> bool:
+    """A float may equal a number of another dtype only by rounding, which their hashes tell."""
+    own = row_at(self, position)[0]
+    return key in (own,) and (not has_floats((key, own)) or hash_of(key) == hash_of(own))
+
+
 @outlined
 def find(self: Any, key: Any) -> tuple[int, int]:
-    """The key's position among the rows, or `VACANT`; and its place in the index."""
+    """The key's position among the rows, and its place in the index. Either may be `VACANT`."""
+    code = hash_of(key)  # An unhashable key raises, however few the rows.
+    if not _is_indexed(self):
+        found = VACANT
+        # A constant count marks the loop as brief. A stop at the key would be mispredicted.
+        for position in range(FEW_ROWS):
+            if position == len(self):
+                break
+            found = position if _is_key_of(self, position, key) else found
+        return found, VACANT
     index = _index(self)
-    place = hash_of(key) & (len(index) - 1)
-    while index[place] != VACANT and key not in (row_at(self, index[place])[0],):
+    place = code & (len(index) - 1)
+    while index[place] != VACANT and not _is_key_of(self, int(index[place]), key):
         place = _next_place(place, index)
     return int(index[place]), place
 
@@ -177,7 +200,8 @@ def put(self: Any, key: Any, *value: Any) -> None:
     """Add or replace the row of a key. A dict passes one `value`, and a set none."""
     position, place = find(self, key)
     if position == VACANT:
-        index_of(self)[place] = len(self)
+        if place != VACANT:
+            index_of(self)[place] = len(self)
         resize(self, back=1)
         set_row(self, len(self) - 1, (key, *value))
         if _has_links(self):
@@ -196,9 +220,11 @@ def remove_row(self: Any, position: int) -> None:
         if position != last:
             _insert_after(links, last, position)
             _unlink(links, last)
-    _vacate(self, _place_of(self, position))
+    if len(index_of(self)) > 0:
+        _vacate(self, _place_of(self, position))
+        if position != last:
+            index_of(self)[_place_of(self, last)] = position
     if position != last:
-        index_of(self)[_place_of(self, last)] = position
         set_row(self, position, row_at(self, last))
     resize(self, back=-1)
 
