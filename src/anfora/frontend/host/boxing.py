@@ -45,6 +45,7 @@ from anfora.frontend.state.values import (
     Cell,
     Choice,
     Closure,
+    DictView,
     Escaped,
     Host,
     Indexed,
@@ -293,10 +294,10 @@ class Boxer:
         items = self.box(call(list, value))
         return lambda given: iter(items(given))
 
-    def _Indexed(self, value: Indexed) -> Maker:
+    def _DictView(self, value: DictView) -> Maker:
         """A view of a dict, as a view of a copy."""
         items = self.box(call(list, value))
-        if value.keys_of:
+        if value.part == "keys":
             return lambda given: dict.fromkeys(items(given)).keys()
         return lambda given: dict(enumerate(items(given))).values()
 

@@ -50,8 +50,8 @@ from anfora.frontend.state.values import (
     Cell,
     Choice,
     Closure,
+    DictView,
     Host,
-    Indexed,
     Iterator,
     Mixed,
     Range,
@@ -114,7 +114,7 @@ def _possible_classes(value: Value) -> tuple[type, ...]:
     """The classes that the real object may have. Some abstract values stand for several."""
     if isinstance(value, Iterator):
         return GeneratorType, enumerate, filter, map, reversed, zip
-    if isinstance(value, Indexed):
+    if isinstance(value, DictView):
         return type({}.keys()), type({}.values()), type({}.items())
     if isinstance(value, Closure) and value.definition.is_library:
         return FunctionType, functools.partial, operator.itemgetter, operator.attrgetter
@@ -145,8 +145,8 @@ def _len(value: Value, /) -> Value:
         return host_objects.read_item(len, value)
     if is_one_of(value, CONTAINERS):
         return length_of(value) if is_resizable(value) else len(entries(value))
-    if isinstance(value, (Range, Indexed)):
-        return value.count if isinstance(value, Range) else value.length()
+    if isinstance(value, (Range, DictView)):
+        return value.count if isinstance(value, Range) else call(len, value.mapping)
     if not (isinstance(value, tuple) or is_static(value) or hasattr(class_of(value), "__len__")):
         throw(TypeError, f"object of type '{class_of(value).__name__}' has no len()")
     if isinstance(value, Text):

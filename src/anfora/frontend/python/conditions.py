@@ -14,8 +14,8 @@ from anfora.frontend.state.values import (
     Array,
     Cell,
     Closure,
+    DictView,
     Host,
-    Indexed,
     Iterator,
     Method,
     Number,
@@ -47,7 +47,7 @@ def truth(value: Value) -> bool | Number:
         result = truth(call(method))
     elif isinstance(value, Cell):
         result = value.cls not in CONTAINERS or truth(call(len, value))
-    elif isinstance(value, (Range, Indexed)):
+    elif isinstance(value, (Range, DictView)):
         result = truth(call(len, value))
     elif isinstance(value, (tuple, Closure, Method, Iterator)) or is_static(value):
         result = evaluate_now(bool, value)

@@ -26,6 +26,7 @@ from anfora.frontend.flow.storage import MOST_FIXED_ITEMS, header, length_of, ro
 from anfora.frontend.python import host_objects
 from anfora.frontend.python.conditions import either
 from anfora.frontend.python.containers import (
+    are_alike,
     character_at,
     define_method,
     get_item,
@@ -38,7 +39,13 @@ from anfora.frontend.state.checks import require, throw
 from anfora.frontend.state.experience import Need
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.numbers import fresh, node_of
-from anfora.frontend.state.refusals import Concession, constant, integer_sources, refuse
+from anfora.frontend.state.refusals import (
+    Concession,
+    constant,
+    integer_sources,
+    refuse,
+    storage_for,
+)
 from anfora.frontend.state.trace import call, contents, current, entries, new_cell, write
 from anfora.frontend.state.values import (
     KEYED,
@@ -48,6 +55,7 @@ from anfora.frontend.state.values import (
     Array,
     Cell,
     Choice,
+    DictView,
     Host,
     Indexed,
     Iterator,
@@ -74,6 +82,13 @@ Body = Callable[[Value], None]
 Source = Indexed | Callable[[Body, LoopControl], None]
 """Where items come from: by position, or from a generator, which runs a body for each."""
 
+_PARTS_OF_ROWS: dict[str, Callable[[Value], Value]] = {
+    "keys": lambda row: row[0],
+    "values": lambda row: row[1],
+    "items": lambda row: row,
+}
+"""What each view of a dict shows of a row."""
+
 
 def new_iterator(source: Source, *, is_long: bool = False) -> Iterator:
     return Iterator(source, new_cell(False), new_cell(0), is_long)
@@ -87,7 +102,7 @@ def is_long(iterable: Value) -> bool:
         return not is_short(call(len, iterable))
     if isinstance(iterable, Indexed):
         return iterable.is_uniform and (iterable.may_change or not is_short(iterable.length()))
-    return is_resizable(iterable)
+    return is_resizable(iterable.mapping if isinstance(iterable, DictView) else iterable)
 
 
 def item_at(source: Indexed, position: Value) -> Value:
@@ -114,14 +129,19 @@ def remainder(iterator: Iterator) -> Source:
     )
 
 
-def _source(iterable: Value, *, may_roll: bool = True) -> Source:
-    """The source of an iterable's items. With `may_roll`, a long sequence goes into memory."""
+def started(iterable: Value, *, may_roll: bool = True) -> Source:
+    """Begin an iteration, and give its source. An iterator is then used up.
+
+    With `may_roll`, a long sequence goes into memory.
+    """
     if isinstance(iterable, Iterator):
         source = remainder(iterable)
         write(iterable.is_used, True)
         return source
     if isinstance(iterable, Indexed):
         return iterable
+    if isinstance(iterable, DictView):
+        return _keyed_rows(iterable.mapping, _PARTS_OF_ROWS[iterable.part])
     if isinstance(iterable, Array):
         return _rows(iterable)
     if isinstance(iterable, (range, Range)):
@@ -134,9 +154,9 @@ def _source(iterable: Value, *, may_roll: bool = True) -> Source:
         if special_method(iterator := call(method), "__next__"):
             with offering_to_host(iterator):
                 refuse("a class with `__next__` is not supported", "Make `__iter__` a generator.")
-        return _source(iterator)
+        return started(iterator)
     if type(iterable) is frozenset and current().host:
-        return _source(tuple(iterable))
+        return started(tuple(iterable))
     if class_of(iterable) in SETS:
         with offering(lambda x: x.needs, Need.REAL_SETS):
             cause = "the order of a set's items is not known in compiled code"
@@ -174,29 +194,18 @@ def _rows(array: Array) -> Indexed:
     return Indexed(lambda: python_number(dim(array.node, axis=0)), row, True)
 
 
-def _stored_rows(
-    container: Cell, pick: Callable[[Value], Value], *, is_view: bool = False
-) -> Indexed:
-    """`pick` of each row of a resizable container.
+def _stored_rows(container: Cell, pick: Callable[[Value], Value]) -> Indexed:
+    """`pick` of each row of a resizable container."""
+    version = header(container, kinds.VERSION)
 
-    With `is_view` it is a dict's view, which checks for changes only from when a loop begins.
-    """
+    def length() -> Value:
+        if container.cls is not list:
+            message = f"{class_of(container).__name__} changed size during iteration"
+            require(equal(header(container, kinds.VERSION), version), RuntimeError, message)
+        return length_of(container)
 
-    def start() -> Indexed:
-        version = header(container, kinds.VERSION)
-
-        def length() -> Value:
-            if container.cls is not list:
-                message = f"{class_of(container).__name__} changed size during iteration"
-                require(equal(header(container, kinds.VERSION), version), RuntimeError, message)
-            return length_of(container)
-
-        locate = _cursor_in(container) if container.cls in MAPPINGS else lambda i: i
-        return Indexed(length, lambda i: pick(row_at(container, locate(i))), True, may_change=True)
-
-    return (
-        replace(start(), length=lambda: length_of(container), start=start) if is_view else start()
-    )
+    locate = _cursor_in(container) if container.cls in MAPPINGS else lambda i: i
+    return Indexed(length, lambda i: pick(row_at(container, locate(i))), True, may_change=True)
 
 
 def _cursor_in(mapping: Cell) -> Callable[[Value], Value]:
@@ -217,34 +226,34 @@ def _cursor_in(mapping: Cell) -> Callable[[Value], Value]:
     return locate
 
 
-def _keyed_rows(
-    container: Cell, pick: Callable[[Value], Value], *, is_view: bool = False
-) -> Indexed:
+def _keyed_rows(container: Cell, pick: Callable[[Value], Value]) -> Indexed:
     """`pick` of each row of a dict or a set. A row starts with its key."""
     if is_resizable(container):
-        return _stored_rows(container, pick, is_view=is_view)
+        return _stored_rows(container, pick)
     read = entries if container.cls in SETS else contents
     keys = list(read(container))
 
     def length() -> int:
         if list(read(container)) != keys:
-            refuse("a dict gains or loses keys while a view of it is in use")
+            refuse("a dict gains or loses keys during a loop over it")
         return len(keys)
 
-    return Indexed(length, lambda i: pick((keys[i], read(container)[keys[i]])), False)
+    def row(i: int) -> tuple[Value, Value]:
+        return keys[i], read(container)[keys[i]]
+
+    def to_roll() -> set[Any]:
+        is_uniform = are_alike([row(i) for i in range(length())])
+        return storage_for(container, is_resizable=True) if is_uniform else set()
+
+    return Indexed(length, lambda i: pick(row(i)), False, to_roll=to_roll)
 
 
-def _keys(self: Cell) -> Indexed:
-    return replace(_keyed_rows(self, lambda row: row[0], is_view=True), keys_of=self)
+def _view(part: str) -> Callable[[Cell], DictView]:
+    return lambda self: DictView(part, self)
 
 
-def _items(self: Cell) -> Indexed:
-    return replace(_keyed_rows(self, lambda row: row, is_view=True), items_of=self)
-
-
-define_method(MAPPINGS, "keys", _keys)
-define_method(MAPPINGS, "values", lambda self: _keyed_rows(self, lambda row: row[1], is_view=True))
-define_method(MAPPINGS, "items", _items)
+for _part in _PARTS_OF_ROWS:
+    define_method(MAPPINGS, _part, _view(_part))
 
 
 @intrinsic(table_intrinsics.members)
@@ -253,12 +262,6 @@ def members(iterable: Value) -> Value:
     if isinstance(iterable, frozenset):
         return tuple(sorted(iterable, key=repr))
     return _keyed_rows(iterable, lambda row: row[0]) if is_one_of(iterable, SETS) else iterable
-
-
-def started(iterable: Value, *, may_roll: bool = True) -> Source:
-    """Begin an iteration, and give its source. An iterator is then used up."""
-    source = _source(iterable, may_roll=may_roll)
-    return source.start() if isinstance(source, Indexed) and source.start else source
 
 
 def for_each(iterable: Value, body: Body, control: LoopControl) -> None:
@@ -365,7 +368,7 @@ def unpack(iterable: Value, count: int, star: int | None = None) -> tuple[Value,
     needed = count - (star is not None)
     message = f"cannot unpack {{}} values into {count}"
     if isinstance(iterable, Array) or (is_resizable(iterable) and iterable.cls in SEQUENCES):
-        source: Any = _source(iterable)
+        source: Any = started(iterable)
         length, item = node_of(source.length()), source.item
         fits = equal(length, count) if star is None else length >= needed
         require(fits, ValueError, message, length)

@@ -14,6 +14,7 @@ from anfora.frontend.flow.loops import (
     run_unless_stopped,
 )
 from anfora.frontend.numpy.indexing import range_length
+from anfora.frontend.python.chosen_iterables import as_one_sequence, makes_iterator
 from anfora.frontend.python.conditions import either
 from anfora.frontend.python.iteration import (
     Body,
@@ -53,7 +54,7 @@ Generator = Callable[[Body, LoopControl], None]
 """A source that is not indexed: it interprets a loop's body for each item that it yields."""
 
 
-@intrinsic(iter)
+@makes_iterator(iter)
 def _iter(iterable: Value, /) -> Value:
     if isinstance(iterable, Host):
         return host_for(iterable).call(iter, (iterable,))
@@ -116,7 +117,7 @@ def _counting(
     source(trip, control)
 
 
-@intrinsic(enumerate)
+@makes_iterator(enumerate)
 def _enumerate(iterable: Value, start: Value = 0) -> Value:
     source, first = started(iterable), python_number(index_node(start))
     if isinstance(source, Indexed):
@@ -129,7 +130,7 @@ def _enumerate(iterable: Value, start: Value = 0) -> Value:
     return new_iterator(run, is_long=is_long(iterable))
 
 
-@intrinsic(zip)
+@makes_iterator(zip)
 def _zip(*iterables: Value, strict: Value = False) -> Value:
     sources: list[Any] = [started(iterable) for iterable in iterables]
     generators = [n for n, source in enumerate(sources) if not isinstance(source, Indexed)]
@@ -214,12 +215,12 @@ def _python_items(vector: Value) -> Value:
     return new_iterator(replace(rows, item=lambda i: call(ARRAY_METHODS["item"], rows.item(i))))
 
 
-@intrinsic(reversed)
+@makes_iterator(reversed, as_one_sequence)
 def _reversed(sequence: Value, /) -> Value:
     if method := special_method(sequence, "__reversed__"):
         return call(method)
     cls = class_of(sequence)
-    if not (hasattr(cls, "__reversed__") or hasattr(cls, "__getitem__")):
+    if not (cls is Indexed or hasattr(cls, "__reversed__") or hasattr(cls, "__getitem__")):
         throw(TypeError, f"'{cls.__name__}' object is not reversible")
     if special_method(sequence, "__getitem__"):
         return call(builtins.backwards, sequence)

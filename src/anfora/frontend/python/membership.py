@@ -20,8 +20,8 @@ from anfora.frontend.state.trace import call, entries
 from anfora.frontend.state.values import (
     KEYED,
     Array,
+    DictView,
     Host,
-    Indexed,
     Range,
     Value,
     describe,
@@ -55,10 +55,11 @@ def _contains(container: Value, item: Value) -> Value:
         return host_objects.read_item(operator.contains, container, item, gives=bool)
     if is_static((container, item)):
         return evaluate_now(operator.contains, container, item)
-    if isinstance(container, Indexed) and container.keys_of:
-        return contains(container.keys_of, item)
-    if isinstance(container, Indexed) and is_resizable(container.items_of):
-        return truth(call(dicts_and_sets.has_item, container.items_of, item))
+    if isinstance(container, DictView):
+        if container.part == "keys":
+            return contains(container.mapping, item)
+        if container.part == "items" and is_resizable(container.mapping):
+            return truth(call(dicts_and_sets.has_item, container.mapping, item))
     if isinstance(container, Array):
         return truth(call(np.any, apply_operator(EQUAL, container, item)))
     if isinstance(container, tuple) or is_resizable(container):

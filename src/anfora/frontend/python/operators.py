@@ -37,8 +37,8 @@ from anfora.frontend.state.values import (
     SETS,
     Array,
     Choice,
+    DictView,
     Host,
-    Indexed,
     Mixed,
     Range,
     Text,
@@ -209,13 +209,13 @@ def _family(value: Value) -> object:
 
 
 def _is_set_like(value: Value) -> bool:
-    return _family(value) is SETS or (isinstance(value, Indexed) and value.keys_of is not None)
+    return _family(value) is SETS or (isinstance(value, DictView) and value.part == "keys")
 
 
 def _on_objects(op: Operator, left: Value, right: Value) -> Value:
     """A binary operator on operands that are not both numbers, and of which neither is an array."""
     if op.name in dicts_and_sets.SET_OPERATORS and all(map(_is_set_like, (left, right))):
-        keyed = (x.keys_of if isinstance(x, Indexed) else x for x in (left, right))
+        keyed = (x.mapping if isinstance(x, DictView) else x for x in (left, right))
         return call(dicts_and_sets.SET_OPERATORS[op.name], *keyed)
     if op is ADD and is_a(left, list) and container_base(class_of(right)) is list:
         return call(list.__add__, left, right)
@@ -275,7 +275,7 @@ def _are_equal(family: object, left: Value, right: Value) -> Value:
     if is_resizable(left) or is_resizable(right):
         return family is not None and truth(call(sequences.are_equal, left, right))
     if family not in (tuple, list):
-        if any(isinstance(value, (Text, Range, Indexed)) for value in (left, right)):
+        if any(isinstance(value, (Text, Range, DictView)) for value in (left, right)):
             cause = f"`==` is not supported for {describe(left)} and {describe(right)}"
             refuse(cause, blame=integer_sources((left, right)))
         return is_identical(left, right)

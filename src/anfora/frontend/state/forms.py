@@ -60,6 +60,7 @@ from anfora.frontend.state.values import (
     Closure,
     Conflict,
     Derivative,
+    DictView,
     Escaped,
     Host,
     MaybeBound,
@@ -192,6 +193,8 @@ def split(value: Value) -> tuple[tuple[Any, ...], Sequence[Value]] | None:
         return (Host, value.cls, value.unopened, value.is_varied), (value.handle,)
     if isinstance(value, Super):
         return (Super, value.owner), (value.receiver,)
+    if isinstance(value, DictView):
+        return (DictView, value.part), (value.mapping,)
     if isinstance(value, (Method, Range)):
         return (type(value),), list(vars(value).values())
     return None
@@ -458,6 +461,8 @@ class Unifier:
 
     def _group(self, values: Sequence[Value], used: list[Value]) -> Form | None:
         """The form of compound values that share a tag. Dicts may differ in their keys' order."""
+        if isinstance(used[0], DictView) and len(set(map(_variety, used))) > 1:
+            return None  # A view has one dict, so these make a choice.
         if all(isinstance(value, dict) and value.keys() == used[0].keys() for value in used):
             if any(type(value) is Unordered or list(value) != list(used[0]) for value in used):
                 values = [
@@ -510,6 +515,8 @@ def _variety(value: Value) -> object:
         return _ArrayVariety(value.node.dtype, value.node.ndim)
     if isinstance(value, Cell):
         return Cell, value.cls, getattr(value.factory, "definition", value.factory)
+    if isinstance(value, DictView):
+        return DictView, value.part, _variety(value.mapping)
     if type(value) is tuple:
         return _TupleVariety(len(value))
     if isinstance(value, Conflict):

@@ -216,14 +216,16 @@ class Indexed(Abstract):
     """Whether a loop must ask for the length again after each trip."""
     most: Callable[[], int] | None = None
     """Gives a constant that the length does not exceed."""
-    start: Callable[[], Indexed] | None = None
-    """Gives what to iterate over, if that depends on when iteration begins."""
     to_roll: Callable[[], set[Any]] = set
     """Gives the blame that would make it uniform, and so spare unrolling. It may be empty."""
-    keys_of: Cell | None = None
-    """The dict, if this is its view `keys()`, which has the operators of a set."""
-    items_of: Cell | None = None
-    """The dict, if this is its view `items()`."""
+
+
+@frozen
+class DictView(Abstract):
+    """What a dict's method `keys`, `values` or `items` gives. `part` is that name."""
+
+    part: str
+    mapping: Value
 
 
 @frozen
@@ -431,7 +433,7 @@ _CLASSES: dict[type, type] = {
     Method: type(Array(Constant(0)).view),
     Range: range,
     Iterator: GeneratorType,
-    Indexed: type({}.values()),
+    DictView: type({}.values()),
     Super: super,
     Text: str,
 }
@@ -450,7 +452,7 @@ def describe(value: Value) -> str:
         return f"an object of class {value.cls.__name__}"
     if isinstance(value, Cell) and (real := real_class(value.cls)):
         return f"an object of class {real.__name__}"
-    if isinstance(value, Indexed):
+    if isinstance(value, DictView):
         return "a view of a dict"
     items = value.value if isinstance(value, Cell) else value
     name = class_of(value).__name__
