@@ -7,17 +7,18 @@ from typing import NamedTuple
 
 from anfora.analysis.aliases import Aliases, Group, base_of, views_to
 from anfora.analysis.nesting import regions_of
-from anfora.ir import Apply, Effect, Node, constant_of
+from anfora.ir import Apply, Effect, Graph, Node, constant_of
 from anfora.ir.types import POINTERS, Ref, Table, Tape, Type
 from anfora.ops.arrays.memory import accumulate, load, store
 from anfora.ops.arrays.views import index
-from anfora.ops.control import graphs_run_by
+from anfora.ops.control import call, graphs_run_by
 from anfora.ops.tables import column, fetch, is_vacant, place
 
 Area = Hashable
 """An alias group, or one field of the tables of a group."""
 ANYWHERE: Area = "anywhere"
-"""The area of a call, or of what reaches outside the program."""
+"""The area of an unknown or recursive call, or of what reaches outside the program."""
+_EVERYTHING = frozenset([ANYWHERE])
 
 
 class Field(NamedTuple):
@@ -48,7 +49,7 @@ def field_of(access: Apply) -> Field | None:
 
 
 class Footprints:
-    """The areas of a program's statements, with those of their regions."""
+    """The areas of a program's statements, with those of their regions and callees."""
 
     def __init__(self, aliases: Aliases) -> None:
         self._aliases = aliases
@@ -75,12 +76,14 @@ class Footprints:
         effects = node.op.effects
         if node not in self._known:
             reads = writes = frozenset[Area]()
-            if regions := regions_of(node):
-                inner = [self._of(x) for region in regions for x in region.body() if x.op.effects]
+            is_direct = node.op is call and isinstance(node.args[0], Graph)
+            if graphs := graphs_run_by(node) if is_direct else regions_of(node):
+                self._known[node] = _EVERYTHING, _EVERYTHING  # This is what a recursion finds.
+                inner = [self._of(x) for graph in graphs for x in graph.body() if x.op.effects]
                 reads = reads.union(*(pair[0] for pair in inner))
                 writes = writes.union(*(pair[1] for pair in inner))
             elif graphs_run_by(node) or effects & (Effect.OUTSIDE | Effect.COMMUNICATE):
-                reads = writes = frozenset([ANYWHERE])
+                reads = writes = _EVERYTHING
             elif effects & (Effect.READ | Effect.WRITE):
                 pointers = [x for x in node.args if isinstance(x.type, (*POINTERS, Tape))]
                 reads, writes = self._areas(node, pointers), self._areas(node, node.written)

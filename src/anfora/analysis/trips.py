@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from anfora.analysis.aliases import Aliases, Group, base_of, views_to
@@ -65,6 +66,28 @@ def is_self_contained(node: Apply) -> bool:
     return not node.op.effects & (Effect.OUTSIDE | Effect.COMMUNICATE)
 
 
+def callees_of(body: Graph) -> list[Graph] | None:
+    """The graphs that a loop's trips call, at any depth.
+
+    None if there is a recursion, or any other statement that is not self-contained.
+    """
+    found: dict[Graph, None] = {}
+
+    def visit(graph: Graph, callers: tuple[Graph, ...]) -> bool:
+        for node in nested_nodes(graph):
+            if is_self_contained(node):
+                continue
+            callee = node.args[0] if node.op is call else None
+            if not isinstance(callee, Graph) or callee in callers:
+                return False
+            if callee not in found and not visit(callee, (*callers, callee)):
+                return False
+            found[callee] = None
+        return True
+
+    return list(found) if visit(body, ()) else None
+
+
 def lies_within(value: Node, body: Graph) -> bool:
     return value.graph is not None and value.graph.is_within(body)
 
@@ -74,11 +97,15 @@ def shared_tables(body: Graph) -> set[Node]:
     return {x for x in tables if not (isinstance(x, Apply) and x.op is no_table)}
 
 
-def sharing_of(body: Graph, aliases: Aliases) -> Sharing:
-    """Sort the accesses of a loop's body to memory that is not the trip's own."""
-    privacy = _Privacy(body, aliases)
+def sharing_of(body: Graph, aliases: Aliases, callees: Sequence[Graph] = ()) -> Sharing:
+    """Sort the accesses of a loop's body and its callees to memory that is not the trip's own.
+
+    What a callee touches of such memory counts as ordered, since its place is not known there.
+    """
+    privacy = _Privacy([body, *callees], aliases)
+    called = {node for callee in callees for node in nested_nodes(callee)}
     by_group: dict[Group, dict[Array, list[Access]]] = defaultdict(lambda: defaultdict(list))
-    for node in nested_nodes(body):
+    for node in chain(*map(nested_nodes, (body, *callees))):
         if node.op.effects & (Effect.READ | Effect.WRITE) and not graphs_run_by(node):
             operands = node.args[:1] if _stores_pointers(node) else node.args
             for x in operands:
@@ -89,7 +116,8 @@ def sharing_of(body: Graph, aliases: Aliases) -> Sharing:
         written = [array for array, own in arrays.items() if any(x.is_write for x in own)]
         for array, own in arrays.items():
             rivals = arrays if array in written else written
-            if any(x != array and _may_overlap(x, array, aliases) for x in rivals):
+            is_called = any(x.statement in called for x in own)
+            if is_called or any(x != array and _may_overlap(x, array, aliases) for x in rivals):
                 found.ordered += own
             elif array not in written:
                 found.read += own
@@ -115,26 +143,31 @@ def _may_overlap(first: Array, second: Array, aliases: Aliases) -> bool:
 
 
 class _Privacy:
-    """Tells which memory is made by the trip that uses it."""
+    """Tells which memory is made by the trip that uses it, in the body or in a callee."""
 
-    def __init__(self, body: Graph, aliases: Aliases) -> None:
-        self._body, self._aliases = body, aliases
+    def __init__(self, graphs: Sequence[Graph], aliases: Aliases) -> None:
+        self._graphs, self._aliases = graphs, aliases
         self._groups: dict[Group, bool] = {}
 
     def holds(self, memory: Node) -> bool:
         base, group = base_of(memory), self._aliases.group(memory)
         is_new = isinstance(base, Apply) and (base.op is new_table or self._aliases.is_root(base))
         if is_new or isinstance(base.type, Tape):
-            return lies_within(base, self._body)
+            return self._is_inside(base)
         if group not in self._groups:
             self._groups[group] = False
             self._groups[group] = all(map(self._is_made_here, group.bases))
         return self._groups[group]
 
+    def _is_inside(self, base: Node) -> bool:
+        return any(lies_within(base, graph) for graph in self._graphs)
+
     def _is_made_here(self, base: Node) -> bool:
+        if isinstance(base, Apply) and base.op is no_table:
+            return True
         is_held = isinstance(base, Apply) and base.op in (fetch, companion)
         holders = base.args[:1] if isinstance(base, Apply) and is_held else ()
-        return lies_within(base, self._body) and all(map(self.holds, holders))
+        return self._is_inside(base) and all(map(self.holds, holders))
 
 
 def _rows_of(reference: Node, body: Graph) -> set[Hashable]:

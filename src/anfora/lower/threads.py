@@ -23,9 +23,16 @@ from collections.abc import Iterator
 from anfora.analysis.aliases import Aliases
 from anfora.analysis.effects import Effects
 from anfora.analysis.loops import USUAL_TRIPS, usual_trips, usual_work
-from anfora.analysis.nesting import captured_by, nested_nodes, regions_of, site_of, with_nested
+from anfora.analysis.nesting import (
+    captured_by,
+    is_shared_helper,
+    nested_nodes,
+    regions_of,
+    site_of,
+    with_nested,
+)
 from anfora.analysis.sums import RunningSum, running_sum
-from anfora.analysis.trips import Sharing, is_self_contained, shared_tables, sharing_of
+from anfora.analysis.trips import Sharing, callees_of, shared_tables, sharing_of
 from anfora.ir import Apply, Effect, Graph, Program, constant_of
 from anfora.ir.types import Ref, Table, Tape, is_scalar
 from anfora.llvm.code import LANES
@@ -35,7 +42,7 @@ from anfora.ops.arrays.memory import accumulate, load, store
 from anfora.ops.control import loop
 from anfora.ops.differentiation.tape import tape_get, tape_push
 from anfora.ops.lanes import accumulate_lanes, load_lanes, store_lanes
-from anfora.ops.tables import column, fetch, is_vacant
+from anfora.ops.tables import column, fetch, is_vacant, place
 from anfora.ops.work_sharing import LEAST_CHUNK_WORK
 from anfora.optimizer.dead_results import const_output_eliminate
 from anfora.optimizer.rewriter import rewrite
@@ -111,9 +118,11 @@ def _plan(
     (body,) = regions_of(site)
     sums = [running_sum(site, n) for n, x in enumerate(site.args[2:]) if is_scalar(x.type)]
     known = [x for x in sums if x is not None]
-    if len(known) < len(site.args) - 2 or not all(map(is_self_contained, nested_nodes(body))):
+    if len(known) < len(site.args) - 2 or (callees := callees_of(body)) is None:
         return None
-    sharing = sharing_of(body, aliases)
+    if any(map(is_shared_helper, callees)):  # Only Python can add its callers' lines to an error.
+        return None
+    sharing = sharing_of(body, aliases, callees)
     if not _are_apart(site, sharing, aliases, effects) or not _has_work_for_sums(site, known):
         return None
     plan = Plan(site, known, list(sharing.summed), *trip_of(body, known, labels))
@@ -161,7 +170,8 @@ def _has_work_for_sums(site: Apply, sums: list[RunningSum]) -> bool:
 
 def _suits_threads(site: Apply, *, in_lanes: bool) -> bool:
     (body,), count = regions_of(site), constant_of(site.args[0])
-    nodes, shared = list(nested_nodes(body)), shared_tables(body)
+    nodes = [x for graph in (body, *(callees_of(body) or ())) for x in nested_nodes(graph)]
+    shared = shared_tables(body)
     if any(x.attrs.get("parallel") for x in _enclosing(site.graph)):
         return False
     for node in nodes:  # See `native/borrowing.py`.
@@ -169,7 +179,7 @@ def _suits_threads(site: Apply, *, in_lanes: bool) -> bool:
             if node.op not in (fetch, column, is_vacant):
                 return False
             shared.update([node] * isinstance(node.type, Table))
-        is_routine = node.op.writes and node.op not in (store, accumulate, tape_push)
+        is_routine = node.op.writes and node.op not in (store, accumulate, tape_push, place)
         operands = (x.type for x in node.args if is_routine and isinstance(x.type, Ref))
         if any(len(x.shape) > 1 and (x.size or _LARGE_OPERAND) >= _LARGE_OPERAND for x in operands):
             return False

@@ -22,6 +22,16 @@ def _is_used_whole(parameter: Node, callee: Graph) -> bool:
     return is_known and any(x.op.is_elementwise and x.graph is callee for x in parameter.uses)
 
 
+def _trip_around(callee: Graph, shared: Differentiation) -> Graph | None:
+    """The innermost body that is reversed trip by trip and holds all the calls of a graph."""
+    graph: Graph | None = next(iter(callee.uses)).graph
+    while graph is not None:
+        if graph in shared.reversed_at_once and all(x.graph.is_within(graph) for x in callee.uses):
+            return graph
+        graph = graph.graph
+    return None
+
+
 class _Reversed:
     """A callee's reverse graph.
 
@@ -44,7 +54,9 @@ class _Reversed:
         self._boundary = Boundary([(callee.output, 0)], results=[(site, 0) for site in sites])
         self.positions = dict(zip(sites, self._boundary.open_slot(scalar(INT)), strict=True))
 
-        self.graph = graph = Graph(f"{callee.name}_reverse", shared.function)
+        if trip := _trip_around(callee, shared):
+            callee.set_parent(trip)  # Its tapes then last for one trip.
+        self.graph = graph = Graph(f"{callee.name}_reverse", trip or shared.function)
         graph.output.position = callee.output.position
         self._position = graph.add_parameter(scalar(INT), "position")
         self._seeds = [graph.add_parameter(callee.results[n].type) for n in self.results]
@@ -74,7 +86,7 @@ class _Reversed:
         with Builder.at_start(graph) as builder:
             restored = []
             if residuals.saved:
-                tape = shared.new_tape(value.type for value in residuals.saved)
+                tape = shared.new_tape((value.type for value in residuals.saved), callee)
                 with Builder.at_end(callee):
                     position = tape_length(tape)
                     tape_push(tape, *residuals.saved)

@@ -10,7 +10,7 @@ from anfora.analysis.footprints import Footprints
 from anfora.analysis.loops import usual_trips, usual_work
 from anfora.analysis.nesting import captured_by, nested_nodes, regions_of, site_of
 from anfora.analysis.sums import running_sum
-from anfora.analysis.trips import Access, Sharing, is_self_contained, lies_within, sharing_of
+from anfora.analysis.trips import Access, Sharing, callees_of, lies_within, sharing_of
 from anfora.ir import Apply, Graph, Node, Program, constant_of
 from anfora.ir.op import COSTLY
 from anfora.ir.types import Table, Tape, has_axes
@@ -45,7 +45,9 @@ def independent_loops(
         if site.op is not loop or not regions_of(site) or not _only_sums(site, active):
             continue
         (body,) = regions_of(site)
-        sharing = sharing_of(body, aliases)
+        if (callees := callees_of(body)) is None:
+            continue
+        sharing = sharing_of(body, aliases, callees)
         in_order = [*sharing.ordered, *(x for own in sharing.summed.values() for x in own)]
         written = [*in_order, *(x for own in sharing.by_row.values() for x in own)]
         reads = {x.array: x for x in sharing.read}.values()
@@ -53,7 +55,8 @@ def independent_loops(
         is_closed = not any(_has_shadow(x.memory, active) for x in (*written, *changing))
         is_apart = not in_order and constant_of(body.results[0]) is False
         is_apart = is_apart and all(running_sum(site, n) for n in range(len(site.args) - 2))
-        pays = may_run_again and is_apart and _pays_to_run_again(site, body, active)
+        # A callee would push its records in the plain run too.
+        pays = may_run_again and is_apart and not callees and _pays_to_run_again(site, body, active)
         copied = _to_copy(site, sharing, changing) if pays else None
         found[site] = Independence(is_closed, is_apart, copied, _outputs(sharing))
     return found
@@ -64,13 +67,12 @@ def _has_shadow(memory: Node, active: Collection[Node]) -> bool:
 
 
 def _only_sums(site: Apply, active: Collection[Node]) -> bool:
-    """Whether no cotangent passes between trips through a carry, and the body is in plain sight."""
+    """Whether no cotangent passes between trips through a carry or a tape."""
     (body,) = regions_of(site)
     for slot, carry in enumerate(body.parameters[1:]):
         if _has_shadow(carry, active) and not running_sum(site, slot):
             return False
-    has_tape = any(isinstance(x.type, Tape) for x in captured_by(body))
-    return not has_tape and all(map(is_self_contained, nested_nodes(body)))
+    return not any(isinstance(x.type, Tape) for x in captured_by(body))
 
 
 def _changes_later(read: Access, site: Apply, function: Graph, footprints: Footprints) -> bool:
