@@ -115,3 +115,10 @@ def test_a_users_helper_that_is_not_in_line(monkeypatch):
     program = translated(anfora.grad(through_a_helper), (P, KEYS)).program
     assert any(graph.name == "settled" for graph in program.graphs())
     assert_same_with_gradient(through_a_helper, P, KEYS)
+
+
+def test_a_pullback_can_be_called_again():
+    _, pull = anfora.vjp(lambda p: own_dicts(p, KEYS), P)
+    expected = anfora.grad(own_dicts)(P, KEYS)
+    for weight in (1.0, 3.0):
+        np.testing.assert_allclose(pull(weight)[0], weight * expected, rtol=1e-12)

@@ -249,7 +249,12 @@ def _keyed_rows(container: Cell, pick: Callable[[Value], Value]) -> Indexed:
 
 
 def _view(part: str) -> Callable[[Cell], DictView]:
-    return lambda self: DictView(part, self)
+    def method(self: Cell) -> DictView:
+        if not is_resizable(self):
+            contents(self)  # If its order is not known, that is refused here, for the fallback.
+        return DictView(part, self)
+
+    return method
 
 
 for _part in _PARTS_OF_ROWS:
