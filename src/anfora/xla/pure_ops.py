@@ -25,7 +25,7 @@ RULES: dict[Op, Callable[..., Any]] = {
 }
 
 _EXPANDED = """
-    cofactors det det_sign is_regular log_det logistic lu_factors minmax_grad observed pinv
+    cofactors det det_sign exprel is_regular log_det logistic lu_factors minmax_grad observed pinv
 """
 EXPANDED = {OPS[name] for name in _EXPANDED.split()}
 """The ops that have no JAX function here, and are replaced by their expansions."""
