@@ -176,8 +176,8 @@ def rows_of_the_caller(a):
 def test_only_trips_that_cannot_see_each_other_share_threads(function):
     a = np.random.default_rng(2).uniform(size=(300, 200))
     a[100, 7] = -1.0
-    lowered = anfora.explain(anfora.jit(function), a).ir("lowered")
-    assert ("parallel=true" in lowered) == (function is rows_apart)
+    spread = fired("spread_trips", function, a) + fired("thread_loops", function, a)
+    assert spread == (function is rows_apart)
     assert_same(function, a)
 
 

@@ -79,7 +79,7 @@ def _emit_rewind(code: Code, node: Apply, tape: Value) -> None:
     """To keep one record keeps the first segment, so that short runs allocate nothing."""
     length = code.load(I64, tape, _LENGTH)
     with code.when(length > 1 << _RecordLayout(node.args[0].type).shift, rarely=True):
-        code.call(VOID, "anfora_trim_tape", tape)
+        code.call(VOID, "anfora_trim_tape", runtime.context(code), tape)
     code.store(tape, code.intrinsic("umin", length, code.integer(1)), _LENGTH)
 
 
