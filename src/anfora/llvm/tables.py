@@ -26,6 +26,8 @@ CAPACITY = runtime.HEADER_BYTES
 """The number of records. Like the constants below, it is an offset in bytes within the block."""
 BLOCKS = CAPACITY + 16
 """How many of the columns point to blocks."""
+COMPANION, LEVEL, EPOCH = CAPACITY + 24, CAPACITY + 40, CAPACITY + 48
+"""The first of its companions, and for a companion the derivative that it belongs to."""
 BOXED = CAPACITY + 56
 """The Python object that the table was made of, or has been turned into."""
 COLUMNS = CAPACITY + 64

@@ -236,7 +236,7 @@ def test_more_elements_than_32_bits_can_count():
 
 def test_blas_with_32_bit_sizes_refuses_a_longer_axis(monkeypatch, tmp_path):
     monkeypatch.setattr(externals, "lapack_integer", lambda: np.dtype(np.int32))
-    sparse = np.memmap(tmp_path / "sparse", np.float32, "w+", shape=(2, HUGE))
+    sparse = np.memmap(tmp_path / "sparse", np.float32, "w+", shape=(5, HUGE))
     with pytest.raises(ValueError, match=r"fewer than 2\*\*31"):
         anfora.jit(lambda x: x @ x.T)(sparse)
 

@@ -100,7 +100,7 @@ def _pays_to_run_again(site: Apply, body: Graph, active: Collection[Node]) -> bo
     if usual_trips(site) < FEW_TRIPS or usual_work(body.body()) < _LEAST_WORK:
         return False
     nodes = list(nested_nodes(body))
-    tensors = (x for x in nodes if x in active and has_axes(x.type) and not x.op.is_view)
+    tensors = (x for x in nodes if has_axes(x.type) and not x.op.is_view)
     if any((x.type.size or 0) > _MOST_ELEMENTS for x in tensors):
         return False
     return any(x in active and x.op.is_elementwise and x.op.cost >= COSTLY for x in nodes) or any(

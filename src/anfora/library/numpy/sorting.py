@@ -19,6 +19,7 @@ from anfora.ops.elementwise.floats import float_bits
 
 _HIGHEST = 2**63 - 1
 _LOWEST = -(2**63)
+_DIGIT_BITS, _LEAST_FOR_RADIX = 11, 1024
 
 
 def sort_keys(a: Array) -> list[Array]:
@@ -54,18 +55,42 @@ def _merge_runs(width: Any, source: Array, target: Array) -> None:
             left, right, place = left + ~takes_right, right + takes_right, place + 1
 
 
+def _sort_by_digit(lowest: Any, shift: Any, source: Array, target: Array) -> None:
+    """One pass of a radix sort, on a digit of each key's distance from the lowest."""
+    starts, place = np.zeros(2**_DIGIT_BITS, int), np.int64(0)
+
+    def start_of(item: int) -> Array:
+        return _at(starts, ((_at(source, item, 0) - lowest) >> shift) & (len(starts) - 1))
+
+    for item in range(len(source)):
+        start_of(item)[...] += 1
+    for digit in range(len(starts)):
+        starts[digit], place = place, place + starts[digit]
+    for item in range(len(source)):
+        start = start_of(item)
+        _at(target, start[()])[...] = _at(source, item)
+        start[...] += 1
+
+
 @outlined
 def _sorted_order(keys: Array) -> Array:
-    """A stable merge sort of each lane of the last axis."""
+    """A stable sort of each lane of the last axis: by radix if it is long, or else by merging."""
     size = keys.shape[-1]
     lanes = packed(keys, (math.prod(keys.shape[:-1]), size))
     buffers = np.empty((2, size, 2), int)
     for lane in lanes:
         buffers[0, :, 0], buffers[0, :, 1] = lane, positions(size)
         width, side = np.int64(1), np.int64(0)
-        while width < size:
-            _merge_runs(width, _at(buffers, side), _at(buffers, 1 - side))
-            width, side = 2 * width, 1 - side
+        if size >= _LEAST_FOR_RADIX:
+            lowest, shift = lane.min(), np.int64(0)
+            span = lane.max() - lowest  # If this wraps, its bits are still right.
+            while shift < 64 and span >> shift:
+                _sort_by_digit(lowest, shift, _at(buffers, side), _at(buffers, 1 - side))
+                shift, side = shift + _DIGIT_BITS, 1 - side
+        else:
+            while width < size:
+                _merge_runs(width, _at(buffers, side), _at(buffers, 1 - side))
+                width, side = 2 * width, 1 - side
         lane[...] = _at(buffers, side)[:, 1]
     return packed(lanes, keys.shape)
 
