@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import fourth_workloads
 import more_workloads
 import pytest
 import third_workloads
@@ -11,6 +12,7 @@ import anfora
 from tests.support.harness import assert_gradient, assert_same_outcome, interpreted, modules_in
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+FURTHER_SETS = more_workloads, third_workloads, fourth_workloads
 
 
 @pytest.fixture(params=modules_in(workloads))
@@ -31,7 +33,7 @@ def test_native_gradient(workload):
 @pytest.mark.slow
 @pytest.mark.thorough
 @pytest.mark.parametrize(
-    "workload", [*modules_in(more_workloads), *modules_in(third_workloads)], indirect=True
+    "workload", [x for package in FURTHER_SETS for x in modules_in(package)], indirect=True
 )
 def test_further_sets(workload):
     assert_same_outcome(*workload)

@@ -12,6 +12,7 @@ from anfora.ir import Apply, Node, Op
 from anfora.ir.op import COSTLY
 from anfora.llvm.code import Code, Value
 from anfora.llvm.externals import find_ufunc
+from anfora.llvm.vector_math.lanes import fill_gaps
 from anfora.ops.derivative_rules import Pinning, Slopes
 from anfora.ops.differentiation.transforms import stop_gradient
 from anfora.ops.elementwise.arithmetic import DIVISION_COST
@@ -139,12 +140,17 @@ def _power_reference(x: Any, y: Any) -> Any:
 def _emit_power_slope(code: Code, node: Apply, x: Value, y: Value) -> Any:
     raised: Any = power.emit
     lower = code.select(y.equals(0), 1, y - 1)
-    if code.access_group:  # A vector loop has no branches, and shares the logarithm.
-        return y * raised(code, node, x, lower)
     value = raised(code, node, x, y)  # LLVM merges this with the power that it is the slope of.
-    quotient, size = code.spill(value / x), code.intrinsic("fabs", value)
-    is_normal = (size >= float(np.finfo(node.dtype).tiny)) & (size < math.inf)
-    with code.when(~is_normal | x.equals(0), rarely=True):
+    size = code.intrinsic("fabs", value)
+    is_normal = (size >= float(np.finfo(node.dtype).tiny)) & (size < math.inf) & x.differs(0)
+    if code.access_group:  # A vector loop has no branches. A zero base is no rarity there.
+        at_zero = code.select(x.equals(0) & (lower > 0), x.like(0), math.nan)
+        known = code.select(is_normal, value / x, at_zero)
+        return y * fill_gaps(
+            "pow", lambda *args: args[0].code.pure_call("pow", *args), known, x, lower
+        )
+    quotient = code.spill(value / x)
+    with code.when(~is_normal, rarely=True):
         code.store(quotient, raised(code, node, x, lower))
     return y * code.load(x.type, quotient)
 
