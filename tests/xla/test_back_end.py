@@ -54,6 +54,15 @@ def test_each_op_agrees_with_its_reference():
             assert_close(np.asarray(found), np.asarray(expected))
 
 
+def test_mask_that_is_known_while_compiling():
+    def function(x):
+        y = np.zeros(12)
+        y[np.arange(12) % 3 == 0] = np.cumsum(x[np.arange(12) >= 8])
+        return np.sum(y * x)
+
+    assert_gradient(function, copies_of(X[:12]))
+
+
 def magnitudes(x):
     is_pairs = np.ndim(x) > 1 and x.shape[-1] == 2
     return np.sort(np.hypot(x[..., 0], x[..., 1]) if is_pairs else np.abs(x), axis=None)

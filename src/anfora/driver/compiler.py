@@ -286,12 +286,12 @@ def _lowered(
     """With the paths of the inputs that the program may write."""
     # A process that finds all its code in the cache never imports the passes.
     from anfora.analysis.aliases import Aliases
-    from anfora.driver.pipeline import LOWER, LOWER_FOR_XLA, OPTIMISE, Pipeline
+    from anfora.driver.pipeline import LOWER, LOWER_FOR_XLA, NATIVE_ONLY, OPTIMISE, Pipeline
     from anfora.optimizer.rewriter import RuleError
 
     program, rules = clone_program(translation.program), request.rules
     pipeline = Pipeline(
-        options.disabled,
+        options.disabled if request.backend == NATIVE else {*options.disabled, *NATIVE_ONLY},
         rules,
         checks_finiteness=options.checks_finiteness,
         speculates=options.speculates,

@@ -281,6 +281,8 @@ SPECULATIVE = (
     drop_masking,
     spread_trips,
 )
+NATIVE_ONLY = ("unpack_columns",)
+"""XLA refuses a list that grows, and can name the cause only while it is still a table."""
 
 
 def all_names() -> set[str]:

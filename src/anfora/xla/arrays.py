@@ -65,6 +65,14 @@ def _pad(value: Any, fill: Any, start: Any, length: Any, *, axis: int, size: int
     return lax.pad(value, fill, margins)
 
 
+def _compress(x: Any, mask: Any, count: Any) -> Any:
+    return x[jnp.nonzero(mask, size=known(count))]
+
+
+def _uncompress(values: Any, mask: Any) -> Any:
+    return jnp.zeros(mask.shape, values.dtype).at[jnp.nonzero(mask, size=len(values))].set(values)
+
+
 def _reduce(name: str, start: Callable[[Any], Any], x: Any, *, axes: tuple[int, ...]) -> Any:
     if not x.size:
         shape = [size for axis, size in enumerate(x.shape) if axis not in axes]
@@ -112,6 +120,8 @@ RULES: dict[str, Callable[..., Any]] = {
     "stack": lambda *items, shape: jnp.stack(items).reshape(shape),
     "interleave": lambda *parts: jnp.stack(parts, axis=-1),
     "gather": _gather,
+    "compress": _compress,
+    "uncompress": _uncompress,
     "pad": _pad,
     "roll": jnp.roll,
     "product_before": _product_before,
