@@ -5,6 +5,7 @@ A row maps each tool to its figures: "ms" a call, "cold" seconds for the first, 
 
 import statistics
 from collections.abc import Callable
+from fractions import Fraction
 from typing import NamedTuple
 
 RIVALS = {"jax": "JAX", "torch": "PyTorch", "inductor": "torch.compile"}
@@ -110,7 +111,7 @@ def draw_chart(rows, path, first_run=None):
     low, high = min(*leads.values(), 1) / 1.3, max(*leads.values(), 2) * 2.2
     ticks = [2.0**n for n in range(-10, 11) if low <= 2.0**n <= high]
     axes.set(xscale="log", xlim=(low, high), ylim=(-0.7, len(leads) - 0.3), axisbelow=True)
-    axes.set_xticks(ticks, [f"{tick:g}\N{MULTIPLICATION SIGN}" for tick in ticks])
+    axes.set_xticks(ticks, [f"{Fraction(tick)}\N{MULTIPLICATION SIGN}" for tick in ticks])
     axes.set_yticks(range(len(leads)), list(leads), fontsize=9)
     axes.minorticks_off()
     axes.tick_params(length=0)
