@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from anfora.analysis.nesting import regions_of, site_of
 from anfora.analysis.substitution import is_switch_of_branch, parts_of, substitute_types
@@ -293,3 +293,27 @@ def rewrite_slots(program: Program, change: Callable[[Type], Change | None]) -> 
     """Change slots all over the program by their type. Gives how many changed."""
     movable = (b for b in boundaries(program) if not b.is_fixed and not b.program)
     return sum(boundary.rewrite_by_type(change) for boundary in movable)
+
+
+def carry_through(
+    node: Apply,
+    regions: Sequence[Graph],
+    contents: dict[Any, Node],
+    before: dict[Any, Node],
+    walk: Callable[[Any], object],
+) -> None:
+    """Walk a loop's or a branch's bodies, with a new slot for each place in `before`.
+
+    `walk` keeps the places' values in `contents`, which ends with those after the statement.
+    """
+    bodies, boundary = [region.body() for region in regions], result_boundary(node)
+    sent = {node: list(before.values())}
+    targets = [boundary.open_slot(value.type) for value in sent[node]]
+    for region, body in zip(regions, bodies, strict=True):
+        at_entry = [slot[0] for slot in targets] if node.op is loop else sent[node]
+        contents.update(zip(before, at_entry, strict=True))
+        walk(body)
+        sent[region.output] = [contents[place] for place in before]
+    if before:
+        boundary.send(sent.__getitem__)
+        contents.update(zip(before, (slot[-1] for slot in targets), strict=True))

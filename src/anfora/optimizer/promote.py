@@ -38,7 +38,7 @@ from anfora.analysis.aliases import (
     is_only_accessed,
     views_to,
 )
-from anfora.analysis.boundaries import Change, Slot, boundaries, result_boundary
+from anfora.analysis.boundaries import Change, Slot, boundaries, carry_through
 from anfora.analysis.moves import moved_groups
 from anfora.analysis.nesting import regions_of, site_of, statement_in
 from anfora.ir import Apply, Builder, Constant, Graph, Node, Program
@@ -47,7 +47,6 @@ from anfora.ops.arrays.creation import broadcast_like, stack
 from anfora.ops.arrays.memory import accumulate, load, ref, store
 from anfora.ops.arrays.views import assume_size, element_at, index, recast, slice_, with_type
 from anfora.ops.containers import drop_effect
-from anfora.ops.control import loop
 from anfora.ops.differentiation.transforms import attach_pullback
 from anfora.optimizer.scalarise import element_of, is_small
 
@@ -214,19 +213,8 @@ class _Forwarder:
 
     def _enter(self, node: Apply, regions: tuple[Graph, ...]) -> None:
         """Walk a statement's regions, with a new slot for each root that they write."""
-        roots = list(self._written_in.get(node, ()))
-        bodies = [region.body() for region in regions]
-        boundary = result_boundary(node)
-        sent = {node: [self._contents[root] for root in roots]}
-        targets = [boundary.open_slot(value.type) for value in sent[node]]
-        for region, body in zip(regions, bodies, strict=True):
-            at_entry = [slot[0] for slot in targets] if node.op is loop else sent[node]
-            self._contents.update(zip(roots, at_entry, strict=True))
-            self._walk(body)
-            sent[region.output] = [self._contents[root] for root in roots]
-        if roots:
-            boundary.send(sent.__getitem__)
-            self._contents.update(zip(roots, (slot[-1] for slot in targets), strict=True))
+        before = {root: self._contents[root] for root in self._written_in.get(node, ())}
+        carry_through(node, regions, self._contents, before, self._walk)
 
 
 def _is_in_backward_rule(node: Apply, graph: Graph) -> bool:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from anfora.analysis.boundaries import result_boundary
+from anfora.analysis.boundaries import carry_through
 from anfora.analysis.footprints import Field, field_of
 from anfora.analysis.nesting import regions_of, site_of
 from anfora.ir import Apply, Builder, Graph, Node, Program, constant_of
@@ -106,15 +106,5 @@ class _Unpacker:
 
     def _enter(self, node: Apply, regions: tuple[Graph, ...]) -> None:
         """Walk a statement's regions, with a new slot for each field that they write."""
-        fields = list(self._written_in.get(node, ()))
-        bodies, boundary = [region.body() for region in regions], result_boundary(node)
-        sent = {node: list(map(self._value, fields))}
-        targets = [boundary.open_slot(field.type) for field in fields]
-        for region, body in zip(regions, bodies, strict=True):
-            at_entry = [slot[0] for slot in targets] if node.op is loop else sent[node]
-            self._contents.update(zip(fields, at_entry, strict=True))
-            self.walk(body)
-            sent[region.output] = [self._contents[field] for field in fields]
-        if fields:
-            boundary.send(sent.__getitem__)
-            self._contents.update(zip(fields, (slot[-1] for slot in targets), strict=True))
+        before = {field: self._value(field) for field in self._written_in.get(node, ())}
+        carry_through(node, regions, self._contents, before, self.walk)
