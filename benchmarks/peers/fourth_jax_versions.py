@@ -5,7 +5,8 @@ import math
 import types
 
 # Sets XLA_FLAGS, so comes first.
-from peers.jax_versions import OWN_FUSION, _bind, _forward_mode, _recomputed
+from peers.jax_versions import _bind, _forward_mode, _recomputed
+from peers.third_jax_versions import _add, _compiled, _take
 
 import jax
 import jax.numpy as jnp
@@ -13,18 +14,6 @@ import numpy as np
 from jax import lax
 from jax.scipy.linalg import solve_triangular
 from jax.scipy.special import erfc
-
-
-def _take(array, index):
-    return array.at[index].get(mode="promise_in_bounds")
-
-
-def _add(array, index, values):
-    return array.at[index].add(values, mode="promise_in_bounds")
-
-
-def _compiled(objective, *args):
-    return _bind(jax.value_and_grad(objective), *args, options=OWN_FUSION)
 
 
 def planet_wobble(params, observations):
