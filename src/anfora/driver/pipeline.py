@@ -49,6 +49,7 @@ from anfora.optimizer.rules import RULES
 from anfora.optimizer.scalarise import scalarise
 from anfora.optimizer.skewing import skew_loops
 from anfora.optimizer.speculation import assume_no_stretching
+from anfora.optimizer.tabulation import tabulate
 from anfora.optimizer.tails import separate_tails
 from anfora.optimizer.tuples import erase_tuple
 from anfora.optimizer.view_or_copy import refuse_ambiguous_writes
@@ -159,6 +160,7 @@ OPTIMISE: Stage = (
     _DEAD_RESULTS,
     _optional(unpack_columns, **_FLAT),
     *_TO_VALUES,
+    _optional(tabulate, **_FLAT),
     _optional(separate_tails, **_FLAT),
     _SIMPLIFY,
     _optional(skew_loops, **_FLAT),
@@ -256,6 +258,8 @@ ORDER = (
     Order("unpack_records", "replace_inductions", "a list's length must be a carry"),
     Order("replace_inductions", "reserve_rows", "it looks for a length that follows the trip"),
     Order("reserve_rows", "unpack_columns", "it looks for the table that grows"),
+    Order("replace_inductions", "tabulate", "a count that follows a list's length must be affine"),
+    Order("tabulate", "expand_gradients", "the table's slopes are then taken once too"),
     Order("count_latches", "separate_tails", "a latch would make a tail of a loop that only sums"),
     Order("separate_tails", "expand_gradients", "only the loop of heads is run again"),
     Order("spread_trips", "thread_loops", "a loop that fits lanes gets its threads with them"),
@@ -276,6 +280,7 @@ _DEBUGGING = (check_values, check_slopes)
 SPECULATIVE = (
     assume_no_stretching,
     reserve_rows,
+    tabulate,
     separate_tails,
     skew_loops,
     drop_masking,
