@@ -32,6 +32,8 @@ BOXED = CAPACITY + 56
 """The Python object that the table was made of, or has been turned into."""
 COLUMNS = CAPACITY + 64
 """Where the first column starts."""
+PREAMBLE = "preambles"
+"""The alias class of a capacity, and of what finds a companion. Only the runtime writes those."""
 
 
 def allocate(type_: Table, capacity: Value, position: Position | None) -> Value:
@@ -61,7 +63,8 @@ class Field:
         self, table: Value, type_: Table, field: int, capacity: Value | None = None
     ) -> None:
         self._table, self._code, self._type = table, table.code, type_.fields[field]
-        self._capacity = capacity or self._code.load(I64, table, CAPACITY)
+        with self._code.accessing(PREAMBLE):
+            self._capacity = capacity or self._code.load(I64, table, CAPACITY)
         self._columns = _columns_of(type_.fields, field)
 
     def _address(self, register: int, record: Value | int) -> Value:

@@ -236,12 +236,13 @@ def _companion_reference(table: list[Any], epoch: Any, *, level: int) -> Any:
 def _emit_companion(code: Code, node: Apply, table: Value, epoch: Value) -> Value:
     """It is nearly always the table's first, which takes no call to find."""
     level, done = node.attrs["level"], code.label()
-    found = code.spill(first := code.load(POINTER, table, tables.COMPANION))
-    with code.when(first.differs(None)):
-        own_level, own_epoch = (code.load(I64, first, x) for x in (tables.LEVEL, tables.EPOCH))
-        with code.when(own_level.equals(level) & own_epoch.equals(epoch)):
-            runtime.retain(first)
-            code.jump(done)
+    with code.accessing(tables.PREAMBLE):
+        found = code.spill(first := code.load(POINTER, table, tables.COMPANION))
+        with code.when(first.differs(None)):
+            own_level, own_epoch = (code.load(I64, first, x) for x in (tables.LEVEL, tables.EPOCH))
+            with code.when(own_level.equals(level) & own_epoch.equals(epoch)):
+                runtime.retain(first)
+                code.jump(done)
     made = code.call(POINTER, "anfora_companion", runtime.context(code), table, level, epoch)
     code.store(found, runtime.checked_block(made, node.position))
     code.start(done)

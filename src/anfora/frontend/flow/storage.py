@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -50,6 +51,8 @@ from anfora.ops.tables import column, fetch, new_table, place, read_field, write
 
 MOST_FIXED_ITEMS = 16
 """A longer list of like items is resizable, so that its length is not part of any type."""
+_SPARE_QUEUE_ROWS = 32
+"""A short queue slides along its rows, and would otherwise move every few steps."""
 
 
 def kind_at(site: Site, cls: type | None) -> Kind:
@@ -177,7 +180,7 @@ def resize(cell: Cell, front: Value = 0, back: Value = 0) -> None:
         is_full = (start < before) | (start + length + after > header(cell, kinds.CAPACITY))
         # Double the capacity. A container that grows at the front gets spare rows there too.
         room = before + length if front != 0 else integer(0)
-        capacity = room + length * 2 + after + 4
+        capacity = room + length * 2 + after + (_SPARE_QUEUE_ROWS if cell.cls is deque else 4)
         move = partial(call, sequences.move_rows, cell, *map(python_number, (room, capacity)))
         branch(python_number(is_full), move, nothing)
     if front != 0:

@@ -532,35 +532,33 @@ start:
   %blocks = load i64, ptr %tape.blocks
   %per_segment = shl i64 1, %shift
   %mask = sub i64 %per_segment, 1
-  %held = mul i64 %length, %blocks
   %is_unused = icmp eq i64 %length, 0
-  br i1 %is_unused, label %done, label %next_block
-next_block:
-  %n = phi i64 [ 0, %start ], [ %n.next, %release ], [ %n.next, %free_block ]
-  %all_released = icmp eq i64 %n, %held
-  br i1 %all_released, label %next_segment, label %release
-release:
-  %n.next = add i64 %n, 1
-  %position = udiv i64 %n, %blocks
-  %word = urem i64 %n, %blocks
+  br i1 %is_unused, label %done, label %look
+look:
+  %holds_none = icmp eq i64 %blocks, 0
+  br i1 %holds_none, label %next_segment, label %next_record
+next_record:
+  %position = phi i64 [ 0, %look ], [ %position.next, %end_record ]
   %which = lshr i64 %position, %shift
   %segment.place = getelementptr ptr, ptr %table, i64 %which
   %segment = load ptr, ptr %segment.place
   %within = and i64 %position, %mask
   %offset = mul i64 %within, %record
   %row = getelementptr i8, ptr %segment, i64 %offset
+  br label %release
+release:
+  %word = phi i64 [ 0, %next_record ], [ %word.next, %release ]
   %block.place = getelementptr ptr, ptr %row, i64 %word
-  %block = load ptr, ptr %block.place
-  %count = load i64, ptr %block
-  %fewer = sub i64 %count, 1
-  store i64 %fewer, ptr %block
-  %is_dead = icmp eq i64 %fewer, 0
-  br i1 %is_dead, label %free_block, label %next_block
-free_block:
-  call void @anfora_set_aside(ptr %context, ptr %block)
-  br label %next_block
+  call void @release_at(ptr %context, ptr %block.place)
+  %word.next = add i64 %word, 1
+  %has_words = icmp ult i64 %word.next, %blocks
+  br i1 %has_words, label %release, label %end_record
+end_record:
+  %position.next = add i64 %position, 1
+  %has_records = icmp ult i64 %position.next, %length
+  br i1 %has_records, label %next_record, label %next_segment
 next_segment:
-  %first = phi i64 [ 0, %next_block ], [ %following, %next_segment ]
+  %first = phi i64 [ 0, %look ], [ 0, %end_record ], [ %following, %next_segment ]
   %number = lshr i64 %first, %shift
   %data.place = getelementptr ptr, ptr %table, i64 %number
   %data = load ptr, ptr %data.place
@@ -604,7 +602,7 @@ none:
 }
 
 ; Releases the block at a place, if there is one.
-define internal void @release_at(ptr %context, ptr %place) {
+define internal void @release_at(ptr %context, ptr %place) alwaysinline {
   %block = load ptr, ptr %place
   %is_vacant = icmp eq ptr %block, null
   br i1 %is_vacant, label %done, label %release
