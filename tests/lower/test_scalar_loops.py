@@ -274,3 +274,30 @@ def test_large_states_are_checkpointed_if_they_would_be_taped(monkeypatch):
     from_checkpoints = anfora.grad(burgers)(u, 300)
     monkeypatch.setattr(anfora.config, "disable", {name})
     np.testing.assert_allclose(from_checkpoints, anfora.grad(burgers)(u, 300), 1e-12, 1e-12)
+
+
+def substitution(x, offset):
+    y = x.copy()
+    for i in range(len(y)):
+        for j in range(i + offset):
+            y[i] -= 0.01 * y[j]
+            y[i] += 0.001 * y[i]
+    return y.sum()
+
+
+def two_updates(x, offset):
+    y = x.copy()
+    for i in range(len(y)):
+        for j in range(i + offset):
+            y[i] += 0.01 * y[j]
+            y[j] *= 0.99
+    return y.sum()
+
+
+@pytest.mark.parametrize("offset", [0, 1, 2, -200])
+def test_updated_element_is_carried_unless_something_else_may_write_it(offset):
+    assert fired("carry_cells", substitution, X, offset)
+    assert not fired("carry_cells", two_updates, X, offset)
+    for function in substitution, two_updates:
+        assert_same_outcome(function, copies_of(X, offset))
+        assert_same_with_gradient(function, X[:20], min(offset, 1))

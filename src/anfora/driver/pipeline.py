@@ -21,6 +21,7 @@ from anfora.autodiff.zero_derivatives import find_searches, find_steps
 from anfora.ir import InvalidIRError, Program, verify
 from anfora.lower.arrays import lower_arrays
 from anfora.lower.blas_views import pass_views_to_blas
+from anfora.lower.carried_cells import carry_cells
 from anfora.lower.placement import expand_ops, place_tensors
 from anfora.lower.splitting import split_loops
 from anfora.lower.tape_reuse import reuse_tapes
@@ -212,6 +213,7 @@ LOWER: Stage = (
     _optional(reuse_tapes, **_ON_SCALAR_LOOPS),
     _optional(version_loops, **_ON_SCALAR_LOOPS),
     _optional(split_loops, **_ON_SCALAR_LOOPS),
+    _optional(carry_cells, **_ON_SCALAR_LOOPS),
     _required(mark_kept_memory, lower_arrays="it makes the last of the buffers that a pull uses"),
 )
 LOWER_FOR_XLA: Stage = (
@@ -267,6 +269,7 @@ ORDER = (
     Order("thread_loops", "version_loops", "each copy of a loop would be spread apart"),
     Order("version_loops", "split_loops", "work that follows a check of bounds cannot run ahead"),
     Order("thread_loops", "split_loops", "a split loop's trips share buffers"),
+    Order("thread_loops", "carry_cells", "a new carry would tie a loop's trips together"),
     Order("split_loops", "mark_kept_memory", "it must see every buffer"),
 )
 
