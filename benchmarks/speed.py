@@ -34,7 +34,7 @@ from peak_memory import PeakMemory
 
 PEER_MODULES = {
     "numba": ["numba_versions"],
-    "jax": ["jax_versions", "more_jax_versions", "third_jax_versions", "fourth_jax_versions"],
+    "jax": [f"{x}jax_versions" for x in ("", "more_", "third_", "fourth_", "fifth_")],
     "torch": ["torch_versions"],
     "inductor": ["torch_versions"],
     "hand": ["hand_adjoints"],

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import fifth_workloads
 import fourth_workloads
 import more_workloads
 import pytest
@@ -12,7 +13,7 @@ import anfora
 from tests.support.harness import assert_gradient, assert_same_outcome, interpreted, modules_in
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
-FURTHER_SETS = more_workloads, third_workloads, fourth_workloads
+FURTHER_SETS = more_workloads, third_workloads, fourth_workloads, fifth_workloads
 
 
 @pytest.fixture(params=modules_in(workloads))
