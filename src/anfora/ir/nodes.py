@@ -289,11 +289,10 @@ class Graph(Node):
         return f"<graph {self.name}>"
 
 
-StepFunctions: TypeAlias = tuple[tuple[bool, tuple[Position, ...]], ...]
+StepFunctions: TypeAlias = tuple[tuple[Position, ...], ...]
 """Where a result is a step function of a differentiated argument.
 
-For each search, or argument that reaches the result only through comparisons, it has whether it is
-a search, and the positions of the comparisons.
+For each argument that reaches the result only through comparisons, it has their positions.
 """
 
 

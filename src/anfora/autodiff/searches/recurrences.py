@@ -1,41 +1,32 @@
-"""Loops that close in on a point by comparisons alone, as a bisection does.
-
-Note [Searches]
-
-    while high - low > tolerance:
-        middle = (low + high) / 2
-        if f(middle, x) < 0: low = middle
-        else: high = middle
-
-The point that this finds moves smoothly with `x`, but `x` gets to it only through a *decision*, so
-the derivative leaves that motion out. A thermostat or an adaptive step is steered by decisions too,
-and there it is right to differentiate the path that was taken.
+"""Finds the loops whose carries close in on a point. See Note [Searches].
 
 What marks a search is how its carries move, however the update is written. So the updates that
 read no active value are run by themselves, with the decisions made up. A carry is *closing* if it
 comes to rest whatever is decided, and if the decisions set its direction: they can move it up, or
 else down or not at all. A thermostat never rests, nor does a clock whose steps are all accepted,
-and a step that shrinks goes to zero on any decisions.
+and a step that shrinks goes to zero on any decisions. A line search may halve a bracket, but it
+accepts any point between two unlike tests, and so its result does not move with the arguments.
 """
 
 from __future__ import annotations
 
 import itertools
 import random
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from anfora.autodiff.searches.decisions import Search, compared, tested_values
+from anfora.autodiff.value_flow import Flow, closure
 from anfora.ir import Apply, Constant, Node
 from anfora.ir.types import Tensor
 from anfora.ops.arrays.creation import broadcast, uniform_value
 from anfora.ops.containers import tuple_getitem
 from anfora.ops.control import arms_of
-from anfora.ops.elementwise.arithmetic import copysign, sign
-from anfora.ops.elementwise.logic import equal, less, less_equal, not_equal
+from anfora.ops.elementwise.arithmetic import copysign
+from anfora.ops.elementwise.logic import where
 
-_COMPARISONS = (less, less_equal, equal, not_equal)
 _MOST_NODES, _MOST_DECISIONS = 100, 6
 """A search's update is a few operations. Larger ones are not run."""
 _TRIPS, _LAST_TRIPS, _REST = 60, 10, 1e-3
@@ -44,20 +35,6 @@ _RATIOS = (0.6, 1.6)
 """Guesses for the floats that a loop captures, such as a ratio that it multiplies or divides by."""
 _LIMIT = 100
 """A guess for the ints that a loop captures, such as its most trips."""
-
-
-def is_comparison(node: Node) -> bool:
-    """Whether this compares floats."""
-    return isinstance(node, Apply) and node.op in _COMPARISONS and node.args[0].dtype.kind == "f"
-
-
-def compared(node: Node) -> Sequence[Node]:
-    """The floats on which a decision depends. There are none if the node is not a decision."""
-    if not isinstance(node, Apply):
-        return ()
-    if node.op in (sign, copysign) and node.dtype.kind == "f":
-        return node.args[-1:]
-    return node.args if is_comparison(node) else ()
 
 
 def _has_kind(node: Node, kind: str) -> bool:
@@ -78,9 +55,25 @@ class Recurrence:
     def makes_decisions(self) -> bool:
         return any(compared(node) for graph in self.inside for node in graph.body())
 
-    def closing_carries(self, active: Collection[Node]) -> dict[Node, list[Apply]]:
-        """The carries that close in on a point, each with the active decisions that steer it."""
-        return {x: found for x in self.next if (found := self._steering(x, active))}
+    def as_search(self, active: Collection[Node], get_flow: Callable[[], Flow]) -> Search | None:
+        """The loop, if active decisions make some of its carries close in on a point."""
+        steering = {x: found for x in self.next if (found := self._steering(x, active, get_flow))}
+        if not steering:
+            return None
+        flow, carries, closing = get_flow(), list(self.next), steering.keys()
+
+        def holds_the_point(carry: Node) -> bool:
+            is_assigned = not any(x.op.is_elementwise and x.op is not where for x in carry.uses)
+            return carry in closing or (is_assigned and bool(closing & flow.smooth_cone([carry])))
+
+        decisions = dict.fromkeys(x for found in steering.values() for x in found)
+        tests = [x for x in decisions if closing & flow.smooth_cone(compared(x))]
+        points = {x for x in self.loop.uses if holds_the_point(carries[x.attrs["index"]])}
+        trials = {x for x in closure(closing, flow.originals) if x in self.next or self._has(x)}
+        return Search(self.loop, tests, trials, {*points}) if tests else None
+
+    def _has(self, item: object) -> bool:
+        return isinstance(item, Apply) and item.graph in self.inside
 
     def operands(self, node: Node) -> Sequence[Node]:
         """What a node is computed from within one trip, short of what a decision compares."""
@@ -103,7 +96,9 @@ class Recurrence:
             seen.update(sources)
         return cone
 
-    def _steering(self, carry: Node, active: Collection[Node]) -> list[Apply]:
+    def _steering(
+        self, carry: Node, active: Collection[Node], flow: Callable[[], Flow]
+    ) -> list[Apply]:
         """The decisions on active values that steer a carry, if it is closing."""
         if not _has_kind(carry, "f") or len(whole := self._cone(carry, self.exit)) > _MOST_NODES:
             return []
@@ -118,12 +113,25 @@ class Recurrence:
             return []
         carries = [x for x in whole if x in self.next]
         with np.errstate(all="ignore"):
-            is_closing = any(_Trial(self, carries, x).closes(carry, decisions) for x in _RATIOS)
-        return steering if is_closing else []
+            if not any(_Trial(self, carries, x).closes(carry, decisions) for x in _RATIOS):
+                return []
+            limits = list(_Trial(self, carries, _RATIOS[0]).limits_of_acceptance(decisions))
+
+        def tested(decision: Node) -> set[Node]:
+            return tested_values(decision, lambda x: carry in flow().smooth_cone([x]))
+
+        pairs = (pair for pair in limits if all(x in steering for x in pair))
+        is_line_search = any(tested(first) != tested(second) for first, second in pairs)
+        return [] if is_line_search else steering
 
 
 Policy = Mapping[Node, bool]
 """An outcome for each decision."""
+
+
+def _policies(decisions: Sequence[Node]) -> Iterator[Policy]:
+    for outcomes in itertools.product((False, True), repeat=len(decisions)):
+        yield dict(zip(decisions, outcomes, strict=True))
 
 
 class _Trial:
@@ -135,11 +143,7 @@ class _Trial:
         self._start = {x: self._arbitrary(x) if y is None else x.dtype.type(y) for x, y in firsts}
 
     def closes(self, carry: Node, decisions: Sequence[Node]) -> bool:
-        outcomes = itertools.product((False, True), repeat=len(decisions))
-        policies = [dict(zip(decisions, x, strict=True)) for x in outcomes]
-        policies = [
-            x for x in policies if not self._value(self._recurrence.exit, {**self._start}, x)
-        ]
+        policies = [x for x in _policies(decisions) if not self._exits(x)]
         if len(policies) < 2:
             return False
         moves = []
@@ -149,6 +153,25 @@ class _Trial:
                 return False
             moves.append(path[-1] - path[0])
         return bool(min(moves) <= 0 <= max(moves) and np.ptp(moves) > _REST * np.abs(moves).max())
+
+    def limits_of_acceptance(self, decisions: Sequence[Node]) -> Iterator[tuple[Node, Node]]:
+        """The pairs of decisions that end the loop together, and move it unlike ways alone."""
+        for policy in filter(self._exits, _policies(decisions)):
+            others = {x: {**policy, x: not policy[x]} for x in decisions}
+            states = {x: self._first_state(y) for x, y in others.items() if not self._exits(y)}
+            for first, second in itertools.combinations(states, 2):
+                if not np.array_equal(states[first], states[second], equal_nan=True):
+                    yield first, second
+
+    def _exits(self, policy: Policy) -> bool:
+        return bool(self._value(self._recurrence.exit, self._at_first_trip(), policy))
+
+    def _first_state(self, policy: Policy) -> list[float]:
+        known = self._at_first_trip()
+        return [float(self._value(self._recurrence.next[x], known, policy)) for x in self._start]
+
+    def _at_first_trip(self) -> dict[Node, Any]:
+        return {**self._start, self._recurrence.trip: np.int64(0)}
 
     def _path(self, carry: Node, policies: Sequence[Policy]) -> Iterator[Any]:
         """A carry's values, if each trip follows one of these policies."""
