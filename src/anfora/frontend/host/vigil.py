@@ -41,7 +41,7 @@ class Vigil:
             if isinstance(item, Lookup):
                 watch.add_lookup(item)
             elif isinstance(item, (ModuleType, type)):
-                if not is_of_opaque_package(getattr(item, "__module__", item.__name__)):
+                if not is_of_opaque_package(str(getattr(item, "__module__", item.__name__))):
                     watch.add_container(owner_of(vars(item)))
             elif type(item) in (list, dict, set, deque) and len(item) > _LONGEST_WATCHED:
                 self._note_changed(item, WHOLE)

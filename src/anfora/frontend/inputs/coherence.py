@@ -154,7 +154,7 @@ def in_python(function: Any) -> Iterator[None]:
     for (name, key, state, compare), old in zip(copies.used(), states, strict=True):
         has_changed = len(new := state()) != len(old) or not all(map(compare, old, new))
         # What the callback cannot reach was changed by another thread.
-        if has_changed and (key is None or Reach(function).names(key)):
+        if has_changed and (key is None or Reach(function).may_name(key)):
             raise RuntimeError(
                 f"a callback has changed {name} that the compiled function uses, and may have a "
                 "copy of. Return the new value from the callback, and assign it in compiled code."

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dis
+import functools
 import gc
 import sys
 import weakref
@@ -13,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from anfora.boundary.signature import Lookup
+from anfora.errors import is_installed
 from anfora.frontend.state.classes import attributes_of, is_of_opaque_package
 from anfora.frontend.state.hosting import ByName
 
@@ -25,7 +28,10 @@ _REFLECTION = {
 """Code that has one of these names may read any attribute."""
 _ON_GLOBALS = {"globals", "eval", "exec"}
 """And with one of these, any of its own globals."""
-_ON_MODULES = {"modules", "import_module", "__import__", "f_globals", "__globals__"}
+_ON_MODULES = {
+    *("modules", "import_module", "__import__", "resolve_name", "getmodule", "locate"),
+    *("f_globals", "__globals__"),
+}
 """And with one of these, anything at all."""
 
 
@@ -40,6 +46,10 @@ class Reach:
         self._found: set[Hashable] = set()
         self._names: set[str] = set()
         """The names of the globals and attributes in the code that has been reached."""
+        self._users_names: set[str] = set()
+        """Those in code that is not installed. Only it knows what another module's globals are."""
+        self._sought: set[str] = set()
+        """The names that have been looked for in every module."""
         self._attributes: list[tuple[str, Any]] = []
         """The attributes that have been met, but not followed yet."""
         self._modules: dict[int, tuple[dict[str, Any], set[str]]] = {}
@@ -85,7 +95,20 @@ class Reach:
             names = (members.keys() if takes_all else members.keys() & self._names) - followed
             taken += (members[name] for name in names if not name.startswith("__"))
             followed |= names
-        return taken
+        return taken or self._take_from_any_module()
+
+    def _take_from_any_module(self) -> list[Any]:
+        """Code that finds a module by a string may have found any, so try the names on them all."""
+        if not (self._names & _ON_MODULES and (names := self._users_names - self._sought)):
+            return []
+        self._sought |= names
+        lookups = []
+        for name, members in _loaded_modules().items():
+            is_users = not is_installed(str(members.get("__file__") or ""))
+            takes_all = is_users and name not in sys.stdlib_module_names and names & _REFLECTION
+            keys = list(members) if takes_all else members.keys() & names
+            lookups += (Lookup(members, key) for key in keys if not key.startswith("__"))
+        return self._read(lookups)
 
     def _follow(self, nearest: list[Any], *, only_named: bool) -> None:
         """Search breadth first. Attributes go last, as code that is met later may name them."""
@@ -109,16 +132,16 @@ class Reach:
             self._names.add(value.name)
             return []
         if issubclass(cls, (FunctionType, BuiltinFunctionType)):
-            self._names |= {value.__name__} & _REFLECTION  # Its own code may be out of sight.
+            self._names |= {value.__name__} & (
+                _REFLECTION | _ON_MODULES
+            )  # Its code may be out of sight.
         if issubclass(cls, FunctionType):
-            variables = (x.get() for x in self._variables(value))
-            return [*variables, value.__defaults__, value.__kwdefaults__, vars(value)]
+            return [*self._variables(value), value.__defaults__, value.__kwdefaults__, vars(value)]
         if issubclass(cls, np.ndarray):
             return [value.base]
         if issubclass(cls, type):
-            self._attributes += (
-                () if is_of_opaque_package(value.__module__) else vars(value).items()
-            )
+            module = str(value.__module__)  # That of Cython's function type is a descriptor.
+            self._attributes += () if is_of_opaque_package(module) else vars(value).items()
             return list(value.__bases__)
         if issubclass(cls, ModuleType):
             if not is_of_opaque_package(value.__name__):
@@ -134,17 +157,56 @@ class Reach:
         self._attributes += attributes.items()
         return [cls]
 
-    def _variables(self, function: FunctionType) -> list[Lookup]:
+    def _variables(self, function: FunctionType) -> list[Any]:
+        """What its free names hold, and the modules that it imports."""
+        imported: list[Any] = []
         lookups = [Lookup(cell, "cell_contents") for cell in function.__closure__ or ()]
         module = function.__globals__.get("__name__", "")
         if not (is_of_opaque_package(module) or module.startswith("anfora.")):
             self._names |= (names := set(_names_in(function.__code__)))
+            if not is_installed(function.__code__.co_filename):
+                self._users_names |= names
+            imported += _imported_by(function)
             if names & _ON_GLOBALS:
                 names |= {name for name in function.__globals__ if not name.startswith("__")}
             lookups += [Lookup(function.__globals__, name) for name in names]
+        return [*self._read(lookups), *imported]
+
+    def _read(self, lookups: list[Lookup]) -> list[Any]:
         self._found.update((id(lookup.holder), lookup.key) for lookup in lookups)
         self._met += lookups
-        return lookups
+        return [lookup.get() for lookup in lookups]
+
+
+def _loaded_modules() -> dict[str, dict[str, Any]]:
+    """The globals of those that may hold the user's objects. No lazy module is woken."""
+    return {
+        name: object.__getattribute__(module, "__dict__")
+        for name, module in sys.modules.copy().items()
+        if issubclass(type(module), ModuleType)
+        and not (is_of_opaque_package(name) or name.partition(".")[0] == "anfora")
+    }
+
+
+def _imported_by(function: FunctionType) -> Iterator[Any]:
+    """The loaded modules that a function's `import` statements give, or take names from."""
+    package = str(function.__globals__.get("__package__") or "").split(".")
+    for level, name in _imports_in(function.__code__):
+        parts = [*package[: len(package) + 1 - level], name] if level else [name]
+        yield sys.modules.get(whole := ".".join(filter(None, parts)))
+        yield None if level else sys.modules.get(whole.partition(".")[0])
+
+
+@functools.lru_cache(maxsize=4096)
+def _imports_in(code: CodeType) -> list[tuple[int, str]]:
+    """For each `import`, the number of leading dots and the module's name."""
+    inner = (x for x in code.co_consts if isinstance(x, CodeType))
+    found = [each for constant in inner for each in _imports_in(constant)]
+    if dis.opmap["IMPORT_NAME"] in code.co_code[::2]:
+        steps = [x for x in dis.get_instructions(code) if x.opname != "EXTENDED_ARG"]
+        pairs = zip(steps, steps[2:], strict=False)  # The level is pushed first, then the names.
+        found += ((x.argval, y.argval) for x, y in pairs if y.opname == "IMPORT_NAME")
+    return found
 
 
 def _is_variable_of(key: Hashable, modules: Container[int]) -> bool:
