@@ -25,7 +25,7 @@ from anfora.ir import (
     surviving,
 )
 from anfora.ops.arrays.creation import zeros_like
-from anfora.ops.containers import make_tuple
+from anfora.ops.containers import make_tuple, tuple_getitem
 from anfora.ops.control import FIXED_RESULTS, arms_of
 from anfora.ops.differentiation.nudges import factors_of, note, nudge
 from anfora.ops.differentiation.transforms import (
@@ -79,6 +79,19 @@ def refuse_active_closures(function: Graph, active: Collection[Node]) -> None:
             )
 
 
+def held_arguments(function: Graph, active: Collection[Node]) -> list[Apply]:
+    """The active arguments of the chosen rules, as those rules get them."""
+    nodes = Program(function).nodes()
+    return [x for x in nodes if x.op is detach and constant_of(x.args[1]) and x.args[0] in active]
+
+
+def is_result_of_rule(node: Node) -> bool:
+    """Whether a chosen rule gives this value's derivative."""
+    mark = node.args[0] if isinstance(node, Apply) and node.op is tuple_getitem else node
+    is_mark = isinstance(mark, Apply) and mark.op in (attach, attach_pullback)
+    return is_mark and bool(constant_of(mark.args[-1]))  # type: ignore[attr-defined]
+
+
 def refuse_side_channels(
     program: Program, site: Apply, active: Collection[Node], aliases: Aliases
 ) -> None:
@@ -88,8 +101,7 @@ def refuse_side_channels(
     """
     function = site.args[0]
     assert isinstance(function, Graph)
-    nodes = Program(function).nodes()
-    held = [x for x in nodes if x.op is detach and constant_of(x.args[1]) and x.args[0] in active]
+    held = held_arguments(function, active)
 
     def leaks(point: list[Apply]) -> bool:
         ends = attach, attach_pullback

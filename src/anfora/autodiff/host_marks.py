@@ -19,6 +19,15 @@ op has given a float, if it can reach such a write, or if a host value among its
 a tainted op. If unknown code is tainted, so is every later op that reads any state. A tainted op
 that feeds raises `CompileError`. Bools and small ints only steer, so they may come back. But a
 tainted draw is refused whatever it gives, since its odds depend on the differentiated value.
+
+A custom rule gets its arguments *held*: they are not active, since the rule gives the derivative of
+the function's result. It gives none for what the function leaves in CPython, so there are also:
+
+    holds    An operand depends on a held value, by a way that passes no rule's result.
+    after_held_writes   The program writes such a value to the caller's memory.
+    escapes  A float that it gives reaches the differentiated result by such a way.
+
+An op that escapes raises `CompileError` if it holds, or may read what one that holds has left.
 """
 
 from __future__ import annotations
@@ -28,6 +37,7 @@ from collections.abc import Collection, Iterator
 
 from anfora.analysis.aliases import Aliases
 from anfora.autodiff.activity import dependents, exposed_groups
+from anfora.autodiff.custom_rules import held_arguments, is_result_of_rule
 from anfora.boundary.draws import active_draw
 from anfora.ir import Apply, Graph, Node, Program
 from anfora.ir.types import POINTERS
@@ -51,9 +61,13 @@ def mark_host_ops(program: Program, site: Apply, active: set[Node], aliases: Ali
     relayed = dependents(program, function, results, aliases, with_messages=False)
     outputs = function.results[: FIXED_RESULTS[site.op](site)[0]]
     sent = (arg for node in nodes if node.op is communicate for arg in node.args)
-    useful = _leading_to([*outputs, *sent], relayed)
+    ends = [*outputs, *sent]
+    useful = _leading_to(ends, relayed)
     groups = (aliases.group(x) for x in (*active, *relayed) if isinstance(x.type, POINTERS))
-    after_writes = not exposed_groups(list(function.reachable()), aliases).isdisjoint(groups)
+    exposed = exposed_groups(list(function.reachable()), aliases)
+    after_writes = not exposed.isdisjoint(groups)
+    held, escaping = _beside_rules(program, function, ops, ends, active, aliases)
+    held_groups = {aliases.group(x) for x in held if isinstance(x.type, POINTERS)}
     for op in ops:
         operands = op.args[op.attrs["outputs"] :]
         marks = {
@@ -61,6 +75,9 @@ def mark_host_ops(program: Program, site: Apply, active: set[Node], aliases: Ali
             "relays": not relayed.keys().isdisjoint(operands),
             "feeds": any(result in useful and result in relayed for result in op.uses),
             "after_writes": after_writes,
+            "holds": not held.isdisjoint(operands),
+            "after_held_writes": not exposed.isdisjoint(held_groups),
+            "escapes": any(result in escaping and result in relayed for result in op.uses),
         }
         op.attrs = {**op.attrs, "is_marked": True, **{name: True for name in marks if marks[name]}}
     feeding = [op for op in ops if op.attrs.get("feeds")]
@@ -68,6 +85,30 @@ def mark_host_ops(program: Program, site: Apply, active: set[Node], aliases: Ali
     cuts = tuple(op.attrs["function"] for op in givers if op.attrs.get("sees"))
     for op in feeding if cuts else ():
         op.attrs = {**op.attrs, "cuts": cuts}
+
+
+def _beside_rules(
+    program: Program,
+    function: Graph,
+    ops: list[Apply],
+    ends: list[Node],
+    active: set[Node],
+    aliases: Aliases,
+) -> tuple[set[Node], set[Node]]:
+    """What follows from held values, and what leads to `ends`, other than by a rule's result."""
+    if not (held := held_arguments(function, active)):
+        return set(), set()
+    results = [result for op in ops for result in op.uses]
+    following = dependents(program, function, [*held, *results], aliases, with_messages=False)
+    for op in ops:
+        for operand in following.keys() & op.args[op.attrs["outputs"] :]:
+            following[operand] += (x for x in op.uses if x in following)
+    following = {x: [y for y in ys if not is_result_of_rule(y)] for x, ys in following.items()}
+    reached = set(pending := list[Node](held))
+    for node in pending:
+        pending += (new := set(following.get(node, ())) - reached)
+        reached |= new
+    return reached, _leading_to(ends, following)
 
 
 def _giver_of_array(op: Apply) -> Iterator[Apply]:

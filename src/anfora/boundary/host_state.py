@@ -19,6 +19,16 @@ class Exposure(NamedTuple):
 
 
 @dataclass
+class Held:
+    """Where the arguments of functions with custom rules may have got to in CPython."""
+
+    handles: dict[int, Exposure] = field(default_factory=dict)
+    """The host values that were computed from one."""
+    keepers: dict[int, tuple[Any, Exposure, int]] = field(default_factory=dict)
+    """The unknown code that saw one: by its id what that can reach, with the op and the time."""
+
+
+@dataclass
 class Taint:
     """Where active values may have got to in CPython. See Note [Cut derivatives].
 
@@ -35,6 +45,7 @@ class Taint:
     floats_since: float = math.inf
     files: dict[tuple[int, int], tuple[Exposure, int]] = field(default_factory=dict)
     """The files that one was logged or printed to, by device and inode, each with the time."""
+    held: Held = field(default_factory=Held)
 
 
 @dataclass

@@ -163,6 +163,13 @@ def is_extension_routine(callee: Any) -> bool:
     return is_native and package_of(callee) not in ("numpy", *sys.stdlib_module_names)
 
 
+def is_pure_generator(value: Any) -> bool:
+    """Whether this is a generator that a package of pure functions runs, as for `groupby`."""
+    frame = value.gi_frame if inspect.isgenerator(value) else None
+    parts = str(frame.f_globals.get("__name__")).split(".") if frame else [""]
+    return parts[0] in _PURE and _IMPURE_PARTS.isdisjoint(parts)
+
+
 def overwritable(callee: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> list[Value]:
     """The operands that SciPy's `overwrite_` keywords let it write, if their layout suits."""
     flags = {key: value for key, value in kwargs.items() if key.startswith("overwrite_")}

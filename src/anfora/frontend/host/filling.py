@@ -30,6 +30,8 @@ class Fill:
         if (source := host.taint.handles.pop(handle, None)) and targets[0].dtype.kind == "f":
             now = journal.time(journal.position) - 1
             tainting.deliver_floats(host.taint, source, now, self.position, marks)
+        if (held := host.taint.held.handles.pop(handle, None)) and targets[0].dtype.kind == "f":
+            tainting.refuse_escape(held, self.position, marks)
         if found.contents.shape != targets[0].shape:
             raise CompileError("this changes the shape of an array in place", self.position)
         targets[0][...] = found.contents.real

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from types import BuiltinMethodType, MethodType
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,11 @@ import numpy as np
 from anfora.boundary.draws import active_draw
 from anfora.boundary.host_state import Exposure, HostState
 from anfora.boundary.journal import JOURNAL, LIVE, Journal
+from anfora.boundary.signature import Lookup
 from anfora.errors import CompileError, DryRunError, Position, TrapError
 from anfora.frontend.host import tainting
 from anfora.frontend.host.boxing import GatheredRows, Given, Operands
-from anfora.frontend.host.conduct import is_extension_routine
+from anfora.frontend.host.conduct import is_extension_routine, is_pure_generator
 from anfora.frontend.host.filling import check_at_end, refuse_if_returned
 from anfora.frontend.host.log_files import files_read_by, files_written_by
 from anfora.frontend.host.loggers import is_turned_off, keeps_records
@@ -40,12 +42,14 @@ from anfora.frontend.inputs.coherence import COPIES
 from anfora.frontend.inputs.input_kinds import content_of
 from anfora.frontend.inputs.reach import Reach
 from anfora.frontend.inputs.watching import are_same_objects
+from anfora.frontend.state.classes import is_immutable
 from anfora.frontend.state.experience import Experience, Need
 from anfora.frontend.state.hosting import ByName, Conduct
 from anfora.ir.failure import located, placed_at
 from anfora.library.core.array_likes import adopter_of
 from anfora.ops.host import Answer
 
+_METHODS = (MethodType, BuiltinMethodType)
 _MOST_NOTED_BYTES = 2**26
 """Beyond this, the arrays that pure ops give are computed again for a second run, and not kept."""
 
@@ -93,6 +97,7 @@ class HostOp:
         given = Given(words, reals, arrays, journal.host, {})
         now = journal.time(journal.position)
         source = self._source(given, now, marks) if self.is_in_derivative else None
+        held = self._held_source(given, now, marks) if marks else None
         hosts = self.operands.host_values(given)
         same = hosts if journal.position == LIVE else None
         note, journal.position = journal.recall(
@@ -108,13 +113,15 @@ class HostOp:
             self._confirm(note, bool(source))
         if type(note.found) is FoundError and not self.is_in_try:
             return note.found.error
-        taken = self._taken(note, given, source)
+        taken = self._taken(note, given, source, held)
         if taken is None:
             return TrapError(partial(self._learn, note, bool(source)))
         if source and (self.spells or tainting.may_spell(note.found)) and marks:
             raise tainting.cut_derivative(source, self.exposure.position, marks)
         if source and taken.reals:
             tainting.deliver_floats(given.host.taint, source, now, self.exposure.position, marks)
+        if held and taken.reals:
+            tainting.refuse_escape(held, self.exposure.position, marks)
         return taken.words, taken.reals
 
     # Taint
@@ -143,20 +150,54 @@ class HostOp:
         if source and self.conduct is Conduct.GATHER:
             taint.handles[handles[0]] = source
         if source and (self.conduct is Conduct.UNKNOWN or self._is_overheard):
-            if self.has_members:
-                raise TrapError(partial(self.experience.needs.setdefault, Need.REAL_MEMBERS, None))
             tainting.spread(taint, source, now)
-            reach = self._reach(given, is_thorough=self.precedes_reads or bool(surroundings.shared))
-            is_read = self.precedes_reads and surroundings.has_arrays_within(reach)
-            if is_read or any(map(reach.names, surroundings.shared)):
-                cause = (
-                    f"{source.cause}, and CPython could pass the differentiated value on through "
-                    "an array that the compiled code reads later"
-                )
-                raise CompileError(cause, self.exposure.position, tainting.ADVICE)
+            self._refuse_ways_round(source, given, tainting.ADVICE)
         if not source and self.reads_state and now > taint.state_since:
             return taint.state
         return source
+
+    def _refuse_ways_round(self, source: Exposure, given: Given, advice: str) -> None:
+        """Unknown code must have no way to hand a value to compiled code but by a host op."""
+        if self.has_members:
+            raise TrapError(partial(self.experience.needs.setdefault, Need.REAL_MEMBERS, None))
+        surroundings = given.host.surroundings
+        reach = self._reach(given, is_thorough=self.precedes_reads or bool(surroundings.shared))
+        is_read = self.precedes_reads and surroundings.has_arrays_within(reach)
+        if is_read or any(map(reach.names, surroundings.shared)):
+            cause = (
+                f"{source.cause}, and CPython could pass the differentiated value on through "
+                "an array that the compiled code reads later"
+            )
+            raise CompileError(cause, self.exposure.position, advice)
+
+    def _held_source(self, given: Given, now: int, marks: dict[str, Any]) -> Exposure | None:
+        """The op by which an argument of a function with a custom rule may have got to this one."""
+        held, handles = given.host.taint.held, (given.words[n] for n in self.operands.handles)
+        source = next(filter(None, map(held.handles.get, handles)), None)
+        reads_writes = marks.get("after_held_writes") and self.reads_state
+        if marks.get("holds") or (
+            reads_writes and given.host.surroundings.is_written_within(self._reach(given))
+        ):
+            source = self.exposure
+        if source and self.conduct is Conduct.UNKNOWN:
+            self._refuse_ways_round(source, given, tainting.ADVICE_IN_RULE)
+            reach = self._reach(given)
+            held.keepers.setdefault(id(reach), (reach, source, now))
+        if source or not self.reads_state:
+            return source
+        earlier = ((reach, op) for reach, op, since in held.keepers.values() if now > since)
+        return next((op for reach, op in earlier if self._may_read_within(reach, given)), None)
+
+    def _may_read_within(self, reach: Reach, given: Given) -> bool:
+        """Whether this op may find what unknown code has left within its `reach`."""
+        hosts = self.operands.host_values(given)
+        if self.conduct is Conduct.UNKNOWN and not (hosts and all(map(is_pure_generator, hosts))):
+            return True
+        owners = [x.__self__ for x in self.operands.constants if isinstance(x, _METHODS)]
+        is_variable = any(isinstance(x, Lookup) for x in owners)
+        return is_variable or any(
+            reach.has(id(x)) for x in (*owners, *hosts) if not is_immutable(x)
+        )
 
     def _operands_apart(self, given: Given) -> Any:
         """The callee and its arguments, as copies that the op itself will not get."""
@@ -233,7 +274,7 @@ class HostOp:
             return None
         vigil = Vigil(host, self.experience, partial(self._reach, given))
         # A rehearsal has no marks, and so cannot tell what is tainted.
-        may_be_tainted = host.taint.state is not None or not marks
+        may_be_tainted = host.taint.state is not None or host.taint.held.keepers or not marks
         if self.is_in_derivative and may_be_tainted and not self._is_assignment:
             vigil.watch_unused(self.namespace)
         return vigil
@@ -326,7 +367,9 @@ class HostOp:
 
     # The result
 
-    def _taken(self, note: HostNote, given: Given, source: Exposure | None) -> Taken | None:
+    def _taken(
+        self, note: HostNote, given: Given, source: Exposure | None, held: Exposure | None
+    ) -> Taken | None:
         """The result's numbers, or None if the code was not compiled for what the op did."""
         observation, host = self.observation, given.host
         left = observation.changed | observation.kept
@@ -341,6 +384,8 @@ class HostOp:
             handle = host.handle_of(value)
             if source:
                 host.taint.handles[handle] = source
+            if held:
+                host.taint.held.handles[handle] = held
             return handle
 
         for n, option in enumerate(observation.options):

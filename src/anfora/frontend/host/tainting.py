@@ -16,6 +16,10 @@ ADVICE = (
     "If no derivative passes this way, wrap what goes in with anfora.stop_gradient. If one does, "
     "give the function a stand-in with anfora.overload, which may have a custom rule."
 )
+ADVICE_IN_RULE = (
+    "A custom rule covers only its function's result. If the call only reads that array, make the "
+    "array read-only, or make the call through anfora.pure_callback."
+)
 _LEAST_SPELLING = 2**31
 """An int of this size is no count or index, and may hold the digits of a float."""
 _DECIMAL = re.compile(r"\d[.e][-+]?\d")
@@ -46,6 +50,17 @@ def deliver_floats(
         raise cut_derivative(source, position, marks)
     if time < taint.floats_since:
         taint.floats, taint.floats_since = source, time
+
+
+def refuse_escape(held: Exposure, position: Position | None, marks: Mapping[str, Any]) -> None:
+    """An op gives floats that may depend on a held value. Raises if no rule covers them."""
+    if marks.get("escapes"):
+        cause = (
+            "a number comes back from CPython here, and may depend on a differentiated value that "
+            f"a function with a custom rule left there at {held.position}"
+        )
+        advice = "Have that function return it, or pass it through anfora.stop_gradient."
+        raise CompileError(cause, position, advice)
 
 
 def may_spell(found: Any) -> bool:
