@@ -3,6 +3,7 @@
 import math
 import subprocess
 import sys
+from types import ModuleType
 
 import numba as nb
 import numpy as np
@@ -339,6 +340,50 @@ def test_a_global_that_numba_has_frozen_is_refused(monkeypatch):
         compiled(1.0)
     amplify.recompile()
     assert compiled(1.0) == amplify(1.0) == 3.0
+
+
+TABLE, PAIR, SETTINGS = np.arange(50.0), (1.0, 2.0), ModuleType("settings")
+SETTINGS.gain = 2.0
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda patch: TABLE.__imul__(2),
+        lambda patch: patch.setitem(globals(), "TABLE", TABLE + 1),
+        lambda patch: patch.setitem(globals(), "PAIR", (1.0, 5.0)),
+        lambda patch: patch.setattr(SETTINGS, "gain", 3.0),
+    ],
+)
+@pytest.mark.parametrize("is_numba_first", [False, True])
+def test_other_frozen_data_is_refused(change, is_numba_first, monkeypatch):
+    read = njit(lambda i: TABLE[i] * PAIR[1] * SETTINGS.gain)
+    compiled = anfora.jit(read)
+    first, second = (read, compiled) if is_numba_first else (compiled, read)
+    assert first(3) == second(3)
+    change(monkeypatch)
+    with pytest.raises(anfora.CompileError, match=r"recompile\(\)"):
+        compiled(3)
+    read.recompile()
+    assert compiled(3) == read(3) == read.py_func(3)
+
+
+def test_an_array_that_changed_before_the_first_call_is_refused():
+    table = np.arange(50.0) * 92
+    read = njit(lambda i: table[i])
+    read(3)
+    table[3] = 0
+    with pytest.raises(anfora.CompileError, match="`table` has changed"):
+        anfora.jit(read)(3)
+
+
+def test_a_large_array_is_not_frozen():
+    table = np.zeros(200_000)
+    read = njit(lambda i: table[i])
+    compiled = anfora.jit(read)
+    assert read(3) == compiled(3) == 0
+    table[3] = 1
+    assert read(3) == compiled(3) == 1
 
 
 @pytest.mark.parametrize(

@@ -26,10 +26,11 @@ from anfora.frontend.host.loggers import LEVELS, users_handlers
 from anfora.frontend.python.array_likes import is_adopted
 from anfora.frontend.state.classes import has_known_fields, is_cython_function
 from anfora.frontend.state.experience import Need
-from anfora.frontend.state.hosting import Conduct, join_fields
+from anfora.frontend.state.hosting import ByName, Conduct, join_fields
 from anfora.frontend.state.refusals import refuse
 from anfora.frontend.state.values import (
     Array,
+    Caught,
     Cell,
     Closure,
     Host,
@@ -66,6 +67,8 @@ _ON_THEIR_FRAME = (
     *(inspect.currentframe, inspect.stack),
 )
 _SPELLING = ("as_integer_ratio", "numerator", "denominator", "as_tuple", "frombuffer", "from_bytes")
+_ON_LAYOUT = (np.isfortran, np.nditer, np.nested_iters, memoryview)
+_OF_RAISING = ("__cause__", "__context__", "__suppress_context__", "__traceback__")
 _ON_IDENTITY = (id, hash, operator.is_, operator.is_not, np.shares_memory, np.may_share_memory)
 
 
@@ -212,6 +215,24 @@ def _is_callers(value: Value) -> bool:
     return isinstance(value, Cell) and value.born < 0
 
 
+def _shows_layout(callee: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> bool:
+    """Whether a call follows the order in memory of an array that NumPy may not keep C-ordered."""
+    given = (*args, *kwargs.values())
+    arrays = [x for item in given for x in _with_items(item) if isinstance(x, Array)]
+    if all(x.is_c_ordered or x.node.ndim < 2 for x in arrays):
+        return False
+    is_method = isinstance(callee, ByName) and isinstance(args[0], Array)
+    is_numpys = is_method or package_of(callee) == "numpy"
+    names_order = any(isinstance(x, str) and x in ("A", "K", "a", "k") for x in given)
+    return (is_numpys and names_order) or any(callee is x for x in _ON_LAYOUT)
+
+
+def _with_items(value: Value) -> Collection[Value]:
+    return (
+        _items_of(value) if isinstance(value, Cell) else value if type(value) is tuple else [value]
+    )
+
+
 def refuse_if_unfit(callee: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> None:
     """Refuse a call that would tell that it is made from compiled code, or on copies."""
 
@@ -226,6 +247,13 @@ def refuse_if_unfit(callee: Any, args: Sequence[Value], kwargs: Mapping[str, Val
         refuse(f"{name}() depends on which object this is, and CPython would only get a copy")
     if callee is getattr and isinstance(args[0], Array):
         refuse("this attribute of an array would show that CPython only gets a copy")
+    if callee is getattr and isinstance(args[0], Caught) and args[1] in _OF_RAISING:
+        refuse(f"an exception that compiled code has caught has no {args[1]}")
+    if _shows_layout(callee, args, kwargs):
+        refuse(
+            "this depends on an array's layout, and CPython would only get a C-ordered copy",
+            "Pass it np.ascontiguousarray of the array.",
+        )
     modes = (*args, *kwargs.values()) if is_among((np.seterr, np.errstate)) else ()
     if any(isinstance(mode, str) and mode in ("raise", "call") for mode in modes):
         refuse("floating-point errors cannot be made to raise", "Test the result with np.isfinite.")

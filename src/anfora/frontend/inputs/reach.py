@@ -102,7 +102,7 @@ class Reach:
         if not (self._names & _ON_MODULES and (names := self._users_names - self._sought)):
             return []
         self._sought |= names
-        lookups = []
+        lookups: list[Lookup] = []
         for name, members in _loaded_modules().items():
             is_users = not is_installed(str(members.get("__file__") or ""))
             takes_all = is_users and name not in sys.stdlib_module_names and names & _REFLECTION

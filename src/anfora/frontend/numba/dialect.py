@@ -231,7 +231,7 @@ def _call_extension(
             continue
         if chosen is not function and None in map(type_of, (*args, *kwargs.values())):
             break
-        guard_frozen_globals(chosen, ())
+        guard_frozen_globals(chosen)
         body = in_dialect(chosen, dialect_for(template._jit_options))
         return returned(call(body, *args, **kwargs))
     return refuse(

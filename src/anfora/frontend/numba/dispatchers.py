@@ -34,7 +34,7 @@ def body_of(dispatcher: Any, dialect: NumbaDialect) -> FunctionType:
         refuse(cause, "Cast the variables where they are assigned.")
     if dispatcher.targetoptions.get("forceobj"):
         return function  # type: ignore[no-any-return]
-    guard_frozen_globals(function, dispatcher.overloads.values())
+    guard_frozen_globals(function, dispatcher)
     return in_dialect(function, dialect)
 
 

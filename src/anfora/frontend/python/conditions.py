@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from types import TracebackType
+
 from anfora.frontend.flow.choices import on_options
 from anfora.frontend.flow.fallbacks import host_for
 from anfora.frontend.python.objects import special_method
@@ -12,6 +14,7 @@ from anfora.frontend.state.trace import call
 from anfora.frontend.state.values import (
     CONTAINERS,
     Array,
+    Caught,
     Cell,
     Closure,
     DictView,
@@ -47,6 +50,8 @@ def truth(value: Value) -> bool | Number:
         result = truth(call(method))
     elif isinstance(value, Cell):
         result = value.cls not in CONTAINERS or truth(call(len, value))
+    elif isinstance(value, Caught) and value.cls is TracebackType:
+        result = True
     elif isinstance(value, (Range, DictView)):
         result = truth(call(len, value))
     elif isinstance(value, (tuple, Closure, Method, Iterator)) or is_static(value):

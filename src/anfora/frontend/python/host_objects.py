@@ -213,7 +213,7 @@ def enter_on_host(manager: Host) -> Value:
 
 
 @intrinsic(takes_choices=True)
-def leave_on_host(manager: Host, cls: Value, error: Value, _: None) -> Value:
+def leave_on_host(manager: Host, cls: Value, error: Value, _: Value) -> Value:
     """`__exit__`. Its result only counts if there is an exception."""
     gives = UNUSED if error is None else None
     return host_for(manager).call(ByName("__exit__"), (manager, cls, error, None), gives=gives)

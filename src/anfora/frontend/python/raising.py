@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from types import TracebackType
 
 from anfora.frontend.flow.choices import with_options
 from anfora.frontend.python.text import nodes_of, with_message
@@ -26,6 +27,13 @@ from anfora.frontend.state.values import (
 from anfora.ir import Failure, Node
 from anfora.ir.failure import Operand, Template
 from anfora.llvm.runtime import MOST_REPORTED_VALUES
+
+UNKNOWN_TRACEBACK = Caught(
+    TracebackType,
+    lambda: throw(TypeError, "exceptions must derive from BaseException"),
+    lambda: refuse("compiled code has no traceback to hand to CPython"),
+)
+"""What `__exit__` gets beside an exception. Like that, it shows only its class."""
 
 
 def raise_(error: Value) -> None:

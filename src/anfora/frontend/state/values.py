@@ -318,9 +318,9 @@ class Raisable(Abstract):
 
 @frozen
 class Caught(Abstract):
-    """The exception that a handler has. Only its class can be examined."""
+    """The exception that a handler has, or its traceback. Only its class can be examined."""
 
-    cls: type[BaseException]
+    cls: type[Any]
     raise_again: Callable[[], None]
     on_host: Callable[[], Value]
     """Gives the exception as a host value."""

@@ -27,7 +27,7 @@ from anfora.frontend.python.host_objects import enter_on_host, leave_on_host
 from anfora.frontend.python.iteration import Body, for_each
 from anfora.frontend.python.objects import special_method
 from anfora.frontend.python.operators import OPERATORS, apply_in_place
-from anfora.frontend.python.raising import raise_
+from anfora.frontend.python.raising import UNKNOWN_TRACEBACK, raise_
 from anfora.frontend.source.scopes import Names, assigned, contains_any
 from anfora.frontend.state.checks import DeadEndError, evaluate_now, throw
 from anfora.frontend.state.plan import OutgrownError
@@ -318,7 +318,11 @@ class Executor:
             body: Action = rest
         else:
             body = partial(enter_with, entered)
-        self._with_clean_up(body, lambda error: call(leave, error and error.cls, error, None), node)
+
+        def leave_with(error: Caught | None) -> Value:
+            return call(leave, error and error.cls, error, error and UNKNOWN_TRACEBACK)
+
+        self._with_clean_up(body, leave_with, node)
 
     # Loops
 
