@@ -224,7 +224,7 @@ def test_an_error_of_the_users_does_not_end_the_lanes(compilations):
             compiled(P, -X, X[:5])
         assert compiled(P, X, X[:5]) == pytest.approx(failing(P, X, X[:5]))
     assert [request.speculates for request in compilations] == [True, False]
-    assert len(compiled._positional) == 1
+    assert len(compiled._variants.positional) == 1
 
 
 def test_a_function_that_writes_its_argument_fails_after_the_same_writes():

@@ -158,7 +158,7 @@ def test_tape_that_outgrows_its_ring_is_recomputed_and_then_sized(monkeypatch):
     slope = anfora.grad(settle)
     expected = anfora.grad(settle, backend="native")(0.1, 5.0)
     assert [slope(0.1, 5.0), slope(0.1, 5.0)] == pytest.approx([expected] * 2, rel=1e-12)
-    ((_, ring),) = slope._positional[0].lowered.rings
+    ((_, ring),) = slope._variants.positional[0].lowered.rings
     assert 330 < ring.capacity < 500
 
 

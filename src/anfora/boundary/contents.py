@@ -87,8 +87,8 @@ class Either:
 
 
 @frozen
-class Record:
-    """A list, a dict or an object of fixed outline, whose table is one record."""
+class _Tabled:
+    """What is known of any container that has a table."""
 
     cls: type
     type: Table
@@ -98,6 +98,12 @@ class Record:
     is_written: bool
     is_made: bool
     """Whether the program makes any. If not, each is one of the caller's."""
+
+
+@frozen
+class Record(_Tabled):
+    """A list, a dict or an object of fixed outline, whose table is one record."""
+
     items: tuple[Item, ...]
     keys: tuple[Any, ...] | None
     """The dict's keys or the attributes' names, beside `items`. None for a list."""
@@ -127,15 +133,12 @@ class Header:
 
 
 @frozen
-class Resizable:
-    """A list, a dict or a set of any length, whose table is a header that points to its rows."""
+class Resizable(_Tabled):
+    """A list, a dict or a set of any length, whose table is a header that points to its rows.
 
-    cls: type
-    type: Table
-    kind: int
-    is_written: bool
-    is_made: bool
-    """Only a list may be written or made."""
+    Only a list may be written or made.
+    """
+
     items: tuple[Item, ...]
     """What one row holds: an item of a list or a set, or a dict's key and value."""
     header: Header

@@ -18,6 +18,7 @@ from anfora.driver.hosted_variant import HostedVariant
 from anfora.driver.hot_shapes import watching_shapes
 from anfora.driver.recompile_log import History, argument_names
 from anfora.driver.settings import NATIVE, config
+from anfora.driver.variants import WRONG_GUESS, Variants
 from anfora.errors import CompileError, HotShapeError, Position, TrapError, WrongGuessError
 from anfora.frontend.entry import position_of
 from anfora.frontend.source.locate import is_library
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from anfora.optimizer.patterns import Rule
 
 MOST_VARIANTS = 1000
-_WRONG_GUESS = "its first code had made a guess that proved wrong"
 _HOT_SHAPE = "one shape of its arguments has come up often"
 _TRAPPED = "code that runs in CPython did something new, or a run got to a trap"
 _MOST_RESTARTS = 3000
@@ -58,16 +58,9 @@ class Compiled(Transformed, Wrapper):
             _require_rules(self._rules)
         functools.update_wrapper(self, function, updated=())
         self._target = target
-        self._positional: list[Callable[..., Any]] = []
-        self._variants: dict[tuple[str, ...], list[Callable[..., Any]]] = {(): self._positional}
-        """By the names of the keyword arguments."""
+        self._variants = Variants()
         self._shapes: dict[Any, Any] = {}
-        self._speculates = True
-        self._careful: Compiled | None = None
-        """A twin that does not speculate, for the calls that raise."""
-        self._why_dropped = ""
         DEPENDENTS.add(self)
-        """The stand-ins that the variants were compiled with."""
         self._history = History()
         self._warned: set[Position] = set()
         is_transform = isinstance(function, FunctionType) and is_library(function)
@@ -80,15 +73,15 @@ class Compiled(Transformed, Wrapper):
         if error_state.current() is not error_state.passive and error_state.active_modes():
             return self._call_under_error_state(args, kwargs)
         if kwargs:
-            variants, values = self._variants.get(tuple(kwargs), []), (*args, *kwargs.values())
+            variants, values = self._variants.taking(tuple(kwargs)), (*args, *kwargs.values())
         else:
-            variants, values = self._positional, args
+            variants, values = self._variants.positional, args
         inputs_overlap, cause, trap = False, "", None
         for variant in variants:
             try:
                 result = variant(*values)
             except WrongGuessError:
-                cause = _WRONG_GUESS
+                cause = WRONG_GUESS
                 break
             except HotShapeError:
                 self._specialise(args, kwargs)
@@ -100,10 +93,10 @@ class Compiled(Transformed, Wrapper):
                 inputs_overlap, cause = True, _OVERLAPPING
             elif result is not MISMATCH:
                 return result
-        if cause is _WRONG_GUESS:
+        if cause is WRONG_GUESS:
             return self._call_without_guessing(args, kwargs)
         request = replace(self._request(args, kwargs), inputs_overlap=inputs_overlap)
-        cause, self._why_dropped = cause or self._why_dropped, ""
+        cause, self._variants.why_empty = cause or self._variants.why_empty, ""
         return self._compile_and_call(request, cause, trap)
 
     def _call_under_error_state(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -114,21 +107,20 @@ class Compiled(Transformed, Wrapper):
         raise error_state.refusal(position_of(self._target))
 
     def _withdrawn(self, variant: Callable[..., Any], trap: TrapError) -> TrapError:
-        """Drop a variant that has trapped. Another thread may be walking the old list."""
-        self._variants = {k: [x for x in v if x is not variant] for k, v in self._variants.items()}
-        self._positional = self._variants[()]
+        """Drop a variant that has trapped."""
+        self._variants.withdraw(variant)
         return trap.with_traceback(None)
 
     def _call_without_guessing(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """A guess has failed. That ends guessing, unless the call turns out to raise anyway."""
-        if (careful := self._careful) is None:
-            careful = self._careful = object.__new__(type(self))
-            vars(careful).update(vars(self), _speculates=False)
-            careful._drop_variants(_WRONG_GUESS)
-        result = careful(*args, **kwargs)
-        self._speculates, self._careful = False, None
-        self._variants, self._positional = careful._variants, careful._positional
-        return result
+        guessing = self._variants
+        self._variants = guessing.careful
+        try:
+            return self(*args, **kwargs)
+        except BaseException:
+            if self._variants is guessing.careful:
+                self._variants = guessing
+            raise
 
     def _specialise(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         """Put code for this call's own sizes before the other variants."""
@@ -136,18 +128,15 @@ class Compiled(Transformed, Wrapper):
         with suppress(CompileError):
             variant = self._compiled(replace(request, warned=self._warned), _HOT_SHAPE)
             if not isinstance(variant, HostedVariant):
-                others = self._variants.get(tuple(kwargs), [])
-                self._variants = {**self._variants, tuple(kwargs): [variant, *others]}
-                self._positional = self._variants[()]
+                self._variants.prepend(tuple(kwargs), variant)
 
-    def _drop_variants(self, cause: str = "") -> None:
-        self._positional, self._why_dropped, self._careful = [], cause, None
-        self._variants = {(): self._positional}
+    def _drop_variants(self, cause: str) -> None:
+        self._variants = Variants(speculates=self._variants.speculates, why_empty=cause)
 
     def _request(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Request:
-        is_first = not self._variants.get(tuple(kwargs))
+        is_first = not self._variants.taking(tuple(kwargs))
         backend = self._backend or config.backend
-        options = is_first, self._shapes, self._speculates, backend
+        options = is_first, self._shapes, self._variants.speculates, backend
         is_strict = config.strict if self._strict is None else self._strict
         experience = Experience() if backend == NATIVE and not is_strict else None
         return Request(self._target, args, kwargs, self._rules, False, *options, experience)
@@ -155,7 +144,7 @@ class Compiled(Transformed, Wrapper):
     def _studied(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Request:
         """A request that knows what earlier calls, and runs without effects, show of host ops."""
         request, journal = self._request(args, kwargs), Journal()
-        known = [x for x in self._variants.get(tuple(kwargs), ()) if isinstance(x, HostedVariant)]
+        known = [x for x in self._variants.taking(tuple(kwargs)) if isinstance(x, HostedVariant)]
         if known and request.experience:
             request = replace(request, experience=known[-1].experience)
         journal.is_dry = True
@@ -192,9 +181,8 @@ class Compiled(Transformed, Wrapper):
             except WrongGuessError:
                 if journal is None:
                     return self._call_without_guessing(request.args, request.kwargs)
-                self._speculates = False
-                self._drop_variants()
-                request, cause = replace(request, speculates=False, rehearsed=None), _WRONG_GUESS
+                self._variants = Variants(speculates=False)
+                request, cause = replace(request, speculates=False, rehearsed=None), WRONG_GUESS
                 continue
             except TrapError as error:
                 is_rehearsal = isinstance(variant, HostedVariant) and variant.is_rehearsal
@@ -222,11 +210,10 @@ class Compiled(Transformed, Wrapper):
             named = dict(zip(keywords, values[count:], strict=True))
             return self.__wrapped__(*values[:count], **named)
 
-        self._variants = {**self._variants, keywords: [plain]}
-        self._positional = self._variants[()]
+        self._variants.replace(keywords, [plain])
 
     def _new_variant(self, request: Request, cause: str) -> Callable[..., Any]:
-        if sum(map(len, [*self._variants.values()])) >= MOST_VARIANTS:
+        if len(self._variants) >= MOST_VARIANTS:
             raise CompileError(
                 f"{request.title} has been compiled for {MOST_VARIANTS:,} kinds of arguments",
                 position_of(self._target),
@@ -237,7 +224,7 @@ class Compiled(Transformed, Wrapper):
         if has_open_sizes and not isinstance(variant, HostedVariant):
             variant = watching_shapes(variant)
         if not (isinstance(variant, HostedVariant) and variant.is_rehearsal):
-            self._variants.setdefault(tuple(request.kwargs), []).append(variant)
+            self._variants.append(tuple(request.kwargs), variant)
         return variant
 
     def _compiled(self, request: Request, cause: str) -> Callable[..., Any]:

@@ -87,7 +87,9 @@ def namespace(x, v):
 
 
 def has_no_wrapper(compiled):
-    return all(isinstance(variant, BuiltinFunctionType) for variant in compiled._positional)
+    return all(
+        isinstance(variant, BuiltinFunctionType) for variant in compiled._variants.positional
+    )
 
 
 def assert_native(function, *args):
@@ -96,7 +98,7 @@ def assert_native(function, *args):
     for _ in range(2):
         assert_same_outcome(function, copies_of(*args), compiled)
     assert has_no_wrapper(compiled)
-    assert len(compiled._positional) == 1
+    assert len(compiled._variants.positional) == 1
 
 
 def assert_each(function, *makers):
@@ -192,7 +194,7 @@ def test_a_global_is_read_at_each_call(monkeypatch):
     monkeypatch.setitem(globals(), "SETTINGS", many(entry, 50))
     assert compiled(2.0) == total(2.0)
     assert has_no_wrapper(compiled)
-    assert len(compiled._positional) == 1
+    assert len(compiled._variants.positional) == 1
 
 
 def test_lists_within_other_arguments():
@@ -208,7 +210,7 @@ def test_an_unused_field_may_hold_anything():
     compiled(items)
     items[20].m = object()
     assert compiled(items) == momentum(items)
-    assert len(compiled._positional) == 1
+    assert len(compiled._variants.positional) == 1
 
 
 @pytest.mark.parametrize(
@@ -714,7 +716,7 @@ def test_reference_counts_are_as_before():
     items, rows, known = many(Particle), list(np.ones((COUNT, 3))), set(range(1000, 1100))
     compiled, p = anfora.jit(step), items[20]
     watched = items, rows, known, p, vars(p), p.v, rows[3], rows[9], Particle, max(known)
-    (variant,) = (compiled(items, rows, known, 1000), compiled._positional)[1]
+    (variant,) = (compiled(items, rows, known, 1000), compiled._variants.positional)[1]
     before = list(map(sys.getrefcount, watched))
     for _ in range(5):
         compiled(items, rows, known, 1000)

@@ -35,7 +35,7 @@ def test_it_is_compiled_once():
     for x in map(float, range(20)):
         assert repr(compiled(x)) == repr(function(x))
     assert type(compiled(1.0)).__module__ == __name__
-    assert len(compiled._positional) == len(compiled._history._variants) == 1
+    assert len(compiled._variants.positional) == len(compiled._history._variants) == 1
 
 
 def boxed(x):
