@@ -123,6 +123,47 @@ def in_place(x):
     return low.sum()
 
 
+def in_one_array(x):
+    bounds = np.zeros((2, 20)) + np.array([[0.0], [10.0]])
+    for _ in range(40):
+        middle = bounds.mean(axis=0)
+        is_low = middle**3 < x
+        bounds[0][is_low], bounds[1][~is_low] = middle[is_low], middle[~is_low]
+    return bounds.sum()
+
+
+def within_the_output(x):
+    roots = np.zeros(40)
+    for i in range(40):
+        low, high = 0.0, 9.0
+        for _ in range(60):
+            roots[i] = (low + high) / 2
+            if roots[i] ** 2 < x + i:
+                low = roots[i]
+            else:
+                high = roots[i]
+    return roots.sum()
+
+
+def by_turning_back(x):
+    place, step = 0.0, 1.0
+    while abs(step) > 1e-12:
+        place += step
+        if (place**2 - x) * step > 0:
+            step = -step / 2
+    return place
+
+
+def time_of_event(level):
+    time, step = 0.0, 0.1
+    while step > 1e-12:
+        if (lower := level - step * level) > 1:
+            level, time = lower, time + step
+        else:
+            step /= 2
+    return time
+
+
 def by_position(x):
     bounds = [0.0, 9.0]
     for _ in range(50):
@@ -172,6 +213,10 @@ def halve(target, low=0.0, high=10.0):
         (all_at_once, "is_low ="),
         (by_masks, "is_low ="),
         (in_place, "if middle"),
+        (in_one_array, "is_low ="),
+        (within_the_output, "if roots[i]"),
+        (by_turning_back, "if (place"),
+        (time_of_event, "if (lower"),
         (by_position, "bounds[int"),
         (three_ways, ("if middle", "elif middle")),
         (with_two_tolerances, ("if abs", "low, high = (middle")),
@@ -290,6 +335,27 @@ def adaptive_steps(rate, shrink=0.5, grow=1.2):
         else:
             t, y, h = t + h, y - h * rate * y * t, h * grow
     return y * h
+
+
+def halved_steps(rate):
+    t, h, y = 0.0, 0.5, 1.0
+    while t < 1 and h > 1e-9:
+        if abs(rate * y * h * h) > 1e-3:
+            h /= 2
+        else:
+            t, y = t + h, y - h * rate * y * t
+    return y * t
+
+
+def descent(x):
+    point, step = 0.0, 1.0
+    while step > 1e-3:
+        trial = point - step * 3 * (point - x) * (1 + point**2)
+        if abs(trial - x) < 0.9 * abs(point - x) - 1e-3:
+            point = trial
+        else:
+            step /= 2
+    return point
 
 
 def backtracking(x):
@@ -425,6 +491,8 @@ def over_an_obstacle(x):
     [
         thermostat,
         adaptive_steps,
+        halved_steps,
+        descent,
         backtracking,
         best_on_a_grid,
         counted,

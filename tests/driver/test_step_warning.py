@@ -16,15 +16,6 @@ def warned_lines(function, *args):
     return [linecache.getline(x.filename, x.lineno).strip() for x in caught]
 
 
-def bisect_all(targets):
-    bounds = np.zeros((2, len(targets))) + np.array([[0.0], [10.0]])
-    for _ in range(40):
-        middle = bounds.mean(axis=0)
-        is_low = middle**3 < np.abs(targets)
-        bounds[0][is_low], bounds[1][~is_low] = middle[is_low], middle[~is_low]
-    return bounds.sum()
-
-
 def march(limit):
     level = 0.0
     while level < limit:
@@ -38,7 +29,6 @@ MARCH = ["while level < limit:"]
 @pytest.mark.parametrize(
     ("function", "point", "start"),
     [
-        (bisect_all, np.linspace(1, 2, 20), "is_low ="),
         (march, 1.0, "while level <"),
         (lambda x: march(x) + march(2 * x), 1.0, "while level"),
         (lambda p: p["gain"] * march(p["load"]), {"gain": 1.0, "load": 2.0}, "while level"),

@@ -18,6 +18,7 @@ from anfora.autodiff.value_flow import Flow, closure
 from anfora.ir import Apply, Graph, Node, Parameter
 from anfora.ops.arrays.memory import load, store
 from anfora.ops.control import arms_of, call
+from anfora.ops.elementwise.logic import where
 from anfora.ops.tables import fetch, place
 
 
@@ -42,12 +43,21 @@ def halvings_in(
 def _handed_on(node: Apply) -> Iterator[Node]:
     """The computed floats that a statement stores, or passes to a graph."""
     if node.op in (store, place) or (node.op is call and isinstance(node.args[0], Graph)):
-        computed = (x for x in node.args[1:] if isinstance(x, Apply) and x.op.is_elementwise)
+        given = [*node.args[1:], *(selection.args[1:] if (selection := _selection(node)) else ())]
+        computed = (x for x in given if isinstance(x, Apply) and x.op.is_elementwise)
         yield from (x for x in computed if x.dtype.kind == "f")
+
+
+def _selection(node: Apply) -> Apply | None:
+    """The `where` that a statement stores, as an assignment under a mask does."""
+    value = node.args[1] if node.op is store else None
+    return value if isinstance(value, Apply) and value.op is where else None
 
 
 def _choices(users: Sequence[Apply]) -> Iterator[tuple[Apply, list[Node]]]:
     """The statements that choose where one value goes, each with what it chooses by."""
+    if len(selections := list(filter(None, map(_selection, users)))) > 1:
+        yield users[0], [x.args[0] for x in selections]
     arms: dict[Apply, set[Graph]] = {}
     for user in users:
         if user.op is store and (views := list(views_to(user.args[0]))):
@@ -62,14 +72,18 @@ def _choices(users: Sequence[Apply]) -> Iterator[tuple[Apply, list[Node]]]:
 
 
 def _bounds_of(middle: Node) -> list[Node]:
-    """The two variables of which a node is a mean, if it is one."""
+    """The variables that hold the two bounds of which a node is a mean, if it is one."""
     mean = Expression(middle)
     variables = [
         x
         for x in mean.inputs
         if isinstance(x, Parameter) or getattr(x, "op", None) in (load, fetch)
     ]
-    if not (mean.is_whole and len(variables) == 2 == len(mean.inputs)):
+    if not (mean.is_whole and variables == mean.inputs):
+        return []
+    if len(variables) == 1 and mean.has_sums and 2 in variables[0].shape:  # One array holds both.
+        return variables if mean.at({variables[0]: np.float64(6)}, MadeUp(1)) == 3 else []
+    if len(variables) != 2:
         return []
     low, high = variables
     if low.dtype.kind != "f" or high.dtype.kind != "f":

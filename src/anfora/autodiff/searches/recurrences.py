@@ -6,6 +6,8 @@ comes to rest whatever is decided, and if the decisions set its direction: they 
 else down or not at all. A thermostat never rests, nor does a clock whose steps are all accepted,
 and a step that shrinks goes to zero on any decisions. A line search may halve a bracket, but it
 accepts any point between two unlike tests, and so its result does not move with the arguments.
+A carry that marches on while its steps are accepted is closing too, if nothing but the shrinking of
+those steps ends the loop, as when an event is located.
 """
 
 from __future__ import annotations
@@ -13,15 +15,18 @@ from __future__ import annotations
 import itertools
 import random
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from anfora.analysis.nesting import regions_of
 from anfora.autodiff.searches.decisions import Search, compared, tested_values
 from anfora.autodiff.value_flow import Flow, closure
-from anfora.ir import Apply, Constant, Node
+from anfora.ir import Apply, Constant, Graph, Node
 from anfora.ir.types import Tensor
 from anfora.ops.arrays.creation import broadcast, uniform_value
+from anfora.ops.arrays.memory import load, store
 from anfora.ops.containers import tuple_getitem
 from anfora.ops.control import arms_of
 from anfora.ops.elementwise.arithmetic import copysign
@@ -46,7 +51,7 @@ class Recurrence:
 
     def __init__(self, loop: Apply) -> None:
         body: Any = loop.args[1]
-        self.loop, self.inside = loop, set(body.reachable())
+        self.loop, self._body, self.inside = loop, body, set(body.reachable())
         (self.trip, *carries), (self.exit, *updates) = body.parameters, body.results
         self.next: dict[Node, Node] = dict(zip(carries, updates, strict=True))
         self.first: dict[Node, Node] = dict(zip(carries, loop.args[2:], strict=True))
@@ -70,10 +75,34 @@ class Recurrence:
         tests = [x for x in decisions if closing & flow.smooth_cone(compared(x))]
         points = {x for x in self.loop.uses if holds_the_point(carries[x.attrs["index"]])}
         trials = {x for x in closure(closing, flow.originals) if x in self.next or self._has(x)}
-        return Search(self.loop, tests, trials, {*points}) if tests else None
+        stored = {x.args[1] for graph in self.inside for x in graph.body() if x.op is store}
+        return Search(self.loop, tests, trials, {*points, *(trials & stored)}) if tests else None
 
     def _has(self, item: object) -> bool:
         return isinstance(item, Apply) and item.graph in self.inside
+
+    @cached_property
+    def _read_back(self) -> dict[Node, Node]:
+        """The loads that follow a store to the same place in one trip, each with what it stored."""
+        found: dict[Node, Node] = {}
+
+        def follow(graph: Graph, stored: dict[Node, Node]) -> None:
+            for node in graph.body():
+                if node.op is store:
+                    stored[node.args[0]] = node.args[1]
+                elif node.op is load and node.args[0] in stored:
+                    found[node] = stored[node.args[0]]
+                for arm in regions_of(node) if arms_of(node) else ():
+                    follow(arm, dict(stored))
+
+        follow(self._body, {})
+        return found
+
+    def _ends_only_by_shrinking(self, carry: Node) -> bool:
+        """Whether the loop ends by the size of a carry's steps, and not by its place."""
+        sides = [side for x in self._cone(self.exit) for side in compared(x)]
+        tested = {x for x in self._cone(*sides) if x in self.next}
+        return carry not in tested and not tested.isdisjoint(self._cone(carry))
 
     def operands(self, node: Node) -> Sequence[Node]:
         """What a node is computed from within one trip, short of what a decision compares."""
@@ -85,6 +114,8 @@ class Recurrence:
             return arms[0], *(arm.results[node.attrs["index"]] for arm in arms[1:])
         if node.op is broadcast:
             return node.args[:1]
+        if node.op is load and node in self._read_back:
+            return (self._read_back[node],)
         return node.args if node.op.is_elementwise else ()
 
     def _cone(self, *roots: Node) -> list[Node]:
@@ -113,9 +144,13 @@ class Recurrence:
             return []
         carries = [x for x in whole if x in self.next]
         with np.errstate(all="ignore"):
-            if not any(_Trial(self, carries, x).closes(carry, decisions) for x in _RATIOS):
+            trials, may_march = (
+                [_Trial(self, carries, x) for x in _RATIOS],
+                self._ends_only_by_shrinking(carry),
+            )
+            if not any(x.closes(carry, decisions, may_march=may_march) for x in trials):
                 return []
-            limits = list(_Trial(self, carries, _RATIOS[0]).limits_of_acceptance(decisions))
+            limits = list(trials[0].limits_of_acceptance(decisions))
 
         def tested(decision: Node) -> set[Node]:
             return tested_values(decision, lambda x: carry in flow().smooth_cone([x]))
@@ -142,17 +177,21 @@ class _Trial:
         firsts = ((x, uniform_value(recurrence.first[x])) for x in carries)
         self._start = {x: self._arbitrary(x) if y is None else x.dtype.type(y) for x, y in firsts}
 
-    def closes(self, carry: Node, decisions: Sequence[Node]) -> bool:
+    def closes(self, carry: Node, decisions: Sequence[Node], *, may_march: bool) -> bool:
+        """If it `may_march`, it need not rest on decisions that would never let the loop end."""
         policies = [x for x in _policies(decisions) if not self._exits(x)]
         if len(policies) < 2:
             return False
-        moves = []
+        moves, marches = [], False
         for choices in (policies, *([policy] for policy in policies)):
             path = np.array([*self._path(carry, choices)], float)
             if not np.ptp(path[-_LAST_TRIPS:]) <= _REST * np.ptp(path) < np.inf:
-                return False
+                if choices is policies or not may_march:
+                    return False
+                marches = True
             moves.append(path[-1] - path[0])
-        return bool(min(moves) <= 0 <= max(moves) and np.ptp(moves) > _REST * np.abs(moves).max())
+        is_directed = marches or min(moves) <= 0 <= max(moves)
+        return bool(is_directed and np.ptp(moves) > _REST * np.abs(moves).max())
 
     def limits_of_acceptance(self, decisions: Sequence[Node]) -> Iterator[tuple[Node, Node]]:
         """The pairs of decisions that end the loop together, and move it unlike ways alone."""
@@ -206,4 +245,8 @@ class _Trial:
             return self._arbitrary(node)
         if node.op is tuple_getitem:
             return operands[1] if operands[0] else operands[2]
-        return operands[0] if node.op is broadcast else node.op.reference(*operands, **node.attrs)
+        return (
+            operands[0]
+            if node.op in (broadcast, load)
+            else node.op.reference(*operands, **node.attrs)
+        )
