@@ -116,3 +116,30 @@ def test_rows_then_columns_are_one_gather(block):
     assert_gradient(loss, copies_of(a))
     names = [x.op.name for x in translated(anfora.grad(loss), (a,)).program.nodes()]
     assert names.count("gather") == names.count("scatter_add") == 1
+
+
+def power_iteration(p, steps):
+    matrix = np.zeros((40, 40))
+    for i in range(40):
+        matrix[i] = np.cos(p[0] * i + p[1] * np.arange(40))
+    x = np.ones(40)
+    for _ in range(steps):
+        x = np.tanh(matrix @ x / 9) + np.triu(matrix).T @ x / 30
+    return x @ x
+
+
+def changing_matrix(p, steps):
+    matrix, x = np.cos(p[0] * np.arange(1600.0)).reshape(40, 40), np.ones(40)
+    for step in range(steps):
+        x = np.tanh(matrix @ x / 9)
+        matrix[step % 40] = p[1] * x
+    return x @ x
+
+
+@pytest.mark.parametrize("steps", [0, 1, 31, 32, 33, 70])
+def test_outer_products_of_a_loop_are_gathered_unless_the_matrix_changes(steps):
+    p = np.array([0.3, 0.7])
+    for function, is_gathered in (power_iteration, True), (changing_matrix, False):
+        report = anfora.explain(anfora.grad(function), p, steps)
+        assert bool(report.fired["gather_outer_products"]) == is_gathered
+        assert_gradient(function, copies_of(p, steps))

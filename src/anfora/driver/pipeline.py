@@ -41,6 +41,7 @@ from anfora.optimizer.inductions import replace_inductions, reserve_rows
 from anfora.optimizer.inlining import inline, inline_all, inline_entangled
 from anfora.optimizer.latches import count_latches
 from anfora.optimizer.motion import common_subexpressions, hoist_invariants
+from anfora.optimizer.outer_products import gather_outer_products
 from anfora.optimizer.patterns import Rule
 from anfora.optimizer.promote import promote
 from anfora.optimizer.records import unpack_records
@@ -188,6 +189,7 @@ SELECT: Stage = (  # Runs after the last derivative, if any, and turns cheap bra
 LOWER: Stage = (
     _optional(skip_zero_cotangents, **_FLAT),
     _optional(drop_masking, **_FLAT),
+    _optional(gather_outer_products, **_FLAT),
     _optional(merge_writes, **_FLAT),
     _optional(promote, **_FLAT),
     _optional(hoist_invariants),

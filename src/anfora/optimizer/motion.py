@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cache, partial
+
+from anfora.analysis.aliases import Aliases
 from anfora.analysis.bounds import is_less
 from anfora.analysis.effects import is_speculatable
 from anfora.analysis.nesting import regions_of, site_of
 from anfora.analysis.ranges import interval
 from anfora.ir import Apply, Graph, Node, Program
 from anfora.ir.types import Function, Tensor
+from anfora.ops.arrays.memory import load
 from anfora.ops.arrays.sizes import resolve_size
 from anfora.ops.arrays.views import index
 from anfora.ops.control import check, loop
+
+_LEAST_HOISTED_ELEMENTS = 256
 
 
 def common_subexpressions(program: Program) -> int:
@@ -42,27 +49,44 @@ def _merge_equal(graph: Graph, known: dict[object, Node]) -> int:
 
 
 def hoist_invariants(program: Program) -> int:
-    """Move each pure node out of the loops that its operands do not depend on."""
+    """Move out of a loop each pure node that does not depend on it, and loads of final arrays."""
     roots = (graph for graph in program.graphs() if site_of(graph) is None)
-    return sum(_hoist(graph, {graph: 0}, []) for graph in roots)
+    aliases = cache(partial(Aliases, program))
+    return sum(_hoist(graph, {graph: 0}, [], aliases) for graph in roots)
 
 
-def _hoist(graph: Graph, depths: dict[Graph | None, int], loops: list[Apply]) -> int:
+def _hoist(
+    graph: Graph,
+    depths: dict[Graph | None, int],
+    loops: list[Apply],
+    aliases: Callable[[], Aliases],
+) -> int:
     """`depths` has each graph's depth of nesting. `loops` enclose `graph`, outermost first."""
     count = 0
     for node in graph.body():
         for region in regions_of(node):
             depths[region] = depths[graph] + 1
             repeats = node.op is loop and not node.attrs.get("usually_once")
-            count += _hoist(region, depths, [*loops, node] if repeats else loops)
-        if not loops or node.op.effects:
+            count += _hoist(region, depths, [*loops, node] if repeats else loops, aliases)
+        if not loops or (node.op.effects and not _is_whole_read(node)):
             continue
         needed = max((depths.get(arg.graph, 0) for arg in node.args), default=0)
         outermost = next((site for site in loops if depths[site.graph] >= needed), None)
-        if outermost is not None and (is_speculatable(node) or _is_in_bounds(node)):
+        if outermost is None:
+            continue
+        if node.op is load:
+            may_move = aliases().is_final(node.args[0], outermost)
+        else:
+            may_move = is_speculatable(node) or _is_in_bounds(node)
+        if may_move:
             node.move_before(outermost)
             count += 1
     return count
+
+
+def _is_whole_read(node: Apply) -> bool:
+    """Whether a statement loads a large array, on which invariant work may follow."""
+    return node.op is load and (node.type.size or 0) >= _LEAST_HOISTED_ELEMENTS
 
 
 def _is_in_bounds(node: Apply) -> bool:
