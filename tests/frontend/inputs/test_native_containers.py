@@ -806,3 +806,17 @@ def test_a_pullback_outlives_the_containers():
     want = anfora.grad(lambda w, items: outputs(w, items).sum())(w, make())
     for _ in range(2):
         np.testing.assert_allclose(pullback(np.ones_like(value))[0], want, rtol=1e-12)
+
+
+@pytest.mark.usefixtures("open_world")
+@pytest.mark.filterwarnings("ignore:.*runs in CPython")
+def test_rows_with_many_strings_are_not_unrolled():
+    def scores(weights, sequences):
+        total = 0.0
+        for sequence, copies in sequences:
+            for place in range(len(sequence)):
+                total += copies * weights[{"0": 0, "1": 1}[sequence[place]]] ** place
+        return total
+
+    args = np.array([0.5, 0.9]), [(format(n, "b"), n % 3) for n in range(1500)]
+    assert anfora.jit(scores)(*args) == pytest.approx(scores(*args), rel=1e-12)

@@ -117,7 +117,7 @@ def made_kinds() -> set[Kind]:
 
 
 def _is_on_host(text: str, place: Site, texts: Texts) -> bool:
-    """Whether a record's field has too many strings for a choice, as a name or an id has."""
+    """Whether a field or a row has too many strings for a choice, as a name or an id has."""
     if not (hosting := current().hosting):
         return False
     if place in (owned := hosting.experience.host_owned):
@@ -149,7 +149,7 @@ def _kind_of(container: Any, site: Site, name: str, holders: tuple[Any, ...], te
                 return Host(type(value), None, False, handle)
             if may_be_opaque and place not in hosting.experience.opened and is_bulky(value):
                 return Host(type(value), place, False, handle)
-        if type(value) is str and not kind.is_resizable and _is_on_host(value, place, texts):
+        if type(value) is str and _is_on_host(value, place, texts):
             return Host(str, None, False, handle)
         if is_array(value):
             note_oddities(value)
