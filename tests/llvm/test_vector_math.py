@@ -43,6 +43,8 @@ FUNCTIONS = [
     (scipy.special.erfc, mpmath.erfc, -3, 27),
     (scipy.special.gammaln, lambda x: mpmath.loggamma(x).real, 0, 6),
     (scipy.special.digamma, mpmath.digamma, 0, 6),
+    (scipy.special.ellipk, mpmath.ellipk, 0, 1),
+    (scipy.special.ellipe, mpmath.ellipe, 0, 1),
     (scipy.special.logit, lambda x: mpmath.log(x / (1 - x)), 0, 1),
     (scipy.special.log_expit, lambda x: -mpmath.log1p(mpmath.exp(-x)), -5, 5),
     (scipy.special.xlogy, lambda x, y: x * mpmath.log(y), 0, 3),
@@ -117,7 +119,7 @@ def test_whole_range(function, exact, low, high, dtype, optimised):
 
     is_special = np.isnan(expected) | np.isin(operands, [0, np.inf, -np.inf]).any(0)
     is_special |= np.isnan(operands).any(0) | (found == expected) & np.isin(abs(found), [0, np.inf])
-    if function is scipy.special.digamma:  # Left to SciPy, which cancels near the many zeros.
+    if function in (scipy.special.digamma, scipy.special.ellipe):  # Left to SciPy, bit for bit.
         is_special |= operands[0] < 0
     np.testing.assert_array_equal(found[is_special], expected[is_special])
     is_number = ~np.isnan(expected)

@@ -61,6 +61,7 @@ OPS = {
     "complex_det": _complex_det,
     "det": lambda a, factors, order: det(a),
     "divide": lambda x, y: x / y,
+    "ellipd": lambda m: mp.elliprd(0, 1 - m, 1) / 3,
     "ellipe": mp.ellipe,
     "ellipk": mp.ellipk,
     "erfcx": lambda x: mp.exp(x * x) * mp.erfc(x),

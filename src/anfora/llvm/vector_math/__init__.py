@@ -1,8 +1,8 @@
 """Math functions as inline, branch-free code that LLVM can vectorise, for floats and doubles.
 
-Each is within 4 ULP over its whole range, special values included, and gives the same bits in a
-vector as in a scalar. Related functions start with the same instructions, so that LLVM computes
-those once for a function and its slope.
+Each is within 4 ULP over its whole range (`ellipe` within 5), special values included,
+and gives the same bits in a vector as in a scalar. Related functions start with the same
+instructions, so that LLVM computes those once for a function and its slope.
 """
 
 from __future__ import annotations
@@ -40,6 +40,7 @@ _WITH_GAPS = _by_name(
     *(trigonometry.sin, trigonometry.cos, trigonometry.tan, trigonometry.atan2),
     *(powers.pow_, powers.hypot, powers.cbrt),
     *(special.lgamma, special.digamma, likelihoods.logit),
+    *(special.ellipk, special.ellipe, special.ellipd),
 )
 """These give NaN for rare arguments, their *gaps*, and leave those to the scalar routine."""
 

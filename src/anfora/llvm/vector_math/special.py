@@ -1,4 +1,4 @@
-"""Error functions, and relatives of the gamma function."""
+"""Error functions, relatives of the gamma function, and complete elliptic integrals."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from anfora.llvm.vector_math.floats import (
     multiply_add,
     polynomial,
     select,
+    sqrt,
 )
 from anfora.llvm.vector_math.logarithms import log, log_near_one, reduce_logarithm
 
@@ -81,3 +82,32 @@ def digamma(x: Value) -> Value:
     series = multiply_add(inverse, polynomial(inverse * inverse, coefficients.DIGAMMA_TAIL), -0.5)
     far = multiply_add(inverse, series, log(x))
     return select(x > 0.0, select(x < 4.0, near, far), math.nan)
+
+
+def _complete_elliptic(m: Value, first: Value, second: Value) -> Value:
+    """The integral of (first * cos**2 + second * sin**2) / sqrt(1 - m * sin**2), up to pi / 2.
+
+    Gauss's transformation takes it to a smaller `m`, and has only positive terms. These steps cover
+    m from 0 to 1 - 1e-8. Others give NaN, and are left to the scalar routine.
+    """
+    geometric, arithmetic = sqrt(complement := 1.0 - m), m.like(1.0)
+    earlier, first = first, first + second
+    for step in range(7):
+        second = multiply_add(earlier, geometric, second) * 2.0
+        product, arithmetic = geometric * arithmetic, geometric + arithmetic
+        earlier, first = first, first + second / arithmetic
+        geometric = sqrt(product) * 2.0 if step < 6 else geometric
+    is_covered = (complement > 1e-8) & (m >= 0.0)
+    return select(is_covered, first / arithmetic * (math.pi / 4), math.nan)
+
+
+def ellipk(m: Value) -> Value:
+    return _complete_elliptic(m, m.like(1.0), m.like(1.0))
+
+
+def ellipe(m: Value) -> Value:
+    return _complete_elliptic(m, m.like(1.0), 1.0 - m)
+
+
+def ellipd(m: Value) -> Value:
+    return _complete_elliptic(m, m.like(0.0), m.like(1.0))

@@ -341,18 +341,33 @@ hyp2f1: Op = _special(
     lambda a, b, c, x, z: a * b / c * hyp2f1(a + 1, b + 1, c + 1, x),
     samples=lambda: [sample(0.5, 1.5, 2.25, reals(5, low=-2.0, high=0.8))],
 )
-# The slopes in terms of K and E themselves would cancel near zero.
+
+
+def _ellipd_by_scipy(m: Value) -> Value:
+    operands = [*map(m.code.spill, (m.like(0.0), 1.0 - m, m.like(1.0))), m.code.slot(DOUBLE)]
+    call_loop(m.code, _CARLSON_D, "ddd->d", operands, [1], [0] * len(operands))
+    return m.code.load(DOUBLE, operands[-1]) / 3.0
+
+
+_CARLSON_D = "scipy.special.elliprd"
+ellipd = elementwise(
+    "ellipd",
+    lambda m: find_ufunc(_CARLSON_D)(m.dtype.type(0), 1 - m, m.dtype.type(1)) / 3,
+    Slopes(lambda m, y: 3 * math.pi / 32 * hyp2f1(1.5, 2.5, 3, m)),
+    _routine("ellipd", _ellipd_by_scipy),
+    cost=COSTLY,
+    domain=_PROBABILITY,
+    special_samples=points(*NEAR_ZERO),
+)
+"""Legendre's D, which is (K - E) / m without the cancellation near zero."""
 ellipk = _special(
     "ellipk",
-    lambda m, y: math.pi / 8 * hyp2f1(1.5, 1.5, 2, m),
+    lambda m, y: 0.5 * where(equal(m, 1), 1, y - ellipd(m)) / (1 - m),
     domain=_PROBABILITY,
     special_samples=points(*NEAR_ZERO),
 )
 ellipe = _special(
-    "ellipe",
-    lambda m, y: -math.pi / 8 * hyp2f1(0.5, 1.5, 2, m),
-    domain=_PROBABILITY,
-    special_samples=points(*NEAR_ZERO),
+    "ellipe", lambda m, y: -0.5 * ellipd(m), domain=_PROBABILITY, special_samples=points(*NEAR_ZERO)
 )
 
 
