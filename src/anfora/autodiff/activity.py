@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from anfora.analysis.aliases import Aliases, Group
 from anfora.analysis.boundaries import boundaries
@@ -28,6 +29,24 @@ def active_values(
     from another rank is active, since it may vary there, unless `with_messages` is false.
     """
     return set(dependents(program, function, point, aliases, with_messages=with_messages))
+
+
+def leading_to(program: Program, ends: Iterable[Node], varied: dict[Node, list[Node]]) -> set[Node]:
+    """Those of the `dependents` on which some of `ends` depends. No others need a derivative."""
+    sources: dict[Node, list[Node]] = defaultdict(list)
+    for node, following in varied.items():
+        for later in following:
+            sources[later].append(node)
+    for boundary in boundaries(program):  # A slot has a derivative at all its ends, or at none.
+        for slot in boundary.slots():
+            targets = [x for x in slot.targets if x in varied]
+            for first, second in zip(targets, targets[1:] + targets[:1], strict=True):
+                sources[first].append(second)
+    found = set(pending := [x for x in ends if x in varied])
+    for node in pending:
+        pending += (new := set(sources[node]) - found)
+        found |= new
+    return found
 
 
 def exposed_groups(graphs: Collection[Graph], aliases: Aliases) -> set[Group]:

@@ -28,6 +28,7 @@ from anfora.ops.arrays.creation import zeros_like
 from anfora.ops.containers import make_tuple, tuple_getitem
 from anfora.ops.control import FIXED_RESULTS, arms_of
 from anfora.ops.differentiation.nudges import factors_of, note, nudge
+from anfora.ops.differentiation.solvers import probe, slopes_if
 from anfora.ops.differentiation.transforms import (
     attach,
     attach_pullback,
@@ -145,6 +146,8 @@ def erase_marks(program: Program, *, everywhere: bool) -> int:
                 new = make_tuple(*splice(node.args[0], [], node))  # type: ignore[arg-type]
             elif everywhere and node.op in (stop_gradient, is_differentiated):
                 new = node.args[0] if node.op is stop_gradient else Constant(False)
+            elif everywhere and node.op in (slopes_if, probe):
+                new = node.args[0] if node.op is slopes_if else zeros_like(node.args[0])
             elif everywhere and node.op in (factors_of, note):
                 new = make_tuple(*node.args[1:] if node.op is factors_of else ())
             elif everywhere and node.op in (completed, nudge):

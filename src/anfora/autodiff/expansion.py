@@ -11,7 +11,7 @@ from anfora.analysis.effects import Effects
 from anfora.analysis.histories import is_settled
 from anfora.analysis.nesting import splice
 from anfora.analysis.substitution import substitute_types
-from anfora.autodiff.activity import active_values
+from anfora.autodiff.activity import dependents, leading_to
 from anfora.autodiff.checkpoints import expand_checkpoint
 from anfora.autodiff.custom_rules import (
     choose_rules,
@@ -24,6 +24,7 @@ from anfora.autodiff.forward import push_forward
 from anfora.autodiff.host_marks import mark_host_ops
 from anfora.autodiff.mpi.messages import finish_cotangents, reverse_message
 from anfora.autodiff.mpi.shared_losses import weigh_shared_losses
+from anfora.autodiff.probes import take_probes
 from anfora.autodiff.reverse.branches import reverse_branch
 from anfora.autodiff.reverse.calls import ReverseCalls
 from anfora.autodiff.reverse.independence import independent_loops
@@ -69,34 +70,45 @@ def _expand(program: Program, site: Apply, function: Graph, order: int) -> None:
     """Replace a derivative, which lies within `order - 1` others, by the code that computes it."""
     _adopt_callees(function)
     _relabel_tapes(program, function)
-    count = len(function.parameters) // (1 + site.attrs.get("directions", 0))
+    point = function.parameters[: len(function.parameters) // (1 + site.attrs.get("directions", 0))]
     is_weighed = site.op is not grad
-    has_limits = False
+    has_limits = has_probes = False
     while True:  # Each of these steps changes what is active.
         _normalise(function)
         aliases = Aliases(program)
-        active = active_values(program, function, function.parameters[:count], aliases)
+        varied = dependents(program, function, point, aliases)
+        active = set(varied)
         if choose_rules(function, active) or smooth_squares(function, active):
             continue
         refuse_side_channels(program, site, active, aliases)
         mark_host_ops(program, site, active, aliases)  # Before a checkpoint hides what is active.
+        if not has_probes and (has_probes := take_probes(program, function, point, order, aliases)):
+            continue
         if not has_limits and (has_limits := take_limits(site, order, active, aliases)):
             continue
         if not is_weighed and (is_weighed := weigh_shared_losses(program, site, active, aliases)):
             continue
+        needed = leading_to(program, _ends_of(site, function), varied)
         if site.op is jvp or not (
             expand_checkpoint(function, active, aliases)
-            or _box_taped_values(program, function, active)
+            or _box_taped_values(program, function, needed)
         ):
             break
     refuse_active_closures(function, active)
     refuse_entangled_inputs(site, aliases, active)
-    derivatives = (_pull_back if site.op is grad else push_forward)(program, site, active, aliases)
+    derivatives = (_pull_back if site.op is grad else push_forward)(program, site, needed, aliases)
     function.set_results([*derivatives, *function.results])
     erase_marks(Program(function), everywhere=False)
     with Builder(site):
         site.replace(make_tuple(*splice(function, list(site.args[1:]), site)))
     site.remove()
+
+
+def _ends_of(site: Apply, function: Graph) -> list[Node]:
+    """The values whose derivatives leave the function: its outputs, and its messages."""
+    messages = (x for x in Program(function).nodes() if x.op is communicate)
+    sent = (value for x in messages for value in (*x.args, *x.uses))
+    return [*function.results[: site.attrs.get("outputs", 1)], *sent]
 
 
 def _pull_back(program: Program, site: Apply, active: set[Node], aliases: Aliases) -> list[Node]:

@@ -8,12 +8,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from anfora.analysis.aliases import Aliases
-from anfora.analysis.boundaries import Slot
+from anfora.analysis.boundaries import Boundary, Slot
 from anfora.autodiff.mpi.messages import push_message
 from anfora.autodiff.shadows import Shadows, Twins, boundaries_in
 from anfora.errors import CompileError
 from anfora.ir import Apply, Builder, Constant, Graph, Node, Program
-from anfora.ir.types import Ref, Tensor
+from anfora.ir.types import Ref, Tensor, Tuple
 from anfora.ops.arrays.creation import broadcast_like, zeros_like
 from anfora.ops.arrays.gather import scatter_add
 from anfora.ops.arrays.memory import accumulate, load, ref, store
@@ -38,23 +38,16 @@ def push_forward(program: Program, site: Apply, active: set[Node], aliases: Alia
     steps = [(node, node.next) for node in Program(function).nodes()]
     first, tangents = function.output.next, list[Node]()
     for n in range(1, 1 + directions):
-        forward = _Forward(Shadows(program, function, active, aliases), active)
+        forward = Forward(Shadows(program, function, active, aliases), active)
         with Builder(first):
             forward.seed(point, function.parameters[n * count : (n + 1) * count])
-        twins = [
-            Twins(b, forward.needs_twin, forward.tangents) for b in boundaries_in(program, function)
-        ]
-        for node, following in steps:
-            with Builder(following, node.position):
-                forward.visit(node)
-        for pairs in twins:
-            pairs.send(forward.dense)
+        forward.run(steps, boundaries_in(program, function))
         with Builder.at_end(function):
             tangents += map(forward.dense, outputs)
     return tangents
 
 
-class _Forward:
+class Forward:
     """Builds the tangents in one direction, statement by statement."""
 
     def __init__(self, shadows: Shadows, active: set[Node]) -> None:
@@ -69,7 +62,16 @@ class _Forward:
             else:
                 self.tangents[value] = with_type(tangent, value.type)
 
-    def needs_twin(self, slot: Slot) -> bool:
+    def run(self, steps: Sequence[tuple[Apply, Apply]], boundaries: Sequence[Boundary]) -> None:
+        """Each step is a statement, and the one before which its tangent goes."""
+        twins = [Twins(boundary, self._needs_twin, self.tangents) for boundary in boundaries]
+        for node, following in steps:
+            with Builder(following, node.position):
+                self.visit(node)
+        for pairs in twins:
+            pairs.send(self.dense)
+
+    def _needs_twin(self, slot: Slot) -> bool:
         return isinstance(slot.type, Tensor) and not self._active.isdisjoint(slot.targets)
 
     def dense(self, value: Node) -> Node:
@@ -80,7 +82,7 @@ class _Forward:
         rule, given = node.op.derivative, [self.tangents.get(arg) for arg in node.args]
         if node.op in (store, accumulate, scatter_add):
             self._write(node, given[1])
-        elif node.op is ref and given[0] is not None:
+        elif node.op is ref and given[0] is not None and node in self._active:
             store(self._shadows.of(node), given[0])
         elif node.op is load and node in self._active:
             self.tangents[node] = load(self._shadows.of(node.args[0]))
@@ -91,16 +93,19 @@ class _Forward:
         elif node.op is attach_pullback and any(given):
             cause = "forward mode cannot use a custom_vjp rule"
             raise CompileError(cause, node.position, "Give the function a custom_jvp rule instead.")
-        elif any(given) and rule is not ZERO and rule is not STRUCTURAL:
+        elif any(given) and rule is not ZERO and rule is not STRUCTURAL and self._is_wanted(node):
             if not isinstance(rule, (Slopes, Linear, Tangent)):
                 raise CompileError(f"the derivative of {node.op.name} is not known", node.position)
             if isinstance(rule, Linear) and not rule.in_each:
                 pairs = zip(node.args, given, strict=True)
                 given = [t or (zeros_like(x) if x.dtype.kind == "f" else None) for x, t in pairs]
             if isinstance(node.type, Tensor):
-                self._set(node, rule.push(node, given) if node in self._active else [])
+                self._set(node, rule.push(node, given))
             else:
                 (self._of_results[node],) = rule.push(node, given)
+
+    def _is_wanted(self, node: Apply) -> bool:
+        return not self._active.isdisjoint(node.uses if isinstance(node.type, Tuple) else [node])
 
     def _set(self, node: Node, terms: Sequence[Node | None]) -> None:
         if known := [term for term in terms if term is not None]:

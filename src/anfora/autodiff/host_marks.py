@@ -32,11 +32,10 @@ An op that escapes raises `CompileError` if it holds, or may read what one that 
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from anfora.analysis.aliases import Aliases
-from anfora.autodiff.activity import dependents, exposed_groups
+from anfora.autodiff.activity import dependents, exposed_groups, leading_to
 from anfora.autodiff.custom_rules import held_arguments, is_result_of_rule
 from anfora.boundary.draws import active_draw
 from anfora.ir import Apply, Graph, Node, Program
@@ -62,7 +61,7 @@ def mark_host_ops(program: Program, site: Apply, active: set[Node], aliases: Ali
     outputs = function.results[: FIXED_RESULTS[site.op](site)[0]]
     sent = (arg for node in nodes if node.op is communicate for arg in node.args)
     ends = [*outputs, *sent]
-    useful = _leading_to(ends, relayed)
+    useful = leading_to(program, ends, relayed)
     groups = (aliases.group(x) for x in (*active, *relayed) if isinstance(x.type, POINTERS))
     exposed = exposed_groups(list(function.reachable()), aliases)
     after_writes = not exposed.isdisjoint(groups)
@@ -108,7 +107,7 @@ def _beside_rules(
     for node in pending:
         pending += (new := set(following.get(node, ())) - reached)
         reached |= new
-    return reached, _leading_to(ends, following)
+    return reached, leading_to(program, ends, following)
 
 
 def _giver_of_array(op: Apply) -> Iterator[Apply]:
@@ -116,15 +115,3 @@ def _giver_of_array(op: Apply) -> Iterator[Apply]:
     handle = op.args[-1] if op.attrs["outputs"] else None
     if isinstance(handle, Apply) and getattr(giver := handle.args[0], "op", None) is call_host:
         yield giver  # type: ignore[misc]
-
-
-def _leading_to(ends: Collection[Node], following: dict[Node, list[Node]]) -> set[Node]:
-    preceding = defaultdict(list)
-    for node, others in following.items():
-        for other in others:
-            preceding[other].append(node)
-    found, pending = set(ends), list(ends)
-    for node in pending:
-        pending += (new := [x for x in preceding[node] if x not in found])
-        found.update(new)
-    return found

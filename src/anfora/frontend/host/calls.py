@@ -271,7 +271,7 @@ class HostCalls:
             operands,
             namespace=next((x.globals for x in own), {}),
             reads_state=_reads_state(callee, conduct, operands),
-            is_in_derivative=trace.is_in_derivative,
+            is_in_derivative=trace.is_in_derivative and not trace.held,
             is_in_try=bool(trace.first_writes) or is_recursive,
             is_unused=is_unused,
             inner_position=inner if inner != position else None,

@@ -35,6 +35,7 @@ from anfora.frontend.state.values import (
     is_resizable,
     is_static,
 )
+from anfora.ir import active_builder
 from anfora.library.core import array_likes
 from anfora.library.core.array_likes import ArrayLike, adopter_of, maker_for
 from anfora.library.core.by_name import real_class
@@ -87,7 +88,7 @@ def may_be_active(values: Sequence[Value]) -> bool:
         return True
     numbers = (x for x in _within(values) if isinstance(x, (Array, Number)))
     trace = current()
-    return bool(trace.is_in_derivative and trace.host) and any(
+    return bool((trace.is_in_derivative or trace.adoptions is not None) and trace.host) and any(
         x.node.dtype.kind in "fc" for x in numbers
     )
 
@@ -98,7 +99,15 @@ intrinsic(array_likes.is_computed)(lambda value: may_be_active([value]))
 @intrinsic(array_likes.adopted)
 def adopted(value: Value) -> Value:
     cls = _library_class(value)
-    return call(cls._adopt, value) if cls and isinstance(value, Host) else value
+    if not (cls and isinstance(value, Host)):
+        return value
+    if (adoptions := current().adoptions) is None:
+        return call(cls._adopt, value)
+    # Nothing changes a host value while a solver runs, so its first copy serves every step.
+    known, here = adoptions.get(value), active_builder().graph
+    if known is None or not here.is_within(known[1]):
+        known = adoptions[value] = call(cls._adopt, value), here
+    return known[0]
 
 
 @intrinsic(array_likes.is_like)

@@ -68,6 +68,15 @@ class Usage:
     """The keys that are read or assigned, in each of the caller's containers."""
 
 
+@dataclass
+class HeldCall:
+    """A call that a solver makes of the user's function, as often as it needs."""
+
+    began: int
+    change: Position | None = None
+    """Where it changes a variable or a container that is older than itself, if it does."""
+
+
 class Trace:
     """One attempt at a translation. `current()` gives the one in progress.
 
@@ -127,6 +136,10 @@ class Trace:
         self.derivatives: int = 0
         """How many derivatives the present code lies within."""
         self.derivative_regions = 0
+        self.held: HeldCall | None = None
+        """The enclosing call whose results are constant to derivatives. See Note [Solutions]."""
+        self.adoptions: dict[Value, tuple[Value, Graph]] | None = None
+        """Within a solver, what each host value has been adopted as, and in which graph."""
         self.skipped_contexts = 0
         """How many contexts such as `np.errstate` the present code lies within, unentered."""
         self.steps = 0
@@ -283,6 +296,9 @@ def contents(cell: Cell) -> Any:
 
 
 def refuse_if_frozen(cell: Cell) -> None:
+    """Comes before each write to a cell."""
+    if (held := current().held) and cell.born < held.began:
+        held.change = held.change or active_builder().position
     if cell.frozen:
         what = f"this {cell.cls.__name__}" if cell.cls else "this variable"
         cause, advice = f"{what} cannot be changed: {cell.frozen}", "Build a new one, and use that."

@@ -47,7 +47,7 @@ def _keep(leaf: Value, _: object) -> Value:
     return leaf
 
 
-def _with_nodes(tree: Value, nodes: Any, role: str, **options: Any) -> Value:
+def with_nodes(tree: Value, nodes: Any, role: str, **options: Any) -> Value:
     """`tree` with `nodes` for its floating-point leaves. `role` tells the new sites apart."""
     return rebuilt(tree, iter(list(nodes)), (current().site, role), **{"other": _keep, **options})
 
@@ -55,7 +55,7 @@ def _with_nodes(tree: Value, nodes: Any, role: str, **options: Any) -> Value:
 @intrinsic(library.stop_gradient, takes_choices=True)
 def _stop_gradient(tree: Value) -> Value:
     def held(leaf: Value) -> Value:
-        return _with_nodes(leaf, map(transforms.stop_gradient, leaf_nodes(leaf)), "constant")
+        return with_nodes(leaf, map(transforms.stop_gradient, leaf_nodes(leaf)), "constant")
 
     return map_leaves(lambda leaf, _: by_class(held, leaf), tree, current().site)
 
@@ -81,9 +81,7 @@ def _customised(
     flag = transforms.is_differentiated(*inputs)
 
     def with_rule() -> Value:
-        held = _with_nodes(
-            args, (transforms.detach(x, flag) for x in inputs), "held", writable=None
-        )
+        held = with_nodes(args, (transforms.detach(x, flag) for x in inputs), "held", writable=None)
         with derivatives_changed_by(-1):
             return by_rule(held, inputs, flag)
 
@@ -94,12 +92,12 @@ def _customised(
 def _with_jvp_rule(fun: Value, args: Value, rule: Value) -> Value:
     def by_rule(held: Value, inputs: list[Node], flag: Node) -> Value:
         seeds = (transforms.perturbation(x, flag) for x in inputs)
-        tangents = _with_nodes(args, seeds, "tangent", other=lambda *_: None)
+        tangents = with_nodes(args, seeds, "tangent", other=lambda *_: None)
         value, tangent = _pair(call(rule, held, tangents), "a custom_jvp rule")
         pairs = zip(
             leaf_nodes(value), nodes_like(value, tangent, "the rule's tangent"), strict=True
         )
-        return _with_nodes(value, (transforms.attach(*pair, flag) for pair in pairs), "value")
+        return with_nodes(value, (transforms.attach(*pair, flag) for pair in pairs), "value")
 
     return _customised(fun, args, by_rule)
 
@@ -111,7 +109,7 @@ def _with_vjp_rule(fun: Value, args: Value, forward: Value, backward: Value) -> 
         outputs, saved = leaf_nodes(value), call(library.copied, residuals)
         with Region("pullback") as region:
             seeds = [region.graph.add_parameter(x.type) for x in (*outputs, *inputs, flag)]
-            cotangent = _with_nodes(
+            cotangent = with_nodes(
                 value, seeds, "cotangent", other=lambda *_: None, conjugates=True
             )
             # It may write to its residuals, and it may run several times.
@@ -122,7 +120,7 @@ def _with_vjp_rule(fun: Value, args: Value, forward: Value, backward: Value) -> 
         tied = transforms.attach_pullback(
             region.graph, *outputs, *inputs, flag, outputs=len(outputs)
         )
-        return _with_nodes(value, items_of(tied), "value")
+        return with_nodes(value, items_of(tied), "value")
 
     return _customised(fun, args, by_rule)
 

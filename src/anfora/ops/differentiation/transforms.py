@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from anfora.ir import Effect, Node, Op
-from anfora.ir.op import FREE
+from anfora.ir import Apply, Effect, Node, Op
+from anfora.ir.op import FREE, Elements, Index
 from anfora.ir.types import BOOL, INT, Tensor, Tuple, Type, expect, scalar
 from anfora.ops.arrays.sizes import same_extent
 from anfora.ops.control import call, transform
@@ -78,26 +78,38 @@ With `memory`, a budget in bytes, stretches of the graph's loops are run again i
 # flag, which tells which derivative it is for.
 
 
-def _mark(name: str, reference: Any, derivative: Any, **facts: Any) -> Op:
-    def infer(x: Type, *others: Type) -> Type:
+def _element_of_mark(at: Elements, node: Apply, i: Index) -> Node:
+    return node.op(*(at.read(x, i) if x.shape else x for x in node.args), **node.attrs)
+
+
+def mark(name: str, reference: Any, derivative: Any, **facts: Any) -> Op:
+    """An op that only derivatives read. Its type is that of its first operand."""
+
+    def infer(x: Type, *others: Type, **_: Any) -> Type:
         expect(isinstance(x, Tensor) and x.dtype.kind == "f", "needs a real tensor")
         return x
 
     facts = {"infer": infer, "extent": same_extent, "cost": FREE, **facts}
+    facts.setdefault("element", _element_of_mark)
     return Op(name, reference=reference, derivative=derivative, lowered_by="erase_rules", **facts)
 
 
-is_differentiated = _mark(
-    "is_differentiated", lambda *_: False, STRUCTURAL, infer=lambda *_: scalar(BOOL), cost=1
+is_differentiated = mark(
+    "is_differentiated",
+    lambda *_: False,
+    STRUCTURAL,
+    infer=lambda *_: scalar(BOOL),
+    cost=1,
+    element=None,
 )
 """Becomes true when a derivative is taken in which an operand is active."""
-detach = _mark("detach", lambda x, flag: x, STRUCTURAL)
+detach = mark("detach", lambda x, flag: x, STRUCTURAL)
 """The same value, as a constant to the derivative that sets the flag."""
-perturbation = _mark("perturbation", lambda x, flag: np.zeros_like(x), Tangent(lambda _, t, f: t))
+perturbation = mark("perturbation", lambda x, flag: np.zeros_like(x), Tangent(lambda _, t, f: t))
 """Zero, but with the derivative of its operand. A rule takes this for a tangent."""
-attach = _mark("attach", lambda y, dy, flag: y, Tangent(lambda _, ty, tdy, flag: tdy))
+attach = mark("attach", lambda y, dy, flag: y, Tangent(lambda _, ty, tdy, flag: tdy))
 """The first operand, but with the derivative of the second."""
-stop_gradient = _mark("stop_gradient", lambda x: x, ZERO)
+stop_gradient = mark("stop_gradient", lambda x: x, ZERO)
 """The same value, as a constant to every derivative."""
 
 

@@ -1,0 +1,99 @@
+"""The intrinsics on which the library's solvers stand. See Note [Solutions]."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from anfora.analysis.nesting import with_nested
+from anfora.errors import CompileError, Position
+from anfora.frontend.python.conditions import truth
+from anfora.frontend.state.hosting import Conduct
+from anfora.frontend.state.intrinsic_table import intrinsic
+from anfora.frontend.state.numbers import node_of
+from anfora.frontend.state.refusal_error import RefusalError
+from anfora.frontend.state.refusals import refuse
+from anfora.frontend.state.trace import HeldCall, call, current
+from anfora.frontend.state.values import Array, Value, python_number
+from anfora.frontend.transforms.custom_rules import with_nodes
+from anfora.frontend.transforms.trees import leaf_nodes, nodes_like
+from anfora.ir import Apply, Effect, Failure, active_builder
+from anfora.library.core import derivative_intrinsics, solutions
+from anfora.ops.communication import communicate
+from anfora.ops.differentiation import solvers, transforms
+from anfora.ops.draws import draw, draw_one
+
+intrinsic(solutions.derivative_order)(lambda: current().derivatives)
+
+
+@intrinsic(solutions.is_varied, takes_choices=True)
+def _is_varied(*trees: Value) -> Value:
+    nodes = leaf_nodes(trees) if current().derivatives else []
+    return python_number(transforms.is_differentiated(*nodes)) if nodes else False
+
+
+@intrinsic(solutions.with_slopes_of)
+def _with_slopes_of(model: Value, value: Value) -> Value:
+    pairs = zip(nodes_like(value, model, "the model"), leaf_nodes(value), strict=True)
+    return with_nodes(value, (transforms.with_slopes_of(*pair) for pair in pairs), "slopes")
+
+
+@intrinsic(solutions.slopes_if)
+def _slopes_if(ok: Value, value: Value, cause: str, advice: str = "") -> Value:
+    error = Failure(CompileError, (cause, active_builder().position, advice))
+    condition = node_of(ok if isinstance(ok, Array) else truth(ok))
+    nodes = (solvers.slopes_if(x, condition, error=error) for x in leaf_nodes(value))
+    return with_nodes(value, nodes, "conditional")
+
+
+@intrinsic(solutions.probe)
+def _probe(value: Value) -> Value:
+    return with_nodes(value, map(solvers.probe, leaf_nodes(value)), "probe")
+
+
+@intrinsic(solutions.solving)
+def _solving(solver: Value, /, *args: Value) -> Value:
+    known = current().adoptions
+    with current().hiding(adoptions={} if known is None else known):
+        return call(solver, *args)
+
+
+@intrinsic(solutions.call_held, takes_choices=True)
+def _call_held(function: Value, /, *args: Value) -> Value:
+    trace, anchor = current(), active_builder().anchor
+    held, before = HeldCall(next(trace.clock)), anchor.previous
+    with trace.hiding(held=held, derivatives=0):
+        result = call(function, *args)
+    effects = (x.position for x in with_nested(_between(before, anchor)) if _is_effect(x))
+    if position := held.change or next(effects, None):
+        _refuse_effect(position)
+    return call(derivative_intrinsics.stop_gradient, result) if trace.is_in_derivative else result
+
+
+def _between(before: Apply, anchor: Apply) -> Iterator[Apply]:
+    while (before := before.next) is not anchor:
+        yield before
+
+
+def _is_effect(node: Apply) -> bool:
+    """Whether the user could tell how often a statement runs. A derivative may print more often."""
+    conduct = getattr(node.attrs.get("function"), "conduct", None)
+    if node.op.effects == Effect.OUTSIDE or conduct is Conduct.OBSERVER:
+        return not current().is_in_derivative
+    return node.op in (draw, draw_one, communicate) or conduct in (Conduct.DRAW, Conduct.UNKNOWN)
+
+
+def _refuse_effect(position: Position) -> None:
+    raise RefusalError(
+        "a function that is given to a solver may have an effect here, and compiled code would "
+        "not call it as SciPy does",
+        position,
+        "Have it only return its result.",
+    )
+
+
+@intrinsic(solutions.in_scipy, takes_choices=True)
+def _in_scipy(function: Value, /, *args: Value, **kwargs: Value) -> Value:
+    trace = current()
+    host = trace.host or refuse("this needs CPython, which strict=True rules out")
+    with trace.hiding(held=HeldCall(0)):
+        return host.call(function, args, kwargs, reason=("SciPy's own solver runs", None, ""))

@@ -1,0 +1,99 @@
+"""What the library's solvers share. `frontend/transforms/solvers.py` implements the intrinsics.
+
+Note [Solutions]
+
+A solver's derivative is that of its solution, and not of the steps that led there. So it runs
+twice over. First it finds the solution, with calls of the user's function that are *held*: their
+results are constant to every derivative, so nothing of that search is taped. Then it writes down
+a formula whose value is that solution, and whose derivatives are the true ones.
+
+For a root `x` of `f`, with the Jacobian `J` there, the formula is a step of the chord method:
+
+    x - solve(J, f(x) - stop_gradient(f(x)))
+
+It adds exactly zero. Its derivative is the implicit function theorem's, in whatever `f` depends
+on, be that an argument or a captured value. Each further step makes one more order right, with the
+same constant `J`. So there is no rule to write, and both modes and every order follow.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from anfora.library.core.derivative_intrinsics import push_forward, stop_gradient
+from anfora.library.core.registry import Array
+
+NOT_CONVERGED = "this solver did not converge, so its result has no derivative"
+ADVICE = "Check its status before using the result, or give it a better start or more steps."
+
+
+def derivative_order() -> int:  # type: ignore[empty-body]
+    """How many derivatives lie around this code. Within a held call there are none."""
+
+
+def is_varied(*trees: Any) -> Any:
+    """Whether a derivative is being taken of any of these. Only the optimizer finds that out."""
+
+
+def with_slopes_of(model: Any, value: Any) -> Any:
+    """The tree `value`, with the derivatives of `model`, which has the same shapes."""
+
+
+def slopes_if(ok: Any, value: Any, cause: str, advice: str = "") -> Any:
+    """The tree `value`. Where `ok` is false, to take its derivative raises `CompileError`."""
+
+
+def probe(value: Any) -> Any:
+    """A constant sample of the derivatives that are being taken of `value`, or else zeros."""
+
+
+def solving(solver: Any, /, *args: Any) -> Any:
+    """`solver(*args)`, during which no host value changes, so that each is read only once."""
+
+
+def call_held(function: Any, /, *args: Any) -> Any:
+    """`stop_gradient(function(*args))`. A function that has effects is refused."""
+
+
+def in_scipy(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A host op whose results are constants by design: the caller gives them their derivatives."""
+
+
+def held(function: Any) -> Any:
+    return lambda *args: call_held(function, *args)
+
+
+def slope_along(function: Any, x: Any, direction: Any) -> Any:
+    """The derivative of `function` at `x` in a direction, as a constant."""
+    return call_held(lambda: push_forward(function, (x,), ((direction,),), False)[1][0])
+
+
+def jacobian_at(function: Any, x: Array, height: int) -> Array:
+    """The Jacobian of a function of a real vector, as a constant."""
+    columns = np.empty((len(x), height))
+    for k in range(len(x)):
+        columns[k] = slope_along(function, x, np.where(np.arange(len(x)) == k, 1.0, 0.0))
+    return columns.T
+
+
+def implicit(root: Any, residual: Any, solve: Any) -> Any:
+    """The constant `root` of `residual`, with its derivatives. See Note [Solutions].
+
+    `solve` is linear, and inverts the residual's Jacobian there.
+    """
+    x = root
+    for _ in tuple(range(derivative_order())):
+        value = residual(x)
+        x = with_slopes_of(x - solve(value - stop_gradient(value)), root)
+    return x
+
+
+def without_slopes(value: Any, inputs: Any, cause: str) -> Any:
+    """A constant tree that in truth depends on `inputs`. To take its derivative is an error."""
+    if not derivative_order():
+        return value
+    link = np.sum(inputs).real
+    advice = "Pass it through anfora.stop_gradient, if it is meant as a constant."
+    return slopes_if(False, with_slopes_of(value + link, value), cause, advice)
