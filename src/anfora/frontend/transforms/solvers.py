@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from anfora.analysis.nesting import with_nested
-from anfora.errors import CompileError, Position
+from anfora.analysis.aliases import base_of
+from anfora.analysis.nesting import regions_of, with_nested
+from anfora.errors import CompileError
+from anfora.frontend.host.running import HostOp
 from anfora.frontend.python.conditions import truth
 from anfora.frontend.state.hosting import Conduct
 from anfora.frontend.state.intrinsic_table import intrinsic
@@ -16,11 +18,14 @@ from anfora.frontend.state.trace import HeldCall, call, current
 from anfora.frontend.state.values import Array, Value, python_number
 from anfora.frontend.transforms.custom_rules import with_nodes
 from anfora.frontend.transforms.trees import leaf_nodes, nodes_like
-from anfora.ir import Apply, Effect, Failure, active_builder
+from anfora.ir import Apply, Failure, active_builder
 from anfora.library.core import derivative_intrinsics, solutions
 from anfora.ops.communication import communicate
 from anfora.ops.differentiation import solvers, transforms
 from anfora.ops.draws import draw, draw_one
+from anfora.ops.output import print_
+
+_IN_SCIPY = "SciPy's own solver runs in CPython"
 
 intrinsic(solutions.derivative_order)(lambda: current().derivatives)
 
@@ -58,14 +63,20 @@ def _solving(solver: Value, /, *args: Value) -> Value:
 
 
 @intrinsic(solutions.call_held, takes_choices=True)
-def _call_held(function: Value, /, *args: Value) -> Value:
+def _call_held(function: Value, /, *args: Value, may_write: bool = False) -> Value:
     trace, anchor = current(), active_builder().anchor
     held, before = HeldCall(next(trace.clock)), anchor.previous
     with trace.hiding(held=held, derivatives=0):
         result = call(function, *args)
-    effects = (x.position for x in with_nested(_between(before, anchor)) if _is_effect(x))
-    if position := held.change or next(effects, None):
-        _refuse_effect(position)
+    nodes = with_nested(_between(before, anchor))
+    effects = [*filter(_is_effect, nodes), *(() if may_write else _outer_writes(nodes))]
+    if held.change or effects:
+        raise RefusalError(
+            "a function that is given to a solver may have an effect here, and compiled code "
+            "would not call it as often as SciPy does",
+            held.change or effects[0].position,
+            "Have it only return its result.",
+        )
     return call(derivative_intrinsics.stop_gradient, result) if trace.is_in_derivative else result
 
 
@@ -76,19 +87,17 @@ def _between(before: Apply, anchor: Apply) -> Iterator[Apply]:
 
 def _is_effect(node: Apply) -> bool:
     """Whether the user could tell how often a statement runs. A derivative may print more often."""
-    conduct = getattr(node.attrs.get("function"), "conduct", None)
-    if node.op.effects == Effect.OUTSIDE or conduct is Conduct.OBSERVER:
+    op = node.attrs.get("function")
+    conduct = op.conduct if isinstance(op, HostOp) and op.exposure.cause != _IN_SCIPY else None
+    if node.op is print_ or conduct is Conduct.OBSERVER:
         return not current().is_in_derivative
     return node.op in (draw, draw_one, communicate) or conduct in (Conduct.DRAW, Conduct.UNKNOWN)
 
 
-def _refuse_effect(position: Position) -> None:
-    raise RefusalError(
-        "a function that is given to a solver may have an effect here, and compiled code would "
-        "not call it as SciPy does",
-        position,
-        "Have it only return its result.",
-    )
+def _outer_writes(nodes: list[Apply]) -> Iterator[Apply]:
+    """The statements among these that write to memory which is older than they are."""
+    own = {*nodes, *(x for node in nodes for body in regions_of(node) for x in body.parameters)}
+    return (node for node in nodes if not own.issuperset(map(base_of, node.written)))
 
 
 @intrinsic(solutions.in_scipy, takes_choices=True)
@@ -96,4 +105,4 @@ def _in_scipy(function: Value, /, *args: Value, **kwargs: Value) -> Value:
     trace = current()
     host = trace.host or refuse("this needs CPython, which strict=True rules out")
     with trace.hiding(held=HeldCall(0)):
-        return host.call(function, args, kwargs, reason=("SciPy's own solver runs", None, ""))
+        return host.call(function, args, kwargs, reason=(_IN_SCIPY, None, ""))

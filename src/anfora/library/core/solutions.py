@@ -18,12 +18,13 @@ same constant `J`. So there is no rule to write, and both modes and every order 
 
 from __future__ import annotations
 
+import pkgutil
 from typing import Any
 
 import numpy as np
 
 from anfora.library.core.derivative_intrinsics import push_forward, stop_gradient
-from anfora.library.core.registry import Array
+from anfora.library.core.registry import Array, folded
 
 NOT_CONVERGED = "this solver did not converge, so its result has no derivative"
 ADVICE = "Check its status before using the result, or give it a better start or more steps."
@@ -53,21 +54,30 @@ def solving(solver: Any, /, *args: Any) -> Any:
     """`solver(*args)`, during which no host value changes, so that each is read only once."""
 
 
-def call_held(function: Any, /, *args: Any) -> Any:
-    """`stop_gradient(function(*args))`. A function that has effects is refused."""
+def call_held(function: Any, /, *args: Any, may_write: bool = False) -> Any:
+    """`stop_gradient(function(*args))`. A function that has effects is refused.
+
+    With `may_write`, it may use as scratch the arrays that it is given or can reach.
+    """
 
 
 def in_scipy(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A host op whose results are constants by design: the caller gives them their derivatives."""
 
 
-def held(function: Any) -> Any:
-    return lambda *args: call_held(function, *args)
+@folded
+def scipys(path: str) -> Any:
+    """The real object at a path such as "integrate:RK45", in a package that the user has."""
+    return pkgutil.resolve_name(f"scipy.{path}")
 
 
 def slope_along(function: Any, x: Any, direction: Any) -> Any:
     """The derivative of `function` at `x` in a direction, as a constant."""
-    return call_held(lambda: push_forward(function, (x,), ((direction,),), False)[1][0])
+
+    def slope() -> Any:
+        return push_forward(function, (x,), ((direction,),), False)[1][0]
+
+    return call_held(slope, may_write=True)
 
 
 def jacobian_at(function: Any, x: Array, height: int) -> Array:

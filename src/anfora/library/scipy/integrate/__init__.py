@@ -1,0 +1,1 @@
+"""`scipy.integrate`'s solvers of differential equations, and its adaptive quadrature."""
