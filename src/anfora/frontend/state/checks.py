@@ -78,7 +78,7 @@ def _check(ok: Node, error: Failure, values: Sequence[Any]) -> None:
         raise DeadEndError
 
 
-def evaluate_now(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def evaluate_now(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call a function on constants while compiling. What it raises, the compiled code raises."""
     try:
         with np.errstate(all="ignore"):

@@ -46,7 +46,7 @@ def guard_outcome(call: Callable[[], Any]) -> None:
     GUARD.get()(holder := _Rerun(call), "state", owner=holder)
 
 
-def run_guarded(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def run_guarded(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call a function on constants, with a guard on the outcome if it runs the user's code."""
     if not _has_hooks((function, *args)):
         return function(*args, **kwargs)
