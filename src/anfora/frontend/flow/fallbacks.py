@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from anfora.errors import TrapError
 from anfora.frontend.state.checks import Limit, fail
@@ -90,15 +90,20 @@ def unless_cold(arm: tuple[Site, Hashable], run: Callable[[], Value]) -> Value:
             return run()
         cause, position, _ = experience.trapped[key]
         remark("python", position, lambda: f"a trap, should a run get here: {cause}")
-        trace.usage.has_traps = True
         active_builder().position = position
-        fail(Limit(TrapError, (partial(experience.reached.add, key),)))
+        trap(experience, key)
     try:
         return run()
     except RefusalError as refusal:
         if trace.host:
             refusal.fallbacks.append((experience.trapped, key))
         raise
+
+
+def trap(experience: Experience, key: Hashable) -> NoReturn:
+    """Stop the run here, and have the next translation find `key` among those reached."""
+    current().usage.has_traps = True
+    fail(Limit(TrapError, (partial(experience.reached.add, key),)))
 
 
 @contextmanager

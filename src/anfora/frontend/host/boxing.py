@@ -319,6 +319,8 @@ class Boxer:
         pairs = zip(definition.named, value.defaults, strict=True)
         defaults = {name: x for name, x in pairs if x is not UNBOUND}
         variables, given_defaults = (self._each([*x.values()]) for x in (own, defaults))
+        attributes = contents(value.attributes) if value.attributes else {}
+        given_attributes = self._each([*attributes.values()])
 
         def make(given: Given) -> FunctionType:
             cells = outer | dict(zip(own, map(CellType, variables(given)), strict=True))
@@ -329,6 +331,7 @@ class Boxer:
             made.__defaults__ = tuple(known[x] for x in definition.positional if x in known) or None
             named = {x: known[x] for x in definition.keyword_only if x in known}
             made.__kwdefaults__ = named or None
+            vars(made).update(zip(attributes, given_attributes(given), strict=True))
             return made
 
         return make

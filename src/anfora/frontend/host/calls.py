@@ -367,7 +367,7 @@ def _escape(cell: Cell, host: Host) -> None:
 def _pin_captured_variables(boxer: Boxer) -> None:
     """A function that CPython may keep has copies of its variables, so those must not change."""
     for closure in boxer.closures:
-        for cell in closure.cells:
+        for cell in (*closure.cells, closure.attributes):
             if isinstance(cell, Cell) and not is_stored(cell):
                 freeze(cell, cell.frozen or "a function that has been handed to CPython uses it")
 

@@ -21,6 +21,7 @@ from anfora.frontend.inputs.input_kinds import (
 )
 from anfora.frontend.inputs.parameters import Parameters
 from anfora.frontend.inputs.sizes import InputPath
+from anfora.frontend.state.classes import is_immutable, is_library_class
 from anfora.frontend.state.hosting import Conduct, Hosting
 from anfora.frontend.state.plan import Plan, ReplanError
 from anfora.frontend.state.trace import current, entries, write
@@ -28,6 +29,12 @@ from anfora.frontend.state.values import (
     UNBOUND,
     Value,
 )
+
+
+def _is_constant(member: Any) -> bool:
+    if isinstance(member, tuple):
+        return all(map(_is_constant, member))
+    return isinstance(member, (int, float)) or (member is not MISSING and is_immutable(member))
 
 
 class Lookups:
@@ -42,6 +49,8 @@ class Lookups:
         """All that the code reads or assigns, by a key for `Experience.host_owned`."""
 
     def look_up(self, holder: Any, key: str, name: str = "", owner: Any = None) -> Value:
+        if is_library_class(owner) and _is_constant(member := Lookup(holder, key).get()):
+            return member
         identity = id(holder if owner is None else owner), key
         self.variables[identity] = lookup = Lookup(holder, key)
         if host := self._host_of(identity):
@@ -52,7 +61,7 @@ class Lookups:
         return self._input(lookup, identity, name)
 
     def guard(self, holder: Any, key: str, owner: Any) -> None:
-        if (path := ((id(owner), key, Fixed),)) not in self._values:
+        if (path := ((id(owner), key, Fixed),)) not in self._values and not is_library_class(owner):
             self._values[path] = self._parameters.add_guard(Lookup(holder, key))
 
     def look_up_call(self, entry: Any, identity: Hashable, name: str) -> Value:

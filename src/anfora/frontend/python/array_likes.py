@@ -268,8 +268,9 @@ def attribute_of(value: Value, name: str) -> Value:
 
 def make_real(result: Value) -> None:
     """Have the adopted objects within a function's result give way to real ones."""
-    cells = [x for x in _within([result]) if is_adopted(x) and isinstance(x.value, dict)]
-    for n, cell in enumerate(cells):
+    for n, cell in enumerate([x for x in _within([result]) if is_adopted(x)]):
+        if not isinstance(cell.value, dict):  # It may have left within an earlier one.
+            continue
         with _apart(n):
             real = _in_cpython(cell.cls._real, new_cell(dict(cell.value), dict))
         commit([(cell, Escaped("this is left to CPython", "", None, host=real))])

@@ -223,6 +223,8 @@ def _of_builtin(value: Value, name: str) -> Value:
     if isinstance(value, Closure) and name in ("__name__", "__qualname__"):
         # `functools.wraps` may have changed it, so it will only do for a message.
         return Text(value.definition.name, "the name of a local function", ())
+    if isinstance(value, Closure) and value.attributes:
+        return entries(value.attributes, [name]).get(name, UNBOUND)
     if is_a(value, defaultdict) and name == "default_factory":
         return value.factory
     if is_a(value, deque) and name == "maxlen":

@@ -36,7 +36,7 @@ def construct(cls: type, args: Sequence[Value], kwargs: Mapping[str, Value]) -> 
         current().outside.guard(cls, "__mro__", owner=cls)
         for base in cls.__mro__[:-2]:
             current().outside.guard(vars(base), "__new__", owner=base)
-        made = tuple.__new__(cls, arguments_of(cls.__new__, args, kwargs).values())  # type: ignore[type-var]
+        made = tuple.__new__(cls, arguments_of(cls, cls.__new__, args, kwargs).values())  # type: ignore[type-var]
         return finish(made) if overrides(cls, "__init__") else made
     if (new := class_attribute(cls, "__new__")) is not UNBOUND:
         return with_options([call(bound(new, None, cls), cls, *args, **kwargs)], finish)

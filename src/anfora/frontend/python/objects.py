@@ -6,6 +6,7 @@ import copy
 import dataclasses
 import functools
 import inspect
+import operator
 from collections.abc import Mapping, Sequence
 from types import FunctionType, MemberDescriptorType, MethodType, NoneType, SimpleNamespace
 from typing import Any, NoReturn
@@ -20,6 +21,7 @@ from anfora.frontend.python import array_likes
 from anfora.frontend.state.checks import evaluate_now, require, throw
 from anfora.frontend.state.classes import (
     is_foreign,
+    is_library_class,
     is_of_opaque_package,
     is_tuple_class,
 )
@@ -263,6 +265,9 @@ def set_field(instance: Value, name: str, value: Value) -> None:
         array_likes.refuse_attribute(instance, name)
     if isinstance(instance, Array) and name == "shape":
         return reshape_in_place(instance, value)
+    if isinstance(instance, Closure) and instance.attributes and not hasattr(cls, name):
+        call(operator.setitem, instance.attributes, name, value)
+        return None
     if not (isinstance(instance, Cell) and is_instance(instance)):
         if not (cls.__dictoffset__ or hasattr(cls, name) or isinstance(instance, np.ufunc)):
             no_attribute(instance, name)
@@ -423,7 +428,7 @@ def _vars(instance: Value, /) -> Value:
 
 
 def arguments_of(
-    function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
+    cls: type, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
 ) -> dict[str, Value]:
     """The arguments of a generated `__init__` or `__new__` by name, without the first.
 
@@ -434,9 +439,10 @@ def arguments_of(
     names, code = list(signature.parameters)[1:], function.__code__
     defaults: dict[str, Value] = {}
     if any(name not in given for name in names):
-        last = look_up(function, "__defaults__", "a default") or ()
+        is_fixed = is_library_class(cls)
+        last = function.__defaults__ if is_fixed else look_up(function, "__defaults__", "a default")
         defaults |= zip(
-            reversed(code.co_varnames[: code.co_argcount]), reversed(last), strict=False
+            reversed(code.co_varnames[: code.co_argcount]), reversed(last or ()), strict=False
         )
         keywords = code.co_kwonlyargcount and look_up(function, "__kwdefaults__", "a default")
         defaults |= contents(keywords) if keywords else {}
@@ -447,7 +453,11 @@ def _initialise_dataclass(
     cls: Any, instance: Cell, args: Sequence[Value], kwargs: Mapping[str, Value]
 ) -> None:
     passed = evaluate_now(inspect.signature(cls).bind, *args, **kwargs).arguments
-    given, fields, values = arguments_of(cls.__init__, args, kwargs), dataclasses.fields(cls), {}
+    given, fields, values = (
+        arguments_of(cls, cls.__init__, args, kwargs),
+        dataclasses.fields(cls),
+        {},
+    )
     for field in fields:
         if field.default_factory is not dataclasses.MISSING and field.name not in passed:
             values[field.name] = call(field.default_factory)

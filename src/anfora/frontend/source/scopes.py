@@ -56,6 +56,18 @@ class Definition:
         """The names that are neither local nor declared global: captured, global or builtin."""
 
     @cached_property
+    def given_attributes(self) -> set[ast.AST]:
+        """The nested functions that get an attribute by their name, as `solve_ivp`'s events do."""
+        own = list(_own_nodes(self.body))
+        targets = (
+            n.value for n in own if isinstance(n, ast.Attribute) and type(n.ctx) is ast.Store
+        )
+        names = {target.id for target in targets if isinstance(target, ast.Name)}
+        assignments = (n for n in own if isinstance(n, ast.Assign) and n.value in self.nested)
+        found: set[ast.AST] = {n for n in self.nested if getattr(n, "name", "") in names}
+        return found | {n.value for n in assignments if getattr(n.targets[0], "id", "") in names}
+
+    @cached_property
     def liveness(self) -> Liveness:
         return Liveness(self.body)
 

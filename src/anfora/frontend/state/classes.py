@@ -120,6 +120,11 @@ def is_users_class(cls: type) -> bool:
     return bool(cls.__flags__ & _HEAP_TYPE) and not (is_own or is_of_opaque_package(cls.__module__))
 
 
+def is_library_class(value: Any) -> bool:
+    """Whether this is one of the library's own classes, which nothing changes."""
+    return isinstance(value, type) and value.__module__.startswith("anfora.library.")
+
+
 def is_labelled_array(cls: type) -> bool:
     """Whether this is a class like pandas's `Series`, whose arithmetic aligns labels."""
     return hasattr(cls, "to_numpy") and hasattr(cls, "__array_ufunc__")

@@ -184,7 +184,8 @@ def split(value: Value) -> tuple[tuple[Any, ...], Sequence[Value]] | None:
     if isinstance(value, slice):
         return (slice,), (value.start, value.stop, value.step)
     if isinstance(value, Closure):
-        return (Closure, value.definition, value.namespace), (value.cells, value.defaults)
+        parts = value.cells, value.defaults, value.attributes
+        return (Closure, value.definition, value.namespace), parts
     if isinstance(value, Derivative):
         return (Derivative, value.argnums, value.has_aux, value.with_value), (value.function,)
     if isinstance(value, Text):

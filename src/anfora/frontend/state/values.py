@@ -167,6 +167,8 @@ class Closure(Abstract):
     """One for each of the definition's `free` names. `UNUSED` for a name in the namespace."""
     defaults: tuple[Value, ...]
     """One for each of the definition's `named` parameters. `UNBOUND` for one with no default."""
+    attributes: Cell | None = None
+    """A dict of them, if the code that defines the function assigns any."""
 
 
 @frozen

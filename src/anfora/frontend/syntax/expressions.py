@@ -31,7 +31,7 @@ from anfora.frontend.state import size_limits
 from anfora.frontend.state.checks import throw
 from anfora.frontend.state.hosting import join_fields
 from anfora.frontend.state.refusals import constant, refuse, usable
-from anfora.frontend.state.trace import call, contents, current, new_list
+from anfora.frontend.state.trace import call, contents, current, new_container, new_list
 from anfora.frontend.state.values import (
     MAPPINGS,
     UNBOUND,
@@ -370,7 +370,8 @@ class Evaluator:
         cells = tuple(frame.cells.get(name, UNUSED) for name in definition.free)
         given = {name: self(default) for name, default in definition.defaults.items()}
         defaults = tuple(given.get(name, UNBOUND) for name in definition.named)
-        return Closure(definition, frame.namespace, cells, defaults)
+        attributes = new_container({}, dict) if node in frame.definition.given_attributes else None
+        return Closure(definition, frame.namespace, cells, defaults, attributes)
 
     closure = _Lambda
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from anfora.analysis.aliases import base_of
 from anfora.analysis.nesting import regions_of, with_nested
 from anfora.errors import CompileError
+from anfora.frontend.flow.fallbacks import trap
 from anfora.frontend.host.running import HostOp
 from anfora.frontend.python.conditions import truth
 from anfora.frontend.state.hosting import Conduct
@@ -53,6 +54,14 @@ def _slopes_if(ok: Value, value: Value, cause: str, advice: str = "") -> Value:
 @intrinsic(solutions.probe)
 def _probe(value: Value) -> Value:
     return with_nodes(value, map(solvers.probe, leaf_nodes(value)), "probe")
+
+
+@intrinsic(solutions.once_reached)
+def _once_reached() -> bool:
+    host, key = current().host, (solutions.once_reached, active_builder().position)
+    if host and key not in host.experience.reached:
+        trap(host.experience, key)
+    return True
 
 
 @intrinsic(solutions.solving)

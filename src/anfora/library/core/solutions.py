@@ -50,6 +50,10 @@ def probe(value: Any) -> Any:
     """A constant sample of the derivatives that are being taken of `value`, or else zeros."""
 
 
+def once_reached() -> bool:  # type: ignore[empty-body]
+    """True. If it can be, the code after it is compiled only once a run has got there."""
+
+
 def solving(solver: Any, /, *args: Any) -> Any:
     """`solver(*args)`, during which no host value changes, so that each is read only once."""
 

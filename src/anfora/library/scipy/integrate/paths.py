@@ -20,6 +20,8 @@ from anfora.library.core.solutions import (
 from anfora.library.scipy.integrate.stepping import Problem, Step
 from anfora.library.scipy.results import Result
 
+_FIRST_ROOM = 32
+
 
 def within(piece: Array, share: Any) -> Array:
     """The state when this share of a step is done. CPython runs it too."""
@@ -35,12 +37,14 @@ class Path(NamedTuple):
     starts: Array
     widths: Array
     pieces: Array
+    size: int
+    """How many rows of those are in use."""
 
     def at(self, times: Array) -> Array:
         """The states at these times, one in each row."""
         states = np.empty((len(times), self.pieces.shape[2]), self.pieces.dtype)
         for n, t in enumerate(times):
-            low, high = min(len(self.starts) - 1, 1), len(self.starts) - 1
+            low, high = min(self.size - 1, 1), self.size - 1
             while low < high:
                 middle = (low + high + 1) // 2
                 is_later = (stop_gradient(t) - self.starts[middle]) * self.widths[middle] > 0
@@ -50,20 +54,26 @@ class Path(NamedTuple):
 
 
 class Recorder:
-    """Keeps the pieces in which some ordered `times` lie, or with `keeps_all` every one."""
+    """Keeps the pieces in which some ordered `times` lie, or with `keeps_all` every one.
 
-    def __init__(self, problem: Problem, degree: int, times: Array, keeps_all: bool) -> None:
-        self._direction, self._times, self._keeps_all = problem.direction, times, keeps_all
+    Unless it `takes_others`, those are all that is added.
+    """
+
+    def __init__(
+        self, problem: Problem, degree: int, times: Array, keeps_all: bool, takes_others: bool
+    ) -> None:
+        self._direction, self._keeps_all = problem.direction, keeps_all
+        self._marks = np.append(() if times is None else self._direction * times, np.inf)
         self.passed = 0
         """How many of the times have been reached."""
-        self._count, self._bounds = 1, np.ones((8, 2))
-        self._pieces = np.zeros((8, degree + 1, len(problem.state)), problem.state.dtype)
-        self._bounds[0, 0], self._pieces[0, 0] = problem.start, problem.state
+        self._may_grow = keeps_all or takes_others
+        room = _FIRST_ROOM if self._may_grow else len(self._marks)
+        self._count, self._starts, self._widths = 1, np.full(room, problem.start), np.ones(room)
+        self._pieces = np.zeros((room, degree + 1, len(problem.state)), problem.state.dtype)
+        self._pieces[0, 0] = problem.state
 
     def _is_next_before(self, t: Any) -> Any:
-        if self._times is None or self.passed == len(self._times):
-            return False
-        return self._direction * (self._times[self.passed] - t) <= 0
+        return len(self._marks) > 1 and self._marks[self.passed] <= self._direction * t
 
     def wants(self, step: Step) -> Any:
         return self._keeps_all or self._is_next_before(step.end)
@@ -73,16 +83,22 @@ class Recorder:
             self.passed += 1
 
     def add(self, step: Step, piece: Array) -> None:
-        if self._count == len(self._bounds):
-            self._bounds = np.concatenate([self._bounds, self._bounds])
-            self._pieces = np.concatenate([self._pieces, np.zeros_like(self._pieces)])
-        self._bounds[self._count] = step.start, step.end - step.start
+        if self._may_grow and self._count == len(self._starts):
+            self._starts, self._widths = _doubled(self._starts), _doubled(self._widths)
+            self._pieces = _doubled(self._pieces)
+        self._starts[self._count], self._widths[self._count] = step.start, step.end - step.start
         self._pieces[self._count, : len(piece)] = piece
         self._count += 1
 
     def path(self) -> Path:
-        bounds = self._bounds[: self._count]
-        return Path(bounds[:, 0], bounds[:, 1], self._pieces[: self._count])
+        return Path(self._starts, self._widths, self._pieces, self._count)
+
+
+def _doubled(rows: Array) -> Array:
+    grown = np.zeros((2 * len(rows), *rows.shape[1:]), rows.dtype)
+    for n in range(len(rows)):
+        grown[n] = rows[n]
+    return grown
 
 
 class _RealPiece(NamedTuple):
@@ -103,11 +119,11 @@ class DenseOutput(Result):
 
     def __init__(self, path: Path, end: Any, model: Path, delay: Any, is_solved: Any) -> None:
         self._path, self._model, self._delay, self._is_solved = path, model, delay, is_solved
-        self._ts = np.append(path.starts[min(len(path.starts) - 1, 1) :], end)
+        self._ts = np.append(path.starts[min(path.size - 1, 1) : path.size], end)
 
     @staticmethod
     def _real(fields: dict[str, Any]) -> Any:
-        pieces = list(map(_RealPiece, *fields["_path"]))
+        pieces = list(map(_RealPiece, *fields["_path"][:3]))[: fields["_path"].size]
         return scipys("integrate:OdeSolution")(fields["_ts"], pieces[1:] or pieces)
 
     @staticmethod

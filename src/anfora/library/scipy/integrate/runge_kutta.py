@@ -61,21 +61,28 @@ def explicit_steps(problem: Problem, method: str, stops_if_stiff: bool = False) 
     rates[0] = problem.rate(t, y)
     size, is_retry, stiff_steps = first_step(problem, rates[0], order), False, 0
 
+    def combined(shares: Array, stages: int) -> Array:
+        total = np.zeros_like(y)
+        for stage in range(stages):
+            total += shares[stage] * rates[stage]
+        return total
+
     def run_stages(first: int, last: int, h: Any) -> Array:
         """Gives the state at the last of them."""
         point = y.copy()
         for stage in range(first, last):
-            change = np.zeros_like(y)
-            for earlier in range(stage):
-                change += weights[stage, earlier] * rates[earlier]
-            point = y + h * change
+            point = y + h * combined(weights[stage], stage)
             rates[stage] = problem.rate(t + times[stage] * h, point)
         return point
 
     def piece(h: Any) -> Array:
         if count < len(times):
             run_stages(count, len(times), h)
-        return np.concatenate([y[None], h * (to_piece @ rates)])
+        powers = np.empty((1 + len(to_piece), len(y)), y.dtype)
+        powers[0] = y
+        for power, shares in enumerate(to_piece, 1):
+            powers[power] = h * combined(shares, len(times))
+        return powers
 
     while t != problem.end:
         size = size if is_retry else problem.clamped(size, t)
@@ -85,9 +92,9 @@ def explicit_steps(problem: Problem, method: str, stops_if_stiff: bool = False) 
         h = end - t
         new = run_stages(1, count, h)
         scale = Scale(problem, y, new)
-        error = scale.of(h * (errors[0] @ rates[:count]))
+        error = scale.of(h * combined(errors[0], count))
         if len(errors) > 1 and error != 0:  # An estimate of lower order sharpens it.
-            rough = scale.of(h * (errors[1] @ rates[:count]))
+            rough = scale.of(h * combined(errors[1], count))
             error = error**2 / np.sqrt(error**2 + 0.01 * rough**2)
         factor = SAFETY * error ** (-1 / (order + 1))
         if not error < 1:
@@ -96,7 +103,7 @@ def explicit_steps(problem: Problem, method: str, stops_if_stiff: bool = False) 
         yield Step(t, end, new, lambda h=h: piece(h))
         if stops_if_stiff:
             # The last two stages are at one time, so their difference shows the fastest decay.
-            gap = (weights[-1] - weights[-2]) @ rates
+            gap = combined(weights[-1] - weights[-2], count)
             is_stiff = scale.of(rates[-1] - rates[-2]) > _NEAR_INSTABILITY * scale.of(gap)
             stiff_steps = stiff_steps + 2 if is_stiff else max(stiff_steps - 1, 0)
         size = abs(h) * min(np.float64(1.0 if is_retry else MOST_FACTOR), factor)

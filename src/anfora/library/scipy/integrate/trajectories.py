@@ -32,6 +32,7 @@ from anfora.library.core.solutions import (
     derivative_order,
     implicit,
     is_varied,
+    once_reached,
     slope_along,
     slopes_if,
     with_slopes_of,
@@ -104,7 +105,7 @@ def _switching_steps(problem: Problem) -> Iterator[Step]:
     for step in explicit_steps(problem, "RK45", stops_if_stiff=True):
         t, y, size = step.end, step.state, abs(step.end - step.start)
         yield step
-    if t != problem.end:
+    if t != problem.end and once_reached():
         yield from radau.radau_steps(problem._replace(start=t, state=y, first_step=size))
 
 
@@ -144,7 +145,8 @@ def _sample_of_rate(problem: Problem, t: Any, state: Array) -> Array:
 def _first_run(problem: Problem, request: Request) -> _Run:
     t, y, direction = problem.start, problem.state, problem.direction
     events = tuple([Event(x, request.args, t, y.copy()) for x in request.events])
-    recorder = Recorder(problem, _degree(request.method), request.times, request.is_dense)
+    wanted = request.times
+    recorder = Recorder(problem, _degree(request.method), wanted, request.is_dense, bool(events))
     times, states = [t], [y.copy()]
     status, first_step, count = FINISHED, np.float64(0.0), 0
     for step in _steps(problem, request.method):
@@ -177,8 +179,8 @@ def _first_run(problem: Problem, request: Request) -> _Run:
             states.append(y.copy())
         outputs = np.array(times), np.array(states)
     else:
-        recorder.pass_to(t if problem.start == problem.end else np.float64(np.nan))
-        outputs = request.times[: recorder.passed].copy(), path.at(request.times[: recorder.passed])
+        reached = wanted[: len(wanted) if problem.start == problem.end else recorder.passed].copy()
+        outputs = reached, path.at(reached)
     dense = DenseOutput(path, t, None, 0.0, True) if request.is_dense else None
     event_times = [event.times for event in events]
     found = Trajectory(*outputs, event_times, [path.at(x) for x in event_times], dense, status)
@@ -196,7 +198,7 @@ def _second_run(problem: Problem, request: Request, run: _Run, delay: Any) -> tu
     again = problem._replace(function=rate, start=start, end=run.end, state=state)
     again = again._replace(first_step=run.first_step, tally=Tally(), is_sensitive=True)
     keeps_all = request.is_dense or bool(run.events)
-    recorder = Recorder(again, _degree(request.method), found.times, keeps_all)
+    recorder = Recorder(again, _degree(request.method), found.times, keeps_all, False)
     reached = start
     for step in _steps(again, request.method):
         if recorder.wants(step):

@@ -215,7 +215,9 @@ def newton(
     require(not (has_failed and disp), RuntimeError, message, found.iterations, found.root)
     if not disp and has_stalled:
         warnings.warn("The slope was zero.", RuntimeWarning, stacklevel=2)
-    method = "secant" if fprime is None else "newton" if fprime2 is None else "halley"
+    method = "secant" if fprime is None else "newton"
+    if fprime is not None and fprime2 is not None and found.calls > 2:
+        method = "halley"
     return (found.root, _report(found, method)) if is_full else found.root
 
 
