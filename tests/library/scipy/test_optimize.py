@@ -11,6 +11,7 @@ from tests.support.harness import assert_same_outcome, copies_of
 
 pytestmark = pytest.mark.usefixtures("open_world")
 slow = pytest.mark.slow
+TIGHT = {"rtol": 1e-9, "atol": 1e-11}
 X = np.linspace(0.5, 2.0, 6)
 
 
@@ -115,7 +116,7 @@ CASES = {
     ),
     "shooting": (
         lambda p: optimize.brentq(
-            lambda y0: solve_ivp(lambda t, y: p[0] * y, (0, 1), [y0], rtol=1e-10).y[0, -1] - p[1],
+            lambda y0: solve_ivp(lambda t, y: p[0] * y, (0, 1), [y0], **TIGHT).y[0, -1] - p[1],
             0.01,
             3,
         ),

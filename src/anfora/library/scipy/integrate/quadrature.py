@@ -20,7 +20,7 @@ from numpy.polynomial import legendre
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.derivative_intrinsics import stop_gradient
 from anfora.library.core.intrinsics import as_array, constant, refuse, require
-from anfora.library.core.registry import Array, folded
+from anfora.library.core.registry import Array, folded, outlined
 from anfora.library.core.solutions import (
     NOT_CONVERGED,
     call_held,
@@ -70,12 +70,11 @@ def _sizes(x: Any) -> Array:
     return np.array([abs(stop_gradient(x)), sample if sample < np.inf else 0.0])
 
 
-def _estimate(function: Any, rule: Array, count: int, low: Any, high: Any) -> tuple[Any, Array]:
-    """The integral over one interval, and the `_sizes` of its error."""
-    middle, half = (low + high) / 2, (high - low) / 2
-    terms, total, rough = np.zeros(rule.shape[1]), np.float64(0.0), np.float64(0.0)
+@outlined
+def _weighed(terms: Array, rule: Array, count: int) -> tuple[Any, Array]:
+    """The sum of a rule's terms, and the `_sizes` of its error."""
+    total, rough = np.float64(0.0), np.float64(0.0)
     for k in range(count):
-        terms[k] = half * function(middle + half * rule[0, k])
         total, rough = total + rule[1, k] * terms[k], rough + rule[2, k] * terms[k]
     spread, size = np.zeros(2), np.zeros(2)
     for k in range(count):
@@ -88,27 +87,35 @@ def _estimate(function: Any, rule: Array, count: int, low: Any, high: Any) -> tu
     return total, np.maximum(error, 50 * EPSILON * size)
 
 
-class _Extrapolation:
-    """Wynn's epsilon algorithm, on the sums as they come."""
+@outlined
+def _worst(errors: Array, depths: Array, level: int, allowed: Array) -> tuple[int, Any]:
+    """The interval to halve, and the share of the allowed error in those above this level.
 
-    def __init__(self) -> None:
-        self._diagonal, self._changes = np.full(_COLUMNS, np.nan), np.full(_COLUMNS, np.inf)
-        self._last_gain = np.float64(np.inf)
+    They must be settled before a new level is begun, or the sums would not be regular.
+    """
+    worst, shares, largest = np.zeros(2, int), np.zeros(2), np.full(2, -1.0)
+    for n, error in enumerate(errors):
+        is_deepest, share = int(depths[n] == level), np.max(error / allowed)
+        shares[is_deepest] += share
+        if share > largest[is_deepest]:
+            worst[is_deepest], largest[is_deepest] = n, share
+    return int(worst[0] if shares[0] > 0.5 else worst[1]), shares[0]
 
-    def limit(self, total: Any, allowed: Array) -> tuple[Any, Any]:
-        """The best guess at the limit, and its error as a share of what is `allowed`."""
-        old, best, least = self._diagonal, total, np.float64(np.inf)
-        self._diagonal = np.full(_COLUMNS, total)
-        for k in range(1, _COLUMNS):
-            step = 1 / (self._diagonal[k - 1] - old[k - 1])
-            self._diagonal[k] = step + (old[k - 2] if k > 1 else 0.0)
-            change = np.max(_sizes(self._diagonal[k] - old[k]) / allowed)
-            if k % 2 == 0 and change + self._changes[k] < least:
-                best, least = self._diagonal[k], change + self._changes[k]
-            self._changes[k] = change
-        gain, earlier = abs(stop_gradient(total - old[0])), self._last_gain
-        self._last_gain = gain
-        return best, least if gain < earlier else np.float64(np.inf)  # Or else it diverges.
+
+@outlined
+def _next_diagonal(diagonal: Array, changes: Array, total: Any, allowed: Array) -> tuple[Any, Any]:
+    """Take one more sum into the table of Wynn's epsilon algorithm.
+
+    Gives the best guess at the sums' limit, and its error as a share of what is `allowed`.
+    """
+    best, least, new, before = total, np.float64(np.inf), total, np.float64(0.0)
+    for k in range(len(diagonal)):
+        old, diagonal[k] = diagonal[k], new
+        change = np.max(_sizes(new - old) / allowed)
+        if k % 2 == 0 and k > 0 and change + changes[k] < least:
+            best, least = new, change + changes[k]
+        new, before, changes[k] = before + 1 / (new - old), old, change
+    return best, least
 
 
 class _Integral(NamedTuple):
@@ -128,32 +135,30 @@ def _adaptive(
     ends, values, errors = np.empty((most, 2)), np.empty(most), np.empty((most, 2))
     depths, used = np.zeros(most, int), len(edges) - 1
     ends[:used, 0], ends[:used, 1] = edges[:-1], edges[1:]
-    extrapolation, level, changed, first_new = _Extrapolation(), 0, 0, 1
+    diagonal, changes = np.full(_COLUMNS, np.nan), np.full(_COLUMNS, np.inf)
+    level, changed, first_new, last_gain = 0, 0, 1, np.float64(np.inf)
     while True:
         for k in range(first_new - 1, used):
             n = changed if k < first_new else k
-            values[n], errors[n] = _estimate(function, rule, count, ends[n, 0], ends[n, 1])
+            middle, half = (ends[n, 0] + ends[n, 1]) / 2, (ends[n, 1] - ends[n, 0]) / 2
+            terms = np.zeros(rule.shape[1])
+            for node in range(count):
+                terms[node] = half * function(middle + half * rule[0, node])
+            values[n], errors[n] = _weighed(terms, rule, count)
         total, error = np.sum(values[:used]), np.sum(errors[:used], axis=0)
         allowed = goal(_sizes(total))
         if np.all(error <= allowed) or not np.isfinite(total):
             return _Integral(total, error[0], bool(np.isfinite(total)))
 
-        # Before a new level is begun, the rest must be settled, or the sums would not be regular.
-        worst, settled = np.zeros(2, int), np.zeros(2)
-        largest = np.full(2, -1.0)
-        for n in range(used):
-            is_deepest, share = int(depths[n] == level), np.max(errors[n] / allowed)
-            settled[is_deepest] += share
-            if share > largest[is_deepest]:
-                worst[is_deepest], largest[is_deepest] = n, share
-        changed = int(worst[0] if settled[0] > 0.5 else worst[1])
+        changed, settled = _worst(errors[:used], depths, level, allowed)
         low, high = ends[changed]
         if depths[changed] == level:
-            limit, share = extrapolation.limit(total, allowed)
-            is_at_edge = np.any(edges == low) or np.any(edges == high)
-            if is_at_edge and share <= 0.5:
-                return _Integral(limit, (share + settled[0]) * allowed[0], True)
-            level += 1
+            gain = abs(stop_gradient(total - diagonal[0]))
+            limit, share = _next_diagonal(diagonal, changes, total, allowed)
+            is_at_edge = np.any((edges == low) | (edges == high))
+            if is_at_edge and share <= 0.5 and gain < last_gain:  # Growing gains would diverge.
+                return _Integral(limit, (share + settled) * allowed[0], True)
+            level, last_gain = level + 1, gain
             if may_give_up and is_at_edge and level > _DEEPEST_FIXED:
                 return _Integral(total, error[0], False)
         middle = (low + high) / 2
@@ -166,7 +171,9 @@ def _adaptive(
         first_new, used = used, used + 1
 
 
-def _integral(function: Any, a: Any, b: Any, points: Array, goal: Any, limit: int) -> _Integral:
+def _integral(
+    function: Any, a: Any, b: Any, points: Array, goal: Any, limit: int, is_users: bool
+) -> _Integral:
     low, high = (b, a) if b < a else (a, b)
     is_infinite = bool(np.isinf(low) or np.isinf(high))
     origin = low if np.isfinite(low) else high if np.isfinite(high) else np.float64(0.0)
@@ -176,9 +183,9 @@ def _integral(function: Any, a: Any, b: Any, points: Array, goal: Any, limit: in
     found = _Integral(np.float64(0.0), np.float64(0.0), True)
     if low == high and (is_infinite or not has_moving_ends):
         return found
-    # This call shows any effects, and reads the host values that the others need.
-    inside = origin + (1.0 if np.isinf(high) else -1.0) if is_infinite else (low + high) / 2
-    call_held(function, stop_gradient(inside), may_write=True)
+    if is_users:  # This call shows any effects, and reads the host values that the others need.
+        inside = origin + (1.0 if np.isinf(high) else -1.0) if is_infinite else (low + high) / 2
+        call_held(function, stop_gradient(inside), may_write=True)
 
     for attempt in range(1 + has_moving_ends):
         # An infinite range is mapped, by x = anchor + (1 - |u|) / u, to a part of [-1, 1].
@@ -227,13 +234,26 @@ def quad(
         real = quad(lambda x: func(x, *extra).real, a, b, *options)
         imaginary = quad(lambda x: func(x, *extra).imag, a, b, *options)
         return real[0] + 1j * imaginary[0], real[1] + 1j * imaginary[1]
+    return _quad(lambda x: func(x, *extra), a, b, (epsabs, epsrel), limit, points)
+
+
+def _quad(
+    func: Any,
+    a: float,
+    b: float,
+    tolerances: tuple[float, float],
+    limit: int = 50,
+    points: Array = None,
+    is_users: bool = True,
+) -> tuple[float, float]:
+    epsabs, epsrel = tolerances
     message = "If 'epsabs'<=0, 'epsrel' must be greater than both 5e-29 and 50*(machine epsilon)."
     require(epsabs > 0 or epsrel >= 50 * EPSILON, ValueError, message)
     require(limit >= 1, ValueError, "Invalid 'limit' argument.")
     absolute, relative = stop_gradient((float(epsabs), float(epsrel)))
 
     def function(x: Any) -> Any:
-        value = func(float(x), *extra)
+        value = func(float(x))
         if np.iscomplexobj(value):
             refuse("the integrand is complex", "Pass complex_func=True, or take its real part.")
         return np.float64(float(value))
@@ -244,7 +264,7 @@ def quad(
 
     breaks = None if points is None else as_array(points, float).reshape(-1)
     ends = np.float64(float(a)), np.float64(float(b))
-    found = solving(_integral, function, *ends, breaks, goal, limit)
+    found = solving(_integral, function, *ends, breaks, goal, limit, is_users)
     if not found.has_converged:
         message = "The integral has not reached its tolerance. It may be divergent."
         warnings.warn(message, scipys("integrate:IntegrationWarning"), stacklevel=2)
@@ -252,12 +272,16 @@ def quad(
     return float(value), float(found.error)
 
 
-def _nested(func: Any, limits: tuple[Any, ...], outer: tuple[Any, ...], options: Any) -> Any:
+def _nested(func: Any, limits: tuple[Any, ...], outer: tuple[Any, ...], tolerances: Any) -> Any:
     """The integral over the inner variables, given the `outer` ones from the outermost in."""
     low, high = [x(*outer) if callable(x) else x for x in limits[:2]]
     if len(limits) == 2:
-        return quad(lambda x: func(x, *outer[::-1]), low, high, **options)
-    return quad(lambda x: _nested(func, limits[2:], (*outer, x), options)[0], low, high, **options)
+        return _quad(lambda x: func(x, *outer[::-1]), low, high, tolerances)
+
+    def inner(x: float) -> Any:
+        return _nested(func, limits[2:], (*outer, x), tolerances)[0]
+
+    return _quad(inner, low, high, tolerances, is_users=False)
 
 
 @_integrate
@@ -271,8 +295,7 @@ def dblquad(
     epsabs: float = _TOLERANCE,
     epsrel: float = _TOLERANCE,
 ) -> tuple[Any, Any]:
-    options = {"epsabs": epsabs, "epsrel": epsrel}
-    return _nested(lambda *x: func(*x, *args), (a, b, gfun, hfun), (), options)
+    return _nested(lambda *x: func(*x, *args), (a, b, gfun, hfun), (), (epsabs, epsrel))
 
 
 @_integrate
@@ -288,5 +311,4 @@ def tplquad(
     epsabs: float = _TOLERANCE,
     epsrel: float = _TOLERANCE,
 ) -> tuple[Any, Any]:
-    options = {"epsabs": epsabs, "epsrel": epsrel}
-    return _nested(lambda *x: func(*x, *args), (a, b, gfun, hfun, qfun, rfun), (), options)
+    return _nested(lambda *x: func(*x, *args), (a, b, gfun, hfun, qfun, rfun), (), (epsabs, epsrel))
