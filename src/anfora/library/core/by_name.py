@@ -61,7 +61,8 @@ def is_member(value: Any, path: str) -> bool:
         return False
     if isinstance(value, MethodType):
         return value.__self__ is owner and _name(value) in BY_NAME[path]
-    return vars(owner).get(_name(value)) is value
+    member = vars(owner).get(_name(value))
+    return (member.__func__ if isinstance(member, staticmethod) else member) is value
 
 
 def is_stood_in_for(value: Any) -> bool:
