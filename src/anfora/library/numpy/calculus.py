@@ -110,31 +110,6 @@ def trapezoid(y: Array, x: Array = None, dx: Array = 1.0, axis: int = -1) -> Arr
     return np.sum(dx * (_later(y, own) + _earlier(y, own)) / 2.0, axis)
 
 
-def _steps(y: Array, x: Array, dx: Array, axis: int) -> Array:
-    """The width of each interval, to be broadcast against those of `y`."""
-    if x is None:
-        return dx
-    x = as_array(x)
-    require(x.ndim in (1, y.ndim), ValueError, "x must be a vector or have the rank of y")
-    steps = aligned(diff(x), axis, y.ndim) if x.ndim == 1 else diff(x, 1, axis)
-    fits = steps.shape[axis] == y.shape[axis] - 1
-    require(fits, ValueError, "x and y must have the same length along the axis")
-    return steps
-
-
-@implements_in("scipy.integrate")
-def cumulative_trapezoid(
-    y: Array, x: Array = None, dx: Array = 1.0, axis: int = -1, initial: Any = None
-) -> Array:
-    y = as_array(y)
-    require(-y.ndim <= axis < y.ndim, IndexError, "y has no such axis")
-    axis = one_axis(axis, y.ndim)
-    require(y.shape[axis] > 0, ValueError, "At least one point is required along `axis`.")
-    areas = _steps(y, x, dx, axis) * (_later(y, axis) + _earlier(y, axis)) / 2.0
-    require(initial is None or initial == 0, ValueError, "`initial` must be `None` or `0`.")
-    return np.cumulative_sum(areas, axis=axis, include_initial=initial is not None)
-
-
 @implements(np.interp)
 def interp(
     x: Array, xp: Array, fp: Array, left: Any = None, right: Any = None, period: Any = None

@@ -69,7 +69,7 @@ def pad(array: Array, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> 
         elif _statistic(mode):
             a = _summarised(a, axis, widths[axis], lengths[axis], _statistic(mode))
         else:
-            a = taken(a, _sources(positions(before + size + after) - before, size, mode), axis)
+            a = taken(a, source_places(positions(before + size + after) - before, size, mode), axis)
     return a
 
 
@@ -83,7 +83,7 @@ def _framed(a: Array, widths: list[tuple[int, int]], values: tuple[Any, ...]) ->
     return ordered_like(result, [a])
 
 
-def _sources(places: Array, size: int, mode: str) -> Array:
+def source_places(places: Array, size: int, mode: str) -> Array:
     """Where in an axis the value comes from, for places that may lie outside it."""
     if mode == "edge":
         return np.clip(places, 0, size - 1)

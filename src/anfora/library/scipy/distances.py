@@ -1,16 +1,45 @@
-"""Distances between rows, from `scipy.spatial.distance`."""
+"""Distances between all pairs of rows, from `scipy.spatial`."""
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 import numpy as np
 
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.intrinsics import as_array, constant, refuse, require
-from anfora.library.core.registry import Array
+from anfora.library.core.registry import Array, folded
+from anfora.library.scipy import metrics
 
 _distance = implements_in("scipy.spatial.distance")
+_OTHER_NAMES = {
+    metrics.braycurtis: "",
+    metrics.canberra: "",
+    metrics.chebyshev: "chebychev cheby cheb ch",
+    metrics.cityblock: "cblock cb c",
+    metrics.correlation: "co",
+    metrics.cosine: "cos",
+    metrics.euclidean: "euclid eu e",
+    metrics.hamming: "matching hamm ha h",
+    metrics.jensenshannon: "js",
+    metrics.mahalanobis: "mahal mah",
+    metrics.minkowski: "mi m pnorm",
+    metrics.seuclidean: "se s",
+    metrics.sqeuclidean: "sqe sqeuclid",
+}
+_METRICS = {
+    name: metric
+    for metric, others in _OTHER_NAMES.items()
+    for name in (metric.__name__, *others.split())
+}
+
+
+@folded
+def _named_metric(name: str, *options: str) -> Any:
+    """The metric of this name, or None unless there is one that takes these options."""
+    metric = _METRICS.get(name.lower())
+    return metric if metric and {*options} <= {*inspect.signature(metric).parameters} else None
 
 
 def _points(x: Array) -> Array:
@@ -20,26 +49,73 @@ def _points(x: Array) -> Array:
     return as_array(x, float)
 
 
-def _lengths(offsets: Array, metric: Any) -> Array:
-    if constant(metric, "the metric") == "sqeuclidean":
-        return np.sum(offsets * offsets, -1)
-    if metric not in ("euclidean", "cityblock"):
-        refuse("this metric is not supported", "Use euclidean, sqeuclidean or cityblock.")
-    return np.linalg.norm(offsets, 2 if metric == "euclidean" else 1, -1)
+def _variances(given: Array, samples: tuple[Array, ...]) -> Array:
+    if given is None:
+        return np.var(np.concatenate(samples), 0, ddof=1)
+    fits = np.shape(given) == samples[0].shape[1:]
+    require(fits, ValueError, "V must have one variance for each coordinate")
+    return as_array(given, float)
+
+
+def _precision(given: Array, samples: tuple[Array, ...]) -> Array:
+    if given is not None:
+        return as_array(given, float)
+    points = np.concatenate(samples)
+    require(len(points) > points.shape[1], ValueError, "too few points to estimate a covariance")
+    return np.linalg.inv(np.atleast_2d(np.cov(points.T)))
+
+
+def _between(u: Array, v: Array, name: str, options: Any, *samples: Array) -> Array:
+    """The distances by a named metric. Options that are missing are estimated from `samples`."""
+    metric = _named_metric(name, *options)
+    if metric is None:
+        refuse("this metric, or one of its options, is not supported", "Use one for real vectors.")
+    if metric is metrics.seuclidean:
+        return metric(u, v, _variances(options.get("V"), samples))
+    if metric is metrics.mahalanobis:
+        return metric(u, v, _precision(options.get("VI"), samples))
+    if "w" in options:
+        options = {**options, "w": metrics.as_weights(options["w"], u.shape[-1])}
+    return metric(u, v, **options)
+
+
+def _rows_for(function: Any, x: Array, options: Any) -> Array:
+    """The points that a metric which is given as a function gets."""
+    x = as_array(x)
+    # By a function's name, SciPy converts the points and fills in options.
+    is_estimated = getattr(function, "__name__", "") in ("seuclidean", "mahalanobis")
+    if x.dtype != np.float64 or "out" in options or (is_estimated and not options):
+        refuse("a function as a metric needs points of float64, and all its options")
+    return _points(x)
 
 
 @_distance
-def cdist(XA: Array, XB: Array, metric: Any = "euclidean") -> Array:
-    a, b = _points(XA), _points(XB)
+def cdist(XA: Array, XB: Array, metric: Any = "euclidean", **kwargs: Any) -> Array:
+    a, b = [_rows_for(metric, x, kwargs) if callable(metric) else _points(x) for x in (XA, XB)]
     require(a.shape[1] == b.shape[1], ValueError, "XA and XB must have the same number of columns")
-    return _lengths(a[:, None] - b, metric)
+    if not callable(metric):
+        return _between(a[:, None], b, metric, kwargs, a, b)
+    distances = np.empty((len(a), len(b)))
+    for i, j in np.ndindex(distances.shape):
+        distances[i, j] = metric(a[i], b[j], **kwargs)
+    return distances
 
 
 @_distance
-def pdist(X: Array, metric: Any = "euclidean") -> Array:
-    points = _points(X)
+def pdist(X: Array, metric: Any = "euclidean", **kwargs: Any) -> Array:
+    points = _rows_for(metric, X, kwargs) if callable(metric) else _points(X)
     first, second = np.triu_indices(len(points), 1)
-    return _lengths(points[first] - points[second], metric)
+    if not callable(metric):
+        return _between(points[first], points[second], metric, kwargs, points)
+    distances = np.empty(len(first))
+    for n in range(len(first)):
+        distances[n] = metric(points[first[n]], points[second[n]], **kwargs)
+    return distances
+
+
+@implements_in("scipy.spatial")
+def distance_matrix(x: Array, y: Array, p: Any = 2.0, threshold: int = 1000000) -> Array:
+    return cdist(x, y, "minkowski", p=p)
 
 
 def _square(distances: Array) -> Array:

@@ -1,0 +1,1 @@
+"""`scipy.spatial.transform.Rotation`, which is held as unit quaternions."""

@@ -1,0 +1,195 @@
+"""The classical recursive filters, as functions of their cut-off frequencies.
+
+SciPy gives the analog prototype while compiling. Its zeros and poles are then moved to the band,
+and for a digital filter onto the plane of z. Where no derivative can pass, CPython does it all.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from anfora.library.core.array_likes import in_cpython, makes_array_likes
+from anfora.library.core.derivative_intrinsics import stop_gradient
+from anfora.library.core.intrinsics import as_array, constant, refuse, require
+from anfora.library.core.registry import Array, folded
+
+_design = makes_array_likes("scipy.signal")
+_BANDS = {
+    **dict.fromkeys(["lowpass", "low", "lp", "l"], "lowpass"),
+    **dict.fromkeys(["highpass", "high", "hp", "h"], "highpass"),
+    **dict.fromkeys(["bandpass", "band", "pass", "bp"], "bandpass"),
+    **dict.fromkeys(["bandstop", "bands", "stop", "bs"], "bandstop"),
+}
+
+
+@folded
+def _band(name: str) -> str:
+    if name.lower() not in _BANDS:
+        raise ValueError(f"'{name}' is an invalid bandtype for filter.")
+    return _BANDS[name.lower()]
+
+
+@folded
+def _prototype(family: str, is_inverted: bool, *shape: Any, **options: Any) -> Any:
+    """The zeros, poles and gain of the analog low-pass or high-pass filter that cuts off at 1."""
+    import scipy.signal
+
+    band = "highpass" if is_inverted else "lowpass"
+    zeros, poles, gain = getattr(scipy.signal, family)(*shape, 1, band, True, "zpk", **options)
+    return zeros.astype(complex), np.atleast_1d(poles).astype(complex), float(gain)
+
+
+def _split(roots: Array, low: Any, high: Any) -> Array:
+    """The two roots that each of a prototype's becomes, for a band between these edges."""
+    middle = roots * ((high - low) / 2)
+    offset = np.sqrt(middle * middle - low * high)
+    return np.concatenate([middle + offset, middle - offset])
+
+
+def _moved(zeros: Array, poles: Array, gain: Any, edges: Array) -> tuple[Array, Array, Any]:
+    excess = len(poles) - len(zeros)
+    if edges.ndim == 0:
+        return zeros * edges, poles * edges, gain * edges**excess
+    low, high = edges
+    zeros = np.concatenate([_split(zeros, low, high), np.zeros(excess)])
+    return zeros, _split(poles, low, high), gain * (high - low) ** excess
+
+
+def _bilinear(zeros: Array, poles: Array, gain: Any) -> tuple[Array, Array, Any]:
+    """The digital filter for s = (z - 1) / (z + 1), which puts the zeros at infinity at -1."""
+    at_nyquist = np.full(len(poles) - len(zeros), -1.0)
+    gain = gain * (np.prod(1 - zeros) / np.prod(1 - poles)).real
+    return np.concatenate([(1 + zeros) / (1 - zeros), at_nyquist]), (1 + poles) / (1 - poles), gain
+
+
+def _polynomial(roots: Array) -> Array:
+    """The monic one with these roots, which come in conjugate pairs."""
+    coefficients = np.zeros(len(roots) + 1, complex)
+    coefficients[0] = 1
+    for root in roots:
+        coefficients[1:] = coefficients[1:] - root * coefficients[:-1]
+    return coefficients.real.copy()
+
+
+def _pairing(zeros: Array, poles: Array) -> Array:
+    """CPython runs it. For each section, the places of its two zeros and of its two poles."""
+    from scipy.signal import zpk2sos
+
+    sections = zpk2sos(zeros, poles, 1.0).reshape(-1, 2, 3)
+    places = np.empty((len(sections), 2, 2), int)
+    for side, roots in enumerate((zeros, poles)):
+        left = dict(enumerate(roots))
+        for n, section in enumerate(sections):
+            for k, root in enumerate(np.roots(section[side])):
+                places[n, side, k] = nearest = min(left, key=lambda m: abs(left[m] - root))
+                del left[nearest]
+    return places
+
+
+def _sections(zeros: Array, poles: Array, gain: Any) -> Array:
+    padding = np.zeros(len(poles) % 2)
+    roots = np.stack([np.concatenate([zeros, padding]), np.concatenate([poles, padding])])
+    places = in_cpython(_pairing, *stop_gradient((roots[0], roots[1])))
+    sos = np.ones((roots.shape[1] // 2, 6))
+    for n in range(len(sos)):
+        for side in range(2):
+            first, second = roots[side, places[n, side, 0]], roots[side, places[n, side, 1]]
+            sos[n, 3 * side + 1] = -(first + second).real
+            sos[n, 3 * side + 2] = (first * second).real
+    sos[0, :3] *= gain
+    return sos
+
+
+def _designed(
+    family: str,
+    shape: Any,
+    Wn: Array,
+    btype: str,
+    analog: bool,
+    output: str,
+    fs: Any,
+    **options: Any,
+) -> Any:
+    band, analog, edges = _band(btype), constant(analog, "analog"), as_array(Wn, float)
+    if constant(output, "the form of a filter") not in (("ba",) if analog else ("ba", "sos")):
+        refuse("this form of a filter has no derivative", "Use 'ba', or 'sos' for a digital one.")
+    require(fs is None or not analog, ValueError, "fs cannot be specified for an analog filter")
+    if band in ("lowpass", "highpass"):
+        require(edges.size == 1, ValueError, "Wn must be a single critical frequency")
+        edges = edges.reshape(())
+    else:
+        require(edges.shape == (2,), ValueError, "Wn must be the start and the stop of the band")
+        require(edges[0] < edges[1], ValueError, "Wn[0] must be less than Wn[1]")
+    edges = edges if fs is None else edges / (fs / 2)
+    is_inside = np.all(edges > 0) and (analog or np.all(edges < 1))
+    require(is_inside, ValueError, "critical frequencies must lie between 0 and fs / 2")
+    prototype = _prototype(family, band in ("highpass", "bandstop"), *shape, **options)
+    if analog:
+        zeros, poles, gain = _moved(*prototype, edges)
+    else:
+        zeros, poles, gain = _bilinear(*_moved(*prototype, np.tan(np.pi / 2 * edges)))
+    if output == "sos":
+        return _sections(zeros, poles, gain)
+    return gain * _polynomial(zeros), _polynomial(poles)
+
+
+@_design
+def butter(
+    N: int, Wn: Array, btype: str = "low", analog: bool = False, output: str = "ba", fs: Any = None
+) -> Any:
+    return _designed("butter", (N,), Wn, btype, analog, output, fs)
+
+
+@_design
+def cheby1(
+    N: int,
+    rp: float,
+    Wn: Array,
+    btype: str = "low",
+    analog: bool = False,
+    output: str = "ba",
+    fs: Any = None,
+) -> Any:
+    return _designed("cheby1", (N, rp), Wn, btype, analog, output, fs)
+
+
+@_design
+def cheby2(
+    N: int,
+    rs: float,
+    Wn: Array,
+    btype: str = "low",
+    analog: bool = False,
+    output: str = "ba",
+    fs: Any = None,
+) -> Any:
+    return _designed("cheby2", (N, rs), Wn, btype, analog, output, fs)
+
+
+@_design
+def ellip(
+    N: int,
+    rp: float,
+    rs: float,
+    Wn: Array,
+    btype: str = "low",
+    analog: bool = False,
+    output: str = "ba",
+    fs: Any = None,
+) -> Any:
+    return _designed("ellip", (N, rp, rs), Wn, btype, analog, output, fs)
+
+
+@_design
+def bessel(
+    N: int,
+    Wn: Array,
+    btype: str = "low",
+    analog: bool = False,
+    output: str = "ba",
+    norm: str = "phase",
+    fs: Any = None,
+) -> Any:
+    return _designed("bessel", (N,), Wn, btype, analog, output, fs, norm=norm)
