@@ -16,7 +16,7 @@ MODES = ("reflect", "mirror", "nearest", "wrap", "constant")
 CASES = [
     (lambda a: [ndimage.gaussian_filter1d(a, 2, mode=mode, cval=3) for mode in MODES], V),
     (
-        lambda a, s: ndimage.gaussian_filter(a, s, (3, 0, 2), mode=MODES[1:4]),
+        lambda a, s: ndimage.gaussian_filter(a, s, (2, 0, 3), mode=MODES[1:4]),
         CUBE,
         np.array([1, 0, 0.7]),
     ),
@@ -41,6 +41,15 @@ CASES = [
 @pytest.mark.parametrize("case", CASES, ids=lambda case: line_of(case[0]))
 def test_form_or_error(case):
     assert_identical(case[0], anfora.jit(case[0]), case[1:])
+
+
+def test_flat_image_has_no_edges_and_no_slope():
+    def edges(a):
+        return np.sum(ndimage.gaussian_gradient_magnitude(a, 1.1))
+
+    value, gradient = anfora.value_and_grad(edges)(np.full(9, 0.7))
+    assert value == 0
+    assert not gradient.any()
 
 
 SMOOTH = [

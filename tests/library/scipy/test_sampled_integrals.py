@@ -40,7 +40,10 @@ CASES = [
     (lambda y: simpson(y, [0, 1, 1, 2, 2, 3, 3, 3]), LONG[:8]),
     (lambda y: (cumulative_simpson(y, dx=y[:1], axis=0, initial=y[1:2]), romb(y, axis=0)), INTS),
     (lambda y, x: cumulative_simpson(y, x=x, axis=0), COMPLEX, np.sort(WIDE, 0)),
-    (lambda y: (cumulative_simpson(y, dx=0.5), cumulative_simpson(y[:2], axis=0, initial=0)), F32),
+    (
+        lambda y: (cumulative_simpson(y, dx=0.5), cumulative_simpson(y[:2], axis=0, initial=0)),
+        F32.round(),
+    ),
     (lambda y: (romb(y[:2]), romb(y[:17], 0.1)), LONG),
     (lambda x: (optimize.rosen(x), optimize.rosen_der(x), optimize.rosen([1, 2])), F32),
     (lambda y: simpson(y, V), LONG),

@@ -8,7 +8,7 @@ import anfora
 from tests.library.rows.table import COMPLEX, CUBE, F32, INTS, LONG, WIDE, M, V, nan, reals
 from tests.library.scipy.stencils import assert_close, assert_forward, assert_second_order
 from tests.library.test_rows import assert_identical, line_of
-from tests.support.harness import assert_gradient, copies_of, translated
+from tests.support.harness import assert_gradient, copies_of
 
 slow = pytest.mark.slow
 SOS = signal.butter(3, 0.3, output="sos")
@@ -101,9 +101,12 @@ def test_second_order(function):
 
 
 def test_long_convolution_takes_the_fft():
-    compiled = anfora.jit(lambda a, b: signal.convolve(a, b))
-    program = translated(compiled, (reals(20000), reals(9000)), "source").program
-    assert "to_spectrum" in str(program)
+    def has_a_loop(*sizes):
+        report = anfora.explain(anfora.jit(lambda a, b: signal.convolve(a, b)), *map(reals, sizes))
+        return "loop(" in report.ir("source")
+
+    assert has_a_loop(20000, 90)
+    assert not has_a_loop(20000, 9000)
 
 
 @slow

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from anfora.library.core.by_name import implements_in
-from anfora.library.core.intrinsics import as_array, constant, refuse, require
+from anfora.library.core.intrinsics import as_array, constant, is_known, refuse, require
 from anfora.library.core.registry import Array, folded
 from anfora.library.scipy import metrics
 
@@ -83,7 +83,7 @@ def _rows_for(function: Any, x: Array, options: Any) -> Array:
     """The points that a metric which is given as a function gets."""
     x = as_array(x)
     # By a function's name, SciPy converts the points and fills in options.
-    is_estimated = getattr(function, "__name__", "") in ("seuclidean", "mahalanobis")
+    is_estimated = is_known(function) and function.__name__ in ("seuclidean", "mahalanobis")
     if x.dtype != np.float64 or "out" in options or (is_estimated and not options):
         refuse("a function as a metric needs points of float64, and all its options")
     return _points(x)
@@ -115,7 +115,11 @@ def pdist(X: Array, metric: Any = "euclidean", **kwargs: Any) -> Array:
 
 @implements_in("scipy.spatial")
 def distance_matrix(x: Array, y: Array, p: Any = 2.0, threshold: int = 1000000) -> Array:
-    return cdist(x, y, "minkowski", p=p)
+    require(p != 0, ZeroDivisionError, "p must not be zero")
+    distances = cdist(x, y, "minkowski", p=p)
+    if p == np.inf:  # Unlike in `cdist`, a NaN counts.
+        return np.where(np.isnan(cdist(x, y, "cityblock")), np.nan, distances)
+    return distances
 
 
 def _square(distances: Array) -> Array:

@@ -199,11 +199,14 @@ def uniform_filter(
 
 
 def _gaussian_weights(sigma: Any, order: int, radius: int) -> Array:
-    """A sampled Gaussian whose sum is 1, or a derivative of it by Hermite's recurrence."""
+    """The left half of a sampled Gaussian whose sum is 1, from the middle outwards.
+
+    Its derivatives follow by Hermite's recurrence.
+    """
     require(order >= 0, ValueError, "order must be non-negative")
-    places, precision = np.arange(radius, -radius - 1, -1), 1.0 / (sigma * sigma)
+    places, precision = -np.arange(radius + 1), 1.0 / (sigma * sigma)
     bell = np.exp(-0.5 * precision * (places * places))
-    weights = bell / np.sum(bell)
+    weights = bell / (2 * np.sum(bell) - bell[0])
     lower = weights
     for n in range(order):
         lower, weights = weights, -precision * (places * weights + n * lower)
@@ -226,8 +229,18 @@ def gaussian_filter1d(
     radius = int(truncate * float(sigma) + 0.5) if radius is None else radius
     is_count = isinstance(radius, (int, np.integer)) and radius >= 0
     require(is_count, ValueError, "Radius must be a nonnegative integer.")
-    weights = _gaussian_weights(sigma, order, as_size(radius))
-    return correlate1d(input, weights, axis, output, mode, cval)
+    (image, dtype), radius = _operands(input, output), as_size(radius)
+    axis, weights = one_axis(axis, image.ndim), _gaussian_weights(sigma, order, radius)
+    bordered, size = _bordered(image, axis, 2 * radius + 1, 0, mode, cval), image.shape[axis]
+
+    def shifted(by: int) -> Array:
+        return along(bordered, axis, slice(radius + by, radius + by + size))
+
+    # Taken in pairs, the terms of an odd derivative cancel exactly where the image is flat.
+    sums, parity = weights[0] * shifted(0), -1.0 if order % 2 else 1.0
+    for n in range(radius, 0, -1):
+        sums += weights[n] * (shifted(n) + parity * shifted(-n))
+    return as_array(sums, dtype)
 
 
 @_ndimage

@@ -20,11 +20,11 @@ def _centre(masses: Array) -> tuple[Any, ...]:
 @implements_in("scipy.ndimage")
 def center_of_mass(input: Array, labels: Array = None, index: Any = None) -> Any:
     image = as_array(input)
-    if image.dtype.kind != "f" or image.ndim == 0 or np.ndim(index) > 1:
+    if image.dtype.kind != "f" or image.ndim == 0 or (index is not None and np.ndim(index) > 1):
         refuse("center_of_mass is only supported for real floats, and a flat list of labels")
     if labels is None:
         return _centre(image)
     labels = as_array(labels)
-    if np.ndim(index) == 0:
+    if index is None or np.ndim(index) == 0:
         return _centre(np.where(labels > 0 if index is None else labels == index, image, 0))
     return [_centre(np.where(labels == label, image, 0)) for label in index]

@@ -45,17 +45,18 @@ def cityblock(u: Array, v: Array, w: Array = None) -> Array:
 
 
 def chebyshev(u: Array, v: Array, w: Array = None) -> Array:
-    return np.max(abs(u - v) if w is None else (w > 0) * abs(u - v), -1, initial=0)
+    """A NaN does not count."""
+    offsets = abs(u - v)
+    return np.max(offsets, -1, initial=0, where=(offsets == offsets) & (w is None or w > 0))
 
 
 def minkowski(u: Array, v: Array, p: Any = 2.0, w: Array = None) -> Array:
-    require(not p <= 0, ValueError, "p must be greater than 0")
     if is_known(p) and p in (1, 2):  # Any other p may have a derivative.
         return cityblock(u, v, w) if p == 1 else euclidean(u, v, w)
     if p == np.inf:
         return chebyshev(u, v, w)
     total = _total(abs(u - v) ** float(p), w)
-    return np.where(total == 0, 0, total)[()] ** (1 / float(p))
+    return np.where(total == 0, 0, total)[()] ** float(1 / np.float64(p))
 
 
 def seuclidean(u: Array, v: Array, V: Array) -> Array:

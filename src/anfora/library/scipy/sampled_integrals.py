@@ -75,7 +75,7 @@ def _under_one(step: Array, other: Array, near: Array, middle: Array, far: Array
 def simpson(y: Array, x: Array = None, *, dx: Array = 1.0, axis: int = -1) -> Array:
     y = _samples(y, axis)
     count, steps = y.shape[-1], None if x is None else _steps(x, y, axis)
-    require(count > 0, IndexError, "there are no samples to integrate")
+    require(count > 0, IndexError if x is None else ValueError, "there are no samples to integrate")
     if count == 2:
         step = _spacing(dx) if steps is None else steps[..., 0]
         return 0.5 * step * (y[..., 0] + y[..., 1])
@@ -119,7 +119,7 @@ def cumulative_simpson(
             require(fits, ValueError, "x must be a vector or have the shape of y")
             steps = _steps(inexact(x), samples, axis)
             require(not np.any(steps <= 0), ValueError, "Input x must be strictly increasing.")
-        # Intervals pair off under one parabola. An odd one at the end shares its neighbour's points.
+        # Intervals pair off under one parabola. One that is left over looks back too.
         own = np.arange(count)
         looks_back = (own % 2 == 1) | (own == count - 1)
         near, inward = own + looks_back, 1 - 2 * looks_back

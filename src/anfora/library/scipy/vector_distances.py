@@ -28,6 +28,7 @@ def _operands(u: Array, v: Array, w: Array = None) -> tuple[Array, Array, Array]
 @_distance
 def minkowski(u: Array, v: Array, p: Any = 2, w: Array = None) -> Any:
     u, v, w = _operands(u, v, w)
+    require(not p <= 0, ValueError, "p must be greater than 0")
     require(np.all(np.isfinite(u - v)), ValueError, "array must not contain infs or NaNs")
     distance = metrics.minkowski(u, v, p, w)
     return float(distance) if p == 2 else distance

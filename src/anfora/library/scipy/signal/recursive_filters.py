@@ -91,6 +91,7 @@ def lfilter(b: Array, a: Array, x: Array, axis: int = -1, zi: Array = None) -> A
     b, a, (x, axis) = _coefficients(b), _coefficients(a), _samples(x, axis)
     dtype, has_feedback = _common_dtype(b, a, x, zi), len(a) > 1
     require(a[0] != 0 or not has_feedback, ValueError, "a[0] must not be zero")
+    require(x.size > 0 or has_feedback, ValueError, "the signal must not be empty")
     b, a = _normalised(b, a, dtype)
     inputs, length, order = _to_lanes(x, axis, dtype), x.shape[axis], len(a) - 1
     outputs = np.zeros((len(inputs), length + order), dtype)
