@@ -1,5 +1,4 @@
 import numpy as np
-from scipy import integrate
 
 from tests.library.rows.table import (
     COMPLEX,
@@ -67,13 +66,3 @@ smooth(
 )
 smooth(lambda x, xp, fp: (np.interp(x, xp, fp, period=4),), (WIDE, LONG, LONG))
 smooth(lambda a: (np.unwrap(a), np.unwrap(a, 3.0, 0, period=4)), WIDE, F32, INTS, EMPTY)
-
-
-smooth(
-    lambda y, x: (
-        integrate.trapezoid(y, x),
-        integrate.cumulative_trapezoid(y, x, initial=0),
-        integrate.cumulative_trapezoid(y, dx=0.5, axis=0),
-    ),
-    *((M, V), (I8, M), (F32[0], F32[1]), (V, V[:2])),
-)

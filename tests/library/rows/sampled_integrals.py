@@ -1,10 +1,18 @@
 import numpy as np
 from scipy import integrate
 
-from tests.library.rows.table import LONG, WIDE, refused, same, smooth
+from tests.library.rows.table import F32, I8, LONG, WIDE, M, V, refused, same, smooth
 
 UNEVEN = np.cumsum(abs(LONG) + 1) / 9
 
+smooth(
+    lambda y, x: (
+        integrate.trapezoid(y, x),
+        integrate.cumulative_trapezoid(y, x, initial=0),
+        integrate.cumulative_trapezoid(y, dx=0.5, axis=0),
+    ),
+    *((M, V), (I8, M), (F32[0], F32[1]), (V, V[:2])),
+)
 smooth(lambda y, x: (integrate.simpson(y, x), integrate.simpson(y[1:], x=x[1:])), (LONG, UNEVEN))
 same(
     lambda y, h: (

@@ -1,5 +1,7 @@
 """`Rotation` on the path of a derivative."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -73,6 +75,21 @@ def test_euler_angles(sequences):
         return r.as_quat(), r.as_euler(sequences[0]), r.as_euler(sequences[1], degrees=True)
 
     assert_forward(converted, reals(12, 3), step=1e-4)
+
+
+@slow
+@pytest.mark.parametrize("seq", ["XYZ", "zxz"])
+def test_quarter_and_half_turns_keep_scipys_signs(seq):
+    def converted(scale, quat):
+        r = Rotation.from_quat(quat)
+        angles, again = r.as_euler(seq, suppress_warnings=True), Rotation.from_matrix(r.as_matrix())
+        return scale, (angles, r.as_rotvec(), r.as_mrp(), r.as_quat(True), again.as_matrix())
+
+    quat = np.array([*itertools.product([-1.0, 0.0, 1.0], repeat=4)])
+    quat = quat[quat.any(1)]
+    got = anfora.grad(converted, has_aux=True)(1.0, quat)[1]
+    for part, expected in zip(got, converted(1.0, quat)[1], strict=True):
+        assert_close(part, expected, 1e-14)
 
 
 @slow

@@ -6,7 +6,12 @@ from scipy import signal
 
 import anfora
 from tests.library.rows.table import COMPLEX, CUBE, F32, INTS, LONG, WIDE, M, V, nan, reals
-from tests.library.scipy.stencils import assert_close, assert_forward, assert_second_order
+from tests.library.scipy.stencils import (
+    assert_close,
+    assert_forward,
+    assert_second_order,
+    differenced,
+)
 from tests.library.test_rows import assert_identical, line_of
 from tests.support.harness import assert_gradient, copies_of
 
@@ -130,6 +135,23 @@ DESIGNS = [
 @pytest.mark.parametrize("design", DESIGNS, ids=line_of)
 def test_design_in_its_cut_off(design, open_world):
     assert_forward(design, np.array([0.2, 0.45]), np.array([0.13, 0.85]), step=1e-4)
+
+
+@slow
+def test_design_has_scipys_own_bits(open_world):
+    def designed(rate):
+        b, a = signal.butter(8, 1.0, fs=rate)
+        return a[1], (b, a)
+
+    slope, coefficients = anfora.grad(designed, has_aux=True)(100.0)
+    np.testing.assert_array_equal(coefficients, designed(100.0)[1])
+    assert_close(slope, differenced(lambda t: designed(100 + t)[0], 0.1), 1e-10)
+
+
+@slow
+def test_series_is_filtered_as_its_numbers(open_world):
+    series = pytest.importorskip("pandas").Series(DATA, index=DATA)
+    assert_gradient(lambda p: np.sum(signal.lfilter(p, A, series) ** 2), copies_of(V))
 
 
 @slow

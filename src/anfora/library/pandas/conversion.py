@@ -29,8 +29,16 @@ _TAKE_NUMBERS = """
     allclose count_nonzero linalg.norm linalg.solve linalg.lstsq linalg.inv linalg.pinv linalg.det
     linalg.slogdet linalg.cholesky linalg.eigh linalg.eigvalsh linalg.svd fft.fft fft.rfft
     scipy.special.logsumexp scipy.special.softmax scipy.special.log_softmax
+    scipy.integrate.simpson scipy.integrate.cumulative_simpson scipy.integrate.romb
+    scipy.integrate.trapezoid scipy.integrate.cumulative_trapezoid
 """
-_FAMILIES_THAT_TAKE_NUMBERS = ("scipy.linalg.", "scipy.spatial.", "scipy.stats.", "scipy.ndimage.")
+_FAMILIES_THAT_TAKE_NUMBERS = (
+    "scipy.linalg.",
+    "scipy.spatial.",
+    "scipy.stats.",
+    "scipy.ndimage.",
+    "scipy.signal.",
+)
 
 
 @folded

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from anfora.library.core.axes import aligned, along, one_axis, ordered_axes, other_axes
+from anfora.library.core.axes import aligned, along, one_axis, ordered_axes, other_axes, some_axes
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.intrinsics import (
     as_array,
@@ -103,7 +103,7 @@ def _define_general_filter(name: str, is_flipped: bool) -> None:
     ) -> Array:
         (image, dtype), weights = _operands(input, output), _real_weights(weights)
         axes = ordered_axes(axes, image.ndim)
-        if not _is_ascending(axes):
+        if not axes or axes != some_axes(axes, image.ndim):
             refuse("the axes of this filter must be in ascending order", "Transpose the weights.")
         fits = weights.ndim == len(axes) and weights.size > 0
         require(fits, RuntimeError, "filter weights array has incorrect shape.")
@@ -114,11 +114,6 @@ def _define_general_filter(name: str, is_flipped: bool) -> None:
         weights = np.expand_dims(weights, other_axes(axes, image.ndim))
         weights = np.flip(weights) if is_flipped else weights
         return as_array(window_sums(image, weights, _product_unless_negligible), dtype)
-
-
-@folded
-def _is_ascending(axes: tuple[int, ...]) -> bool:
-    return len(axes) > 0 and list(axes) == sorted(axes)
 
 
 _define_general_filter("correlate", is_flipped=False)

@@ -40,7 +40,7 @@ def _operands(in1: Array, in2: Array, mode: str) -> tuple[Array, Array]:
 
 
 def _covers(a: Array, b: Array, axes: tuple[int, ...], least: int = 0) -> Any:
-    """Whether `a` is as large as `b`, along those of the axes where it is larger than `least`."""
+    """Whether `a` is as large as `b` along these axes. Sizes up to `least` broadcast, and pass."""
     result = True
     for axis in axes:
         result &= (a.shape[axis] >= b.shape[axis]) | (a.shape[axis] <= least)
@@ -121,17 +121,13 @@ def _directly(a: Array, b: Array, mode: str) -> Array:
     return _slid(a, np.flip(b), mode, 1, "constant")
 
 
+@folded
 def _scipy_takes_fft(first: tuple[int, ...], second: tuple[int, ...], mode: str) -> bool:
-    """CPython runs it. The method decides how far a NaN or an infinity spreads."""
+    """SciPy's own choice is followed, since it decides how far a NaN or an infinity spreads."""
     from scipy.signal import choose_conv_method
 
     operands = (np.broadcast_to(0.0, shape) for shape in (first, second))
     return bool(choose_conv_method(*operands, mode) == "fft")
-
-
-@folded
-def _takes_fft_at(first: tuple[int, ...], second: tuple[int, ...], mode: str) -> bool:
-    return _scipy_takes_fft(first, second, mode)
 
 
 def _takes_fft(a: Array, b: Array, mode: str, method: str) -> bool:
@@ -140,7 +136,7 @@ def _takes_fft(a: Array, b: Array, mode: str, method: str) -> bool:
     if method != "auto":
         return method == "fft"
     if is_known(a.shape) and is_known(b.shape):
-        return _takes_fft_at(a.shape, b.shape, mode)
+        return _scipy_takes_fft(a.shape, b.shape, mode)
     return bool(in_cpython(_scipy_takes_fft, a.shape, b.shape, mode))
 
 

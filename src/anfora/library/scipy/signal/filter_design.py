@@ -1,7 +1,7 @@
 """The classical recursive filters, as functions of their cut-off frequencies.
 
-SciPy gives the analog prototype while compiling. Its zeros and poles are then moved to the band,
-and for a digital filter onto the plane of z. Where no derivative can pass, CPython does it all.
+SciPy gives the coefficients. Their derivatives come from the zeros and poles of its analog
+prototype, which are moved to the band, and for a digital filter onto the plane of z.
 """
 
 from __future__ import annotations
@@ -12,8 +12,9 @@ import numpy as np
 
 from anfora.library.core.array_likes import in_cpython, makes_array_likes
 from anfora.library.core.derivative_intrinsics import stop_gradient
-from anfora.library.core.intrinsics import as_array, constant, refuse, require
+from anfora.library.core.intrinsics import as_array, constant, refuse
 from anfora.library.core.registry import Array, folded
+from anfora.library.core.solutions import in_scipy, scipys, with_slopes_of
 
 _design = makes_array_likes("scipy.signal")
 _BANDS = {
@@ -34,10 +35,8 @@ def _band(name: str) -> str:
 @folded
 def _prototype(family: str, is_inverted: bool, *shape: Any, **options: Any) -> Any:
     """The zeros, poles and gain of the analog low-pass or high-pass filter that cuts off at 1."""
-    import scipy.signal
-
     band = "highpass" if is_inverted else "lowpass"
-    zeros, poles, gain = getattr(scipy.signal, family)(*shape, 1, band, True, "zpk", **options)
+    zeros, poles, gain = scipys(f"signal:{family}")(*shape, 1, band, True, "zpk", **options)
     return zeros.astype(complex), np.atleast_1d(poles).astype(complex), float(gain)
 
 
@@ -73,25 +72,23 @@ def _polynomial(roots: Array) -> Array:
     return coefficients.real.copy()
 
 
-def _pairing(zeros: Array, poles: Array) -> Array:
+def _pairing(sos: Array, zeros: Array, poles: Array) -> Array:
     """CPython runs it. For each section, the places of its two zeros and of its two poles."""
-    from scipy.signal import zpk2sos
-
-    sections = zpk2sos(zeros, poles, 1.0).reshape(-1, 2, 3)
-    places = np.empty((len(sections), 2, 2), int)
+    places = np.empty((len(sos), 2, 2), int)
     for side, roots in enumerate((zeros, poles)):
-        left = dict(enumerate(roots))
-        for n, section in enumerate(sections):
+        free = np.array(roots)
+        for n, section in enumerate(sos.reshape(-1, 2, 3)):
             for k, root in enumerate(np.roots(section[side])):
-                places[n, side, k] = nearest = min(left, key=lambda m: abs(left[m] - root))
-                del left[nearest]
+                places[n, side, k] = np.argmin(abs(free - root))
+                free[places[n, side, k]] = np.inf
     return places
 
 
-def _sections(zeros: Array, poles: Array, gain: Any) -> Array:
+def _sections_like(model: Array, zeros: Array, poles: Array, gain: Any) -> Array:
+    """Second-order sections that pair the roots as those of `model` do."""
     padding = np.zeros(len(poles) % 2)
     roots = np.stack([np.concatenate([zeros, padding]), np.concatenate([poles, padding])])
-    places = in_cpython(_pairing, *stop_gradient((roots[0], roots[1])))
+    places = in_cpython(_pairing, model, *stop_gradient((roots[0], roots[1])))
     sos = np.ones((roots.shape[1] // 2, 6))
     for n in range(len(sos)):
         for side in range(2):
@@ -102,9 +99,14 @@ def _sections(zeros: Array, poles: Array, gain: Any) -> Array:
     return sos
 
 
+def _with_value(formula: Array, value: Array) -> Array:
+    """SciPy's own coefficients, whose last bits matter to a narrow filter."""
+    return with_slopes_of(formula, value.reshape(formula.shape))
+
+
 def _designed(
     family: str,
-    shape: Any,
+    shape: tuple[Any, ...],
     Wn: Array,
     btype: str,
     analog: bool,
@@ -112,27 +114,25 @@ def _designed(
     fs: Any,
     **options: Any,
 ) -> Any:
+    """`shape` is the order and any ripples, which must be constants."""
     band, analog, edges = _band(btype), constant(analog, "analog"), as_array(Wn, float)
     if constant(output, "the form of a filter") not in (("ba",) if analog else ("ba", "sos")):
         refuse("this form of a filter has no derivative", "Use 'ba', or 'sos' for a digital one.")
-    require(fs is None or not analog, ValueError, "fs cannot be specified for an analog filter")
-    if band in ("lowpass", "highpass"):
-        require(edges.size == 1, ValueError, "Wn must be a single critical frequency")
-        edges = edges.reshape(())
-    else:
-        require(edges.shape == (2,), ValueError, "Wn must be the start and the stop of the band")
-        require(edges[0] < edges[1], ValueError, "Wn[0] must be less than Wn[1]")
-    edges = edges if fs is None else edges / (fs / 2)
-    is_inside = np.all(edges > 0) and (analog or np.all(edges < 1))
-    require(is_inside, ValueError, "critical frequencies must lie between 0 and fs / 2")
+    if edges.ndim > 1:
+        refuse("Wn must be one frequency, or the two edges of a band")
     prototype = _prototype(family, band in ("highpass", "bandstop"), *shape, **options)
+    design, (cut_off, rate) = scipys(f"signal:{family}"), stop_gradient((edges, fs))
+    value = in_scipy(design, *shape, cut_off, btype, analog, output, fs=rate, **options)
+    edges = edges.reshape(()) if band in ("lowpass", "highpass") else edges
     if analog:
         zeros, poles, gain = _moved(*prototype, edges)
     else:
-        zeros, poles, gain = _bilinear(*_moved(*prototype, np.tan(np.pi / 2 * edges)))
+        warped = np.tan(np.pi * edges / (2 if fs is None else fs))
+        zeros, poles, gain = _bilinear(*_moved(*prototype, warped))
     if output == "sos":
-        return _sections(zeros, poles, gain)
-    return gain * _polynomial(zeros), _polynomial(poles)
+        return _with_value(_sections_like(value, zeros, poles, gain), value)
+    b, a = value
+    return _with_value(gain * _polynomial(zeros), b), _with_value(_polynomial(poles), a)
 
 
 @_design

@@ -33,9 +33,10 @@ def _coefficients(given: Array) -> Array:
 
 
 def as_sections(given: Array) -> Array:
-    sos = np.atleast_2d(given)
+    sos = np.array(given, ndmin=2)
     require(sos.ndim == 2 and sos.shape[1] == 6, ValueError, "sos must have shape (n_sections, 6)")
     require(np.all(sos[:, 3] == 1), ValueError, "sos[:, 3] should be all ones")
+    sos[:, 3] = 1  # They may not vary, so they have no slopes.
     return sos
 
 
