@@ -32,12 +32,8 @@ _TAKE_NUMBERS = """
     scipy.integrate.simpson scipy.integrate.cumulative_simpson scipy.integrate.romb
     scipy.integrate.trapezoid scipy.integrate.cumulative_trapezoid
 """
-_FAMILIES_THAT_TAKE_NUMBERS = (
-    "scipy.linalg.",
-    "scipy.spatial.",
-    "scipy.stats.",
-    "scipy.ndimage.",
-    "scipy.signal.",
+_FAMILIES_THAT_TAKE_NUMBERS = tuple(
+    f"scipy.{family}." for family in ("linalg", "spatial", "stats", "ndimage", "signal")
 )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from anfora.library.core.registry import Array, folded
 from anfora.library.scipy import metrics
 
 _distance = implements_in("scipy.spatial.distance")
-_OTHER_NAMES = {
+_OTHER_NAMES: dict[Callable[..., Array], str] = {
     metrics.braycurtis: "",
     metrics.canberra: "",
     metrics.chebyshev: "chebychev cheby cheb ch",

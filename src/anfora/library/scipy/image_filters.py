@@ -64,8 +64,9 @@ def _real_weights(weights: Array) -> Array:
 def _for_each_axis(option: Any, count: int) -> tuple[Any, ...]:
     if isinstance(option, str) or not np.iterable(option):
         return (option,) * count
-    require(len(option) == count, RuntimeError, "a sequence must have one item for each axis")
-    return tuple([option[n] for n in tuple(range(count))])
+    items: Any = option
+    require(len(items) == count, RuntimeError, "a sequence must have one item for each axis")
+    return tuple([items[n] for n in tuple(range(count))])
 
 
 def _bordered(image: Array, axis: int, span: int, origin: int, mode: str, cval: Any) -> Array:

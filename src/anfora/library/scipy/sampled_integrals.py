@@ -9,6 +9,7 @@ import numpy as np
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.intrinsics import as_array, constant, refuse, require
 from anfora.library.core.registry import Array, folded
+from anfora.library.core.solutions import scipys
 from anfora.library.numpy.reductions import inexact
 
 _integrate = implements_in("scipy.integrate")
@@ -88,8 +89,8 @@ def simpson(y: Array, x: Array = None, *, dx: Array = 1.0, axis: int = -1) -> Ar
         steps = as_array(steps, float)
         total = np.sum(_under_both(steps[..., :end:2], steps[..., 1:end:2], *triples), -1)
     if count % 2 == 0:
-        last = (np.float64(dx),) * 2 if steps is None else (steps[..., -1], steps[..., -2])
-        total += _under_one(*last, y[..., -1], y[..., -2], y[..., -3])
+        last, before = (np.float64(dx),) * 2 if steps is None else (steps[..., -1], steps[..., -2])
+        total += _under_one(last, before, y[..., -1], y[..., -2], y[..., -3])
     return total
 
 
@@ -155,9 +156,7 @@ def romb(y: Array, dx: Array = 1.0, axis: int = -1, show: bool = False) -> Array
 
 @folded
 def _gauss_rule(count: int) -> tuple[Array, Array]:
-    from scipy.special import roots_legendre
-
-    nodes, weights = roots_legendre(count)
+    nodes, weights = scipys("special:roots_legendre")(count)
     return nodes, weights
 
 

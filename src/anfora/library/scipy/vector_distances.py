@@ -21,7 +21,7 @@ def _operands(u: Array, v: Array, w: Array = None) -> tuple[Array, Array, Array]
     dtype = np.result_type(u, v)
     if dtype.kind != "f" and (w is None or dtype != np.int64):
         refuse("this distance is only supported for real floats", "Use astype.")
-    dtype = dtype if w is None else float
+    dtype = dtype if w is None else np.dtype(float)
     return as_array(u, dtype), as_array(v, dtype), metrics.as_weights(w, max(len(u), len(v)))
 
 

@@ -11,7 +11,7 @@ from anfora.library.core.solutions import slopes_if
 from anfora.library.scipy.rotations.quaternions import Parts, chosen
 
 _LOCKED = 1e-7
-"""Within this angle of 0 or of a half turn, the first and the last axis count as one."""
+"""With the middle angle this near to an end of its range, the outer axes count as one."""
 
 
 @folded
@@ -62,19 +62,16 @@ def to_euler(axes: tuple[int, ...], is_intrinsic: bool, q: Parts, warns: bool) -
         a, b, c, d = a - c, b + d, c + a, d - b
     middle = 2 * np.arctan2(np.hypot(c, d), np.hypot(a, b))
     mean, spread = np.arctan2(b, a), np.arctan2(d, c)
-    is_open, is_shut = middle >= np.pi - _LOCKED, middle <= _LOCKED
-    is_locked = is_open | is_shut
+    lacks_mean, lacks_spread = middle >= np.pi - _LOCKED, middle <= _LOCKED
+    is_locked = lacks_mean | lacks_spread
     if warns and np.any(is_locked):
         warnings.warn("Gimbal lock detected. The third angle is set to zero.", stacklevel=1)
     # In a lock only one of the two is known, and the other is chosen so that the third angle is 0.
     way = 1 if is_intrinsic else -1
-    mean, spread = chosen(is_open, way * spread, mean), chosen(is_shut, way * mean, spread)
+    mean, spread = chosen(lacks_mean, way * spread, mean), chosen(lacks_spread, way * mean, spread)
     first, third = mean - spread, mean + spread
     if last != i:
         middle, third = middle - np.pi / 2, handedness * third
     angles = _within_half_turn(first), middle, _within_half_turn(third)
-    cause, advice = (
-        "Euler angles have no derivative in a gimbal lock",
-        "Use as_rotvec or as_matrix.",
-    )
+    cause, advice = "Euler angles have no derivative in a gimbal lock", "Use as_rotvec."
     return tuple(slopes_if(~is_locked, angles[::-1] if is_intrinsic else angles, cause, advice))

@@ -19,6 +19,7 @@ from anfora.library.core.array_likes import (
     name_of,
     operand,
 )
+from anfora.library.core.by_name import real_class
 from anfora.library.core.intrinsics import as_array, constant, refuse, require, root_of_squares
 from anfora.library.core.registry import Array
 from anfora.library.scipy.rotations import euler_angles, quaternions
@@ -64,9 +65,7 @@ class Rotation(ArrayLike):
 
     @staticmethod
     def _real(fields: dict[str, Any]) -> Any:
-        from scipy.spatial import transform
-
-        return transform.Rotation(fields["_quat"], normalize=False)
+        return real_class(Rotation)(fields["_quat"], normalize=False)
 
     @staticmethod
     def _state(real: Any) -> tuple[Any, ...]:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from anfora.library.core.intrinsics import require
+from anfora.library.core.intrinsics import require, select
 from anfora.library.core.registry import Array
 from anfora.library.core.solutions import with_slopes_of
 
@@ -39,7 +39,8 @@ def joined(parts: Parts) -> Array:
 
 
 def chosen(condition: Array, first: Array, second: Array) -> Array:
-    return np.where(condition, first, second)[()]
+    """`np.where`, which gives a number for numbers."""
+    return select(condition, first, second)[()]
 
 
 def dot(u: Parts, v: Parts) -> Array:

@@ -19,6 +19,7 @@ from anfora.library.core.intrinsics import (
 )
 from anfora.library.core.matrices import inexact_dtype, is_complex
 from anfora.library.core.registry import Array, folded
+from anfora.library.core.solutions import scipys
 from anfora.library.scipy.windows import extended, window_sums
 
 _signal = implements_in("scipy.signal")
@@ -124,10 +125,8 @@ def _directly(a: Array, b: Array, mode: str) -> Array:
 @folded
 def _scipy_takes_fft(first: tuple[int, ...], second: tuple[int, ...], mode: str) -> bool:
     """SciPy's own choice is followed, since it decides how far a NaN or an infinity spreads."""
-    from scipy.signal import choose_conv_method
-
     operands = (np.broadcast_to(0.0, shape) for shape in (first, second))
-    return bool(choose_conv_method(*operands, mode) == "fft")
+    return bool(scipys("signal:choose_conv_method")(*operands, mode) == "fft")
 
 
 def _takes_fft(a: Array, b: Array, mode: str, method: str) -> bool:

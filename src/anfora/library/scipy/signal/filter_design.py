@@ -47,7 +47,9 @@ def _split(roots: Array, low: Any, high: Any) -> Array:
     return np.concatenate([middle + offset, middle - offset])
 
 
-def _moved(zeros: Array, poles: Array, gain: Any, edges: Array) -> tuple[Array, Array, Any]:
+def _moved(prototype: Any, edges: Array) -> tuple[Array, Array, Any]:
+    """The analog filter that has this cut-off, or these two."""
+    zeros, poles, gain = prototype
     excess = len(poles) - len(zeros)
     if edges.ndim == 0:
         return zeros * edges, poles * edges, gain * edges**excess
@@ -125,10 +127,10 @@ def _designed(
     value = in_scipy(design, *shape, cut_off, btype, analog, output, fs=rate, **options)
     edges = edges.reshape(()) if band in ("lowpass", "highpass") else edges
     if analog:
-        zeros, poles, gain = _moved(*prototype, edges)
+        zeros, poles, gain = _moved(prototype, edges)
     else:
         warped = np.tan(np.pi * edges / (2 if fs is None else fs))
-        zeros, poles, gain = _bilinear(*_moved(*prototype, warped))
+        zeros, poles, gain = _bilinear(*_moved(prototype, warped))
     if output == "sos":
         return _with_value(_sections_like(value, zeros, poles, gain), value)
     b, a = value

@@ -18,6 +18,7 @@ from anfora.library.core.intrinsics import (
     require_supported,
 )
 from anfora.library.core.registry import Array, folded
+from anfora.library.core.solutions import scipys
 from anfora.library.numpy.reductions import inexact
 from anfora.library.scipy.image_filters import convolve1d
 
@@ -26,9 +27,7 @@ _signal = implements_in("scipy.signal")
 
 @folded
 def _smoothing_weights(span: int, degree: int, derivative: int) -> Array:
-    from scipy.signal import savgol_coeffs
-
-    return savgol_coeffs(span, degree, derivative)
+    return scipys("signal:savgol_coeffs")(span, degree, derivative)
 
 
 @folded
