@@ -485,3 +485,18 @@ class Countdown:
 def test_refusal(function, cause):
     with pytest.raises(anfora.CompileError, match=cause):
         anfora.jit(function)(X)
+
+
+def test_attributes_of_local_functions():
+    def marked(x):
+        def first(t):
+            return t * x
+
+        second = lambda t: t + x  # noqa: E731
+        alias = first
+        first.weight, second.weight = 2 * x, 3
+        first.weight += 1
+        found = [getattr(f, name, None) for f in (alias, second) for name in ("weight", "other")]
+        return found, hasattr(first, "weight"), alias.weight * first(2.0)
+
+    assert_same(marked, 1.5)

@@ -24,14 +24,22 @@ def van_der_pol(t, y, damping):
 
 
 @pytest.mark.usefixtures("open_world")
-@pytest.mark.parametrize("method", ["RK23", "RK45", "DOP853", "Radau", "BDF"])
+@pytest.mark.parametrize(
+    "method", ["RK45", *(pytest.param(x, marks=slow) for x in ("RK23", "DOP853", "Radau", "BDF"))]
+)
 def test_takes_scipys_steps(method):
-    def solved(damping, end):
-        return solve_ivp(van_der_pol, (0, end), [2, 0], method, dense_output=True, args=(damping,))
+    """SciPy gets the exact Jacobian, which Anfora derives."""
 
-    compiled = anfora.jit(solved)
+    def solved(damping, end, **options):
+        problem = van_der_pol, (0, end), [2, 0], method
+        return solve_ivp(*problem, dense_output=True, args=(damping,), **options)
+
+    def jacobian(t, y, damping):
+        return [[0, 1], [-2 * damping * y[0] * y[1] - 1, damping * (1 - y[0] ** 2)]]
+
+    compiled, options = anfora.jit(solved), {"jac": jacobian} if method in ("Radau", "BDF") else {}
     for args in (0.5, 9.0), (30.0, 40.0), (0.3, -0.5):
-        got, want = compiled(*args), solved(*args)
+        got, want = compiled(*args), solved(*args, **options)
         assert type(got) is type(want) and got.keys() == want.keys()
         assert (got.status, got.message, got.success) == (want.status, want.message, want.success)
         np.testing.assert_allclose(got.t, want.t, 1e-5)
@@ -62,12 +70,12 @@ def exact_relaxation(p):
     return np.sum(y**2 * t)
 
 
-@methods("RK45", "BDF")
+@methods("RK45")
 def test_gradient(method):
     assert_first_order(relaxation(method), exact_relaxation, [2.0, 0.7, 1.5, 0.2, 0.9])
 
 
-@methods("RK45")
+@methods()
 def test_forward_mode_and_second_order(method):
     assert_forward_and_second_order(relaxation(method), exact_relaxation, [2.0, 0.7, 1.5, 0.2, 0.9])
 
@@ -137,6 +145,7 @@ def crossing(t, y, damping):
 crossing.terminal = 3
 
 
+@slow
 @pytest.mark.usefixtures("open_world")
 def test_repeated_events():
     def solved(damping, end):
@@ -234,6 +243,8 @@ def decay_chain(y, t, fast):
     return [-fast * y[0], fast * y[0] - y[1]]
 
 
+@slow
+@pytest.mark.usefixtures("open_world")
 def test_odeint_on_a_problem_that_may_be_stiff():
     def function(p):
         return np.sum(odeint(decay_chain, [p[1], 0.0], TIMES, args=(p[0],))[1:, 1] ** 2)

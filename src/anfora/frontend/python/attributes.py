@@ -118,6 +118,12 @@ def has_attribute(value: Value, name: str) -> Value:
         if not is_inherited:
             return field.is_bound if isinstance(field, MaybeBound) else field is not UNBOUND
         return True
+    if (
+        isinstance(value, Closure)
+        and value.attributes
+        and name in entries(value.attributes, [name])
+    ):
+        return True
     _guard_presence(value, name)
     if is_static(value):
         return hasattr(value, name)

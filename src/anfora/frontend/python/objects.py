@@ -6,7 +6,6 @@ import copy
 import dataclasses
 import functools
 import inspect
-import operator
 from collections.abc import Mapping, Sequence
 from types import FunctionType, MemberDescriptorType, MethodType, NoneType, SimpleNamespace
 from typing import Any, NoReturn
@@ -266,8 +265,7 @@ def set_field(instance: Value, name: str, value: Value) -> None:
     if isinstance(instance, Array) and name == "shape":
         return reshape_in_place(instance, value)
     if isinstance(instance, Closure) and instance.attributes and not hasattr(cls, name):
-        call(operator.setitem, instance.attributes, name, value)
-        return None
+        return write(instance.attributes, {**entries(instance.attributes), name: value})
     if not (isinstance(instance, Cell) and is_instance(instance)):
         if not (cls.__dictoffset__ or hasattr(cls, name) or isinstance(instance, np.ufunc)):
             no_attribute(instance, name)

@@ -14,6 +14,17 @@ from anfora.library.core.registry import Array
 from anfora.library.core.solutions import scipys, without_slopes
 
 
+def items_in(fields: dict[str, Any]) -> dict[str, Any]:
+    """A result's items, with arrays of their own. CPython runs it."""
+    return {name: _copied(item) for name, item in fields["_items"].items()}
+
+
+def _copied(item: Any) -> Any:
+    if isinstance(item, list):
+        return list(map(_copied, item))
+    return item.copy("K") if isinstance(item, np.ndarray) else item
+
+
 class Result(ArrayLike):
     """A dict whose items are also its attributes."""
 
@@ -54,7 +65,7 @@ class RootResults(Result):
     @staticmethod
     def _real(fields: dict[str, Any]) -> Any:
         real = scipys("optimize:RootResults")(0.0, 0, 0, 0, "")
-        real.update(fields["_items"])
+        real.update(items_in(fields))
         return real
 
 
@@ -68,7 +79,7 @@ class Revised(Result):
     @staticmethod
     def _real(fields: dict[str, Any]) -> Any:
         real = copy.copy(fields["_found"])
-        real.update(fields["_items"])
+        real.update(items_in(fields))
         return real
 
     def _attribute(self, name: str) -> Any:

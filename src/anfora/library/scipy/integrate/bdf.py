@@ -34,7 +34,7 @@ def _tableau() -> tuple[Array, ...]:
     orders, damping = np.arange(DEGREE + 1), np.array([0, -0.185, -1 / 9, -0.0823, -0.0415, 0])
     harmonic = np.concatenate([[0], np.cumsum(1 / orders[1:])])
     to_piece, factorial = np.zeros((DEGREE + 1, DEGREE + 1)), 1
-    for k in orders:
+    for k in range(DEGREE + 1):
         to_piece[: k + 1, k] = polynomial.polyfromroots(1 - orders[:k]) / factorial
         factorial *= k + 1
     return harmonic, (1 - damping) * harmonic, damping * harmonic + 1 / (orders + 1), to_piece

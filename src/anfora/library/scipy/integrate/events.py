@@ -18,7 +18,7 @@ class Event:
     """Watches one of the user's functions, step by step."""
 
     def __init__(self, given: Any, args: tuple[Any, ...], t: Any, y: Array) -> None:
-        self.function = lambda t, y: np.asarray(given(t, y, *args), float).reshape(())[()]
+        self.function: Any = lambda t, y: np.asarray(given(t, y, *args), float).reshape(())[()]
         self._direction = getattr(given, "direction", 0)
         terminal = getattr(given, "terminal", None) or 0
         message = "The `terminal` attribute of each event must be a boolean or positive integer."

@@ -15,7 +15,7 @@ from anfora.library.core.registry import Array
 from anfora.library.core.solutions import derivative_order, scipys, solving
 from anfora.library.scipy.integrate.stepping import EPSILON, Problem, Tally
 from anfora.library.scipy.integrate.trajectories import FAILED, FINISHED, METHODS, Request, solve
-from anfora.library.scipy.results import Result
+from anfora.library.scipy.results import Result, items_in
 
 _integrate = implements_in("scipy.integrate")
 _ODEINT_TOLERANCE = 1.49012e-8
@@ -27,7 +27,7 @@ _STEPS_PER_LSODA_STEP = 100
 class OdeResult(Result):
     @staticmethod
     def _real(fields: dict[str, Any]) -> Any:
-        items = dict(fields["_items"])
+        items = items_in(fields)
         if items["y_events"] is not None:
             items["y_events"] = [x if len(x) else np.empty(0) for x in items["y_events"]]
         return scipys("integrate._ivp.ivp:OdeResult")(items)
@@ -118,9 +118,9 @@ def solve_ivp(
 
     is_banded = lband is not None or uband is not None
     jacobian = None if is_banded else _checked_jacobian(jac, extra, len(state))
-    limits = stop_gradient((first_step, np.float64(max_step)))
+    first, most = stop_gradient((first_step, np.float64(max_step)))
     tolerances, tally = _tolerances(rtol, atol, len(state)), Tally()
-    problem = Problem(function, jacobian, start, end, state, *tolerances, *limits, tally)
+    problem = Problem(function, jacobian, start, end, state, *tolerances, first, most, tally)
     watched = () if events is None else (events,) if callable(events) else tuple(events)
     is_dense = bool(constant(dense_output, "dense_output"))
     found = solving(solve, problem, Request(name, times, is_dense, watched, extra))

@@ -117,14 +117,17 @@ class _RealPiece(NamedTuple):
 class DenseOutput(Result):
     """The values of `path`, with the derivatives of `model`, whose clock is late by `delay`."""
 
-    def __init__(self, path: Path, end: Any, model: Path, delay: Any, is_solved: Any) -> None:
+    def __init__(
+        self, path: Path, end: Any, model: Path | None, delay: Any, is_solved: Any
+    ) -> None:
         self._path, self._model, self._delay, self._is_solved = path, model, delay, is_solved
         self._ts = np.append(path.starts[min(path.size - 1, 1) : path.size], end)
 
     @staticmethod
     def _real(fields: dict[str, Any]) -> Any:
-        pieces = list(map(_RealPiece, *fields["_path"][:3]))[: fields["_path"].size]
-        return scipys("integrate:OdeSolution")(fields["_ts"], pieces[1:] or pieces)
+        path = fields["_path"]
+        pieces = list(map(_RealPiece, path.starts, path.widths, path.pieces[: path.size].copy()))
+        return scipys("integrate:OdeSolution")(fields["_ts"].copy(), pieces[1:] or pieces)
 
     @staticmethod
     def _state(real: Any) -> tuple[Any, ...]:
@@ -132,6 +135,10 @@ class DenseOutput(Result):
 
     def _attribute(self, name: str) -> Any:
         refuse(f"the attribute {name} of a dense output cannot be compiled")
+
+    @property
+    def ts(self) -> Array:
+        return self._ts
 
     def __getitem__(self, key: Any) -> Any:
         raise TypeError("'OdeSolution' object is not subscriptable")

@@ -294,7 +294,7 @@ def dblquad(
     args: tuple[Any, ...] = (),
     epsabs: float = _TOLERANCE,
     epsrel: float = _TOLERANCE,
-) -> tuple[Any, Any]:
+) -> Any:
     return _nested(lambda *x: func(*x, *args), (a, b, gfun, hfun), (), (epsabs, epsrel))
 
 
@@ -310,5 +310,5 @@ def tplquad(
     args: tuple[Any, ...] = (),
     epsabs: float = _TOLERANCE,
     epsrel: float = _TOLERANCE,
-) -> tuple[Any, Any]:
+) -> Any:
     return _nested(lambda *x: func(*x, *args), (a, b, gfun, hfun, qfun, rfun), (), (epsabs, epsrel))

@@ -45,8 +45,8 @@ from anfora.library.scipy.integrate.stepping import Problem, Step, Tally
 
 FAILED, FINISHED, STOPPED = -1, 0, 1
 METHODS = "RK23", "RK45", "DOP853", "Radau", "BDF", "LSODA"
-_ZERO_STEPS = {1: ((0, 1),), 2: ((0, 0), (0.5, 1))}
-_ZERO_STEPS |= dict.fromkeys((3, 4), ((0, 1 / 6), (0.5, 1 / 3), (0.5, 1 / 3), (1, 1 / 6)))
+_CLASSICAL = (0.0, 1 / 6), (0.5, 1 / 3), (0.5, 1 / 3), (1.0, 1 / 6)
+_ZERO_STEPS = ((0.0, 1.0),), ((0.0, 0.0), (0.5, 1.0)), _CLASSICAL, _CLASSICAL
 """For each order, the times and the weights of a method's stages. Each builds on the last alone."""
 _TANGENT = "the state only touches this event, so its time has no derivative"
 
@@ -121,9 +121,8 @@ def solve(problem: Problem, request: Request) -> Trajectory:
     found = run.trajectory
     moving, path = (found.times, found.states, found.event_times, found.event_states), run.path
     delay = problem.start - start
-    # This time is not known when compiling, so all the branches of the user's functions count.
-    samples = [x.function(run.end, state.copy()) for x in run.events]
-    samples += [_sample_of_rate(problem, run.end, state)]
+    functions = problem.function, *[event.function for event in run.events]
+    samples = [_sample_of(function, run.end, state) for function in functions]
     is_moving = is_varied(problem.start, problem.end, problem.state, request.times, samples)
     model = moving
     if is_moving and found.status != FAILED:
@@ -137,9 +136,12 @@ def solve(problem: Problem, request: Request) -> Trajectory:
     return Trajectory(times, states, event_times, event_states, dense, found.status)
 
 
-def _sample_of_rate(problem: Problem, t: Any, state: Array) -> Array:
-    """Something that depends on all that the rate does. The call itself never runs."""
-    return problem.function(t, state.copy()) if t != t else state
+def _sample_of(function: Any, t: Any, state: Array) -> Any:
+    """Something that depends on all that a function does, though the call never runs.
+
+    The time is not known when compiling, so all the function's branches count.
+    """
+    return np.sum(function(t, state.copy())).real if t != t else np.float64(0.0)
 
 
 def _first_run(problem: Problem, request: Request) -> _Run:
@@ -236,10 +238,10 @@ def _second_run(problem: Problem, request: Request, run: _Run, delay: Any) -> tu
 
 def _zero_step(rate: Any, y: Array, t: Any, h: Any) -> Array:
     """The state after a step of `h`, which is zero, by a method of the derivatives' order."""
-    if derivative_order() not in _ZERO_STEPS:
+    if derivative_order() > len(_ZERO_STEPS):
         refuse("an integrator's derivatives are only known up to the fourth")
     stage, total = np.zeros_like(y), np.zeros_like(y)
-    for share, weight in _ZERO_STEPS[derivative_order()]:
+    for share, weight in _ZERO_STEPS[derivative_order() - 1]:
         stage = rate(t + share * h, y + share * h * stage)
         total = total + weight * stage
     return y + h * total

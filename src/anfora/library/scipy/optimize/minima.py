@@ -81,7 +81,7 @@ def _is_real_bounds(bounds: Any) -> bool:
     return isinstance(bounds, scipys("optimize:Bounds"))
 
 
-def _from_pairs(bounds: Any) -> tuple[Array, Array]:
+def _from_pairs(bounds: Any) -> Any:
     if bounds is None:
         return -np.inf, np.inf
     if _is_real_bounds(bounds):
@@ -167,7 +167,7 @@ def _squares(residuals: Array, loss: str, scale: Any) -> Any:
     return 0.5 * scale**2 * np.sum(z)
 
 
-def _fit(residuals: Any, x: Array, has_converged: Any, options: dict[str, Any]) -> tuple[Any, Any]:
+def _fit(residuals: Any, x: Array, has_converged: Any, options: dict[str, Any]) -> Any:
     """The parameters and the cost of a fit, given the options of `least_squares`."""
     _refuse_callback(options)
     loss, scale = constant(options.get("loss", "linear"), "the loss"), options.get("f_scale", 1.0)
