@@ -228,7 +228,7 @@ def with_a_class(x):
         (anfora.grad(lambda n: 2.0 * n), 3, "no derivative"),
         (anfora.grad(lambda x: x, argnums=1), 3.0, "argnums"),
         (anfora.grad(lambda x: x, has_aux=True), 3.0, "value, aux"),
-        (anfora.grad(lambda a: scipy.special.gammainc(a, 1.0)), 3.0, "is not known"),
+        (anfora.grad(lambda a: scipy.special.jv(a, 1.0)), 3.0, "is not known"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -136,8 +136,11 @@ def test_slope_where_differences_cannot_tell(function, x, slope):
 
 # Ufuncs
 
-UFUNCS = [u for u in (*numpy_ufuncs(), *map(vars(scipy.special).get, SPECIAL)) if u.nin < 3]
-PARTLY_SMOOTH = ("gammainc", "gammaincc", "jv", "iv", "ive", "yv", "kv")
+OF_A_DEGREE = ("eval_", "_", "yn", "kn", "expn")
+"""These have rows of their own. Some would take a step for each unit of a huge sample."""
+SCIPYS = [getattr(scipy.special, name) for name in SPECIAL if not name.startswith(OF_A_DEGREE)]
+UFUNCS = [u for u in (*numpy_ufuncs(), *SCIPYS) if u.nin < 3]
+PARTLY_SMOOTH = ("jv", "jve", "yv", "yve", "struve", "modstruve", "hyp0f1", "ndtri_exp")
 """These have rows of their own, as have those with more than two operands."""
 FLOATS = np.array([0.3, 1.5, -2.5, 0.0, -0.0, 1.0, -1.0, 7.0, inf, -inf, nan])
 SIGNED = np.array([0, 1, -1, 2, 7, -7, 64, 127, -128])

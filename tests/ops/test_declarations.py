@@ -16,7 +16,7 @@ from anfora.ops.arrays.reductions import sum_over
 from anfora.ops.containers import items_of
 from anfora.ops.control import grad
 from anfora.ops.differentiation.transforms import jvp
-from anfora.ops.elementwise.special import UnknownSlope
+from anfora.ops.elementwise.special.routines import UnknownSlope
 from anfora.opt import passes
 from tests.support import exact
 

@@ -43,11 +43,12 @@ _FLAGS = (
 _KINDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     **dict.fromkeys(_FLAGS, (_instance(bool), "true or false")),
     **dict.fromkeys(
-        ("axis", "index", "field", "level", "outputs", "directions", "memory"),
+        ("axis", "index", "field", "level", "outputs", "directions", "memory", "part"),
         (_is_count, "an integer that is not negative"),
     ),
     **dict.fromkeys(("axes", "order"), (_per_axis, "a list of axes")),
     **dict.fromkeys(("type", "takes"), (_instance(Type), "a type")),
+    "derivatives": (_per_axis, "a list of counts"),
     "size": (_is_size, "a size or none"),
     "shape": (is_shape, "a list of sizes that an array can have"),
     "dtype": (lambda value: isinstance(value, np.dtype) and value in DTYPES, "a dtype"),

@@ -291,6 +291,14 @@ class Code:
             helper.finish(write(*helper.parameters))
         return self.call(args[0].type, name, *args)
 
+    def outline(self, name: str, result: str, write: Callable[..., Value], *args: Value) -> Value:
+        """As `inline`, for a long pure function. It stays a call, which LLVM may merge or drop."""
+        if name not in self.module.functions:
+            types = [arg.type for arg in args]
+            helper = Code(self.module, name, result, types, "noinline memory(none) willreturn")
+            helper.finish(write(*helper.parameters))
+        return self.call(result, name, *args)
+
     # Memory
 
     def slot(self, type_: str, alignment: int = 8) -> Value:

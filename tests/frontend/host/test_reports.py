@@ -68,12 +68,12 @@ def test_a_function_may_opt_out_of_the_setting(monkeypatch):
 
 def test_one_error_names_each_cut_as_it_is_written():
     def run(x):
-        first = scipy.special.struve(0.0, x)
+        first = scipy.special.ker(x)
         return np.sum(first * scipy.stats.trim_mean(x, 0.1))
 
     with pytest.raises(anfora.CompileError) as caught:
         anfora.grad(run)(X)
-    assert str(caught.value).startswith("scipy.special.struve cannot be compiled")
+    assert str(caught.value).startswith("scipy.special.ker cannot be compiled")
     assert "- scipy.stats.trim_mean cannot be compiled" in str(caught.value)
 
 

@@ -93,8 +93,8 @@ smooth(lambda n, k: (special.binom(n, k),), (np.array([1.0, 2.0, 5.0]), np.array
 smooth(lambda x: (special.log_ndtr(-x) / 1e3, special.erfcx(x) * x * x), np.array([50.0, 200.0]))
 
 refused(
-    lambda a: anfora.grad(lambda x: special.gammainc(x, 1.0))(a[0, 0]),
+    lambda a: anfora.grad(lambda x: special.jv(x, 1.0))(a[0, 0]),
     lambda a: special.factorial(a.astype(int), exact=True),
-    lambda a: special.erf(a * 1j),
+    lambda a: special.rgamma(a * 1j),
     lambda a: special.logsumexp(a * 1j),
 )

@@ -30,8 +30,14 @@ from anfora.ir import Node, constant_of, integer
 from anfora.ir.types import BOOL, INT, DType
 from anfora.library.linalg.matrix_products import matmul
 from anfora.library.numpy.creation import as_mask
-from anfora.library.ufuncs.complex_formulas import ON_COMPLEX
-from anfora.library.ufuncs.lowerings import COMPARISONS, WITH_TWO_OUTPUTS, Lowering, lowering_of
+from anfora.library.ufuncs.lowerings import (
+    COMPARISONS,
+    WITH_TWO_OUTPUTS,
+    Lowering,
+    complex_lowering_of,
+    is_special,
+    lowering_of,
+)
 from anfora.ops.arrays.reductions import all_true
 from anfora.ops.arrays.views import element_count
 from anfora.ops.elementwise import logic
@@ -135,13 +141,13 @@ def _outputs(
             _compare_across_signs(lower, *broadcast_together([node_of(value) for value in inputs]))
         ]
     nodes = _operands(ufunc, inputs, dtype, casting)
-    if nodes[0].dtype.kind == "c":
-        if ufunc not in ON_COMPLEX:
-            refuse(f"the ufunc {ufunc.__name__} is not supported for complex numbers")
-        lower = ON_COMPLEX[ufunc]
+    if nodes[-1].dtype.kind == "c":
+        cause = f"the ufunc {ufunc.__name__} is not supported for complex numbers"
+        lower = complex_lowering_of(ufunc) or refuse(cause)
     if ufunc is np.power:
         _check_power(inputs, *nodes)
-    return [lower(*nodes)]
+    results = lower(*nodes)
+    return results if isinstance(results, tuple) else [results]
 
 
 def _operands(
@@ -192,7 +198,7 @@ def _loop_dtypes(
     if ufunc in COMPARISONS and all(dtype.kind in "iu" and dtype != "u8" for dtype, _ in types):
         return [INT] * len(types)  # A Python int need not fit the other side.
     dtypes = list(map(supported, resolved))[: ufunc.nin]
-    if len(set(dtypes)) > 1 and ufunc is not np.ldexp:
+    if len(set(dtypes)) > 1 and ufunc is not np.ldexp and not is_special(ufunc):
         refuse(f"{ufunc.__name__} of {dtypes[0]} and {dtypes[1]} is not supported")
     return dtypes
 

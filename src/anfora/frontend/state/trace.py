@@ -212,7 +212,7 @@ def call(callee: Value, /, *args: Value, **kwargs: Value) -> Value:
 
 
 def written_callee() -> str | None:
-    """The name by which the user's code makes the present call, such as `sp.special.struve`."""
+    """The name by which the user's code makes the present call, such as `sp.special.kelvin`."""
     trace = current()
     syntax = trace.site[1] if isinstance(trace.site, tuple) and not trace.is_in_library else None
     name = ast.unparse(syntax.func) if isinstance(syntax, ast.Call) else ""

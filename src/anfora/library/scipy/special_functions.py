@@ -9,18 +9,20 @@ import numpy as np
 
 from anfora.library.core.axes import some_axes
 from anfora.library.core.by_name import implements_in
-from anfora.library.core.intrinsics import as_array, constant, refuse, require
+from anfora.library.core.intrinsics import as_array, as_index, constant, refuse, require
 from anfora.library.core.matrices import inexact_dtype, is_complex
 from anfora.library.core.registry import Array, implements, staged
 from anfora.library.core.releases import is_at_least
 from anfora.library.numpy.complex_numbers import from_parts
+from anfora.library.scipy.special_ufuncs import special_ufunc
 from anfora.ops.differentiation.transforms import stop_gradient
 from anfora.ops.elementwise import special
+from anfora.ops.elementwise.special import logarithms
 
 _binom, _digamma, _gamma, _i0, _zeta = map(
     staged, (special.binom, special.digamma, special.gamma, special.i0, special.zeta)
 )
-_lambertw_real, _lambertw_imag = staged(special.lambertw_real), staged(special.lambertw_imag)
+_lambertw_real, _lambertw_imag = staged(logarithms.lambertw_real), staged(logarithms.lambertw_imag)
 _stop_gradient = staged(stop_gradient)
 _special = implements_in("scipy.special")
 
@@ -97,11 +99,23 @@ def log_softmax(x: Array, axis: Any = None) -> Array:
 
 
 @_special
-def zeta(x: Array, q: Array) -> Array:
-    dtype = np.result_type(np.float32, *[v if np.isscalar(v) else as_array(v) for v in (x, q)])
-    if type(x) in (int, float) and type(q) in (int, float):
-        dtype = np.dtype(float)
-    return _zeta(*_broadcast(as_array(x), as_array(q), dtype))
+def zeta(x: Array, q: Array = None) -> Array:
+    return special_ufunc("_riemann_zeta")(x) if q is None else special_ufunc("_zeta")(x, q)
+
+
+@_special
+def multigammaln(a: Array, d: int) -> Array:
+    x = as_array(a)
+    require(np.ndim(d) == 0 and np.floor(d) == d, ValueError, "d should be a positive integer")
+    require(not np.any(x <= 0.5 * (d - 1)), ValueError, "condition a > 0.5 * (d-1) not met")
+    halves = as_array(0.5 * np.arange(as_index(d)), np.result_type(x, 0.5))
+    terms = special_ufunc("gammaln")(x[..., None] - halves)
+    return np.float64(d * (d - 1) * 0.25 * math.log(math.pi)) + np.sum(terms, -1)
+
+
+@_special
+def softplus(x: Array) -> Array:
+    return np.logaddexp(0, x)
 
 
 @_special

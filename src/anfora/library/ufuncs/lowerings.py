@@ -10,7 +10,8 @@ import numpy as np
 from anfora.ir import OPS, Constant, Node, constant_of
 from anfora.ir.types import BOOL, FLOAT
 from anfora.library.core.by_name import is_member
-from anfora.library.ufuncs.special import SPECIAL
+from anfora.library.ufuncs.complex_formulas import ON_COMPLEX
+from anfora.library.ufuncs.special import SPECIAL, SPECIAL_ON_COMPLEX
 from anfora.ops.arrays.creation import broadcast_like
 from anfora.ops.differentiation.transforms import with_slopes_of
 from anfora.ops.elementwise import arithmetic, transcendental
@@ -153,11 +154,22 @@ _LOWERINGS: dict[np.ufunc, Lowering] = {
 }
 
 
+def is_special(ufunc: np.ufunc) -> bool:
+    """Whether it is SciPy's. Its lowering may then take unlike dtypes, and give a tuple."""
+    return is_member(ufunc, "scipy.special") or is_member(ufunc, "scipy.special._ufuncs")
+
+
 def lowering_of(ufunc: np.ufunc) -> Lowering | None:
-    """The lowering of a ufunc with one output on real operands, or None if it is not supported."""
-    if is_member(ufunc, "scipy.special"):
-        return SPECIAL.get(ufunc.__name__) or _LOWERINGS.get(ufunc)
+    """The lowering of a ufunc for real operands, if it takes those. None if it is not supported."""
+    if is_special(ufunc):
+        name = ufunc.__name__
+        return SPECIAL.get(name) or SPECIAL_ON_COMPLEX.get(name) or _LOWERINGS.get(ufunc)
     return _LOWERINGS.get(ufunc)
+
+
+def complex_lowering_of(ufunc: np.ufunc) -> Lowering | None:
+    special = SPECIAL_ON_COMPLEX.get(ufunc.__name__) if is_special(ufunc) else None
+    return special or ON_COMPLEX.get(ufunc)
 
 
 def numpy_ufuncs() -> list[np.ufunc]:

@@ -1,0 +1,111 @@
+"""The regularised incomplete gamma functions, and their inverses.
+
+Note [Tails]
+
+An incomplete gamma or beta function is a power over a continued fraction, on either side of the
+distribution's bulk. Its slope in a shape is the tail on that side, which SciPy gives, times the
+slope of the tail's logarithm. So it is as accurate, relatively, as the tail itself.
+"""
+
+from __future__ import annotations
+
+import math
+
+from anfora.ir import Constant, Node, Op
+from anfora.ops.differentiation.transforms import stop_gradient
+from anfora.ops.elementwise.arithmetic import cast
+from anfora.ops.elementwise.extrema import minimum
+from anfora.ops.elementwise.logic import equal, where
+from anfora.ops.elementwise.pinned import product_or_zero
+from anfora.ops.elementwise.special.gamma_functions import digamma, gammaln
+from anfora.ops.elementwise.special.jets import Algorithm, Jet, choose, continued_fraction
+from anfora.ops.elementwise.special.logarithms import xlogy
+from anfora.ops.elementwise.special.routines import PROBABILITY, in_doubles, scipy_op
+from anfora.ops.elementwise.transcendental import exp, log, power
+from anfora.ops.samples import points
+
+_MOST_PLAIN_POWER = 8
+
+
+def split_power(x: Node, exponent: Node) -> tuple[Node, Node]:
+    """A factor of `x ** exponent`, and the exponent that is left for a logarithm to carry.
+
+    A logarithm keeps a large power in range, but hides how smooth a small one is at zero.
+    """
+    plain = stop_gradient(where(x < 0.5, minimum(exponent, _MOST_PLAIN_POWER), 0))
+    return power(x, plain), where(equal(x, 0), 0, exponent - plain)
+
+
+def tail_slope(shape: Node, tail: Node, logarithmic_slope: Node) -> Node:
+    """Their product, which is zero where the tail is, unless that is because the shape is."""
+    validity = where(shape > 0, Constant(1, shape.dtype), math.nan)
+    return product_or_zero(tail, logarithmic_slope) * validity
+
+
+def _density(a: Node, x: Node) -> Node:
+    factor, rest = split_power(x, a - 1)
+    return where(equal(x, math.inf), 0, factor * exp(xlogy(rest, x) - x - gammaln(a)))
+
+
+def _log_fraction(side: Jet, a: Jet, x: Jet) -> Jet:
+    """The logarithm of the fraction F for the lower tail if `side` is 1, and else for the upper.
+
+    The tail is `x**a * exp(-x) / F`, over `gamma(a + 1)` or `gamma(a)`.
+    """
+    is_lower = side > 0.5
+
+    def terms(m: Jet) -> tuple[Jet, Jet]:
+        ratio = x / (a + (2 * m - 1))
+        numerator = choose(m > 1.5, a + (m - 1), 1) * m * ratio * ratio
+        denominator = m + m * ratio + (a + m) * (a - x + (2 * m + 1)) / (a + (2 * m + 1))
+        return (
+            choose(is_lower, numerator, m * (a - m)),
+            choose(is_lower, denominator, x - a + (2 * m + 1)),
+        )
+
+    return continued_fraction(choose(is_lower, (a - x + 1) / (a + 1), x - a + 1), terms).log()
+
+
+_gamma_fraction = Algorithm(
+    "gamma_fraction", _log_fraction, [(1.0, 2.0, 1.5), (0.0, 2.0, 4.5)], settings=1
+)
+
+
+def _shape_slope(a: Node, x: Node, below: Node, above: Node) -> Node:
+    """The slope of `gammainc` in `a`, given both tails. See Note [Tails]."""
+    is_lower = x < a + 0.5
+    side = cast(is_lower, dtype=x.dtype)
+    growth = log(x) - digamma(a + side) - _gamma_fraction(side, a, x, slope_in=1)
+    return tail_slope(a, where(is_lower, below, -above), growth)
+
+
+@in_doubles
+def _gammainc_slope(a: Node, x: Node, _: Node) -> Node:
+    return _shape_slope(a, x, gammainc(a, x), gammaincc(a, x))
+
+
+_SPECIAL_POINTS = points((12, 0), (4.5, 1e-17), (2, 0.5), (3, 3.5), (1, 2), (1e-3, 0.7))
+gammainc: Op = scipy_op(
+    "gammainc", _gammainc_slope, lambda a, x, z: _density(a, x), special_samples=_SPECIAL_POINTS
+)
+gammaincc: Op = scipy_op(
+    "gammaincc", lambda *nodes: -_gammainc_slope(*nodes), lambda a, x, z: -_density(a, x)
+)
+
+
+def _quantile_slope(a: Node, x: Node, below: Node, above: Node) -> Node:
+    return -product_or_zero(_shape_slope(a, x, below, above), 1 / _density(a, x))
+
+
+gammaincinv = scipy_op(
+    "gammaincinv",
+    in_doubles(lambda a, p, x: _quantile_slope(a, x, p, 1 - p)),
+    in_doubles(lambda a, p, x: 1 / _density(a, x)),
+    domain=PROBABILITY,
+)
+gammainccinv = scipy_op(
+    "gammainccinv",
+    in_doubles(lambda a, q, x: _quantile_slope(a, x, 1 - q, q)),
+    in_doubles(lambda a, q, x: -1 / _density(a, x)),
+    domain=PROBABILITY,
+)
