@@ -24,7 +24,7 @@ def gradients(function, points):
 
 def exact_slope(function, point, *positions):
     orders = [positions.count(n) for n in range(len(point))]
-    with mp.workdps(30):
+    with mp.workdps(50):
         return float(mp.re(mp.diff(function, [mp.mpf(x) for x in point], orders)))
 
 

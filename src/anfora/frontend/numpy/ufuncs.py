@@ -141,7 +141,7 @@ def _outputs(
             _compare_across_signs(lower, *broadcast_together([node_of(value) for value in inputs]))
         ]
     nodes = _operands(ufunc, inputs, dtype, casting)
-    if nodes[-1].dtype.kind == "c":
+    if any(node.dtype.kind == "c" for node in nodes):
         cause = f"the ufunc {ufunc.__name__} is not supported for complex numbers"
         lower = complex_lowering_of(ufunc) or refuse(cause)
     if ufunc is np.power:

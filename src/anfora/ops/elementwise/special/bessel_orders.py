@@ -42,7 +42,7 @@ log_kv = Algorithm("log_kv", _log_kv, [(0.0, 0.5), (2.5, 30.0)])
 
 
 def _log_iv_series(is_far: Jet, v: Jet, x: Jet) -> Jet:
-    """The logarithm of the series for `iv` in powers of `x`, or else of `1 / x`. Both start at 1."""
+    """The logarithm of the series for `iv` in `x`, or in `1 / x` if it is far. Both start at 1."""
 
     def step(k: Jet, total: Jet, term: Jet, rescalings: Jet) -> tuple[Any, ...]:
         odd = 2 * k - 1

@@ -65,7 +65,7 @@ def _slope_in_a(a: Node, b: Node, x: Node, y: Node, below: Node, above: Node) ->
     side = cast(is_lower, dtype=x.dtype)
     growth = where(x < 0.5, log(x), log1p(-y)) + digamma_gap(a + side, a + b, b - side)
     growth -= _beta_fraction(side, a, b, x, y, slope_in=1)
-    return tail_slope(a, where(is_lower, below, -above), growth)
+    return tail_slope(a, x, where(is_lower, below, -above), growth)
 
 
 def _slope_in_b(a: Node, b: Node, x: Node, y: Node, below: Node, above: Node) -> Node:

@@ -13,7 +13,7 @@ import math
 
 from anfora.ir import Constant, Node, Op
 from anfora.ops.differentiation.transforms import stop_gradient
-from anfora.ops.elementwise.arithmetic import cast
+from anfora.ops.elementwise.arithmetic import cast, ceil
 from anfora.ops.elementwise.extrema import minimum
 from anfora.ops.elementwise.logic import equal, where
 from anfora.ops.elementwise.pinned import product_or_zero
@@ -36,10 +36,13 @@ def split_power(x: Node, exponent: Node) -> tuple[Node, Node]:
     return power(x, plain), where(equal(x, 0), 0, exponent - plain)
 
 
-def tail_slope(shape: Node, tail: Node, logarithmic_slope: Node) -> Node:
-    """Their product, which is zero where the tail is, unless that is because the shape is."""
-    validity = where(shape > 0, Constant(1, shape.dtype), math.nan)
-    return product_or_zero(tail, logarithmic_slope) * validity
+def tail_slope(a: Node, x: Node, tail: Node, logarithmic_slope: Node) -> Node:
+    """Their product, for a function that starts from zero as `x ** a` does."""
+    # At zero it is `x**a * log(x)`, whose derivatives are zero below the order `a`, then infinite.
+    is_start = equal(x, 0)
+    at_start = -power(where(is_start, x, 1), ceil(a) - 0.5)
+    validity = where(a > 0, Constant(1, a.dtype), math.nan)
+    return where(is_start, at_start, product_or_zero(tail, logarithmic_slope)) * validity
 
 
 def _density(a: Node, x: Node) -> Node:
@@ -76,7 +79,7 @@ def _shape_slope(a: Node, x: Node, below: Node, above: Node) -> Node:
     is_lower = x < a + 0.5
     side = cast(is_lower, dtype=x.dtype)
     growth = log(x) - digamma(a + side) - _gamma_fraction(side, a, x, slope_in=1)
-    return tail_slope(a, where(is_lower, below, -above), growth)
+    return tail_slope(a, x, where(is_lower, below, -above), growth)
 
 
 @in_doubles

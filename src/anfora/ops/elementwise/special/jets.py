@@ -49,6 +49,10 @@ class _Machine:
     def __init__(self, highest: Powers) -> None:
         self.highest, self.origin = highest, (0,) * len(highest)
         self.powers = list(itertools.product(*(range(n + 1) for n in highest)))
+        pairs = itertools.product(self.powers, repeat=2)
+        sums = {(i, j): tuple(map(operator.add, i, j)) for i, j in pairs}
+        self.products = {pair: k for pair, k in sums.items() if k in self.powers}
+        """The powers of the product of two terms, unless it is truncated."""
 
     def number(self, value: float) -> Any:
         raise NotImplementedError
@@ -178,14 +182,22 @@ class Jet:
     def __mul__(self, other: Jet | float) -> Jet:
         terms: dict[Powers, Any] = {}
         for (i, x), (j, y) in itertools.product(self.terms.items(), self.like(other).terms.items()):
-            if (k := tuple(map(operator.add, i, j))) in self.machine.powers:
+            if k := self.machine.products.get((i, j)):
                 terms[k] = terms[k] + x * y if k in terms else x * y
         return Jet(self.machine, terms)
 
     __radd__, __rmul__ = __add__, __mul__
 
     def __truediv__(self, other: Jet | float) -> Jet:
-        return self * self.like(other)._power(-1, self.machine.number(1) / self.like(other)._value)
+        divisor, products = self.like(other), self.machine.products
+        rest, terms = dict(self.terms), {}
+        for i in self.machine.powers:  # Long division, from the lowest term up.
+            if i in rest:
+                terms[i] = rest[i] / divisor._value
+                for j, y in divisor.terms.items():
+                    if (k := products.get((i, j))) and k != i:
+                        rest[k] = rest[k] - terms[i] * y if k in rest else -(terms[i] * y)
+        return Jet(self.machine, terms)
 
     def __rtruediv__(self, other: float) -> Jet:
         return self.like(other) / self
@@ -200,14 +212,12 @@ class Jet:
             total = (total + coefficient(n)) * change
         return total
 
-    def _power(self, exponent: float, value: Any) -> Jet:
-        def binomial(n: int) -> float:
-            return math.prod((exponent - k) / (k + 1) for k in range(n))
-
-        return (1 + self._series(binomial, is_relative=True)) * self._constant(value)
-
     def sqrt(self) -> Jet:
-        return self._power(0.5, self.machine.apply("sqrt", self._value))
+        def binomial(n: int) -> float:
+            return math.prod((0.5 - k) / (k + 1) for k in range(n))
+
+        growth = self._series(binomial, is_relative=True)
+        return (1 + growth) * self._constant(self.machine.apply("sqrt", self._value))
 
     def exp(self) -> Jet:
         growth = self._series(lambda n: 1 / math.factorial(n), is_relative=False)
