@@ -19,7 +19,7 @@ same(
 )
 smooth(
     lambda a: (special.multigammaln(a, 3), special.softplus(a)),
-    *(abs(V) + 2, abs(F32) + 2, 4, 0.5, EMPTY),
+    *(abs(V) + 2, 4, 0.5, EMPTY),
 )
 same(lambda a, d: special.multigammaln(a, d), (2.5, 1), (2.5, 1.5))
 
@@ -40,7 +40,19 @@ smooth(
         *(special.spherical_jn(n, z), special.spherical_yn(n, z, derivative=True)),
         *(special.spherical_in(n, z, True), special.spherical_kn(n, z)),
     ),
-    *((np.array([-1.5, 2.5]), N[2:5]), (X, N), (F32, 2), (Z, N), (3, 1)),
+    *((np.array([-1.5, 2.5]), N[2:5]), (X, N), (Z, N), (3, 1)),
+)
+# These give float64, with only the digits of float32.
+same(
+    lambda z: [
+        (x.dtype == float, x.astype("f4"))
+        for x in (
+            special.spherical_jn(2, z),
+            special.spherical_kn(1, z),
+            special.multigammaln(z + 9, 2),
+        )
+    ],
+    F32[0],
 )
 same(lambda z: (special.spherical_jn(N, z, True), special.spherical_kn(N, z, True)), X)
 same(

@@ -54,7 +54,7 @@ def _define_spherical(kind: str, odd_order: int) -> None:
         function, order, x = _spherical(kind, derivative), as_array(n, int), as_array(z)
         if is_complex(x):
             return function(order, x)
-        value = function(order, np.where(x < 0, -x, x))
+        value = as_array(function(order, np.where(x < 0, -x, x)), float)
         is_odd = (as_array(n) % 2 == 0) == ((odd_order + bool(derivative)) % 2 == 0)
         return np.where((x < 0) & is_odd, -value, value)[()]
 

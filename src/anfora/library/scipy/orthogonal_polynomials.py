@@ -32,7 +32,7 @@ def sph_harm_y(n: Array, m: Array, theta: Array, phi: Array) -> Array:
     degree, order, sine = as_array(n, float), np.abs(as_array(m, float)), np.sin(theta)
     polar = _polar_factor(degree, order, np.cos(theta), np.where(sine < 0, -sine, sine))
     polar = np.where(order > degree, 0, np.where((m < 0) & (m % 2 == 1), -polar, polar))
-    return from_parts(polar * np.cos(m * phi), polar * np.sin(m * phi))[()]
+    return as_array(from_parts(polar * np.cos(m * phi), polar * np.sin(m * phi)))
 
 
 def _factors(real: Any) -> Any:

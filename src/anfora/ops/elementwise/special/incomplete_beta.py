@@ -55,7 +55,7 @@ def _is_lower(a: Node, b: Node, x: Node, y: Node) -> Node:
 
 def _density(a: Node, b: Node, x: Node, y: Node) -> Node:
     (left, rest_left), (right, rest_right) = split_power(x, a - 1), split_power(y, b - 1)
-    of_right = where(y < 0.5, xlogy(rest_right, y), xlog1py(rest_right, -x))
+    of_right = xlogy(rest_right, where(y < 0.5, y, 1)) + xlog1py(rest_right, where(y < 0.5, 0, -x))
     return product_or_zero(left * right, exp(xlogy(rest_left, x) + of_right - betaln(a, b)))
 
 
