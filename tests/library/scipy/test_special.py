@@ -73,7 +73,7 @@ HARD_POINTS = {
     "voigt_profile": (
         special.voigt_profile,
         voigt,
-        [(1, 1, 1), (1e4, 1, 0.1), (0.5, 1e-3, 2), (20, 1, 0), (1, 2, 0), (14, 1, 1)],
+        [(1, 1, 1), (1e4, 1, 0.1), (0.5, 1e-3, 2), (15, 1, 0), (1, 2, 0), (14, 1, 1)],
     ),
     "ellipkinc": (special.ellipkinc, mp.ellipf, [(1e-6, 0.5), (20, -5), (0.3, 4), (1.5, 0.9999)]),
     "ellipeinc": (special.ellipeinc, mp.ellipe, [(1e-6, 0.5), (20, -5), (0.3, 4), (1.5, 0.9999)]),

@@ -13,9 +13,8 @@ from anfora.ops.elementwise.arithmetic import cast
 from anfora.ops.elementwise.logic import equal, where
 from anfora.ops.elementwise.pinned import product_or_zero
 from anfora.ops.elementwise.special.gamma_functions import betaln, digamma_gap, gammaln
-from anfora.ops.elementwise.special.incomplete_gamma import split_power, tail_slope
+from anfora.ops.elementwise.special.incomplete_gamma import log_or_zero, split_power, tail_slope
 from anfora.ops.elementwise.special.jets import Algorithm, Jet, choose, continued_fraction
-from anfora.ops.elementwise.special.logarithms import xlog1py, xlogy
 from anfora.ops.elementwise.special.routines import PROBABILITY, in_doubles, samples_at, scipy_op
 from anfora.ops.elementwise.transcendental import exp, log, log1p
 from anfora.ops.samples import points
@@ -53,17 +52,22 @@ def _is_lower(a: Node, b: Node, x: Node, y: Node) -> Node:
     return x * (b + 1) < y * (a + 1)
 
 
+def _log(x: Node, y: Node) -> Node:
+    """That of `x`, from whichever has the more digits."""
+    return log_or_zero(where(x < 0.5, x, 1)) + log1p(where(x < 0.5, 0, -y))
+
+
 def _density(a: Node, b: Node, x: Node, y: Node) -> Node:
-    (left, rest_left), (right, rest_right) = split_power(x, a - 1), split_power(y, b - 1)
-    of_right = xlogy(rest_right, where(y < 0.5, y, 1)) + xlog1py(rest_right, where(y < 0.5, 0, -x))
-    return product_or_zero(left * right, exp(xlogy(rest_left, x) + of_right - betaln(a, b)))
+    left, left_rest = split_power(x, a - 1, _log(x, y))
+    right, right_rest = split_power(y, b - 1, _log(y, x))
+    return product_or_zero(left * right, exp(left_rest + right_rest - betaln(a, b)))
 
 
 def _slope_in_a(a: Node, b: Node, x: Node, y: Node, below: Node, above: Node) -> Node:
     """That of `betainc`, given both tails."""
     is_lower = _is_lower(a, b, x, y)
     side = cast(is_lower, dtype=x.dtype)
-    growth = where(x < 0.5, log(x), log1p(-y)) + digamma_gap(a + side, a + b, b - side)
+    growth = _log(x, y) + digamma_gap(a + side, a + b, b - side)
     growth -= _beta_fraction(side, a, b, x, y, slope_in=1)
     return tail_slope(a, x, where(is_lower, below, -above), growth)
 

@@ -19,35 +19,40 @@ from anfora.ops.elementwise.logic import equal, where
 from anfora.ops.elementwise.pinned import product_or_zero
 from anfora.ops.elementwise.special.gamma_functions import digamma, gammaln
 from anfora.ops.elementwise.special.jets import Algorithm, Jet, choose, continued_fraction
-from anfora.ops.elementwise.special.logarithms import xlogy
 from anfora.ops.elementwise.special.routines import PROBABILITY, in_doubles, scipy_op
-from anfora.ops.elementwise.transcendental import exp, log, power
+from anfora.ops.elementwise.transcendental import exp, log, power, power_slope
 from anfora.ops.samples import points
 
 _MOST_PLAIN_POWER = 8
 
 
-def split_power(x: Node, exponent: Node) -> tuple[Node, Node]:
-    """A factor of `x ** exponent`, and the exponent that is left for a logarithm to carry.
+def log_or_zero(x: Node) -> Node:
+    """For a term that is dropped where `x` is zero. An infinity would spoil its higher slopes."""
+    return log(where(equal(x, 0), 1, x))
+
+
+def split_power(x: Node, exponent: Node, logarithm: Node) -> tuple[Node, Node]:
+    """A factor of `x ** exponent`, and the logarithm of the rest, given that of `x`.
 
     A logarithm keeps a large power in range, but hides how smooth a small one is at zero.
     """
     plain = stop_gradient(where(x < 0.5, minimum(exponent, _MOST_PLAIN_POWER), 0))
-    return power(x, plain), where(equal(x, 0), 0, exponent - plain)
+    return power(x, plain), (exponent - plain) * logarithm
 
 
 def tail_slope(a: Node, x: Node, tail: Node, logarithmic_slope: Node) -> Node:
     """Their product, for a function that starts from zero as `x ** a` does."""
     # At zero it is `x**a * log(x)`, whose derivatives are zero below the order `a`, then infinite.
+    # So are those of a power. As a `power_slope`, it is not taken for a kink to be stepped around.
     is_start = equal(x, 0)
-    at_start = -power(where(is_start, x, 1), ceil(a) - 0.5)
+    at_start = -power_slope(where(is_start, x, 1), ceil(a) + 0.5)
     validity = where(a > 0, Constant(1, a.dtype), math.nan)
     return where(is_start, at_start, product_or_zero(tail, logarithmic_slope)) * validity
 
 
 def _density(a: Node, x: Node) -> Node:
-    factor, rest = split_power(x, a - 1)
-    return where(equal(x, math.inf), 0, factor * exp(xlogy(rest, x) - x - gammaln(a)))
+    factor, rest = split_power(x, a - 1, log_or_zero(x))
+    return where(equal(x, math.inf), 0, factor * exp(rest - x - gammaln(a)))
 
 
 def _log_fraction(side: Jet, a: Jet, x: Jet) -> Jet:
@@ -78,7 +83,9 @@ def _shape_slope(a: Node, x: Node, below: Node, above: Node) -> Node:
     """The slope of `gammainc` in `a`, given both tails. See Note [Tails]."""
     is_lower = x < a + 0.5
     side = cast(is_lower, dtype=x.dtype)
-    growth = log(x) - digamma(a + side) - _gamma_fraction(side, a, x, slope_in=1)
+    growth = (
+        log_or_zero(x) - digamma(a + side) - _gamma_fraction(side, a, x, slope_in=1)
+    )
     return tail_slope(a, x, where(is_lower, below, -above), growth)
 
 
