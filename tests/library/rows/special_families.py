@@ -18,6 +18,17 @@ same(
     *((X[:, None], X), (F32[0], 0.25)),
 )
 smooth(
+    lambda a, x: (
+        *(
+            special.fdtr(a, 3, x),
+            special.fdtrc(2, a, x),
+            special.gdtr(a, a, x),
+            special.gdtrc(2, a, x),
+        ),
+    ),
+    *((2.5, X[1:3]), (X[:, None], X)),
+)
+smooth(
     lambda a: (special.multigammaln(a, 3), special.softplus(a)),
     *(abs(V) + 2, 4, 0.5, EMPTY),
 )

@@ -14,7 +14,15 @@ from anfora.ops.differentiation.transforms import with_slopes_of
 from anfora.ops.elementwise import transcendental as real
 from anfora.ops.elementwise.arithmetic import ceil, copysign, rint
 from anfora.ops.elementwise.complex_numbers import make_complex, parts_of_complex
-from anfora.ops.elementwise.complex_pairs import Complex, complex_exp, complex_where, times_odd
+from anfora.ops.elementwise.complex_pairs import (
+    Complex,
+    complex_cos,
+    complex_cosh,
+    complex_exp,
+    complex_sin,
+    complex_sinh,
+    complex_where,
+)
 from anfora.ops.elementwise.extrema import maximum, minimum
 from anfora.ops.elementwise.logic import bitwise_xor, equal, not_equal, where
 
@@ -81,14 +89,6 @@ def _smooth_power(z: Complex, w: Complex) -> Complex:
     is_rough = z.is_zero & ~rest.is_zero
     x, y = (real.power(where(is_rough, part, 1), ceil(w.x) - 0.5) for part in z)
     return complex_where(is_rough, Complex(x + y, x + y), elsewhere)
-
-
-def _sinh(z: Complex) -> Complex:
-    return Complex(real.sinh(z.x) * real.cos(z.y), times_odd(real.cosh(z.x), z.y, real.sin))
-
-
-def _cosh(z: Complex) -> Complex:
-    return Complex(real.cosh(z.x) * real.cos(z.y), times_odd(real.sinh(z.x), z.y, real.sin))
 
 
 def _tanh(z: Complex) -> Complex:
@@ -204,11 +204,11 @@ _FORMULAS: dict[np.ufunc, Callable[..., Complex | Node]] = {
     np.log2: lambda z: _log(z) * (1 / math.log(2)),
     np.log10: lambda z: _log(z) * (1 / math.log(10)),
     np.log1p: lambda z: _log(Complex(1 + z.x, z.y)),
-    np.sinh: _sinh,
-    np.cosh: _cosh,
+    np.sinh: complex_sinh,
+    np.cosh: complex_cosh,
     np.tanh: _tanh,
-    np.sin: _rotated(_sinh),
-    np.cos: lambda z: _cosh(z.times_i),
+    np.sin: complex_sin,
+    np.cos: complex_cos,
     np.tan: _rotated(_tanh),
     np.arcsin: _arcsin,
     np.arccos: _arccos,

@@ -19,6 +19,7 @@ from anfora.ops.elementwise.pinned import product_or_zero
 from anfora.ops.elementwise.relative_exponential import exprel
 from anfora.ops.elementwise.special import (
     bessel,
+    distributions,
     elliptic,
     error_functions,
     faddeeva,
@@ -49,6 +50,12 @@ def _gammaln(x: Node) -> Node:
     return where(equal(x, -math.inf), x, gamma_functions.gammaln(x))
 
 
+def _huber(delta: Node, r: Node) -> Node:
+    size = where(r < 0, -r, r)  # `abs` would put a kink at zero, where this is smooth.
+    loss = where(size <= delta, 0.5 * r * r, delta * (size - 0.5 * delta))
+    return where(delta < 0, math.inf, loss)
+
+
 def _of_order(whole: Op, real: Op | None = None) -> Callable[..., Node]:
     """For a ufunc whose first input may be an integer. With no `real` op, a float is truncated."""
 
@@ -68,6 +75,7 @@ SPECIAL: dict[str, Callable[..., Any]] = {
         name: _of_order(op, polynomials.OF_REAL_DEGREE.get(name))
         for name, op in polynomials.OF_WHOLE_DEGREE.items()
     },
+    **distributions.DISTRIBUTIONS,
     "airy": bessel.airy,
     "ellipj": elliptic.ellipj,
     "entr": lambda x: where(x < 0, -math.inf, product_or_zero(x, -log(x))),
@@ -75,6 +83,8 @@ SPECIAL: dict[str, Callable[..., Any]] = {
     "exprel": lambda x: exprel(x, derivative=0),
     "fresnel": error_functions.fresnel,
     "gammaln": _gammaln,
+    "huber": _huber,
+    "kl_div": logarithms.kl_div,
     "log1p": log1p,
     "loggamma": lambda x: where(x < 0, math.nan, gamma_functions.gammaln(x)),
     "ndtr": lambda x: 0.5 * error_functions.erfc(x * -math.sqrt(0.5)),
@@ -110,12 +120,15 @@ _COMPLEX_FUNCTIONS = {
     "erfi": error_functions.complex_erfi,
     "exp1": hypergeometric.complex_exp1,
     "expi": hypergeometric.complex_expi,
+    "fresnel": error_functions.complex_fresnel,
     "gamma": gamma_functions.complex_gamma,
     "hyp0f1": hypergeometric.complex_hyp0f1,
     "hyp1f1": hypergeometric.complex_hyp1f1,
     "hyp2f1": hypergeometric.complex_hyp2f1,
     "loggamma": gamma_functions.complex_loggamma,
     "psi": gamma_functions.complex_digamma,
+    "shichi": hypergeometric.complex_shichi,
+    "sici": hypergeometric.complex_sici,
     "wofz": faddeeva.wofz,
     "wrightomega": logarithms.complex_wrightomega,
 }

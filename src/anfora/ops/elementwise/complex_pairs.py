@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from anfora.ir import Constant, Node
 from anfora.ops.elementwise.logic import equal, not_equal, where
-from anfora.ops.elementwise.transcendental import cos, exp, sin
+from anfora.ops.elementwise.transcendental import cos, cosh, exp, sin, sinh
 
 
 class Complex(NamedTuple):
@@ -85,14 +85,31 @@ def _quotient(z: Complex, w: Complex) -> Complex:
     return complex_where(w.is_zero, z * where(w.is_zero, *w.like(math.inf, 1)), quotient)
 
 
-def times_odd(factor: Node, y: Node, function: Callable[[Node], Node]) -> Node:
+def _times_odd(factor: Node, y: Node, function: Callable[[Node], Node]) -> Node:
     """`factor * function(y)` for an odd function, exact at zero even for an infinite factor."""
     return where(equal(y, 0) & ~(abs(factor) < math.inf), y, factor * function(y))
 
 
 def complex_exp(z: Complex) -> Complex:
     size = exp(z.x)
-    return Complex(size * cos(z.y), times_odd(size, z.y, sin))
+    return Complex(size * cos(z.y), _times_odd(size, z.y, sin))
+
+
+def complex_sinh(z: Complex) -> Complex:
+    return Complex(sinh(z.x) * cos(z.y), _times_odd(cosh(z.x), z.y, sin))
+
+
+def complex_cosh(z: Complex) -> Complex:
+    return Complex(cosh(z.x) * cos(z.y), _times_odd(sinh(z.x), z.y, sin))
+
+
+def complex_sin(z: Complex) -> Complex:
+    x, y = complex_sinh(z.times_i)
+    return Complex(y, -x)
+
+
+def complex_cos(z: Complex) -> Complex:
+    return complex_cosh(z.times_i)
 
 
 def exp_of_either(z: Any) -> Any:

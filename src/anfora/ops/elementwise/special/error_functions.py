@@ -8,7 +8,7 @@ from typing import Any
 from anfora.ir import Node
 from anfora.ir.types import FLOAT
 from anfora.ops.elementwise.common import libm
-from anfora.ops.elementwise.complex_pairs import exp_of_either
+from anfora.ops.elementwise.complex_pairs import complex_cos, complex_sin, exp_of_either
 from anfora.ops.elementwise.logic import where
 from anfora.ops.elementwise.special.routines import (
     BOTH_SIGNS,
@@ -107,4 +107,9 @@ fresnel = SeveralOutputs(
     Loop("fresnel", "d->dd"),
     lambda x: (sin(math.pi / 2 * x * x), cos(math.pi / 2 * x * x)),
     operands=samples_at(domain=BOTH_SIGNS),
+)
+complex_fresnel = ComplexFunction(
+    "fresnel",
+    lambda z: (complex_sin(math.pi / 2 * z * z), complex_cos(math.pi / 2 * z * z)),
+    outputs=2,
 )

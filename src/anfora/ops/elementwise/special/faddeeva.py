@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 
 from anfora.ir import Node
-from anfora.ir.types import FLOAT
-from anfora.ops.differentiation.transforms import stop_gradient, with_slopes_of
 from anfora.ops.elementwise.arithmetic import cast
 from anfora.ops.elementwise.complex_pairs import Complex, complex_exp, complex_where
 from anfora.ops.elementwise.logic import where
@@ -16,7 +14,7 @@ from anfora.ops.elementwise.special.error_functions import (
     asymptotic_tail,
     least_far,
 )
-from anfora.ops.elementwise.special.routines import ComplexFunction, scipy_op
+from anfora.ops.elementwise.special.routines import ComplexFunction, with_slopes_from
 
 
 def _is_far(z: Complex) -> Node:
@@ -53,8 +51,6 @@ wofz: ComplexFunction = ComplexFunction("wofz", _wofz_slope)
 complex_dawsn: ComplexFunction = ComplexFunction("dawsn", _dawsn_slope)
 complex_erfcx = ComplexFunction("erfcx", lambda z: _wofz_slope(z.times_i).times_i)
 
-_voigt_value = scipy_op("voigt_value", ufunc="voigt_profile", types="ddd->d")
-
 
 def _smooth_voigt(x: Node, sigma: Node, gamma: Node) -> Node:
     """Far from the peak this is a series in `sigma`, so that it is smooth where that is zero."""
@@ -73,7 +69,4 @@ def _smooth_voigt(x: Node, sigma: Node, gamma: Node) -> Node:
     return where(is_wing, lorentzian, 0) + where(has_width, peak, 0)
 
 
-def voigt_profile(*operands: Node) -> Node:
-    smooth = _smooth_voigt(*(cast(x, dtype=FLOAT) for x in operands))
-    value = _voigt_value(*map(stop_gradient, operands))
-    return with_slopes_of(cast(smooth, dtype=value.dtype), value)
+voigt_profile = with_slopes_from(_smooth_voigt, "voigt_profile", 3)

@@ -8,7 +8,7 @@ from typing import Any
 from anfora.ir import Node, Op
 from anfora.ops.elementwise.arithmetic import floor, rint
 from anfora.ops.elementwise.common import libm
-from anfora.ops.elementwise.complex_pairs import Complex, complex_where
+from anfora.ops.elementwise.complex_pairs import Complex, complex_sin, complex_where
 from anfora.ops.elementwise.logic import equal, where
 from anfora.ops.elementwise.pinned import product_or_zero
 from anfora.ops.elementwise.special.jets import Algorithm, Jet, repeated
@@ -20,13 +20,14 @@ from anfora.ops.elementwise.special.routines import (
     samples_at,
     scipy_op,
 )
-from anfora.ops.elementwise.transcendental import cos, cosh, log1p, power, sin, sinh
+from anfora.ops.elementwise.transcendental import cos, log1p, power, sin
 from anfora.ops.samples import NEAR_ZERO, points
 
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 """Those of the even numbers, from 2 on."""
 _LEAST_ASYMPTOTIC = 12
 """From here on, a series with those coefficients is accurate to rounding."""
+_LARGEST_FACTORIAL = 170
 
 
 def _bernoulli_series(t: Any, coefficients: tuple[float, ...] = _BERNOULLI) -> Any:
@@ -142,7 +143,8 @@ def _poch_slope(a: Node, m: Node, z: Node) -> Node:
         sin(excess), math.pi / (sin(math.pi * a + excess) * sin(math.pi * a))
     )
     reflected = z * (digamma(1 - a - m) - digamma(1 - a) + cotangents)
-    negative = where(equal(excess, 0) & (a + m < 0.5), reflected, through_zero)
+    is_reflected = (equal(excess, 0) | (a < -_LARGEST_FACTORIAL)) & (a + m < 0.5)
+    negative = where(is_reflected, reflected, through_zero)
     return where(a < 0.5, negative, z * digamma_gap(a, a + m, m))
 
 
@@ -186,8 +188,8 @@ def _trigamma(z: Complex) -> Complex:
         term = reciprocal(right + n)
         total += term * term
     has_poles_near = is_left & (abs(z.y) < _LEAST_ASYMPTOTIC)
-    x, y = math.pi * complex_where(has_poles_near, z - rint(z.x), z.like(0.5))
-    cosecant = reciprocal(Complex(sin(x) * cosh(y), cos(x) * sinh(y))) * math.pi
+    angle = math.pi * complex_where(has_poles_near, z - rint(z.x), z.like(0.5))
+    cosecant = reciprocal(complex_sin(angle)) * math.pi
     poles = complex_where(has_poles_near, cosecant * cosecant, z.like(0))
     return complex_where(is_left, poles - total, total)
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from anfora.ir import Node, Op
-from anfora.ops.elementwise.complex_pairs import exp_of_either
+from anfora.ops.elementwise.complex_pairs import complex_cos, complex_cosh, exp_of_either
 from anfora.ops.elementwise.logic import equal, where
-from anfora.ops.elementwise.special.bessel import SPHERICAL
+from anfora.ops.elementwise.special.bessel import ON_COMPLEX, SPHERICAL
 from anfora.ops.elementwise.special.routines import (
     ComplexFunction,
     Loop,
@@ -59,6 +59,12 @@ def _integrals(name: str, odd_over_x: Op, even: Op) -> SeveralOutputs:
 
 sici = _integrals("sici", SPHERICAL["_spherical_jn"], cos)
 shichi = _integrals("shichi", SPHERICAL["_spherical_in"], cosh)
+complex_sici = ComplexFunction(
+    "sici", lambda z: (ON_COMPLEX["_spherical_jn"](0, z), complex_cos(z) / z), outputs=2
+)
+complex_shichi = ComplexFunction(
+    "shichi", lambda z: (ON_COMPLEX["_spherical_in"](0, z), complex_cosh(z) / z), outputs=2
+)
 
 
 def _hyp0f1_slope(f: Any, b: Node, z: Any) -> Any:

@@ -83,9 +83,7 @@ def _shape_slope(a: Node, x: Node, below: Node, above: Node) -> Node:
     """The slope of `gammainc` in `a`, given both tails. See Note [Tails]."""
     is_lower = x < a + 0.5
     side = cast(is_lower, dtype=x.dtype)
-    growth = (
-        log_or_zero(x) - digamma(a + side) - _gamma_fraction(side, a, x, slope_in=1)
-    )
+    growth = log_or_zero(x) - digamma(a + side) - _gamma_fraction(side, a, x, slope_in=1)
     return tail_slope(a, x, where(is_lower, below, -above), growth)
 
 

@@ -18,6 +18,7 @@ from anfora.ops.elementwise.special.routines import (
     UnknownSlope,
     op_of_part,
     scipy_op,
+    with_slopes_from,
 )
 from anfora.ops.elementwise.transcendental import log, log1p, logistic, power, power_slope
 from anfora.ops.samples import points, reals, sample
@@ -62,6 +63,7 @@ rel_entr = scipy_op(
     flat=(1,),
     special_samples=points((1, 1), (1e-9, 1e-9)),
 )
+kl_div = with_slopes_from(lambda x, y: rel_entr(x, y) - x + y, "kl_div", 2)
 
 
 # Powers less one

@@ -15,6 +15,7 @@ from anfora.ir.types import FLOAT, Type, expect
 from anfora.llvm.code import DOUBLE, I64, Code, Value, in_double
 from anfora.llvm.externals import call_loop, find_ufunc
 from anfora.ops.derivative_rules import ZERO, Slopes
+from anfora.ops.differentiation.transforms import stop_gradient, with_slopes_of
 from anfora.ops.elementwise.arithmetic import cast, sign
 from anfora.ops.elementwise.common import Emit, elementwise, math_routine
 from anfora.ops.elementwise.complex_numbers import make_complex
@@ -39,11 +40,11 @@ class UnknownSlope:
         raise CompileError(cause, result.position)
 
 
-def in_doubles(slope: Callable[..., Node]) -> Callable[..., Node]:
-    """The same slope, for a formula that cancels too much for float32."""
+def in_doubles(formula: Callable[..., Node]) -> Callable[..., Node]:
+    """The same formula, for one that cancels too much for float32."""
 
     def widened(*nodes: Node) -> Node:
-        return cast(slope(*(cast(x, dtype=FLOAT) for x in nodes)), dtype=nodes[-1].dtype)
+        return cast(formula(*(cast(x, dtype=FLOAT) for x in nodes)), dtype=nodes[-1].dtype)
 
     return widened
 
@@ -169,6 +170,16 @@ def scipy_op(
         cost=COSTLY,
         **{"domain": POSITIVE, **facts},
     )
+
+
+def with_slopes_from(formula: Callable[..., Node], ufunc: str, arity: int) -> Callable[..., Node]:
+    """Declares the op for a ufunc's value alone. The result adds the derivatives of `formula`."""
+    op = scipy_op(f"{ufunc}_value", ufunc=ufunc, types="d" * arity + "->d")
+
+    def build(*operands: Node) -> Node:
+        return with_slopes_of(in_doubles(formula)(*operands), op(*map(stop_gradient, operands)))
+
+    return build
 
 
 def op_of_part(name: str, loop: Loop, part: int, *slopes: Callable[..., Node], **facts: Any) -> Op:
