@@ -19,6 +19,8 @@ from anfora.ops.elementwise.special.routines import PROBABILITY, in_doubles, sam
 from anfora.ops.elementwise.transcendental import exp, log, log1p
 from anfora.ops.samples import points
 
+_LEAST_MIRRORED = 1 / 64
+
 
 def _log_fraction(side: Jet, a: Jet, b: Jet, x: Jet, y: Jet) -> Jet:
     """The logarithm of the fraction F for the lower tail if `side` is 1, and else for the upper.
@@ -76,10 +78,16 @@ def _slope_in_b(a: Node, b: Node, x: Node, y: Node, below: Node, above: Node) ->
     return -_slope_in_a(b, a, y, x, above, below)
 
 
+def _upper_tail(a: Node, b: Node, x: Node) -> Node:
+    """`betaincc` is over ten times as slow as `betainc`, so it serves only where `1 - x` rounds."""
+    is_small = x < _LEAST_MIRRORED
+    return where(is_small, betaincc(a, b, where(is_small, x, 0)), betainc(b, a, 1 - x))
+
+
 def _incomplete(name: str, sign: int, **facts: Any) -> Op:
     def in_shape(slope: Any) -> Any:
         return in_doubles(
-            lambda a, b, x, z: sign * slope(a, b, x, 1 - x, betainc(a, b, x), betaincc(a, b, x))
+            lambda a, b, x, z: sign * slope(a, b, x, 1 - x, betainc(a, b, x), _upper_tail(a, b, x))
         )
 
     return scipy_op(
