@@ -200,7 +200,13 @@ def test_both_modes_match_each_other_and_differences(op):
     np.testing.assert_allclose(reverse, expected, rtol=1e-6, atol=1e-7)
 
 
-@pytest.mark.parametrize("op", DIFFERENTIABLE, ids=str)
+def slow_if_special(op):
+    """The special functions are many, and their slopes are built from ops that are tested here."""
+    is_special = ".special." in getattr(op.reference, "__module__", "")
+    return pytest.param(op, marks=[pytest.mark.slow] * is_special)
+
+
+@pytest.mark.parametrize("op", [*map(slow_if_special, DIFFERENTIABLE)], ids=str)
 def test_second_order_in_every_mix_of_modes(op):
     samples = in_double(op)[:1]
     first, *others = (slopes_in(modes, op, samples) for modes in product((jvp, grad), repeat=2))

@@ -6,6 +6,8 @@ import pytest
 from scipy import special
 
 import anfora
+from anfora.ir.parser import parse
+from anfora.ir.printer import to_text
 from tests.support import exact
 from tests.support.harness import assert_gradient
 
@@ -69,7 +71,7 @@ HARD_POINTS = {
     "iv": (special.iv, mp.besseli, ORDER_POINTS),
     "ive": (special.ive, lambda v, x: mp.besseli(v, x) * mp.exp(-x), ORDER_POINTS),
     "zeta": (special.zeta, mp.zeta, [(1.001, 1), (2, 1e-3), (40, 3), (3, 1e4)]),
-    "poch": (special.poch, mp.rf, [(1e9, 0.5), (-2.3, 0.4), (-7.5, 3), (0.1, 20)]),
+    "poch": (special.poch, mp.rf, [(1e9, 0.5), (-2.3, 0.4), (-7.5, 3), (0.1, 20), (-200.5, 0.3)]),
     "voigt_profile": (
         special.voigt_profile,
         voigt,
@@ -206,6 +208,14 @@ def test_single_precision_keeps_its_digits():
     assert slope(np.float32(500)) == np.float32(slope(np.float64(500)))
 
 
+def test_text_form_keeps_parts_and_derivatives():
+    report = anfora.explain(anfora.grad(lambda a: special.gammainc(a, 2) * special.airy(a)[2]), 1.5)
+    text = report.ir("optimised")
+    assert "part=3" in text
+    assert "derivatives=[0, 1, 0]" in text
+    assert to_text(parse(text)).count("derivatives=[0, 1, 0]") == 1
+
+
 def test_polynomial_objects_can_be_called(open_world):
     made_before = special.jacobi(30, 0.5, 2.0)
 
@@ -214,6 +224,11 @@ def test_polynomial_objects_can_be_called(open_world):
         return np.sum(made + 0.01 * made_before(x) + special.legendre(4).deriv()(x))
 
     assert_gradient(function, lambda: (np.array([0.0, 0.4, 0.7]),))
+
+
+def test_other_uses_of_polynomial_objects_are_refused(open_world):
+    with pytest.raises(anfora.CompileError, match="can only be called"):
+        anfora.grad(lambda x: (special.legendre(3) * x)(0.5))(2.0)
 
 
 def test_binned_likelihood_of_beta_shapes():

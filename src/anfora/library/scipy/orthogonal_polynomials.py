@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -37,9 +36,13 @@ def sph_harm_y(n: Array, m: Array, theta: Array, phi: Array) -> Array:
 
 def _factors(real: Any) -> Any:
     """The leading coefficient and the roots. CPython runs it."""
-    leading, roots = float(real.coeffs[0]), np.array(np.reshape(real.weights, (-1, 3))[:, 0], float)
+    roots = np.array(np.reshape(real.weights, (-1, 3))[:, 0], float)
+    # SciPy's own coefficients overflow long before its values do.
+    beyond = np.max(roots, initial=0) + 0.5
+    leading = float(real(beyond) / np.prod(beyond - roots))
     for x in _PROBES:
-        if not math.isclose(leading * np.prod(x - roots), real(x), rel_tol=1e-11):
+        size = abs(leading) * np.prod(np.maximum(abs(x - roots), 0.01))  # Even next to a root.
+        if not abs(leading * np.prod(x - roots) - real(x)) <= 1e-11 * size:
             return Unfit("this polynomial is not the product of its factors, to rounding")
     return leading, roots
 

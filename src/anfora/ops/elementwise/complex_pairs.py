@@ -39,7 +39,7 @@ class Complex(NamedTuple):
     def __neg__(self) -> Complex:
         return Complex(-self.x, -self.y)
 
-    def __add__(self, other: Any) -> Complex:  # type: ignore[override]
+    def __add__(self, other: Any) -> Complex:
         if isinstance(other, Complex):
             return Complex(self.x + other.x, self.y + other.y)
         return Complex(self.x + other, self.y)
@@ -52,7 +52,7 @@ class Complex(NamedTuple):
     def __rsub__(self, other: float) -> Complex:
         return Complex(other - self.x, -self.y)
 
-    def __mul__(self, other: Any) -> Complex:  # type: ignore[override]
+    def __mul__(self, other: Any) -> Complex:
         if isinstance(other, Complex):
             return Complex(self.x * other.x - self.y * other.y, self.x * other.y + self.y * other.x)
         return Complex(self.x * other, self.y * other)
@@ -65,7 +65,11 @@ class Complex(NamedTuple):
     def __rtruediv__(self, other: float) -> Complex:
         return _quotient(self.like(other), self)
 
-    __radd__, __rmul__ = __add__, __mul__  # type: ignore[assignment]
+    def __radd__(self, other: float) -> Complex:
+        return self + other
+
+    def __rmul__(self, other: Any) -> Complex:
+        return self * other
 
 
 def complex_where(condition: Node, z: Complex, w: Complex) -> Complex:

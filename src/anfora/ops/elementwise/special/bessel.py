@@ -47,12 +47,11 @@ def _like_kve(f: Any, v: Node, z: Any) -> Any:
 
 
 def _real(name: str, slope: _Recurrence, in_order: Any = _UNKNOWN, **facts: Any) -> Op:
-    orders = (0.0, 2.0) if "types" in facts else (0.0, 2.0, 1.5)
     op: Op = scipy_op(
         name,
         in_order,
         lambda v, x, y: slope(op, v, x),
-        samples=lambda: [sample(order, reals(5, low=0.1, high=3.0)) for order in orders],
+        samples=lambda: [sample(order, reals(5, low=0.1, high=3.0)) for order in (0.0, 2.0, 1.5)],
         **facts,
     )
     return op

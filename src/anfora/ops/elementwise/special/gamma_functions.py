@@ -28,6 +28,7 @@ _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617
 _LEAST_ASYMPTOTIC = 12
 """From here on, a series with those coefficients is accurate to rounding."""
 _LARGEST_FACTORIAL = 170
+"""Beyond this, `gamma` overflows."""
 
 
 def _bernoulli_series(t: Any, coefficients: tuple[float, ...] = _BERNOULLI) -> Any:

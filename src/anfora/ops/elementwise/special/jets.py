@@ -27,7 +27,7 @@ import numpy as np
 
 from anfora.ir import Apply, Node, Op
 from anfora.ir.op import COSTLY
-from anfora.ir.types import FLOAT, Type, expect
+from anfora.ir.types import FLOAT
 from anfora.llvm.code import DOUBLE, Code, Value
 from anfora.ops.derivative_rules import Slopes
 from anfora.ops.elementwise.common import elementwise, math_routine
@@ -290,15 +290,9 @@ class Algorithm:
             self._emit,
             arity=self._arity,
             cost=10 * COSTLY,
+            takes=lambda derivatives: len(derivatives) == self._arity,
             samples=lambda: [sample(*x, derivatives=(*plain[1:], 1)) for x in examples],
         )
-        of_operands = self._op.infer
-
-        def infer(*types: Type, derivatives: Powers) -> Type:
-            expect(len(derivatives) == len(types), "needs a count of derivatives for each operand")
-            return of_operands(*types)
-
-        self._op.infer = infer
 
     def __call__(self, *operands: Any, slope_in: int | None = None) -> Node:
         """The function's value, or its slope in the operand of this number."""

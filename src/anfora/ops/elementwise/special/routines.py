@@ -11,7 +11,7 @@ import numpy as np
 from anfora.errors import CompileError
 from anfora.ir import Apply, Node, Op
 from anfora.ir.op import COSTLY
-from anfora.ir.types import FLOAT, Type, expect
+from anfora.ir.types import FLOAT
 from anfora.llvm.code import DOUBLE, I64, Code, Value, in_double
 from anfora.llvm.externals import call_loop, find_ufunc
 from anfora.ops.derivative_rules import ZERO, Slopes
@@ -224,15 +224,9 @@ class SeveralOutputs:
             emit,
             arity=loop.arity,
             cost=COSTLY,
+            takes=lambda part: part in self._parts,
             samples=lambda: [sample(*x, part=n) for x, _ in operands() for n in self._parts],
         )
-        of_operands = self._op.infer
-
-        def infer(*types: Type, part: int) -> Type:
-            expect(part in self._parts, "has no such part")
-            return of_operands(*types)
-
-        self._op.infer = infer
 
     def __call__(self, *operands: Any) -> tuple[Node, ...]:
         return tuple(self._op(*operands, part=n) for n in self._parts)
