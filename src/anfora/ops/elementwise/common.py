@@ -72,18 +72,18 @@ def elementwise(
     result: DType | None = None,
     domain: tuple[float, float] = (-2.0, 2.0),
     cost: int = CHEAP,
-    takes: Callable[..., bool] | None = None,
+    takes: Callable[..., bool] = lambda: True,
     **facts: Any,
 ) -> Op:
     """Declares an elementwise op for dtypes of these `kinds`. Its float samples lie in `domain`.
 
     Unless given, `arity` is that of the reference, and the `result` dtype that of the operands.
-    `takes(**attributes)` says whether it has such attributes. `facts` are further fields of `Op`.
+    `takes(**attributes)` says whether their values suit it. `facts` are further fields of `Op`.
     """
     count = arity or getattr(reference, "nin", 0) or len(inspect.signature(reference).parameters)
 
     def infer(*types: Any, **attributes: Any) -> Type:
-        expect(takes(**attributes) if takes else not attributes, "does not take these attributes")
+        expect(takes(**attributes), "an attribute is out of range")
         expect(len(types) == count, "wrong number of operands")
         shape, dtype = broadcast_shape(types), types[0].dtype
         for type_ in types[1:]:

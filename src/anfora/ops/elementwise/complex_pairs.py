@@ -69,7 +69,7 @@ class Complex(NamedTuple):
         return self + other
 
     def __rmul__(self, other: Any) -> Complex:
-        return self * other
+        return self.__mul__(other)
 
 
 def complex_where(condition: Node, z: Complex, w: Complex) -> Complex:

@@ -46,12 +46,17 @@ def _like_kve(f: Any, v: Node, z: Any) -> Any:
     return _like_k(f, v, z) + f(v, z)
 
 
-def _real(name: str, slope: _Recurrence, in_order: Any = _UNKNOWN, **facts: Any) -> Op:
+def _real(
+    name: str, slope: _Recurrence, in_order: Any = _UNKNOWN, order: str = "d", **facts: Any
+) -> Op:
+    """`order` is the type code of the order, which is "l" if that must be whole."""
+    orders = (0.0, 2.0) if order == "l" else (0.0, 2.0, 1.5)
     op: Op = scipy_op(
         name,
         in_order,
         lambda v, x, y: slope(op, v, x),
-        samples=lambda: [sample(order, reals(5, low=0.1, high=3.0)) for order in (0.0, 2.0, 1.5)],
+        types=f"{order}d->d",
+        samples=lambda: [sample(v, reals(5, low=0.1, high=3.0)) for v in orders],
         **facts,
     )
     return op
@@ -80,12 +85,12 @@ def _kv_in_order(v: Node, x: Node, y: Node) -> Node:
 
 jv = _real("jv", _like_j, special_samples=points((0, 0), (1, 0), (2, 1e-17), (3, 0)))
 yv = _real("yv", _like_j)
-yn = _real("yn", _like_j, types="ld->d")
+yn = _real("yn", _like_j, order="l")
 iv = _real("iv", _like_i, _iv_in_order, special_samples=points((0, 1), (-1, 2), (-0.5, 1), (1, 31)))
 ive = _real("ive", lambda f, v, x: _like_i(f, v, x) - sign(x) * f(v, x), _ive_in_order)
 kv = _real("kv", _like_k, _kv_in_order, special_samples=points((0, 1), (0.5, 1e-3), (-2, 3)))
 kve = _real("kve", _like_kve, _kv_in_order)
-kn = _real("kn", _like_k, types="ld->d")
+kn = _real("kn", _like_k, order="l")
 jve, yve = _real("jve", _like_j), _real("yve", _like_j)
 
 ON_COMPLEX = {
@@ -142,7 +147,7 @@ SPHERICAL: dict[str, Op] = {}
 """By the name of the ufunc. These take no negative argument."""
 for _kind, _signs in {"jn": (1, -1), "yn": (1, -1), "in": (1, 1), "kn": (-1, -1)}.items():
     for _ufunc in (f"_spherical_{_kind}", f"_spherical_{_kind}_d"):
-        SPHERICAL[_ufunc] = _real(_ufunc[1:], _spherical(*_signs), ufunc=_ufunc, types="ld->d")
+        SPHERICAL[_ufunc] = _real(_ufunc[1:], _spherical(*_signs), ufunc=_ufunc, order="l")
         ON_COMPLEX[_ufunc] = _complex(_ufunc, _spherical(*_signs), order="l")
 
 
