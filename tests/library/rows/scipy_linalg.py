@@ -105,9 +105,7 @@ smooth(
 
 refused(
     lambda a: linalg.lu_factor(a),
-    lambda a: linalg.eigh(a[:, :2], subset_by_index=[0, 0]),
     lambda a: linalg.solve(a[:, :2], a, transposed=True),
-    lambda a: linalg.logm(a[:, :2]),
 )
 smooth(
     lambda a: (*linalg.qr(a, mode="economic"), linalg.pinv(a)), M.T, I8, M * nan, complexes(2, 3)

@@ -5,13 +5,11 @@ from __future__ import annotations
 import numpy as np
 from numpy.polynomial import polynomial
 
+from anfora.library.core.derivative_intrinsics import stop_gradient
 from anfora.library.core.intrinsics import require, require_supported, usually
-from anfora.library.core.registry import Array, implements, staged
-from anfora.library.numpy.complex_numbers import from_parts
+from anfora.library.core.registry import Array, implements
+from anfora.library.core.solutions import with_slopes_of
 from anfora.library.numpy.reductions import inexact
-from anfora.ops.differentiation.transforms import stop_gradient, with_slopes_of
-
-_stop_gradient, _with_slopes_of = staged(stop_gradient), staged(with_slopes_of)
 
 
 def _companion_roots(p: Array) -> Array:
@@ -29,19 +27,7 @@ def _following(p: Array, found: Array) -> Array:
     model, slope = found, np.polyder(p)
     for _ in range(3):
         model = model - np.polyval(p, model) / np.polyval(slope, model)
-    if found.dtype.kind != "c":
-        return _with_slopes_of(model.astype(found.dtype), found)
-    model = model.astype(found.dtype)
-    return from_parts(
-        _with_slopes_of(model.real, found.real), _with_slopes_of(model.imag, found.imag)
-    )
-
-
-def _held(z: Array) -> Array:
-    """`z` without derivatives."""
-    if z.dtype.kind == "c":
-        return from_parts(_stop_gradient(z.real), _stop_gradient(z.imag))
-    return _stop_gradient(z)
+    return with_slopes_of(model.astype(found.dtype), found)
 
 
 @implements(np.roots)
@@ -49,7 +35,7 @@ def roots(p: Array) -> Array:
     require(np.ndim(p) > 0, TypeError, "the coefficients must be a sequence")
     p = np.atleast_1d(inexact(p))
     require(p.ndim == 1, ValueError, "Input must be a rank-1 array.")
-    led = np.trim_zeros(_held(p), "f")
+    led = np.trim_zeros(stop_gradient(p), "f")
     core = np.trim_zeros(led, "b")
     message = "compiled code takes the roots of a single term only if it is of float64"
     require_supported(len(core) > 1 or p.dtype == np.float64, message)

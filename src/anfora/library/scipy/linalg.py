@@ -14,24 +14,27 @@ from anfora.library.core.matrices import (
     as_matrices,
     as_squares,
     for_each,
+    from_pairs,
     hermitian,
     in_double,
     inexact_dtype,
     is_complex,
     real_dtype,
+    to_pairs,
 )
 from anfora.library.core.registry import Array
 from anfora.library.core.releases import is_at_least
+from anfora.library.core.solutions import implicit
 from anfora.library.linalg import decompositions, least_squares, linear_systems
-from anfora.library.linalg.decompositions import factorised
 from anfora.library.linalg.linear_systems import cholesky_factor, solution, solve_each, substituted
-from anfora.ops.linalg import factorisations, lu
-from anfora.ops.linalg.robust_eigh import robust_eigh
+from anfora.ops.linalg import lu
+from anfora.ops.linalg.complex_lu import complex_lu
 
 _linalg = implements_in("scipy.linalg")
+_complex_factors: Any = complex_lu
 
 
-def validated(a: Array, check_finite: bool) -> Array:
+def validated(a: Array, check_finite: bool = True) -> Array:
     """`a` as an array. With `check_finite`, an infinity or a NaN raises."""
     a = as_array(a)
     if check_finite:
@@ -39,11 +42,11 @@ def validated(a: Array, check_finite: bool) -> Array:
     return a
 
 
-def _squares(a: Array, check_finite: bool) -> Array:
+def squares(a: Array, check_finite: bool = True) -> Array:
     return as_squares(validated(a, check_finite), ValueError)
 
 
-def _lapack_dtype(*arrays: Array) -> Any:
+def lapack_dtype(*arrays: Array) -> Any:
     """The dtype of SciPy's result. Unlike NumPy's, it is single precision for narrow integers."""
     return np.result_type(np.float32, *arrays)
 
@@ -73,12 +76,12 @@ def solve_triangular(
     overwrite_b: bool = False,
     check_finite: bool = True,
 ) -> Array:
-    (a, is_flipped), b = _oriented(_squares(a, check_finite), trans), validated(b, check_finite)
-    flags = _flag(lower) != is_flipped, _flag(unit_diagonal)
-    return solve_each(lambda x, y: _checked_substitution(x, y, *flags), a, b, _lapack_dtype(a, b))
+    (a, is_flipped), b = _oriented(squares(a, check_finite), trans), validated(b, check_finite)
+    flags = flag(lower) != is_flipped, flag(unit_diagonal)
+    return solve_each(lambda x, y: _checked_substitution(x, y, *flags), a, b, lapack_dtype(a, b))
 
 
-def _flag(value: Any) -> bool:
+def flag(value: Any) -> bool:
     return bool(constant(value, "a choice such as `lower`"))
 
 
@@ -86,9 +89,9 @@ def _flag(value: Any) -> bool:
 def cholesky(
     a: Array, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> Array:
-    a = _squares(a, check_finite)
-    output = (_lapack_dtype(a), *a.shape[-2:])
-    return for_each(lambda x: (cholesky_factor(x, _flag(lower)),), (a,), output)[0]
+    a = squares(a, check_finite)
+    output = (lapack_dtype(a), *a.shape[-2:])
+    return for_each(lambda x: (cholesky_factor(x, flag(lower)),), (a,), output)[0]
 
 
 @_linalg
@@ -113,8 +116,8 @@ def cho_solve(
         return substituted(adjoint(left), substituted(left, columns, True), False)
 
     c, lower = c_and_lower
-    c, b = _squares(c, check_finite), validated(b, check_finite)
-    return solve_each(solved, c, b, _lapack_dtype(c, b))
+    c, b = squares(c, check_finite), validated(b, check_finite)
+    return solve_each(solved, c, b, lapack_dtype(c, b))
 
 
 def _structured_solution(a: Array, b: Array, structure: str | None, lower: bool) -> Array:
@@ -144,21 +147,21 @@ def solve(
     check_finite: bool = True,
     assume_a: str | None = None,
 ) -> Array:
-    a, b = _squares(np.atleast_2d(a), check_finite), validated(np.atleast_1d(b), check_finite)
-    facts = constant(assume_a, "assume_a"), _flag(lower)
+    a, b = squares(np.atleast_2d(a), check_finite), validated(np.atleast_1d(b), check_finite)
+    facts = constant(assume_a, "assume_a"), flag(lower)
     dtype = inexact_dtype(a.dtype, b.dtype)
     return solve_each(lambda x, y: _structured_solution(x, y, *facts), a, b, dtype)
 
 
 @_linalg
 def inv(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Array:
-    a = _squares(a, check_finite)
-    return solve_each(solution, a, np.eye(a.shape[-1]), _lapack_dtype(a))
+    a = squares(a, check_finite)
+    return solve_each(solution, a, np.eye(a.shape[-1]), lapack_dtype(a))
 
 
 @_linalg
 def det(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Array:
-    return np.linalg.det(in_double(_squares(a, check_finite)))
+    return np.linalg.det(in_double(squares(a, check_finite)))
 
 
 @_linalg
@@ -175,22 +178,48 @@ def norm(
     return np.linalg.norm(a, ord, axis, keepdims)
 
 
-@_linalg
-def lu_factor(
-    a: Array, overwrite_a: bool = False, check_finite: bool = True
-) -> tuple[Array, Array]:
-    a = as_matrices(validated(a, check_finite), ValueError)
-    if a.ndim > 2 or is_complex(a) or a.shape[0] != a.shape[1]:
-        refuse("lu_factor is only supported for one real, square matrix")
-    matrix = in_double(a)
-    factors, order, _ = linear_systems.factorise(matrix)
+def _real_lu(a: Array) -> tuple[Array, Array]:
+    factors, order, _ = linear_systems.factorise(a)
     # Replay the swaps that give this order, keeping track of where each row is.
     rows, places = np.arange(len(a)), np.arange(len(a))
     pivots = np.empty(len(a), np.int32)
     for k in range(len(a)):
         pivot = places[order[k]]
         pivots[k], rows[pivot], places[rows[k]] = pivot, rows[k], pivot
-    return as_array(lu.lu_factors(matrix, factors, order), _lapack_dtype(a)), pivots
+    return lu.lu_factors(a, factors, order), pivots
+
+
+def _order_after(pivots: Array, size: int) -> Array:
+    order = np.arange(size)
+    for k in range(size):
+        order[k], order[pivots[k]] = order[pivots[k]], order[k]
+    return order
+
+
+def _complex_lu(a: Array) -> tuple[Array, Array]:
+    def lower(x: Array) -> Array:
+        return np.tril(x, -1) + np.eye(len(x))
+
+    def solve(change: Array) -> Array:
+        """The change of the factors that changes their product so."""
+        x = substituted(factors.T, substituted(factors, change, True, True).T, True).T
+        return lower(factors) @ np.tril(x, -1) + np.triu(x) @ np.triu(factors)
+
+    pairs, pivots = _complex_factors(to_pairs(a), np.zeros(len(a), np.int64))
+    factors, pivots = from_pairs(pairs, rank=2), (pivots - 1).astype(np.int32)
+    ordered = a[_order_after(pivots, len(a))]
+    return implicit(factors, lambda x: lower(x) @ np.triu(x) - ordered, solve), pivots
+
+
+@_linalg
+def lu_factor(
+    a: Array, overwrite_a: bool = False, check_finite: bool = True
+) -> tuple[Array, Array]:
+    a = as_matrices(validated(a, check_finite), ValueError)
+    if a.ndim > 2 or a.shape[0] != a.shape[1]:
+        refuse("lu_factor is only supported for one square matrix")
+    factors, pivots = (_complex_lu if is_complex(a) else _real_lu)(in_double(a))
+    return as_array(factors, lapack_dtype(a)), pivots
 
 
 @_linalg
@@ -201,9 +230,7 @@ def lu_solve(
     if np.ndim(factors) > 2:
         refuse("lu_solve with a stack of factors is not supported", "Use solve.")
     factors, is_flipped = _oriented(as_squares(factors, ValueError), trans)
-    order = np.arange(len(factors))
-    for k in range(len(order)):
-        order[k], order[pivots[k]] = order[pivots[k]], order[k]
+    order = _order_after(pivots, len(factors))
 
     def solved(a: Array, columns: Array) -> Array:
         if not is_flipped:
@@ -214,64 +241,7 @@ def lu_solve(
         return x[places]
 
     b = validated(b, check_finite)
-    return solve_each(solved, factors, b, _lapack_dtype(factors, b))
-
-
-def _standard_form(a: Array, b: Array, lower: bool) -> tuple[Array, Array]:
-    """inv(L) @ a @ inv(L).H, which has the eigenvalues of the pair, and the factor L of `b`."""
-    require(a.shape == b.shape, ValueError, "wrong b dimensions")
-    factor = cholesky_factor(b if lower else adjoint(b), True)
-    half = substituted(factor, hermitian(a, lower), True)
-    return substituted(factor, adjoint(half), True), factor
-
-
-@_linalg
-def eigh(
-    a: Array,
-    b: Array = None,
-    *,
-    lower: bool = True,
-    eigvals_only: bool = False,
-    overwrite_a: bool = False,
-    overwrite_b: bool = False,
-    check_finite: bool = True,
-    subset_by_index: Any = None,
-) -> Any:
-    a, lower, factor = _squares(a, check_finite), _flag(lower), None
-    dtype, size, triangle = _lapack_dtype(a), a.shape[-1], "L" if lower else "U"
-    if b is not None:
-        b = _squares(b, check_finite)
-        if a.ndim > 2 or b.ndim > 2:
-            refuse("a stack of generalised eigenproblems is not supported")
-        dtype = _lapack_dtype(a, b)
-        a, factor = _standard_form(a, b, lower)
-    if _flag(eigvals_only):
-        values = as_array(decompositions.eigvalsh(a, triangle), real_dtype(dtype))
-        if subset_by_index is None:
-            return values
-        first, last = subset_by_index
-        require(0 <= first <= last < size, ValueError, "Requested eigenvalue indices are not valid")
-        return values[..., first : last + 1]
-    if subset_by_index is not None:
-        refuse("a subset of eigenvectors is not supported", "Slice the result.")
-    if factor is None:
-        outputs = (real_dtype(dtype), size), (dtype, size, size)
-        return factorised(robust_eigh, a, *outputs, lower=lower)
-    values, vectors = decompositions.eigh(a, triangle)
-    vectors = substituted(adjoint(factor), vectors, False)
-    return as_array(values, real_dtype(dtype)), as_array(vectors, dtype)
-
-
-@_linalg
-def eigvalsh(a: Array, b: Array = None, *, lower: bool = True, check_finite: bool = True) -> Array:
-    return eigh(a, b, lower=lower, eigvals_only=True, check_finite=check_finite)
-
-
-@_linalg
-def eigvals(a: Array, *, overwrite_a: bool = False, check_finite: bool = True) -> Array:
-    a = _squares(a, check_finite)
-    dtype = np.result_type(_lapack_dtype(a), 1j)
-    return factorised(factorisations.eigvals, a, (dtype, a.shape[-1]))[0]
+    return solve_each(solved, factors, b, lapack_dtype(factors, b))
 
 
 @_linalg
@@ -283,13 +253,34 @@ def svd(
     check_finite: bool = True,
 ) -> Any:
     a = as_matrices(validated(a, check_finite), ValueError)
-    result = decompositions.svd(as_array(a, _lapack_dtype(a)), full_matrices, compute_uv)
+    result = decompositions.svd(as_array(a, lapack_dtype(a)), full_matrices, compute_uv)
     return tuple(result) if compute_uv else result
 
 
 @_linalg
 def svdvals(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Array:
     return svd(a, compute_uv=False, check_finite=check_finite)
+
+
+def _rank(a: Array, values: Array, rcond: Any) -> Any:
+    if a.ndim > 2:
+        refuse("the bases of a stack of matrices are not supported")
+    cutoff = np.finfo(values.dtype).eps * max(a.shape) if rcond is None else rcond
+    return np.sum(values > np.max(values, initial=0) * cutoff)
+
+
+@_linalg
+def orth(A: Array, rcond: Any = None) -> Array:
+    u, values, _ = svd(A, full_matrices=False)
+    return u[:, : _rank(as_array(A), values, rcond)]
+
+
+@_linalg
+def null_space(
+    A: Array, rcond: Any = None, *, overwrite_a: bool = False, check_finite: bool = True
+) -> Array:
+    _, values, vh = svd(A, check_finite=check_finite)
+    return adjoint(vh[_rank(as_array(A), values, rcond) :])
 
 
 @_linalg
@@ -301,7 +292,7 @@ def qr(
     require(mode in ("full", "qr", "r", "economic"), ValueError, "unknown mode")
     a = as_matrices(validated(a, check_finite), ValueError)
     shape = "reduced" if mode == "economic" else "complete"
-    q, r = decompositions.qr(as_array(a, _lapack_dtype(a)), shape)
+    q, r = decompositions.qr(as_array(a, lapack_dtype(a)), shape)
     return (r,) if mode == "r" else (q, r)
 
 
@@ -309,7 +300,7 @@ def qr(
 def pinv(a: Array, *, rtol: Any = None, check_finite: bool = True) -> Array:
     a = as_matrices(validated(a, check_finite), ValueError)
     require(rtol is None or rtol >= 0, ValueError, "atol and rtol values must be positive.")
-    return least_squares.pinv(as_array(a, _lapack_dtype(a)), rtol=rtol)
+    return least_squares.pinv(as_array(a, lapack_dtype(a)), rtol=rtol)
 
 
 @_linalg

@@ -1,15 +1,19 @@
-"""`scipy.linalg.expm`, by scaling, a Padé approximant of degree 13, and squaring."""
+"""`expm` and `expm_frechet`, by scaling, a Padé approximant of degree 13, and squaring."""
 
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from anfora.library.core.by_name import implements_in
-from anfora.library.core.matrices import as_squares, for_each, in_double, inexact_dtype
+from anfora.library.core.derivative_intrinsics import push_forward
+from anfora.library.core.intrinsics import constant, refuse, require
+from anfora.library.core.matrices import as_squares, for_each, in_double, inexact_dtype, is_complex
 from anfora.library.core.registry import Array, outlined
 from anfora.library.linalg.linear_systems import try_to_solve
+from anfora.library.scipy.linalg import flag, squares
 
 _PADE = tuple(math.comb(13, k) / math.perm(26, k) for k in range(14))
 _ACCURATE_UP_TO = 4.25
@@ -26,7 +30,7 @@ def _halvings(fourth: Array, sixth: Array) -> int:
 
 
 @outlined
-def _exponential(a: Array) -> tuple[Array]:
+def exponential(a: Array) -> tuple[Array]:
     second = a @ a
     fourth = second @ second
     sixth = fourth @ second
@@ -48,4 +52,29 @@ def _exponential(a: Array) -> tuple[Array]:
 @implements_in("scipy.linalg")
 def expm(A: Array) -> Array:
     a = as_squares(np.atleast_2d(A))
-    return for_each(_exponential, (in_double(a),), (inexact_dtype(a.dtype), *a.shape[-2:]))[0]
+    return for_each(exponential, (in_double(a),), (inexact_dtype(a.dtype), *a.shape[-2:]))[0]
+
+
+@implements_in("scipy.linalg")
+def expm_frechet(
+    A: Array,
+    E: Array,
+    method: str | None = None,
+    compute_expm: bool = True,
+    check_finite: bool = True,
+) -> Any:
+    def with_slope(a: Array, e: Array) -> tuple[Array, Array]:
+        value, (slope,) = push_forward(lambda x: exponential(x)[0], (a,), ((e,),), False)
+        return value, slope
+
+    method = constant(method, "the method")
+    require(method in (None, "SPS", "blockEnlarge"), ValueError, "Unknown implementation")
+    a, e = squares(np.atleast_2d(A), check_finite), squares(np.atleast_2d(E), check_finite)
+    require(a.shape[-1] == e.shape[-1], ValueError, "expected A and E to be the same shape")
+    if is_complex(e) and not is_complex(a):
+        refuse("expm_frechet of a real matrix in a complex direction is not supported")
+    is_narrow = method == "blockEnlarge"
+    dtype = inexact_dtype(np.result_type(a, e)) if is_narrow else in_double(a).dtype
+    output = (dtype, *a.shape[-2:])
+    value, slope = for_each(with_slope, (in_double(a), in_double(e, a)), output, output)
+    return (value, slope) if flag(compute_expm) else slope
