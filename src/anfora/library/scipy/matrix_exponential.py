@@ -69,7 +69,7 @@ def expm_frechet(
 
     method = constant(method, "the method")
     require(method in (None, "SPS", "blockEnlarge"), ValueError, "Unknown implementation")
-    a, e = squares(np.atleast_2d(A), check_finite), squares(np.atleast_2d(E), check_finite)
+    a, e = squares(A, check_finite), squares(E, check_finite)
     require(a.shape[-1] == e.shape[-1], ValueError, "expected A and E to be the same shape")
     if is_complex(e) and not is_complex(a):
         refuse("expm_frechet of a real matrix in a complex direction is not supported")

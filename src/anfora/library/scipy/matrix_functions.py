@@ -147,10 +147,13 @@ def logm(A: Array) -> Array:
     def logarithm(form: Array) -> Array:
         return _logarithm(form + _IN_PLACE_OF_ZERO * _zero_eigenvalues(form))
 
-    a = squares(np.atleast_2d(A))
+    a = squares(A)
     form, basis = schur_factors(a)
     form = _without_negligible_blocks(form)
-    return _applied(logarithm, a, form, basis, not _has_negative_eigenvalue(form), in_double(a).dtype)
+    is_real = not _has_negative_eigenvalue(form)
+    if a.dtype == np.float32:  # Its rounding leaves SciPy too large an imaginary part to drop.
+        is_real = is_real and not np.any(diagonals(form, -1))
+    return _applied(logarithm, a, form, basis, is_real, in_double(a).dtype)
 
 
 def _power(form: Array, t: Any) -> Array:
@@ -167,7 +170,7 @@ def _power(form: Array, t: Any) -> Array:
 def fractional_matrix_power(A: Array, t: Any) -> Array:
     if np.ndim(t) or np.iscomplexobj(t):
         refuse("fractional_matrix_power is only supported for one real exponent")
-    a = squares(np.atleast_2d(A), check_finite=False)
+    a = squares(A, check_finite=False)
     is_whole = as_array(t).dtype.kind != "f" or t == int(t)
     if is_whole and not is_varied(t):
         return np.linalg.matrix_power(a, int(t))
@@ -175,7 +178,9 @@ def fractional_matrix_power(A: Array, t: Any) -> Array:
     is_real = not np.any(diagonals(form, -1)) and not np.any(diagonals(form).real < 0)
     form = _without_negligible_blocks(form)
     power = _applied(lambda x: _power(x, t), a, form, basis, is_real, in_double(a).dtype)
-    if not is_whole or is_complex(a):
+    if not is_whole:
         return power
+    is_smooth = is_complex(a) or not _has_negative_eigenvalue(form)
     cause = "a power of a matrix that has a negative eigenvalue is real only at whole exponents"
-    return slopes_if(not _has_negative_eigenvalue(form), power.real.copy(), cause)
+    model = slopes_if(is_smooth, power if is_complex(a) else power.real, cause)
+    return with_slopes_of(model, np.linalg.matrix_power(stop_gradient(in_double(a)), int(t)))

@@ -12,7 +12,7 @@ import numpy as np
 
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.derivative_intrinsics import stop_gradient
-from anfora.library.core.intrinsics import constant, require
+from anfora.library.core.intrinsics import constant, require, require_supported
 from anfora.library.core.matrices import (
     LinAlgError,
     adjoint,
@@ -35,6 +35,7 @@ _pencil_schur: Any = schur.pencil_schur
 _reordered_basis: Any = schur.reordered_basis
 
 _MARGINAL = "the closed loop is only marginally stable, so this solution has no derivative"
+_UNBALANCED = "SciPy's answer is wrong where balancing changes e: pass balanced=False"
 _TOO_CLOSE = (
     "The associated Hamiltonian pencil has eigenvalues too close to the imaginary axis",
     "The associated symplectic pencil has eigenvalues too close to the unit circle",
@@ -107,6 +108,7 @@ def _constant_solution(matrices: Any, has_e: bool, is_discrete: bool, balanced: 
     left, right = left * (scales[:, None] / scales), right * (scales[:, None] / scales)
     basis = _stable_subspace(left, right, n, is_discrete)
     if has_e:
+        require_supported(np.all(right[:n, :n] == matrices[4]), _UNBALANCED)
         basis = qr(np.vstack((right[:n, :n] @ basis[:n], basis[n:])))[0]
     states, costates = basis[:n], basis[n:]
     values = svdvals(states)

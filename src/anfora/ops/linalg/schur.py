@@ -16,7 +16,7 @@ import numpy as np
 
 from anfora.ir import Apply, Node, Op
 from anfora.ir.types import FLOAT
-from anfora.llvm.code import F64, I64, Value
+from anfora.llvm.code import DOUBLE, I64, Value
 from anfora.llvm.externals import call_linalg
 from anfora.llvm.values import View
 from anfora.ops.arrays.gufuncs import as_pairs
@@ -59,11 +59,11 @@ def _sylvester_reference(a: Any, b: Any, c: Any, *, flip_a: bool, flip_b: bool) 
 
 
 def _emit_sylvester(call: Call, a: View, b: View, c: View, *, flip_a: bool, flip_b: bool) -> None:
-    rows, columns, shrinkage = call.size, call.code.integer(b.shape[0]), call.code.slot(F64)
+    rows, columns, shrinkage = call.size, call.code.integer(b.shape[0]), call.code.slot(DOUBLE)
     matrices = (a.data, rows, b.data, columns, c.data, rows)
     call("trsyl", "NC"[flip_a], "NC"[flip_b], 1, rows, columns, *matrices, shrinkage)
     # LAPACK scales the solution down rather than let it overflow.
-    with call.code.when(call.code.load(F64, shrinkage) < 1.0, rarely=True):
+    with call.code.when(call.code.load(DOUBLE, shrinkage) < 1.0, rarely=True):
         count = rows * columns * (1 + call.is_complex)
         call_linalg(call.code, FLOAT, "rscl", count, shrinkage, c.data, 1)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from anfora.llvm.code import F64, I32
+from anfora.llvm.code import DOUBLE, I32
 from anfora.llvm.values import View
 from anfora.ops.derivative_rules import ZERO
 from anfora.ops.linalg.lapack import Call, lapack_op
@@ -54,7 +54,7 @@ def _emit_range(call: Call, *views: View, has_vectors: bool) -> None:
     (d, e, ends, values, vectors), n, code = views, call.size, call.code
     first, last = (code.load(I32, ends.moved(k)).to("zext", n.type) for k in (0, 1))
     # Given no tolerance, LAPACK would find a whole spectrum by a method that has other signs.
-    tolerance = code.select((last - first).equals(n - 1), code.constant(F64, _LEAST_TOLERANCE), 0.0)
+    tolerance = code.select((last - first).equals(n - 1), code.constant(DOUBLE, _LEAST_TOLERANCE), 0.0)
     wanted = (0.0, 0.0, first, last, code.spill(tolerance))
     results = (call.integers(), values.data, vectors.data, n)
     space = (call.reals(5), call.integers(5), call.integers())
