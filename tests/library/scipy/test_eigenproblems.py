@@ -114,7 +114,7 @@ def test_tridiagonal_levels():
     def levels(x):
         return weighted(linalg.eigvalsh_tridiagonal(x[:5], x[5:], "i", (0, 2)))
 
-    assert_derivative(levels, by_grad, [normal(9)])
+    assert_derivative(levels, by_grad, [normal(9)], radius=2e-3)
 
 
 @slow

@@ -39,7 +39,11 @@ def roots(p: Array) -> Array:
     core = np.trim_zeros(led, "b")
     message = "compiled code takes the roots of a single term only if it is of float64"
     require_supported(len(core) > 1 or p.dtype == np.float64, message)
-    return _following(p, np.pad(_companion_roots(core), (0, len(led) - len(core))))
+    found = np.pad(_companion_roots(core), (0, len(led) - len(core)))
+    # The values choose the dtype, so each arm states its own.
+    if found.dtype.kind == "c":
+        return _following(p, found.astype(np.result_type(p, 1j)))
+    return _following(p, found.real)
 
 
 @implements(polynomial.polyroots)
