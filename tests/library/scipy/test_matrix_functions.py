@@ -6,6 +6,7 @@ import pytest
 from scipy import linalg
 
 import anfora
+from anfora.library.core.releases import is_at_least
 from tests.library.scipy.matrix_checks import assert_two_orders, normal, slow, weighted
 from tests.support.harness import assert_same
 from tests.support.taylor import assert_derivative, by_grad, by_grad_of_grad, by_jvp_of_hvp
@@ -27,6 +28,19 @@ def test_real_function(function):
 @slow
 def test_negative_eigenvalue_makes_the_root_complex():
     assert_two_orders(lambda a: weighted(linalg.sqrtm(a)), NEGATIVE, EYE)
+
+
+@slow
+@pytest.mark.skipif(is_at_least("scipy", 1, 18), reason="SciPy has dropped the argument")
+@pytest.mark.usefixtures("open_world")
+def test_root_with_its_error_estimate():
+    def trace_of_root(a):
+        root, error = linalg.sqrtm(a, disp=False)
+        return np.trace(root.real if np.iscomplexobj(root) else root) + error
+
+    with pytest.warns(DeprecationWarning, match="disp"):
+        found = anfora.grad(trace_of_root)(np.diag([1.0, 4.0]))
+    np.testing.assert_allclose(found, np.diag([0.5, 0.25]), atol=1e-15)
 
 
 @slow

@@ -23,7 +23,10 @@ def test_toeplitz():
 
 def test_complex_systems():
     def solutions(x):
-        bands = linalg.solveh_banded(x[:3], x[3]), linalg.solveh_banded(x[2:], x[0].real, lower=True)
+        bands = (
+            linalg.solveh_banded(x[:3], x[3]),
+            linalg.solveh_banded(x[2:], x[0].real, lower=True),
+        )
         return bands, linalg.solve_toeplitz(x[2], x[:2].T), linalg.lu_factor(x[:, :4])
 
     assert_same(solutions, COMPLEX)

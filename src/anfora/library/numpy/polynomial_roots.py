@@ -40,7 +40,7 @@ def roots(p: Array) -> Array:
     message = "compiled code takes the roots of a single term only if it is of float64"
     require_supported(len(core) > 1 or p.dtype == np.float64, message)
     found = np.pad(_companion_roots(core), (0, len(led) - len(core)))
-    # The values choose the dtype, so each arm states its own.
+    # The values choose the dtype. Within an arm it is settled, so the model's matches it.
     if found.dtype.kind == "c":
         return _following(p, found.astype(np.result_type(p, 1j)))
     return _following(p, found.real)

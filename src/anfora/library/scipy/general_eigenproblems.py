@@ -124,7 +124,7 @@ def eig(
     values, *vectors = for_each(of_one, tuple([in_double(x, *given) for x in given]), *outputs)
     if not vectors:
         return values
-    if any([is_complex(x) for x in given]):
+    if any(is_complex(x) for x in given):
         return (values, *vectors)
     return usually(
         not np.any(values.imag),

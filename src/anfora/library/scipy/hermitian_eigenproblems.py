@@ -44,7 +44,7 @@ _TINY = float(np.finfo(float).tiny)
 
 
 def _differentiable_like(found: Array, a: Array, start: Any, lower: bool) -> tuple[Array, Array]:
-    """The eigenpairs of `a` from `start` on, as many as the vectors `found` and with their signs."""
+    """The eigenpairs of `a` from `start` on, with the count and the signs of those `found`."""
     values, vectors = decompositions.eigh(a, "L" if lower else "U")
     stop = start + found.shape[1]
     overlaps = np.sum(np.conj(found) * vectors[:, start:stop], axis=0).real
@@ -60,7 +60,7 @@ def _eigenpairs(a: Array, lower: bool, driver: str, span: Any) -> tuple[Array, .
         return factorised(robust_eigh.robust_eigh, a, *outputs, lower=lower)
     start, stop = (0, size) if span is None else span
     room = np.zeros(size), to_pairs(np.zeros((size, stop - start), a.dtype))
-    # The drivers for a whole spectrum are those that "evx" hands one to.
+    # Asked for the whole spectrum, "evx" does what "ev" does.
     options = {"lower": lower, "driver": "evr" if driver == "evr" else "evx"}
     values, pairs, failed = _dense_range(to_pairs(a), np.array([start + 1, stop]), *room, **options)
     require(not failed, LinAlgError, _NOT_CONVERGED)
@@ -111,7 +111,9 @@ def eigh(
         values, vectors = _eigenpairs(a, lower, driver, span)
         if b is None:
             return values, vectors
-        return values, factor @ vectors if type == 3 else substituted(adjoint(factor), vectors, False)
+        return values, factor @ vectors if type == 3 else substituted(
+            adjoint(factor), vectors, False
+        )
 
     given = tuple([squares(x, check_finite) for x in (a, b) if x is not None])
     lower, eigvals_only, size, span = flag(lower), flag(eigvals_only), given[0].shape[-1], None
@@ -120,13 +122,15 @@ def eigh(
         type = constant(type, "the type of the problem")
         require(type in (1, 2, 3), ValueError, '"type" keyword only accepts 1, 2, and 3.')
     by_index, by_value = subset_by_index is not None, subset_by_value is not None
-    require(not (by_index and by_value), ValueError, "Either index or value subset can be requested")
+    require(
+        not (by_index and by_value), ValueError, "Either index or value subset can be requested"
+    )
     driver = _driver(driver, b is not None, by_index or by_value)
     if by_index:
         first, last = [int(x) for x in subset_by_index]
         require(0 <= first <= last < size, ValueError, "Requested eigenvalue indices are not valid")
         span = first, last + 1
-    if by_value and not (eigvals_only and all([x.ndim == 2 for x in given])):
+    if by_value and not (eigvals_only and all(x.ndim == 2 for x in given)):
         advice = "Use subset_by_index."
         refuse("subset_by_value is only supported for the eigenvalues of one problem", advice)
     dtype, count = lapack_dtype(*given), size if span is None else span[1] - span[0]
@@ -204,7 +208,7 @@ def eigh_tridiagonal(
     require(not is_complex(d) and not is_complex(e), TypeError, "Only real arrays are supported")
     require(len(d) == len(e) + 1, ValueError, "d must have one more element than e")
     dtype, d, e = lapack_dtype(d, e), in_double(d), in_double(e)
-    span = _selected_span(*stop_gradient((d, e)), select, select_range)  # type: ignore[call-arg]
+    span = _selected_span(stop_gradient(d), stop_gradient(e), select, select_range)
     has_vectors = not eigvals_only or derivative_order() > 0
     values, vectors = _constant_eigenpairs(d, e, span, has_vectors)
     if eigvals_only and derivative_order() == 1:  # A Rayleigh quotient has the right slope.

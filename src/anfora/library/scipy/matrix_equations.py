@@ -71,13 +71,13 @@ def lyapunov_solver(a: Array, is_discrete: bool) -> tuple[Any, Any]:
 
 def _result_dtype(*matrices: Array, right_side: Array) -> Any:
     """SciPy takes the Schur form of integers in double precision, however narrow they are."""
-    has_integers = any([x.dtype.kind in "iu" for x in matrices])
+    has_integers = any(x.dtype.kind in "iu" for x in matrices)
     return np.result_type(lapack_dtype(*matrices, right_side), float if has_integers else bool)
 
 
 def _refuse_mixed(*matrices: Array, right_side: Array) -> None:
-    has_complex = is_complex(right_side) or any([is_complex(x) for x in matrices])
-    if has_complex and not all([is_complex(x) for x in matrices]):
+    has_complex = is_complex(right_side) or any(is_complex(x) for x in matrices)
+    if has_complex and not all(is_complex(x) for x in matrices):
         refuse(_MIXED, "Make all the matrices complex.")
 
 
@@ -87,7 +87,7 @@ def solve_sylvester(a: Array, b: Array, q: Array) -> Array:
         solve, is_regular = _sylvester_solver(a, adjoint(b))
         return (slopes_if(is_regular, solve(q), _SINGULAR),)
 
-    if any([np.ndim(x) < 2 for x in (a, b, q)]):
+    if any(np.ndim(x) < 2 for x in (a, b, q)):
         refuse("solve_sylvester is only supported for matrices")
     a, b, q = squares(a), squares(b), as_matrices(q)
     _refuse_mixed(a, b, right_side=q)
@@ -111,7 +111,9 @@ def solve_continuous_lyapunov(a: Array, q: Array) -> Array:
 
     a, q = _lyapunov_operands(a, q)
     _refuse_mixed(a, right_side=q)
-    return for_each(solved, (in_double(a), in_double(q, a)), (_result_dtype(a, right_side=q), *q.shape[-2:]))[0]
+    return for_each(
+        solved, (in_double(a), in_double(q, a)), (_result_dtype(a, right_side=q), *q.shape[-2:])
+    )[0]
 
 
 @_linalg

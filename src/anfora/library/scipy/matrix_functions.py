@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import numpy as np
 
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.derivative_intrinsics import stop_gradient
-from anfora.library.core.intrinsics import as_array, refuse, require_supported, usually
+from anfora.library.core.intrinsics import (
+    as_array,
+    constant,
+    refuse,
+    require,
+    require_supported,
+    usually,
+)
 from anfora.library.core.matrices import (
     adjoint,
     as_squares,
@@ -16,8 +24,10 @@ from anfora.library.core.matrices import (
     in_double,
     inexact_dtype,
     is_complex,
+    squared_modulus,
 )
 from anfora.library.core.registry import Array
+from anfora.library.core.releases import is_at_least
 from anfora.library.core.solutions import implicit, is_varied, slopes_if, with_slopes_of
 from anfora.library.linalg.linear_systems import try_to_solve
 from anfora.library.scipy.linalg import squares
@@ -41,6 +51,7 @@ _MOST_ROOTS = 1100
 """So many halvings bring any double to zero."""
 _IN_PLACE_OF_ZERO = 1e-20
 """The eigenvalue whose logarithm SciPy takes for that of zero."""
+_DISP_IS_DEPRECATED = "The `disp` argument is deprecated and will be removed in SciPy 1.18.0."
 _SINGULAR = "this function of a matrix has no derivative where the matrix is singular"
 _ADD_A_SHIFT = "Add a small multiple of the identity."
 
@@ -77,7 +88,9 @@ def _has_negative_eigenvalue(form: Array) -> Any:
 def _without_negligible_blocks(form: Array) -> Array:
     """Makes real a pair of eigenvalues that is real to rounding, which settles their branch."""
     is_below = np.eye(form.shape[-1], k=-1, dtype=bool)
-    return np.where(is_below & (abs(form) <= 2 * EPSILON * abs(diagonals(form))[..., None]), 0, form)
+    return np.where(
+        is_below & (abs(form) <= 2 * EPSILON * abs(diagonals(form))[..., None]), 0, form
+    )
 
 
 def _constant_root(form: Array) -> Array:
@@ -111,20 +124,30 @@ def _existing_root(form: Array) -> Array:
 
 
 @_linalg
-def sqrtm(A: Array) -> Array:
+def sqrtm(A: Array, disp: bool | None = None) -> Any:
     if np.ndim(A) < 2:
         refuse("sqrtm is only supported for matrices")
+    if disp is not None:
+        if is_at_least("scipy", 1, 18) or np.ndim(A) > 2:
+            refuse("this use of disp is not supported", "Leave it out.")
+        warnings.warn(_DISP_IS_DEPRECATED, DeprecationWarning, stacklevel=2)
     a = as_squares(A)
     require_supported(np.all(np.isfinite(a)), "the matrix must not contain infs or NaNs")
     form, basis = schur_factors(a)
     is_real = not _has_negative_eigenvalue(form)
-    return _applied(_existing_root, a, form, basis, is_real, inexact_dtype(a.dtype))
+    root = _applied(_existing_root, a, form, basis, is_real, inexact_dtype(a.dtype))
+    if constant(disp, "disp") is not False:
+        return root
+    require_supported(len(a) > 1, "SciPy ignores disp for a matrix of one element or none")
+    return root, np.sum(squared_modulus(root @ root - a)) / np.linalg.norm(a)
 
 
 def _logarithm(form: Array) -> Array:
     """Takes roots until the identity is near, and there a Padé approximant in partial fractions."""
     identity, root, count = np.eye(len(form)), form, 0
-    while count < _MOST_ROOTS and np.linalg.norm(stop_gradient(root) - identity, 1) > _NEAR_IDENTITY:
+    while (
+        count < _MOST_ROOTS and np.linalg.norm(stop_gradient(root) - identity, 1) > _NEAR_IDENTITY
+    ):
         root, count = _root(root), count + 1
     excess, total = root - identity, np.zeros_like(form)
     for k in range(len(_NODES)):
@@ -148,6 +171,7 @@ def logm(A: Array) -> Array:
         return _logarithm(form + _IN_PLACE_OF_ZERO * _zero_eigenvalues(form))
 
     a = squares(A)
+    require(a.size > 0, ValueError, "the matrix must not be empty")
     form, basis = schur_factors(a)
     form = _without_negligible_blocks(form)
     is_real = not _has_negative_eigenvalue(form)
@@ -174,6 +198,7 @@ def fractional_matrix_power(A: Array, t: Any) -> Array:
     is_whole = as_array(t).dtype.kind != "f" or t == int(t)
     if is_whole and not is_varied(t):
         return np.linalg.matrix_power(a, int(t))
+    require(is_whole or a.size > 0, IndexError, "the matrix must not be empty")
     form, basis = schur_factors(squares(a))
     is_real = not np.any(diagonals(form, -1)) and not np.any(diagonals(form).real < 0)
     form = _without_negligible_blocks(form)

@@ -58,8 +58,9 @@ def _require_regular(x: Array, name: str) -> None:
     require(is_regular, ValueError, f"Matrix {name} is numerically singular.")
 
 
-def _pencil(a: Array, b: Array, q: Array, r: Array, e: Array, s: Array, is_discrete: bool) -> Any:
+def _pencil(matrices: Any, is_discrete: bool) -> tuple[Array, Array]:
     """Its blocks of columns belong to the state, the costate and the control."""
+    a, b, q, r, e, s = matrices
     n, size = len(a), 2 * len(a) + len(r)
     left, right = np.zeros((size, size), a.dtype), np.zeros((size, size), a.dtype)
     state, costate, control = slice(0, n), slice(n, 2 * n), slice(2 * n, size)
@@ -103,12 +104,13 @@ def _stable_subspace(left: Array, right: Array, n: int, is_discrete: bool) -> Ar
 
 
 def _constant_solution(matrices: Any, has_e: bool, is_discrete: bool, balanced: bool) -> Array:
-    n, (left, right) = len(matrices[0]), _pencil(*matrices, is_discrete)  # type: ignore[call-arg]
+    a, _, _, _, e, _ = matrices
+    n, (left, right) = len(a), _pencil(matrices, is_discrete)
     scales = _scales(left, right, n) if balanced else np.ones(len(left))
     left, right = left * (scales[:, None] / scales), right * (scales[:, None] / scales)
     basis = _stable_subspace(left, right, n, is_discrete)
     if has_e:
-        require_supported(np.all(right[:n, :n] == matrices[4]), _UNBALANCED)
+        require_supported(np.all(right[:n, :n] == e), _UNBALANCED)
         basis = qr(np.vstack((right[:n, :n] @ basis[:n], basis[n:])))[0]
     states, costates = basis[:n], basis[n:]
     values = svdvals(states)
@@ -144,7 +146,7 @@ def _with_slopes(root: Array, matrices: Any, has_e: bool, is_discrete: bool) -> 
 
 def _solved(matrices: Any, balanced: bool, is_discrete: bool) -> Array:
     def of_one(*given: Array) -> tuple[Array]:
-        a, b, q, r, e, s = stop_gradient(given)
+        _, _, q, r, e, _ = stop_gradient(given)
         _require_hermitian(q, "q")
         _require_hermitian(r, "r")
         if not is_discrete:

@@ -30,7 +30,12 @@ def _call_driver(
         real_work = (call.reals(24), n * 24) if call.is_complex else ()
         space = (call.integers(2), *call.work(), *real_work, call.integers(10), n * 10)
     else:
-        space = (*call.work(), *[call.reals(7)] * call.is_complex, call.integers(5), call.integers())
+        space = (
+            *call.work(),
+            *[call.reals(7)] * call.is_complex,
+            call.integers(5),
+            call.integers(),
+        )
     call(("he" if call.is_complex else "sy") + driver, *problem, *results, *space)
 
 

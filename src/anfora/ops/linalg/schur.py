@@ -186,7 +186,7 @@ reordered_basis = lapack_op(
 )
 """(a, b, basis, is_chosen) -> (basis, failed), for the results of `pencil_schur`.
 
-The first columns of the new basis belong to the eigenvalues at which the integers `is_chosen` are 1.
+The new basis starts with the eigenvalues at which the integers `is_chosen` are 1.
 """
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from anfora.llvm.code import DOUBLE, I32
+from anfora.llvm.code import DOUBLE, register_type
 from anfora.llvm.values import View
 from anfora.ops.derivative_rules import ZERO
 from anfora.ops.linalg.lapack import Call, lapack_op
@@ -26,7 +26,9 @@ def _solved(d: Any, e: Any, vectors: Any, has_vectors: bool, **options: Any) -> 
     return list(found) if has_vectors else [found, vectors]
 
 
-def _emit_all(call: Call, d: View, e: View, vectors: View, work: View, *, has_vectors: bool) -> None:
+def _emit_all(
+    call: Call, d: View, e: View, vectors: View, work: View, *, has_vectors: bool
+) -> None:
     space = (work.data, work.shape[0], call.integers(8), call.size * 8)
     call("stevd", "NV"[has_vectors], call.size, d.data, e.data, vectors.data, call.size, *space)
 
@@ -52,10 +54,11 @@ def _range_reference(d: Any, e: Any, ends: Any, values: Any, vectors: Any, **att
 
 def _emit_range(call: Call, *views: View, has_vectors: bool) -> None:
     (d, e, ends, values, vectors), n, code = views, call.size, call.code
-    first, last = (code.load(I32, ends.moved(k)).to("zext", n.type) for k in (0, 1))
+    first, last = (code.load(register_type(ends.dtype), ends.moved(k)) for k in (0, 1))
+    reach = last - first if first.type == n.type else (last - first).to("zext", n.type)
     # Given no tolerance, LAPACK would find a whole spectrum by a method that has other signs.
-    tolerance = code.select((last - first).equals(n - 1), code.constant(DOUBLE, _LEAST_TOLERANCE), 0.0)
-    wanted = (0.0, 0.0, first, last, code.spill(tolerance))
+    tolerance = code.select(reach.equals(n - 1), code.constant(DOUBLE, _LEAST_TOLERANCE), 0.0)
+    wanted = (0.0, 0.0, ends.data, ends.moved(1), code.spill(tolerance))
     results = (call.integers(), values.data, vectors.data, n)
     space = (call.reals(5), call.integers(5), call.integers())
     call("stevx", "NV"[has_vectors], "I", n, d.data, e.data, *wanted, *results, *space)
