@@ -8,8 +8,8 @@ from tests.library.rows.table import WIDE, M, complexes, definite, nan, reals, r
 TURNING, STABLE = reals(5, 5) + 12 * np.eye(5), reals(5, 5) / 16 - 0.1 * np.eye(5)
 JORDAN = 2 * np.eye(5) + np.eye(5, k=-1)
 
-same(lambda a: linalg.sqrtm(a), TURNING, JORDAN, np.diag([4.0, 0, 1, 0, 9]), reals(5, 5))
-same(lambda a: linalg.logm(a), TURNING, JORDAN, np.diag([4.0, 0, 1, 1, 9]), TURNING * nan)
+same(lambda a: linalg.sqrtm(a), TURNING, JORDAN, reals(5, 5))
+same(lambda a: linalg.logm(a), TURNING, JORDAN, TURNING * nan)
 same(
     lambda a, t: linalg.fractional_matrix_power(a, t),
     *((definite(5), 0.3), (JORDAN, -1.5), (JORDAN, 3.0), (np.diag([4.0, 0, 1, 0, 9]), 0.5)),

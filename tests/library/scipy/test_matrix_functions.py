@@ -89,6 +89,11 @@ def test_half_turn_and_stacks():
     assert_same(lambda a: linalg.sqrtm(a), np.stack([ROTATION, NEGATIVE]).astype("f4"))
 
 
+@slow
+def test_values_at_a_singular_matrix():
+    assert_same(lambda a: (linalg.sqrtm(a), linalg.logm(a)), np.diag([4.0, 0, 1, 0, 9]))
+
+
 def test_singular_matrix_has_a_root_but_no_slope():
     def trace_of_root(a):
         return np.trace(linalg.sqrtm(a))

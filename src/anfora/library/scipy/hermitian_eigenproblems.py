@@ -99,7 +99,7 @@ def eigh(
     check_finite: bool = True,
     subset_by_index: Any = None,
     subset_by_value: Any = None,
-    driver: str | None = None,
+    driver: Any = None,
 ) -> Any:
     def of_one(a: Array, b: Array = None) -> tuple[Array, ...]:
         if b is not None:

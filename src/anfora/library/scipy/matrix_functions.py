@@ -80,7 +80,7 @@ def _applied(function: Any, a: Array, form: Array, basis: Array, is_real: Any, d
 
 
 def _has_negative_eigenvalue(form: Array) -> Any:
-    """For real forms. The two diagonal elements of a block are equal, so it has two or none."""
+    """Whether real forms have a negative diagonal element outside their blocks."""
     is_negative = diagonals(form).real < 0
     return np.sum(is_negative) > 2 * np.sum(is_negative[..., 1:] & (diagonals(form, -1) != 0))
 
@@ -88,9 +88,8 @@ def _has_negative_eigenvalue(form: Array) -> Any:
 def _without_negligible_blocks(form: Array) -> Array:
     """Makes real a pair of eigenvalues that is real to rounding, which settles their branch."""
     is_below = np.eye(form.shape[-1], k=-1, dtype=bool)
-    return np.where(
-        is_below & (abs(form) <= 2 * EPSILON * abs(diagonals(form))[..., None]), 0, form
-    )
+    is_negligible = abs(form) <= 2 * EPSILON * abs(diagonals(form))[..., None]
+    return np.where(is_below & is_negligible, 0, form)
 
 
 def _constant_root(form: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from anfora.ir import Apply, Effect, Node, Op
 from anfora.ir.op import COSTLY
 from anfora.ir.types import BOOL, COMPLEX, FLOAT, INT, UNIT, DType, Ref, Tensor, Tuple, Type, expect
-from anfora.llvm.code import I64, Code, Integer, Value
+from anfora.llvm.code import I64, Code, Value
 from anfora.llvm.externals import call_linalg, lapack_integer
 from anfora.llvm.values import View
 from anfora.ops.arrays.gufuncs import as_complex, as_pairs, new_memory
@@ -45,7 +45,7 @@ class Call:
     _floats_taken: int = 0
     _integers_taken: int = 0
 
-    def __call__(self, routine: str, *args: Integer | float | str) -> None:
+    def __call__(self, routine: str, *args: Any) -> None:
         """Calls the real or the complex routine, with `status` as its last argument."""
         call_linalg(self.code, COMPLEX if self.is_complex else FLOAT, routine, *args, self.status)
 
@@ -112,14 +112,14 @@ def lapack_op(
     If the op `can_fail`, a last result says whether it has. A lone result is not in a tuple.
     """
 
-    def types_of(operands: Sequence[Any]) -> list[Tensor]:
+    def types_of(operands: Sequence[Any]) -> list[Any]:
         shapes = [x.shape for x in operands]
         found = [
             (operands[x].dtype, shapes[x]) if isinstance(x, int) else x for x in results(*shapes)
         ]
         return [Tensor(dtype, tuple(shape)) for dtype, shape in [*found, *[(BOOL, ())] * can_fail]]
 
-    def infer(*operands: Any, **_: Any) -> Type:
+    def infer(*operands: Any, **_: Any) -> Any:
         expect(all(isinstance(x, Tensor) for x in operands), "needs tensors")
         for matrix in (x for x in operands if len(x.shape) > 1):
             expect_matrix(matrix)
@@ -127,7 +127,7 @@ def lapack_op(
         return Tuple(tuple(types)) if len(types) > 1 else types[0]
 
     def evaluate(operands: Sequence[Any], attrs: dict[str, Any]) -> list[Any]:
-        zeros = [np.zeros(x.shape, x.dtype)[()] for x in types_of(operands)]  # type: ignore[arg-type]
+        zeros = [np.zeros(x.shape, x.dtype)[()] for x in types_of(operands)]
         if not all(x.size for x in operands if x.ndim > 1):
             return zeros
         try:
@@ -140,9 +140,12 @@ def lapack_op(
         found = evaluate(operands, attrs)
         return tuple(found) if len(found) > 1 else found[0]
 
-    def result_memory(memory: Sequence[Any], count: int, wanted: Sequence[Result]) -> list[Any]:
-        new = iter(memory[count:])
+    def result_memory(memory: Sequence[Any], wanted: Sequence[Result]) -> list[Any]:
+        """Where each result lies, and then the flag of failure."""
+        new = iter(memory[arity:])
         return [*(memory[x] if isinstance(x, int) else next(new) for x in wanted), next(new)]
+
+    # The op on memory takes the operands, the new results, the flag, and the two work spaces.
 
     def infer_in_place(*memory: Any, **_: Any) -> Type:
         expect(all(isinstance(x, Ref) and x.contiguous for x in memory), "needs dense memory")
@@ -150,7 +153,7 @@ def lapack_op(
 
     def reference_in_place(*memory: Any, **attrs: Any) -> tuple[()]:
         meant = [x.transpose(_order(x)) for x in memory]
-        targets = result_memory(meant, arity, results(*(x.shape for x in meant[:arity])))
+        targets = result_memory(meant, results(*(x.shape for x in meant[:arity])))
         for target, value in zip(targets, evaluate(meant[:arity], attrs), strict=False):
             target[...] = value
         return ()
@@ -177,7 +180,7 @@ def lapack_op(
         memory.append(new_memory(lapack_integer(), [size * _INTEGERS_PER_ROW]))
         in_place(*memory, **attrs)
         types = types_of([x.type for x in operands])
-        found = [_swapped(load(x)) for x in result_memory(memory, arity, wanted)[: len(types)]]
+        found = [_swapped(load(x)) for x in result_memory(memory, wanted)[: len(types)]]
         found = [cast(x, dtype=type_.dtype) for x, type_ in zip(found, types, strict=True)]
         if len(types) > 1:
             return typed_as(Tuple(tuple(types)), found)

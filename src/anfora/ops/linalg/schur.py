@@ -72,13 +72,12 @@ def _sylvester_tangent(x: Apply, da: Node | None, db: Node | None, dc: Node | No
     def meant(d: Node, flip: str) -> Parts:
         return Parts.of(d).adjoint if x.attrs[flip] else Parts.of(d)
 
-    terms = [
-        da and meant(da, "flip_a") @ Parts.of(-x),
-        db and Parts.of(-x) @ meant(db, "flip_b"),
-        dc and Parts.of(dc),
-    ]
-    first, *rest = filter(None, terms)
-    return sylvester(*x.args[:2], sum(rest, first).node, **x.attrs)
+    terms = [Parts.of(dc)] if dc else []
+    if da:
+        terms.append(meant(da, "flip_a") @ Parts.of(-x))
+    if db:
+        terms.append(Parts.of(-x) @ meant(db, "flip_b"))
+    return sylvester(*x.args[:2], sum(terms[1:], terms[0]).node, **x.attrs)
 
 
 def _transpose_sylvester(d: Node, x: Apply, _: int) -> Node:
