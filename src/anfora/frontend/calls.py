@@ -61,7 +61,7 @@ from anfora.frontend.syntax.stand_ins import call_stand_in, takes_stand_in
 from anfora.frontend.transforms.gradients import differentiate
 from anfora.ir import Node, Op
 from anfora.ir.types import Ref, Tuple
-from anfora.library.core.by_name import implementation_of
+from anfora.library.core.by_name import call_method_of, implementation_of
 from anfora.library.core.registry import ARRAY_METHODS, FOLDED, STAGED, UFUNC_METHODS
 from anfora.library.numpy import applying
 from anfora.library.python import records
@@ -165,7 +165,7 @@ def _call_real(callee: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) 
     if callee in FOLDED or _is_on_constants(callee):
         return _call_folded(callee, args, kwargs)
     if implementation := implementation_of(callee):
-        return call_value(implementation, args, kwargs)
+        return array_likes.as_needed(call_value(implementation, args, kwargs))
     if isinstance(callee, np.ufunc):
         return _call_intrinsic(callee, call_ufunc, (callee, *args), kwargs)
     if isinstance(callee, type) and issubclass(callee, np.generic):
@@ -176,6 +176,8 @@ def _call_real(callee: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) 
         if callee.__code__ in BY_CODE:
             return _call_intrinsic(callee, BY_CODE[callee.__code__], (callee, *args), kwargs)
         return call_function(callee, args, kwargs)
+    if method := call_method_of(callee):
+        return call_value(method, args, kwargs)
     return _call_on_host(callee, args, kwargs)
 
 

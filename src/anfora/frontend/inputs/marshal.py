@@ -6,13 +6,13 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NoReturn
 
 from anfora.boundary.fields import ITEMS, read_field
 from anfora.boundary.host_state import HostState
 from anfora.boundary.signature import Lookup
 from anfora.errors import CompileError, Position
-from anfora.frontend.flow.fallbacks import add_need
+from anfora.frontend.flow.fallbacks import add_need, offering
 from anfora.frontend.inputs.encoding import Encoder, MismatchError, rows_in
 from anfora.frontend.inputs.input_kinds import content_of, made_kinds
 from anfora.frontend.numpy.native_copies import (
@@ -212,10 +212,15 @@ def require_returnable(forms: Sequence[Form], *, takes_mirrors: bool = False) ->
         elif isinstance(form, (Box, Pointer)):
             model = form.model if isinstance(form, Box) else form.kind.root
             if (real := real_class(model.cls)) and not takes_mirrors:
-                what = f"a {real.__module__}.{real.__name__}"
-            elif not is_static(model.factory):
+                with offering(lambda experience: experience.needs, Need.REAL_OBJECTS):
+                    _refuse_to_hand_over(f"a {real.__module__}.{real.__name__}")
+            if not is_static(model.factory):
                 what = "a defaultdict with a local function"
         elif isinstance(form, Slot) and form.traits[0] is None:
             what = "an array that is read-only on some paths only"
         if what:
-            refuse(f"{what} cannot be handed to Python", "Return numbers, arrays and containers.")
+            _refuse_to_hand_over(what)
+
+
+def _refuse_to_hand_over(what: str) -> NoReturn:
+    refuse(f"{what} cannot be handed to Python", "Return numbers, arrays and containers.")

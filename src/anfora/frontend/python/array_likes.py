@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 
 from anfora.frontend.flow.choices import with_options
+from anfora.frontend.flow.fallbacks import has_need, left_to_host
+from anfora.frontend.state.experience import Need
 from anfora.frontend.state.hosting import ByName, Conduct
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.refusals import refuse
@@ -274,6 +276,14 @@ def make_real(result: Value) -> None:
         with _apart(n):
             real = _in_cpython(cell.cls._real, new_cell(dict(cell.value), dict))
         commit([(cell, Escaped("this is left to CPython", "", None, host=real))])
+
+
+def as_needed(result: Value) -> Value:
+    """What a library function has made, as a real object if the caller is left with such ones."""
+    if not (is_adopted(result) and has_need(Need.REAL_OBJECTS)) or _is_in_library():
+        return result
+    make_real(result)
+    return left_to_host(result)
 
 
 def refuse_attribute(value: Value, name: str) -> None:

@@ -37,6 +37,7 @@ class Need(enum.Enum):
     REAL_MEMBERS = "no part of a host value is a lookup, as tainted code may have assigned it"
     REAL_SETS = "sets are host values, as their order shows"
     REAL_OUTPUT = "prints and warnings are host ops, as the code captures them"
+    REAL_OBJECTS = "the objects that the library makes are host values, as the caller keeps one"
 
 
 @dataclass(eq=False)

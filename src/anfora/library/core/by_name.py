@@ -70,6 +70,12 @@ def is_stood_in_for(value: Any) -> bool:
     return any(value is _owner(path) or is_member(value, path) for path in BY_NAME)
 
 
+def call_method_of(value: Any) -> Any:
+    """The bound `__call__` of an object, if the library implements that. Otherwise None."""
+    paths = (path for path, table in BY_NAME.items() if "__call__" in table)
+    return value.__call__ if any(value is _owner(path) for path in paths) else None
+
+
 def _name(value: Any) -> str:
     return str(getattr(value, "__name__", ""))
 
