@@ -34,7 +34,7 @@ from anfora.frontend.state.values import (
 def _is_constant(member: Any) -> bool:
     if isinstance(member, tuple):
         return all(map(_is_constant, member))
-    return isinstance(member, (int, float)) or (member is not MISSING and is_immutable(member))
+    return isinstance(member, (int, float)) or member is MISSING or is_immutable(member)
 
 
 class Lookups:
@@ -50,7 +50,7 @@ class Lookups:
 
     def look_up(self, holder: Any, key: str, name: str = "", owner: Any = None) -> Value:
         if is_library_class(owner) and _is_constant(member := Lookup(holder, key).get()):
-            return member
+            return UNBOUND if member is MISSING else member
         identity = id(holder if owner is None else owner), key
         self.variables[identity] = lookup = Lookup(holder, key)
         if host := self._host_of(identity):
