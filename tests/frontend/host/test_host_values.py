@@ -399,6 +399,14 @@ def test_value(function):
     assert_same(function, X)
 
 
+def test_a_tuple_from_the_host_keeps_its_other_attributes():
+    def fit(x):
+        return scipy.stats.linregress(x, x * x, keepdims=False)
+
+    x = np.array([0.5, 1.0, 3.0])
+    assert anfora.jit(fit)(x).intercept_stderr == fit(x).intercept_stderr
+
+
 def test_each_call_reads_the_host_afresh():
     answers = iter([1, 2, 2.5, np.arange(5.0), np.arange(5), 3])
     ask = foreign(answers.__next__)

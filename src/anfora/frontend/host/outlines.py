@@ -83,7 +83,7 @@ def capture(
         return FoundArray(value, value if is_fresh and is_own else value.copy("K"))
     if cls is MethodType and type(value.__func__) is FunctionType:
         value, is_fresh = (value.__func__, value.__self__), False
-    elif not (is_tuple_class(cls) or (is_fresh and cls in (list, dict))):
+    elif not (_is_just_items(value) or (is_fresh and cls in (list, dict))):
         return value
     keys = tuple(value) if cls is dict else None
     is_small = len(value) <= _MOST_ITEMS and depth < _MOST_DEPTH
@@ -92,6 +92,11 @@ def capture(
     parts = [capture(value, n, operands, is_fresh, depth + 1) for n in keys or range(len(value))]
     real = None if any(map(operands_in, parts)) else holder[key]
     return FoundGroup(real, cls, keys, tuple(parts))
+
+
+def _is_just_items(value: Any) -> bool:
+    """Whether this is a tuple that has no attributes which a copy of its items would lack."""
+    return is_tuple_class(type(value)) and not getattr(value, "__dict__", None)
 
 
 def operands_in(found: Any) -> list[int]:
