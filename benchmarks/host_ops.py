@@ -50,7 +50,8 @@ def one_host_op(steps=2000):
     return [least(lambda run=run: run(0.3, steps), 1) / steps for run in runs]
 
 
-NUMBER, ARRAYS = "scipy.stats.t.ppf(0.9, {})", "scipy.special.roots_legendre({})[1][0]"
+NUMBER = "scipy.stats.rice.ppf(0.9, {})"
+ARRAYS = "scipy.special.roots_legendre({})[1][0]"
 
 
 def calling(count, call):

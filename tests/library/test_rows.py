@@ -100,7 +100,8 @@ def used_by(function):
 def test_each_registered_function_has_a_row():
     tables = ("IMPLEMENTATIONS", "ARRAY_METHODS", "ARRAY_ATTRIBUTES", "UFUNC_METHODS")
     registered = {key for table in tables for key in getattr(registry, table)}
-    modules = (module for module in BY_NAME if not module.startswith("mpi4py"))  # See `ranks/`.
+    # MPI is tested in `ranks/`, and the methods of distributions in `scipy/`.
+    modules = (module for module in BY_NAME if not module.startswith(("mpi4py", "scipy.stats:")))
     named = ((pkgutil.resolve_name(module), BY_NAME[module]) for module in modules)
     registered |= {getattr(module, name) for module, table in named for name in table}
     # The transforms have tests of their own.

@@ -20,7 +20,7 @@ X = np.linspace(0.1, 1.0, 3)
 def with_three_host_ops(x):
     weights = scipy.special.roots_legendre(3)[1]
     print(x)
-    scale = scipy.stats.t.ppf(0.9, 4)
+    scale = scipy.stats.rice.ppf(0.9, 4)
     return np.sum(x * x * weights) * scale
 
 
@@ -69,12 +69,12 @@ def test_a_function_may_opt_out_of_the_setting(monkeypatch):
 def test_one_error_names_each_cut_as_it_is_written():
     def run(x):
         first = scipy.special.ker(x)
-        return np.sum(first * scipy.stats.trim_mean(x, 0.1))
+        return np.sum(first * scipy.stats.kstat(x, 2))
 
     with pytest.raises(anfora.CompileError) as caught:
         anfora.grad(run)(X)
     assert str(caught.value).startswith("scipy.special.ker cannot be compiled")
-    assert "- scipy.stats.trim_mean cannot be compiled" in str(caught.value)
+    assert "- scipy.stats.kstat cannot be compiled" in str(caught.value)
 
 
 def test_an_error_within_a_package_leads_with_the_users_line(tmp_path):
