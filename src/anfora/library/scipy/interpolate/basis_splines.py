@@ -1,0 +1,86 @@
+"""The calculus of a spline with the knots `t`, the coefficients `c` and the degree `k`.
+
+The first axis of `c` goes along the knots. Entries beyond the `len(t) - k - 1` that count are idle.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from anfora.library.core.intrinsics import require
+from anfora.library.core.registry import Array
+from anfora.library.scipy.interpolate.interpolants import per_point, with_constant
+from anfora.library.scipy.interpolate.stencils import Stencil, picked, weighted_sum
+
+USUAL_DEGREES = tuple(range(6))
+
+
+def ends_of(t: Array, k: int) -> Any:
+    return t[k], t[-1 - k]
+
+
+def _first_basis(t: Array, k: int, x: Array) -> Array:
+    """The number of the first basis function that is not zero in each point's interval."""
+    return np.searchsorted(t[k + 1 : len(t) - k - 1], x, "right")
+
+
+def basis_at(t: Array, k: int, x: Array, nu: int = 0) -> Stencil:
+    """The derivatives of order `nu` of the basis functions, by the recurrence of Cox and de Boor."""
+    first = _first_basis(t, k, x)
+    knots = [picked(t, [first + n]) for n in tuple(range(1, 2 * k + 1))]
+    weights = [np.full(np.shape(x), 1.0 if nu <= k else 0.0)[()]]
+    for degree in tuple(range(1, k + 1)):
+        raised, carried = [], 0.0
+        for n in tuple(range(degree)):
+            low, high = knots[k - degree + n], knots[k + n]
+            # An end interval may be empty, and then every basis function is zero.
+            share = weights[n] / np.where(high == low, np.inf, high - low)[()]
+            falling, rising = (high - x, x - low) if degree <= k - nu else (-degree, degree)
+            raised.append(carried + share * falling)
+            carried = share * rising
+        weights = [*raised, carried]
+    return Stencil(tuple([first + n for n in tuple(range(k + 1))]), tuple(weights))
+
+
+def spline_at(t: Array, c: Array, k: int, x: Array, nu: int = 0) -> Array:
+    """The polynomials of the end intervals go on beyond them."""
+    return with_constant(k, USUAL_DEGREES, lambda k: weighted_sum(c, [basis_at(t, k, x, nu)]))
+
+
+def padded(c: Array, count: int) -> Array:
+    return np.concatenate([c, np.zeros((count, *c.shape[1:]))])
+
+
+def _differentiated(t: Array, c: Array, k: int) -> Any:
+    count = len(t) - k - 1
+    spans = t[k + 1 : -1] - t[1:count]
+    message = "The spline has internal repeated knots and is not differentiable so many times"
+    require(np.all(spans != 0), ValueError, message)
+    slopes = (c[1:count] - c[: count - 1]) * k / per_point(spans, c.ndim - 1)
+    return t[1:-1], padded(slopes, k), k - 1
+
+
+def _integrated(t: Array, c: Array, k: int) -> Any:
+    count = len(t) - k - 1
+    areas = c[:count] * per_point(t[k + 1 :] - t[:count], c.ndim - 1)
+    sums = np.cumulative_sum(padded(areas, k + 2), axis=0, include_initial=True) / (k + 1)
+    return np.concatenate([t[:1], t, t[-1:]]), sums, k + 1
+
+
+def derived(t: Array, c: Array, k: int, order: int) -> Any:
+    """The spline of a derivative, or for a negative order of an antiderivative."""
+    require(order <= k, ValueError, "Order of derivative must be <= order of spline")
+    for _ in tuple(range(abs(order))):
+        t, c, k = _differentiated(t, c, k) if order > 0 else _integrated(t, c, k)
+    return t, c, k
+
+
+def integral(t: Array, c: Array, k: int, a: Any, b: Any) -> Array:
+    # What lies before both limits would only cancel, and take digits with it.
+    counts = np.arange(len(c)) >= _first_basis(t, k, np.minimum(a, b))
+    knots, sums, _ = _integrated(t, np.where(per_point(counts, c.ndim - 1), c, 0), k)
+    limits = np.array([a, b])
+    ends = with_constant(k, USUAL_DEGREES, lambda k: spline_at(knots, sums, k + 1, limits))
+    return ends[1] - ends[0]
