@@ -33,7 +33,7 @@ def _folded(x: Array, size: int, mode: str) -> Array:
     if mode in ("constant", "grid-constant", "nearest"):
         return x
     if mode == "mirror":
-        turn = x % max(2 * last, 1)
+        turn = abs(x) % max(2 * last, 1)
         inside = np.where(turn > last, 2 * last - turn, turn)
     elif mode == "wrap":  # The first and the last pixel overlap.
         turn = x % max(last, 1)

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from anfora.library.core.intrinsics import require
+from anfora.library.core.intrinsics import require, require_supported
 from anfora.library.core.registry import Array
-from anfora.library.scipy.interpolate.interpolants import per_point, with_constant
+from anfora.library.scipy.interpolate.interpolants import clamped, per_point, with_constant
 from anfora.library.scipy.interpolate.stencils import Stencil, picked, weighted_sum
 
 USUAL_DEGREES = tuple(range(6))
@@ -84,3 +84,11 @@ def integral(t: Array, c: Array, k: int, a: Any, b: Any) -> Array:
     limits = np.array([a, b])
     ends = with_constant(k, USUAL_DEGREES, lambda k: spline_at(knots, sums, k + 1, limits))
     return ends[1] - ends[0]
+
+
+def integral_within(t: Array, c: Array, k: int, a: Any, b: Any) -> Array:
+    """For a spline that counts as zero beyond its ends."""
+    start, end = ends_of(t, k)
+    is_defined = t[-2 - k] < end or not (a >= end or b >= end)
+    require_supported(is_defined, "this integral reaches a last interval that is empty")
+    return integral(t, c, k, clamped(a, start, end), clamped(b, start, end))

@@ -116,21 +116,21 @@ def splantider(tck: Any, n: int = 1) -> Any:
     return splder(tck, -order_of_derivative(n))
 
 
-def _fitted(x: Array, y: Array, w: Array, bbox: Any, k: int, inner: Array) -> Any:
+def _fitted(x: Array, y: Array, w: Array, bbox: Any, k: int, inner: Array, error: Any) -> Any:
     """The `tck` that is closest to the data with these inner knots, or else passes through them."""
     require_supported(np.all(np.isfinite(y)), "FITPACK's splines need finite data")
     require_supported(w is None or np.all(coordinates(w) > 0), "the weights must be positive")
     start = x[0] if bbox[0] is None else limit(bbox[0])
     end = x[-1] if bbox[1] is None else limit(bbox[1])
     is_sorted = np.all(x[1:] > x[:-1] if inner is None else x[1:] >= x[:-1])
-    is_valid = is_sorted and start <= x[0] and x[-1] <= end
-    require(is_valid, ValueError, "x must be increasing, and lie within the bounds")
+    require(is_sorted, ValueError, "x must be increasing")
+    require_supported(start <= x[0] and x[-1] <= end, "x must lie within the spline's bounds")
     if inner is None:
         t = spline_fitting.clamped_knots(start, spline_fitting.inner_knots(x, k), end, k)
         return t, padded(spline_fitting.interpolating(t, k, x, y), k + 1), k
     t = spline_fitting.clamped_knots(start, coordinates(inner), end, k)
     is_valid = np.all(t[k + 1 : -k] > t[k : -k - 1]) and spline_fitting.is_determined(t, k, x)
-    require(is_valid, ValueError, "Interior knots t must satisfy Schoenberg-Whitney conditions")
+    require(is_valid, error, "Interior knots t must satisfy Schoenberg-Whitney conditions")
     weights = np.ones(len(x)) if w is None else coordinates(w)
     return t, padded(spline_fitting.closest(t, k, x, y, weights), k + 1), k
 
@@ -166,7 +166,7 @@ def splrep(
     if t is None and (w is not None if s is None else s != 0):
         refuse_smoothing()
     x, y, k = _checked(x, y, w, k, TypeError)
-    return _fitted(x, y, w, (xb, xe), k, t)
+    return _fitted(x, y, w, (xb, xe), k, t, TypeError)
 
 
 def _mode(ext: Any) -> int:
@@ -243,7 +243,7 @@ def _curve(x: Array, y: Array, t: Array, w: Array, bbox: Any, k: int, ext: Any, 
     x, y, k = _checked(x, y, w, k, ValueError)
     require(not check or np.all(np.isfinite(y)), ValueError, "y must not contain NaNs or infs.")
     require(len(bbox) == 2, ValueError, "bbox shape should be (2,)")
-    tck, ends = _fitted(x, y, w, bbox, k, t), (bbox[0], bbox[1])
+    tck, ends = _fitted(x, y, w, bbox, k, t, ValueError), (bbox[0], bbox[1])
     data, rest = (x.copy(), y.copy()), (None if w is None else coordinates(w).copy(), ends, k)
     if t is None:
         return _Interpolated(tck, _mode(ext), (*data, *rest))

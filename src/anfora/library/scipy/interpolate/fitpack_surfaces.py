@@ -63,7 +63,7 @@ class _Surface(Interpolant):
     def _within(self, axis: int, x: Array) -> Array:
         return clamped(x, *ends_of(self._tck[axis], self._degrees[axis]))
 
-    def _values(self, x: Array, y: Array, dx: int, dy: int) -> Array:
+    def _at(self, x: Array, y: Array, dx: int, dy: int) -> Array:
         (tx, ty, _), table = self._tck, self._table()
         dx, dy = order_of_derivative(dx), order_of_derivative(dy)
         is_valid = 0 <= dx < self._degrees[0] and 0 <= dy < self._degrees[1]
@@ -88,11 +88,11 @@ class _Surface(Interpolant):
             refuse("the sides of a grid must be vectors", "Pass grid=False for scattered points.")
         is_sorted = np.all(x[1:] >= x[:-1]) and np.all(y[1:] >= y[:-1])
         require(is_sorted, ValueError, "x and y must be increasing when `grid` is True")
-        return self._values(x[:, None], y[None, :], dx, dy)
+        return self._at(x[:, None], y[None, :], dx, dy)
 
     def ev(self, xi: Array, yi: Array, dx: int = 0, dy: int = 0) -> Array:
         x, y = np.broadcast_arrays(coordinates(xi), coordinates(yi))
-        return self._values(x, y, dx, dy)
+        return self._at(x, y, dx, dy)
 
     def integral(self, xa: Any, xb: Any, ya: Any, yb: Any) -> float:
         area = self._table()
@@ -157,8 +157,10 @@ def _on_grid(
 @implements_in(MODULE)
 def bisplev(x: Array, y: Array, tck: Any, dx: int = 0, dy: int = 0) -> Array:
     tx, ty, c, kx, ky = tck
-    require(np.ndim(x) < 2 and np.ndim(y) < 2, ValueError, "x and y should be rank-1 arrays.")
-    require(np.size(x) > 0 and np.size(y) > 0, ValueError, "Invalid input data")
+    x, y = np.atleast_1d(coordinates(x), coordinates(y))
+    require(x.ndim == y.ndim == 1, ValueError, "x and y should be rank-1 arrays.")
+    is_unsorted = np.any(x[1:] < x[:-1]) or np.any(y[1:] < y[:-1])
+    require(len(x) > 0 and len(y) > 0 and not is_unsorted, ValueError, "Invalid input data")
     arrays = coordinates(tx), coordinates(ty), coordinates(c)
-    z = _Surface(arrays, (degree(kx), degree(ky)))(x, y, dx, dy)
+    z = _Surface(arrays, (degree(kx), degree(ky)))._at(x[:, None], y[None, :], dx, dy)
     return z if len(z) > 1 else z[0] if z.shape[1] > 1 else z[0, 0]

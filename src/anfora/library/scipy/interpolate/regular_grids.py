@@ -85,16 +85,19 @@ def _coefficients(grid: Any, values: Array, method: str, solver: Any, options: A
 
 def _parts(real: Any) -> Any:
     """CPython runs it. No public attribute has the spline."""
-    if real.method not in _METHODS or real.values.dtype.char not in "fdFD":
+    if real.method not in _METHODS or real.values.dtype.char not in "?bBhHiIlLfdFD":
         return Unfit("this method or dtype of a RegularGridInterpolator cannot be compiled")
-    axes, spline = tuple(_Axis(np.array(x), False) for x in real.grid), None
+    # Only a grid that was descending has integers, so they go back to such an order.
+    is_reversed = real.values.dtype.kind not in "fc"
+    values = np.flip(real.values, tuple(range(len(real.grid)))) if is_reversed else real.values
+    axes, spline = tuple(_Axis(np.array(x), is_reversed) for x in real.grid), None
     if real.method in _SPLINES:
         found = real._spline
         spline = _Spline(tuple(map(np.array, found.t)), np.array(found.c), int(found.k[0]))
     fill = None if real.fill_value is None else np.array(real.fill_value)
     return (
         axes,
-        np.array(real.values),
+        values.copy(),
         _METHODS.index(real.method),
         bool(real.bounds_error),
         fill,
@@ -114,7 +117,8 @@ class Grid(Interpolant):
     def __init__(
         self, axes: Any, values: Array, method: int, raises: bool, fill: Any, spline: Any = None
     ) -> None:
-        self._axes, self._values, self._method, self._spline = axes, values, method, spline
+        self._axes, self._method, self._spline, self._given = axes, method, spline, values
+        self._values = values if values.dtype.kind in "fc" else as_array(values, float)
         self._raises, self._fill, self._solver = raises, fill, (None, None)
 
     @staticmethod
@@ -126,9 +130,7 @@ class Grid(Interpolant):
         points = [x[::-1] if is_reversed else x for x, is_reversed in fields["_axes"]]
         settings = _METHODS[fields["_method"]], fields["_raises"], fields["_fill"]
         options = dict(zip(("solver", "solver_args"), fields["_solver"], strict=True))
-        return real_class("RegularGridInterpolator")(
-            points, fields["_values"], *settings, **options
-        )
+        return real_class("RegularGridInterpolator")(points, fields["_given"], *settings, **options)
 
     @property
     def grid(self) -> Any:
@@ -136,10 +138,17 @@ class Grid(Interpolant):
 
     @property
     def values(self) -> Array:
+        self._require_floats()
         values = self._values
         for n, axis in enumerate(self._axes):
             values = np.flip(values, n) if axis.is_reversed else values
         return values
+
+    def _require_floats(self) -> None:
+        """On a descending grid SciPy keeps integers, which changes all but a linear result."""
+        if self._given.dtype.kind not in "fc":
+            is_ascending = not any([axis.is_reversed for axis in self._axes])
+            require_supported(is_ascending, "the values of this grid must be floats")
 
     def _fitted(self, method: int, solver: Any = None, options: Any = None) -> _Spline:
         k, grid, values = _DEGREES[method - 2], self.grid, self.values
@@ -163,6 +172,7 @@ class Grid(Interpolant):
         require(nu is None, ValueError, "Can only compute derivatives for the spline methods")
         cells = [axis.cell(x) for axis, x in zip(self._axes, xs, strict=True)]
         if number == _NEAREST:
+            self._require_floats()
             return picked(self._values, [np.where(f <= 0.5, lo, hi)[()] for lo, hi, f in cells])
         return weighted_sum(self._values, [Stencil((lo, hi), (1 - f, f)) for lo, hi, f in cells])
 
@@ -219,13 +229,9 @@ def _grid(
     number, given, vectors = _method_number(method), as_array(plain(values)), tuple(points)
     require(len(vectors) <= given.ndim, ValueError, "There are more point arrays than dimensions")
     axes = tuple([_axis(x, given.shape[n]) for n, x in enumerate(vectors)])
-    table = given if given.dtype.kind in "fc" else as_array(given, float)
-    if number == _NEAREST and given.dtype.kind not in "fc":  # SciPy would keep their dtype.
-        is_ascending = not any([axis.is_reversed for axis in axes])
-        require_supported(is_ascending, "the values on a descending grid must be floats")
-    is_castable = fill_value is None or np.iscomplexobj(table) or np.isrealobj(fill_value)
+    is_castable = fill_value is None or np.iscomplexobj(given) or np.isrealobj(fill_value)
     require(is_castable, ValueError, "fill_value must be None or of a type that fits the values")
-    grid = Grid(axes, table, number, bounds_error, fill_value)
+    grid = Grid(axes, given, number, bounds_error, fill_value)
     if method in _SPLINES:
         grid._solver, grid._spline = (
             (solver, solver_args),

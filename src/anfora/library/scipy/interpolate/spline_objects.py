@@ -25,7 +25,6 @@ from anfora.library.scipy.interpolate.interpolants import (
     UNDEFINED,
     Interpolant,
     as_argument,
-    clamped,
     coordinates,
     extrapolation,
     limit,
@@ -114,8 +113,7 @@ class BSpline(Interpolant):
             return as_array(self._between(a, b))
         # Wholly outside, SciPy has zero for a spline of numbers and NaN for one of arrays.
         is_defined = self._c.ndim == 1 or (max(a, b) >= start and min(a, b) <= end)
-        area = self._between(clamped(a, start, end), clamped(b, start, end))
-        return np.where(is_defined, area, np.nan)
+        return np.where(is_defined, integral_within(self._t, self._c, self._k, a, b), np.nan)
 
 
 def degree(k: Any) -> int:

@@ -98,7 +98,8 @@ def _rule(kind: Any, x: Array, y: Array, extrapolates: bool) -> Any:
 def _fills(fill_value: Any, y: Array) -> Any:
     """What is given below and above the range, each like one value. CPython may run it."""
     is_pair = isinstance(fill_value, tuple) and len(fill_value) == 2
-    below, above = np.empty(y.shape[1:] or 1, y.dtype), np.empty(y.shape[1:] or 1, y.dtype)
+    shape, dtype = y.shape[1:] or (1,), np.result_type(float, y.dtype)
+    below, above = np.empty(shape, dtype), np.empty(shape, dtype)
     below[...], above[...] = fill_value if is_pair else (fill_value, fill_value)
     return below.reshape(y.shape[1:]), above.reshape(y.shape[1:])
 
@@ -165,8 +166,8 @@ class Table(Interpolant):
                 message = "A value in x_new is outside the interpolation range, {} to {}."
                 require(not np.any(is_below | is_above), ValueError, message, *self._limits())
             else:
-                y = np.where(per_point(is_below, rank), self._fills[0], y)
-                y = np.where(per_point(is_above, rank), self._fills[1], y)
+                y = np.where(per_point(is_below, rank), as_array(self._fills[0], y.dtype), y)
+                y = np.where(per_point(is_above, rank), as_array(self._fills[1], y.dtype), y)
         return with_points_at(y, np.ndim(x), self._axis)
 
     def _limits(self) -> Any:
@@ -206,9 +207,9 @@ def interp1d(
     extrapolates, rows = isinstance(fill_value, str), np.moveaxis(y, axis, 0)
     if extrapolates and fill_value != "extrapolate":
         refuse('the only string that fill_value can be is "extrapolate"')
+    rule, source = _rule(kind, x, rows, extrapolates), (x, y, kind, fill_value)
     require(not (extrapolates and bounds_error), ValueError, "Cannot extrapolate and raise at once")
     raises = not extrapolates if bounds_error is None else bool(bounds_error)
-    rule, source = _rule(kind, x, rows, extrapolates), (x, y, kind, fill_value)
     if extrapolates and kind in ("previous", "next"):  # On one side there is no such point.
         extrapolates = False
         fill_value = (np.nan, rows[-1]) if kind == "previous" else (rows[0], np.nan)
