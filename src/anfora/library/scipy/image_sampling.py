@@ -34,7 +34,7 @@ def _folded(x: Array, size: int, mode: str) -> Array:
         return x
     if mode == "mirror":
         turn = abs(x) % max(2 * last, 1)
-        inside = np.where(turn > last, 2 * last - turn, turn)
+        inside = np.where(np.where(x < 0, turn > last, turn >= size), 2 * last - turn, turn)
     elif mode == "wrap":  # The first and the last pixel overlap.
         turn = x % max(last, 1)
         inside = np.where((turn == 0) & (x < 0), turn + last, turn)

@@ -27,7 +27,7 @@ def _first_basis(t: Array, k: int, x: Array) -> Array:
 
 
 def basis_at(t: Array, k: int, x: Array, nu: int = 0) -> Stencil:
-    """The derivatives of order `nu` of the basis functions, by the recurrence of Cox and de Boor."""
+    """The basis functions or their derivatives, by the recurrence of Cox and de Boor."""
     first = _first_basis(t, k, x)
     knots = [picked(t, [first + n]) for n in tuple(range(1, 2 * k + 1))]
     weights = [np.full(np.shape(x), 1.0 if nu <= k else 0.0)[()]]

@@ -14,7 +14,7 @@ from anfora.library.scipy.interpolate import spline_fitting
 from anfora.library.scipy.interpolate.basis_splines import (
     derived,
     ends_of,
-    integral,
+    integral_within,
     padded,
     spline_at,
 )
@@ -55,9 +55,7 @@ def _values(t: Array, c: Array, k: int, x: Array, nu: int, ext: int) -> Array:
 
 
 def _area(t: Array, c: Array, k: int, a: Any, b: Any) -> float:
-    """The spline counts as zero beyond its ends."""
-    start, end = ends_of(t, k)
-    return float(integral(t, c, k, clamped(limit(a), start, end), clamped(limit(b), start, end)))
+    return float(integral_within(t, c, k, limit(a), limit(b)))
 
 
 def _for_each_curve(function: Any, tck: Any) -> Any:
@@ -102,7 +100,7 @@ def splder(tck: Any, n: int = 1) -> Any:
     if is_like(tck, BSpline):
         return adopted(tck).derivative(n)
     t, c, k = tck
-    if not all([isinstance(x, np.ndarray) and x.dtype.char in "dD" for x in (t, c)]):
+    if not all(isinstance(x, np.ndarray) and x.dtype.char in "dD" for x in (t, c)):
         refuse("the knots and the coefficients must be arrays in double precision")
     order = order_of_derivative(n)
     require(order == 0 or len(c) == len(t), ValueError, "c must be padded to the length of t")

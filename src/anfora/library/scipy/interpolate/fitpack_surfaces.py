@@ -15,7 +15,7 @@ from anfora.library.scipy.interpolate.basis_splines import (
     USUAL_DEGREES,
     basis_at,
     ends_of,
-    integral,
+    integral_within,
 )
 from anfora.library.scipy.interpolate.fitpack_curves import refuse_smoothing
 from anfora.library.scipy.interpolate.interpolants import (
@@ -97,8 +97,7 @@ class _Surface(Interpolant):
     def integral(self, xa: Any, xb: Any, ya: Any, yb: Any) -> float:
         area = self._table()
         for axis, (a, b) in enumerate(((xa, xb), (ya, yb))):
-            a, b = self._within(axis, limit(a)), self._within(axis, limit(b))
-            area = integral(self._tck[axis], area, self._degrees[axis], a, b)
+            area = integral_within(self._tck[axis], area, self._degrees[axis], limit(a), limit(b))
         return float(area)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from anfora.library.core.array_likes import adopts, ask, makes_array_likes
 from anfora.library.core.axes import aligned
-from anfora.library.core.intrinsics import as_array, constant, is_known, require
+from anfora.library.core.intrinsics import as_array, constant, is_known, require, require_supported
 from anfora.library.core.registry import Array
 from anfora.library.scipy.interpolate.interpolants import (
     EXTENDED,
@@ -134,6 +134,7 @@ class _Piecewise(Interpolant):
         a, b, beyond = limit(a), limit(b), extrapolation(extrapolate, self._beyond)
         require(a == a and b == b, ValueError, "Integral bounds not in order")
         if beyond == PERIODIC:
+            require_supported(not self._descends, "periodic breakpoints must ascend")
             return as_array(periodic_integral(self._between, a, b, self._x[0], self._x[-1]))
         low, high = self._ends()
         is_defined = beyond == EXTENDED or (low <= min(a, b) and max(a, b) <= high)

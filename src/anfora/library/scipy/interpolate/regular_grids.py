@@ -147,12 +147,12 @@ class Grid(Interpolant):
     def _require_floats(self) -> None:
         """On a descending grid SciPy keeps integers, which changes all but a linear result."""
         if self._given.dtype.kind not in "fc":
-            is_ascending = not any([axis.is_reversed for axis in self._axes])
+            is_ascending = not any(axis.is_reversed for axis in self._axes)
             require_supported(is_ascending, "the values of this grid must be floats")
 
     def _fitted(self, method: int, solver: Any = None, options: Any = None) -> _Spline:
         k, grid, values = _DEGREES[method - 2], self.grid, self.values
-        has_enough = all([len(x) > k for x in grid])
+        has_enough = all(len(x) > k for x in grid)
         require(has_enough, ValueError, "this method needs {} points per dimension", k + 1)
         knots = tuple([not_a_knot(x, k) for x in grid])
         data = stop_gradient((grid, values))

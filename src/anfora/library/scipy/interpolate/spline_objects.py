@@ -15,6 +15,7 @@ from anfora.library.scipy.interpolate.basis_splines import (
     derived,
     ends_of,
     integral,
+    integral_within,
     padded,
     spline_at,
 )
@@ -86,6 +87,7 @@ class BSpline(Interpolant):
         if beyond == PERIODIC:
             x = wrapped(x, start, end)
         y = undefined_beyond(spline_at(self._t, self._c, self._k, x, nu), x, start, end, beyond)
+        y = np.zeros_like(y) if nu > self._k else y  # Even where the spline has no value.
         return with_points_at(y, np.ndim(x), self._axis)
 
     def _derived(self, order: int, beyond: int) -> Any:
