@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from anfora.frontend.flow.choices import with_options
+from anfora.frontend.python.early_adoption import adopt
 from anfora.frontend.state.hosting import ByName, Conduct
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.refusals import refuse
@@ -102,7 +103,7 @@ def adopted(value: Value) -> Value:
     if not (cls and isinstance(value, Host)):
         return value
     if (adoptions := current().adoptions) is None:
-        return call(cls._adopt, value)
+        return adopt(value, cls)
     # Nothing changes a host value while a solver runs, so its first copy serves every step.
     known, here = adoptions.get(value), active_builder().graph
     if known is None or not here.is_within(known[1]):

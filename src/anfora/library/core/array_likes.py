@@ -32,6 +32,9 @@ _MAKERS: dict[str, dict[str, Callable[..., Any]]] = {}
 class ArrayLike:
     """What the front end asks of the library's class. The public members are the real class's."""
 
+    _is_read_only = False
+    """Whether no operation changes an instance or shares its arrays, so that a loop needs one."""
+
     @staticmethod
     def _adopt(real: Any) -> Any:
         """An instance with the present contents of a host value."""

@@ -30,6 +30,8 @@ def _snapshot(value: Any) -> Any:
 class Interpolant(ArrayLike):
     """An object that is called, and has no arithmetic."""
 
+    _is_read_only = True
+
     @staticmethod
     def _state(real: Any) -> tuple[Any, ...]:
         return (_snapshot(real.__getstate__()),)
