@@ -242,3 +242,11 @@ def test_entries_last_only_as_long_as_their_derivative():
         assert tracemalloc.get_traced_memory()[1] < 20 * 80_000
     finally:
         tracemalloc.stop()
+
+
+def test_wrong_guess_of_a_dtype_after_a_trap(open_world):
+    def f(x):
+        scale = len(np.base_repr(int(x)))
+        return np.array([0, x if x < 0 else 3]).sum() * x * scale
+
+    assert jit(f)(2.0) == f(2.0)

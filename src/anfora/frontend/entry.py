@@ -79,6 +79,8 @@ def translate(
     dtypes = Dtypes.GUESS if speculates else Dtypes.CHOOSE
     seen = {} if shapes is None else shapes
     plan, sizes = (experience and experience.plan) or Plan(dtypes), Sizes(seen)
+    if plan.dtypes is Dtypes.GUESS and not speculates:  # Its guess has proved wrong in this call.
+        plan = Plan(dtypes)
     position = position_of(args[0] if _is_transform(target) else target)
 
     def begin() -> tuple[Trace, Callable[[], Translation | None]]:
