@@ -64,3 +64,13 @@ def test_loop_that_writes_to_an_array_of_the_object():
     values = np.zeros(2)
     table = RegularGridInterpolator([[0.0, 1.0]], values)
     assert anfora.grad(total)(0.5, table, values, 4) == pytest.approx(6.0)
+
+
+def test_time_that_starts_as_an_integer():
+    def total(y, table, steps):
+        t = 0
+        for _ in range(steps):
+            y, t = y * table(t), t + 0.5
+        return y
+
+    assert anfora.grad(total)(0.5, line(), 3) == pytest.approx(6.0)

@@ -25,6 +25,7 @@ from anfora.frontend.host.conduct import (
     captures_output,
     changes_unwatched,
     conduct_of,
+    conduct_of_object,
     is_extension_routine,
     overwritable,
     refuse_if_unfit,
@@ -380,7 +381,7 @@ def _conduct(
     callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value], is_unused: bool
 ) -> Conduct:
     if not is_static(callee):
-        return Conduct.UNKNOWN
+        return conduct_of_object(callee, (*args, *kwargs.values()))
     owner = _real_class_of(args[0]) if isinstance(callee, ByName) else callee
     conduct = conduct_of(owner, name_of(callee), args, kwargs)
     # A call whose result is dropped is made for its effect, whatever its package and its name.

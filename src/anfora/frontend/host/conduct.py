@@ -39,6 +39,7 @@ from anfora.frontend.state.values import (
     is_static,
     is_stored,
 )
+from anfora.library.core.array_likes import adopter_of
 
 _OBSERVERS = {"logging", "warnings", "_warnings", "time", "datetime", "tqdm"}
 _LOGGING = {*LEVELS, "log", "exception", "warn", "getLogger", "isEnabledFor", "getEffectiveLevel"}
@@ -97,6 +98,8 @@ def _runs_users_code(value: Value) -> bool:
     if isinstance(value, tuple):
         return any(map(_runs_users_code, value))
     if isinstance(value, Host):
+        if _is_read_only(value):
+            return False
         runs_code = any(callable(vars(value.cls).get(name)) for name in ("__next__", "__call__"))
         return runs_code or package_of(value.cls) not in _PURE
     if isinstance(value, Cell):
@@ -108,6 +111,18 @@ def _runs_users_code(value: Value) -> bool:
     if is_static(value) and callable(value):
         return package_of(value) not in _PURE or isinstance(value, np.vectorize)
     return isinstance(value, (Closure, Method))
+
+
+def _is_read_only(value: Value) -> bool:
+    """Whether this is a real object, such as a spline, that only computes when it is called."""
+    adopter = adopter_of(value.cls) if isinstance(value, Host) else None
+    return bool(adopter and adopter._is_read_only)
+
+
+def conduct_of_object(callee: Value, operands: Sequence[Value]) -> Conduct:
+    """Of a call of a value that is not a constant."""
+    is_pure = _is_read_only(callee) and not _runs_users_code(tuple(operands))
+    return Conduct.PURE if is_pure else Conduct.UNKNOWN
 
 
 def _items_of(container: Cell) -> Collection[Value]:

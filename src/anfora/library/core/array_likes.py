@@ -33,7 +33,10 @@ class ArrayLike:
     """What the front end asks of the library's class. The public members are the real class's."""
 
     _is_read_only = False
-    """Whether no operation changes an instance or shares its arrays, so that a loop needs one."""
+    """Whether a real one runs none of the user's code, and a call leaves it as it is.
+
+    No operation here may change an instance or share its arrays, so one can serve a whole loop.
+    """
 
     @staticmethod
     def _adopt(real: Any) -> Any:

@@ -38,6 +38,8 @@ def _parts_of_poly1d(real: Any) -> Any:
 
 
 class _Polynomial(ArrayLike):
+    _is_read_only = True
+
     def _apply(self, ufunc: Any, operands: Any) -> Any:
         refuse(f"{ufunc.__name__}() of a polynomial cannot be compiled")
 
