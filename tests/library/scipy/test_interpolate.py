@@ -80,7 +80,7 @@ def stepped_tables(p):
 
 
 def quadratic_table(p):
-    return (si.interp1d(p[0], p[1:].T, "quadratic", 0, bounds_error=False)(p[2]),)
+    return (si.interp1d(p[0], p[1:].T * [1, 1j], "quadratic", 0, bounds_error=False)(p[2]),)
 
 
 def b_spline(p):

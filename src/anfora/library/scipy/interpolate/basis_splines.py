@@ -9,10 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from anfora.ir import Constant, Node
 from anfora.library.core.intrinsics import require, require_supported
-from anfora.library.core.registry import Array
+from anfora.library.core.registry import Array, staged
 from anfora.library.scipy.interpolate.interpolants import clamped, per_point, with_constant
 from anfora.library.scipy.interpolate.stencils import Stencil, picked, weighted_sum
+from anfora.ops.arrays.creation import broadcast_like
+from anfora.ops.containers import make_tuple
+from anfora.ops.elementwise.logic import equal, where
 
 USUAL_DEGREES = tuple(range(6))
 
@@ -26,22 +30,30 @@ def _first_basis(t: Array, k: int, x: Array) -> Array:
     return np.searchsorted(t[k + 1 : len(t) - k - 1], x, "right")
 
 
-def basis_at(t: Array, k: int, x: Array, nu: int = 0) -> Stencil:
-    """The basis functions or their derivatives, by the recurrence of Cox and de Boor."""
-    first = _first_basis(t, k, x)
-    knots = [picked(t, [first + n]) for n in tuple(range(1, 2 * k + 1))]
-    weights = [np.full(np.shape(x), 1.0 if nu <= k else 0.0)[()]]
-    for degree in tuple(range(1, k + 1)):
-        raised, carried = [], 0.0
-        for n in tuple(range(degree)):
+@staged
+def _recurrence(x: Any, knots: Any, nu: int) -> Node:
+    """Cox and de Boor's, on the knots around each point. Its last `nu` steps differentiate."""
+    k = len(knots) // 2
+    weights: list[Any] = [broadcast_like(Constant(np.float64(nu <= k)), x)]
+    for degree in range(1, k + 1):
+        raised, carried = [], None
+        for n, weight in enumerate(weights):
             low, high = knots[k - degree + n], knots[k + n]
             # An end interval may be empty, and then every basis function is zero.
-            share = weights[n] / np.where(high == low, np.inf, high - low)[()]
+            share = weight / where(equal(high, low), np.inf, high - low)
             falling, rising = (high - x, x - low) if degree <= k - nu else (-degree, degree)
-            raised.append(carried + share * falling)
+            raised.append(share * falling if carried is None else carried + share * falling)
             carried = share * rising
         weights = [*raised, carried]
-    return Stencil(tuple([first + n for n in tuple(range(k + 1))]), tuple(weights))
+    return make_tuple(*weights)
+
+
+def basis_at(t: Array, k: int, x: Array, nu: int = 0) -> Stencil:
+    """The basis functions that are not zero at the points, or their derivatives of order `nu`."""
+    first = _first_basis(t, k, x)
+    places = tuple([first + n for n in tuple(range(2 * k + 1))])
+    knots = tuple([picked(t, (place,)) for place in places[1:]])
+    return Stencil(places[: k + 1], _recurrence(x, knots, nu))
 
 
 def spline_at(t: Array, c: Array, k: int, x: Array, nu: int = 0) -> Array:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import itertools
 import math
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from anfora.library.core.registry import Array
-from anfora.library.scipy.interpolate.interpolants import per_point
+from anfora.ir import Node
+from anfora.library.core.registry import Array, folded, staged
 from anfora.ops.arrays import views
 from anfora.ops.arrays.gather import gather
+from anfora.ops.elementwise.arithmetic import add, cast, multiply
 
 _MOST_UNROLLED = 16
 """More terms than this are added by a loop, which is slower but compiles sooner."""
@@ -26,30 +28,51 @@ class Stencil(NamedTuple):
 
 def picked(table: Array, indices: Any) -> Array:
     """`table[indices]`, for int64 indices of one rank that are in range."""
-    if np.ndim(indices[0]):
+    if isinstance(indices[0], np.ndarray):
         return gather(table, *indices)
     # The derivative of a gather would sweep the whole table.
-    part: Array = views.index(table, *indices, axes=tuple(range(len(indices))))
-    return part.copy()[()]
+    part: Array = views.index(table, *indices, axes=(*range(len(indices)),))
+    return part.copy() if part.ndim else part[()]
 
 
-def _term(table: Array, stencils: Any, corner: Any) -> Array:
-    pairs = tuple(zip(stencils, corner, strict=True))
-    weight = math.prod([stencil.weights[n] for stencil, n in pairs])
-    entry = picked(table, [stencil.indices[n] for stencil, n in pairs])
-    return per_point(weight, table.ndim - len(stencils)) * entry
+@folded
+def _corners(*widths: int) -> Any:
+    return tuple(itertools.product(*map(range, widths)))
+
+
+@staged
+def _contracted(entries: Any, weights: Any) -> Node:
+    """The sum of the entries at the corners, in C order, each times its weight along every axis."""
+    for row in reversed(weights):
+        points = max(weight.ndim for weight in row)
+        trailing = tuple(range(points, entries[0].ndim)) if points else ()
+        row = [
+            cast(views.expand_dims(x, axes=trailing) if trailing else x, dtype=entries[0].dtype)
+            for x in row
+        ]
+        runs = (entries[n : n + len(row)] for n in range(0, len(entries), len(row)))
+        entries = [reduce(add, map(multiply, row, run)) for run in runs]
+    total: Node = entries[0]
+    return total
+
+
+def _sum_over(table: Array, stencils: Any, corners: Any, weights: Any) -> Array:
+    dtype, entries = np.result_type(float, table.dtype), []
+    for corner in corners:
+        entry = picked(table, [stencils[axis].indices[n] for axis, n in enumerate(corner)])
+        entries.append(entry if table.dtype == dtype else entry.astype(dtype))
+    return _contracted(tuple(entries), weights)
 
 
 def weighted_sum(table: Array, stencils: Any) -> Array:
     """The sum over the product of the stencils, which are those of the table's leading axes."""
     widths = tuple([len(stencil.indices) for stencil in stencils])
     if math.prod(widths) <= _MOST_UNROLLED:
-        corners = tuple(itertools.product(*[tuple(range(width)) for width in widths]))
-        terms = [_term(table, stencils, corner) for corner in corners]
-        return sum(terms[1:], terms[0])
+        return _sum_over(table, stencils, _corners(*widths), tuple([x.weights for x in stencils]))
     stacked = [Stencil(np.stack(x.indices), np.stack(x.weights)) for x in stencils]
     shape = np.broadcast_shapes(*[np.shape(stencil.indices[0]) for stencil in stencils])
     total = np.zeros(shape + table.shape[len(stencils) :], np.result_type(float, table))[()]
     for corner in np.ndindex(widths):
-        total = total + _term(table, stacked, corner)
+        weights = tuple([(stacked[axis].weights[n],) for axis, n in enumerate(corner)])
+        total = total + _sum_over(table, stacked, (corner,), weights)
     return total
