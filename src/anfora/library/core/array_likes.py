@@ -4,7 +4,8 @@ Note [Array-likes]
 
 A real one is a host value, and CPython works on it. When it meets a compiled float within a
 derivative, it is *adopted*: its numbers are copied into an instance of an `ArrayLike`, which lasts
-for that one operation. The result is such an instance too, and compiled code keeps it.
+for that one operation, or for a loop that only reads it. The result is such an instance too, and
+compiled code keeps it.
 
 Whatever an `ArrayLike` refuses or lacks runs in CPython, on a real object that is made for the
 host op. That is right unless a derivative passes through it, and then it is refused like any other

@@ -25,7 +25,7 @@ from anfora.library.scipy.interpolate.interpolants import (
     coordinates,
     limit,
     order_of_derivative,
-    real_class,
+    scipy_class,
 )
 from anfora.library.scipy.interpolate.spline_objects import BSpline, degree
 
@@ -226,8 +226,8 @@ def _curve_class(name: str) -> Any:
         @staticmethod
         def _real(fields: dict[str, Any]) -> Any:
             if fields["_source"] is None:
-                return real_class(name)._from_tck(fields["_tck"], fields["_ext"])
-            return real_class(name)(*fields["_source"], ext=fields["_ext"])
+                return scipy_class(name)._from_tck(fields["_tck"], fields["_ext"])
+            return scipy_class(name)(*fields["_source"], ext=fields["_ext"])
 
     return Curve
 

@@ -25,7 +25,7 @@ from anfora.library.scipy.interpolate.interpolants import (
     coordinates,
     limit,
     order_of_derivative,
-    real_class,
+    scipy_class,
     with_constant,
 )
 from anfora.library.scipy.interpolate.spline_objects import degree
@@ -111,8 +111,8 @@ def _surface_class(name: str) -> Any:
         @staticmethod
         def _real(fields: dict[str, Any]) -> Any:
             if fields["_source"] is None:
-                return real_class(name)._from_tck(fields["_tck"] + fields["_degrees"])
-            return real_class(name)(*fields["_source"])
+                return scipy_class(name)._from_tck(fields["_tck"] + fields["_degrees"])
+            return scipy_class(name)(*fields["_source"])
 
     return Surface
 

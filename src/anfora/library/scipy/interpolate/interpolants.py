@@ -57,7 +57,7 @@ class Interpolant(ArrayLike):
         refuse("an interpolant has no items")
 
 
-def real_class(name: str) -> Any:
+def scipy_class(name: str) -> Any:
     """CPython runs it."""
     import scipy.interpolate  # type: ignore[import-untyped]
 

@@ -28,7 +28,7 @@ from anfora.library.scipy.interpolate.interpolants import (
     ordinates,
     per_point,
     periodic_integral,
-    real_class,
+    scipy_class,
     undefined_beyond,
     with_points_at,
     wrapped,
@@ -153,7 +153,7 @@ def piecewise_class(name: str) -> Any:
         @staticmethod
         def _real(fields: dict[str, Any]) -> Any:
             settings = as_argument(fields["_beyond"]), fields["_axis"]
-            return real_class(name).construct_fast(fields["_c"], fields["_x"], *settings)
+            return scipy_class(name).construct_fast(fields["_c"], fields["_x"], *settings)
 
         def _with(self, c: Array, beyond: int) -> Any:
             return Piecewise(c, self._x, beyond, self._axis, self._descends)

@@ -31,7 +31,7 @@ from anfora.library.scipy.interpolate.interpolants import (
     coordinates,
     order_of_derivative,
     per_point,
-    real_class,
+    scipy_class,
     with_constant,
 )
 from anfora.library.scipy.interpolate.spline_fitting import not_a_knot, through_grid
@@ -79,7 +79,7 @@ class _Spline(NamedTuple):
 
 def _coefficients(grid: Any, values: Array, method: str, solver: Any, options: Any) -> Array:
     """CPython runs it."""
-    cls = real_class("RegularGridInterpolator")
+    cls = scipy_class("RegularGridInterpolator")
     return cls(grid, values, method, solver=solver, solver_args=options)._spline.c.copy()
 
 
@@ -130,7 +130,9 @@ class Grid(Interpolant):
         points = [x[::-1] if is_reversed else x for x, is_reversed in fields["_axes"]]
         settings = _METHODS[fields["_method"]], fields["_raises"], fields["_fill"]
         options = dict(zip(("solver", "solver_args"), fields["_solver"], strict=True))
-        return real_class("RegularGridInterpolator")(points, fields["_given"], *settings, **options)
+        return scipy_class("RegularGridInterpolator")(
+            points, fields["_given"], *settings, **options
+        )
 
     @property
     def grid(self) -> Any:

@@ -32,7 +32,7 @@ from anfora.library.scipy.interpolate.interpolants import (
     order_of_derivative,
     ordinates,
     periodic_integral,
-    real_class,
+    scipy_class,
     undefined_beyond,
     with_points_at,
     wrapped,
@@ -58,7 +58,7 @@ class BSpline(Interpolant):
     @staticmethod
     def _real(fields: dict[str, Any]) -> Any:
         tck, beyond = (fields["_t"], fields["_c"], fields["_k"]), as_argument(fields["_beyond"])
-        return real_class("BSpline").construct_fast(*tck, beyond, fields["_axis"])
+        return scipy_class("BSpline").construct_fast(*tck, beyond, fields["_axis"])
 
     @property
     def t(self) -> Array:

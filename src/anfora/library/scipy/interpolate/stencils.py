@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anfora.ir import Node
+from anfora.ir.types import FLOAT
 from anfora.library.core.registry import Array, folded, staged
 from anfora.ops.arrays import views
 from anfora.ops.arrays.gather import gather
 from anfora.ops.elementwise.arithmetic import add, cast, multiply
+from anfora.ops.elementwise.complex_numbers import make_complex
 
 _MOST_UNROLLED = 16
 """More terms than this are added by a loop, which is slower but compiles sooner."""
@@ -43,13 +45,11 @@ def _corners(*widths: int) -> Any:
 @staged
 def _contracted(entries: Any, weights: Any) -> Node:
     """The sum of the entries at the corners, in C order, each times its weight along every axis."""
+    entries = [cast(x, dtype=FLOAT) for x in entries]
     for row in reversed(weights):
         points = max(weight.ndim for weight in row)
         trailing = tuple(range(points, entries[0].ndim)) if points else ()
-        row = [
-            cast(views.expand_dims(x, axes=trailing) if trailing else x, dtype=entries[0].dtype)
-            for x in row
-        ]
+        row = [views.expand_dims(x, axes=trailing) for x in row] if trailing else row
         runs = (entries[n : n + len(row)] for n in range(0, len(entries), len(row)))
         entries = [reduce(add, map(multiply, row, run)) for run in runs]
     total: Node = entries[0]
@@ -57,11 +57,14 @@ def _contracted(entries: Any, weights: Any) -> Node:
 
 
 def _sum_over(table: Array, stencils: Any, corners: Any, weights: Any) -> Array:
-    dtype, entries = np.result_type(float, table.dtype), []
-    for corner in corners:
-        entry = picked(table, [stencils[axis].indices[n] for axis, n in enumerate(corner)])
-        entries.append(entry if table.dtype == dtype else entry.astype(dtype))
-    return _contracted(tuple(entries), weights)
+    entries = [
+        picked(table, [stencils[axis].indices[n] for axis, n in enumerate(corner)])
+        for corner in corners
+    ]
+    if table.dtype.kind != "c":
+        return _contracted(tuple(entries), weights)
+    real, imag = tuple([x.real for x in entries]), tuple([x.imag for x in entries])
+    return make_complex(_contracted(real, weights), _contracted(imag, weights))
 
 
 def weighted_sum(table: Array, stencils: Any) -> Array:

@@ -15,7 +15,7 @@ from anfora.library.scipy.interpolate.interpolants import (
     MODULE,
     Interpolant,
     per_point,
-    real_class,
+    scipy_class,
     with_points_at,
 )
 from anfora.library.scipy.interpolate.spline_objects import make_interp_spline
@@ -147,7 +147,7 @@ class Table(Interpolant):
     def _real(fields: dict[str, Any]) -> Any:
         x, y, kind, fill_value = fields["_source"]
         options = {"bounds_error": fields["_raises"], "fill_value": fill_value}
-        return real_class("interp1d")(x, y, kind, fields["_axis"], assume_sorted=True, **options)
+        return scipy_class("interp1d")(x, y, kind, fields["_axis"], assume_sorted=True, **options)
 
     def _attribute(self, name: str) -> Any:
         if name in ("x", "y"):
