@@ -110,6 +110,11 @@ def fitpack_tuples(p):
     return *si.splrep(p[0], p[1], k=2)[:2], si.splrep(X, p[1], k=1, t=p[2, 1:3])[1]
 
 
+def parametric_curve(p):
+    tck, u = si.splprep([closed(p[0]), closed(p[1])], s=0, per=True)
+    return *si.splev(p[2, :4] / 5, tck), u
+
+
 def surface(p):
     s = si.RectBivariateSpline(p[0], X, Z * p[1], kx=2, ky=1)
     return s(p[2, :4], p[2, 1]), s.ev(p[2], 1.0, dx=1)
@@ -130,7 +135,7 @@ BUILT = [
     *(cubic_spline, local_cubics, linear_tables, b_spline, linear_grid),
     *slow(cubic_spline_ends, periodic_cubic, descending_polynomials, stepped_tables),
     *slow(quadratic_table, natural_b_spline, periodic_b_spline, least_squares),
-    *slow(fitpack_curve, fitpack_tuples, surface, cubic_grid),
+    *slow(fitpack_curve, fitpack_tuples, parametric_curve, surface, cubic_grid),
 ]
 
 

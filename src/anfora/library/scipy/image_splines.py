@@ -48,9 +48,9 @@ def _poles(order: int) -> tuple[float, ...]:
 
 
 def spline_order(order: int, lowest: int = 0) -> int:
-    order = constant(order, "the order of a spline")
-    require(lowest <= order <= 5, RuntimeError, "spline order not supported")
-    return order
+    known: int = constant(order, "the order of a spline")
+    require(lowest <= known <= 5, RuntimeError, "spline order not supported")
+    return known
 
 
 def real_image(image: Array) -> Array:

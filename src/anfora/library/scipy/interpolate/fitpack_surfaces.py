@@ -10,6 +10,7 @@ from anfora.library.core.array_likes import adopts, ask, makes_array_likes
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.intrinsics import as_array, refuse, require, require_supported
 from anfora.library.core.registry import Array
+from anfora.library.core.solutions import scipys
 from anfora.library.scipy.interpolate import spline_fitting
 from anfora.library.scipy.interpolate.basis_splines import (
     USUAL_DEGREES,
@@ -17,7 +18,7 @@ from anfora.library.scipy.interpolate.basis_splines import (
     ends_of,
     integral_within,
 )
-from anfora.library.scipy.interpolate.fitpack_curves import refuse_smoothing
+from anfora.library.scipy.interpolate.fitpack_fits import refuse_smoothing
 from anfora.library.scipy.interpolate.interpolants import (
     MODULE,
     Interpolant,
@@ -25,7 +26,6 @@ from anfora.library.scipy.interpolate.interpolants import (
     coordinates,
     limit,
     order_of_derivative,
-    scipy_class,
     with_constant,
 )
 from anfora.library.scipy.interpolate.spline_objects import degree
@@ -111,8 +111,8 @@ def _surface_class(name: str) -> Any:
         @staticmethod
         def _real(fields: dict[str, Any]) -> Any:
             if fields["_source"] is None:
-                return scipy_class(name)._from_tck(fields["_tck"] + fields["_degrees"])
-            return scipy_class(name)(*fields["_source"])
+                return scipys(f"interpolate:{name}")._from_tck(fields["_tck"] + fields["_degrees"])
+            return scipys(f"interpolate:{name}")(*fields["_source"])
 
     return Surface
 

@@ -15,7 +15,10 @@ MODULE = "scipy.interpolate"
 UNDEFINED, EXTENDED, PERIODIC = range(3)
 """What a spline is beyond its ends. Unlike a string, a number may vary from call to call."""
 
-_implementation_of = folded(lambda function: implementation_of(function))
+
+@folded
+def _implementation_of(function: Any) -> Any:
+    return implementation_of(function)
 
 
 def _snapshot(value: Any) -> Any:
@@ -55,13 +58,6 @@ class Interpolant(ArrayLike):
 
     def __getitem__(self, key: Any) -> Any:
         refuse("an interpolant has no items")
-
-
-def scipy_class(name: str) -> Any:
-    """CPython runs it."""
-    import scipy.interpolate  # type: ignore[import-untyped]
-
-    return getattr(scipy.interpolate, name)
 
 
 def coordinates(x: Array) -> Array:

@@ -14,6 +14,7 @@ from anfora.library.core.array_likes import adopts, ask, makes_array_likes
 from anfora.library.core.axes import aligned
 from anfora.library.core.intrinsics import as_array, constant, is_known, require, require_supported
 from anfora.library.core.registry import Array
+from anfora.library.core.solutions import scipys
 from anfora.library.scipy.interpolate.interpolants import (
     EXTENDED,
     MODULE,
@@ -28,7 +29,6 @@ from anfora.library.scipy.interpolate.interpolants import (
     ordinates,
     per_point,
     periodic_integral,
-    scipy_class,
     undefined_beyond,
     with_points_at,
     wrapped,
@@ -153,7 +153,8 @@ def piecewise_class(name: str) -> Any:
         @staticmethod
         def _real(fields: dict[str, Any]) -> Any:
             settings = as_argument(fields["_beyond"]), fields["_axis"]
-            return scipy_class(name).construct_fast(fields["_c"], fields["_x"], *settings)
+            cls = scipys(f"interpolate:{name}")
+            return cls.construct_fast(fields["_c"], fields["_x"], *settings)
 
         def _with(self, c: Array, beyond: int) -> Any:
             return Piecewise(c, self._x, beyond, self._axis, self._descends)

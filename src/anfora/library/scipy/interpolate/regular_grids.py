@@ -23,7 +23,13 @@ from anfora.library.core.intrinsics import (
     view_or_copy_of,
 )
 from anfora.library.core.registry import Array
-from anfora.library.core.solutions import derivative_order, in_scipy, is_varied, with_slopes_of
+from anfora.library.core.solutions import (
+    derivative_order,
+    in_scipy,
+    is_varied,
+    scipys,
+    with_slopes_of,
+)
 from anfora.library.scipy.interpolate.basis_splines import basis_at
 from anfora.library.scipy.interpolate.interpolants import (
     MODULE,
@@ -31,7 +37,6 @@ from anfora.library.scipy.interpolate.interpolants import (
     coordinates,
     order_of_derivative,
     per_point,
-    scipy_class,
     with_constant,
 )
 from anfora.library.scipy.interpolate.spline_fitting import not_a_knot, through_grid
@@ -79,7 +84,7 @@ class _Spline(NamedTuple):
 
 def _coefficients(grid: Any, values: Array, method: str, solver: Any, options: Any) -> Array:
     """CPython runs it."""
-    cls = scipy_class("RegularGridInterpolator")
+    cls = scipys("interpolate:RegularGridInterpolator")
     return cls(grid, values, method, solver=solver, solver_args=options)._spline.c.copy()
 
 
@@ -95,14 +100,7 @@ def _parts(real: Any) -> Any:
         found = real._spline
         spline = _Spline(tuple(map(np.array, found.t)), np.array(found.c), int(found.k[0]))
     fill = None if real.fill_value is None else np.array(real.fill_value)
-    return (
-        axes,
-        values.copy(),
-        _METHODS.index(real.method),
-        bool(real.bounds_error),
-        fill,
-        spline,
-    )
+    return (axes, values.copy(), _METHODS.index(real.method), bool(real.bounds_error), fill, spline)
 
 
 def _method_number(method: str) -> int:
@@ -130,7 +128,7 @@ class Grid(Interpolant):
         points = [x[::-1] if is_reversed else x for x, is_reversed in fields["_axes"]]
         settings = _METHODS[fields["_method"]], fields["_raises"], fields["_fill"]
         options = dict(zip(("solver", "solver_args"), fields["_solver"], strict=True))
-        return scipy_class("RegularGridInterpolator")(
+        return scipys("interpolate:RegularGridInterpolator")(
             points, fields["_given"], *settings, **options
         )
 

@@ -29,8 +29,6 @@ def not_a_knot(x: Array, k: int) -> Array:
 
 def interpolating(t: Array, k: int, x: Array, y: Array, start: Any = (), end: Any = ()) -> Array:
     """The coefficients. `start` and `end` have an order and a value for each given derivative."""
-    if k == 0:
-        return y
     stencils = [basis_at(t, k, x[:1], order) for order, _ in start]
     stencils += [basis_at(t, k, x), *[basis_at(t, k, x[-1:], order) for order, _ in end]]
     columns = np.concatenate([np.stack(stencil.indices) for stencil in stencils], 1)

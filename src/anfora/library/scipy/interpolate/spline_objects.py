@@ -10,6 +10,7 @@ from anfora.library.core.array_likes import adopts, ask, makes_array_likes
 from anfora.library.core.axes import one_axis
 from anfora.library.core.intrinsics import as_array, as_index, constant, refuse, require
 from anfora.library.core.registry import Array
+from anfora.library.core.solutions import scipys
 from anfora.library.scipy.interpolate import spline_fitting
 from anfora.library.scipy.interpolate.basis_splines import (
     derived,
@@ -32,7 +33,6 @@ from anfora.library.scipy.interpolate.interpolants import (
     order_of_derivative,
     ordinates,
     periodic_integral,
-    scipy_class,
     undefined_beyond,
     with_points_at,
     wrapped,
@@ -58,7 +58,7 @@ class BSpline(Interpolant):
     @staticmethod
     def _real(fields: dict[str, Any]) -> Any:
         tck, beyond = (fields["_t"], fields["_c"], fields["_k"]), as_argument(fields["_beyond"])
-        return scipy_class("BSpline").construct_fast(*tck, beyond, fields["_axis"])
+        return scipys("interpolate:BSpline").construct_fast(*tck, beyond, fields["_axis"])
 
     @property
     def t(self) -> Array:
@@ -87,14 +87,15 @@ class BSpline(Interpolant):
         if beyond == PERIODIC:
             x = wrapped(x, start, end)
         y = undefined_beyond(spline_at(self._t, self._c, self._k, x, nu), x, start, end, beyond)
-        y = np.zeros_like(y) if nu > self._k else y  # Even where the spline has no value.
+        y = np.zeros_like(y) if nu > self._k + 1 else y  # SciPy then ignores the points.
         return with_points_at(y, np.ndim(x), self._axis)
 
     def _derived(self, order: int, beyond: int) -> Any:
         t, c = self._t, self._c
         require(len(c) <= len(t), ValueError, "the spline has more coefficients than knots")
         c = padded(c, len(t) - len(c))
-        return BSpline(*derived(t, c, self._k, order), beyond, self._axis)
+        t, c, k = derived(t, c, self._k, order)
+        return BSpline(t, c, k, beyond, self._axis)
 
     def derivative(self, nu: int = 1) -> Any:
         return self._derived(order_of_derivative(nu), self._beyond)
@@ -187,10 +188,11 @@ def make_interp_spline(
         require(is_closed, ValueError, "First and last points must match if periodic")
         require(t is None or k == 0, NotImplementedError, "A periodic spline takes no knots")
         if k > 1:
-            return BSpline(*spline_fitting.periodic_spline(x, y, k), k, PERIODIC, axis)
-    left, right = (
-        (None, None) if name in ("not-a-knot", "periodic") else (name, name) if name else bc_type
-    )
+            t, c = spline_fitting.periodic_spline(x, y, k)
+            return BSpline(t, c, k, PERIODIC, axis)
+    left = right = None
+    if name not in ("not-a-knot", "periodic"):
+        left, right = (name, name) if name else bc_type
     is_free = left is None and right is None
     if k == 0 or (k == 1 and t is None):
         require(is_free and t is None, ValueError, "Too much info for k=0 or k=1")

@@ -24,8 +24,8 @@ _MOST_UNROLLED = 16
 class Stencil(NamedTuple):
     """The entries that count along one axis. Each index and each weight has the points' shape."""
 
-    indices: tuple[Array, ...]
-    weights: tuple[Array, ...]
+    indices: Any
+    weights: Any
 
 
 def picked(table: Array, indices: Any) -> Array:

@@ -10,12 +10,12 @@ from anfora.library.core.array_likes import Unfit, adopts, ask, makes_array_like
 from anfora.library.core.derivative_intrinsics import stop_gradient
 from anfora.library.core.intrinsics import as_array, constant, refuse, require, require_supported
 from anfora.library.core.registry import Array
+from anfora.library.core.solutions import scipys
 from anfora.library.scipy.interpolate.basis_splines import spline_at
 from anfora.library.scipy.interpolate.interpolants import (
     MODULE,
     Interpolant,
     per_point,
-    scipy_class,
     with_points_at,
 )
 from anfora.library.scipy.interpolate.spline_objects import make_interp_spline
@@ -109,6 +109,8 @@ def _parts(real: Any) -> Any:
     x, y = np.array(real.x), np.moveaxis(real.y, real.axis, 0).copy()
     if x.dtype.char not in "ilfd" or y.dtype.char not in "fdFD":
         return Unfit("only an interp1d of NumPy's usual numbers can be compiled")
+    is_numpys = real._call.__name__ == "_call_linear_np"
+    y = y if is_numpys else real._y.reshape(y.shape).copy()  # The others miss an assigned `y`.
     rule: Any
     if real._kind == "spline":
         t, c, k = real._spline.tck
@@ -117,7 +119,7 @@ def _parts(real: Any) -> Any:
     elif real._kind in _STEPS:
         rule = _steps(real._kind, x, y)
     else:
-        rule = (_NumpyLines if real._call.__name__ == "_call_linear_np" else _Lines)(x, y)
+        rule = _NumpyLines(x, y) if is_numpys else _Lines(x, y)
     extrapolates = isinstance(real.fill_value, str)
     fills = _fills(np.nan if extrapolates else real.fill_value, y)
     return rule, x[[0, -1]], fills, extrapolates, bool(real.bounds_error), int(real.axis)
@@ -147,7 +149,8 @@ class Table(Interpolant):
     def _real(fields: dict[str, Any]) -> Any:
         x, y, kind, fill_value = fields["_source"]
         options = {"bounds_error": fields["_raises"], "fill_value": fill_value}
-        return scipy_class("interp1d")(x, y, kind, fields["_axis"], assume_sorted=True, **options)
+        cls = scipys("interpolate:interp1d")
+        return cls(x, y, kind, fields["_axis"], assume_sorted=True, **options)
 
     def _attribute(self, name: str) -> Any:
         if name in ("x", "y"):
