@@ -128,6 +128,15 @@ def test_sample_of_memory(capsys):
     assert repr(raised.value) == "NoWeights('too few', 0)"
 
 
+def test_every_op_of_the_format_is_still_known():
+    assert set((SAMPLES / "ops.txt").read_text().split()) <= set(dir(ir.ops))
+
+
+def test_sample_of_a_call_of_lapack():
+    (values,) = run_sample("lowered_spectrum", np.diag(np.arange(7.0))[::-1, ::-1].copy(), (), ())
+    assert values.tolist() == list(range(7))
+
+
 def test_sample_of_a_lowered_gradient():
     assert run_sample("lowered_gradient", 2.0, 3) == (((8 * 2.0**7, 2.0**8),),)
 

@@ -9,6 +9,7 @@ from anfora.analysis.nesting import regions_of, with_nested
 from anfora.errors import CompileError
 from anfora.frontend.flow.fallbacks import trap
 from anfora.frontend.host.running import HostOp
+from anfora.frontend.numpy.broadcasting import broadcast_into
 from anfora.frontend.python.conditions import truth
 from anfora.frontend.state.hosting import Conduct
 from anfora.frontend.state.intrinsic_table import intrinsic
@@ -47,7 +48,12 @@ def _with_slopes_of(model: Value, value: Value) -> Value:
 def _slopes_if(ok: Value, value: Value, cause: str, advice: str = "") -> Value:
     error = Failure(CompileError, (cause, active_builder().position, advice))
     condition = node_of(ok if isinstance(ok, Array) else truth(ok))
-    nodes = (solvers.slopes_if(x, condition, error=error) for x in leaf_nodes(value))
+    nodes = (
+        solvers.slopes_if(
+            x, broadcast_into(condition, x) if condition.ndim else condition, error=error
+        )
+        for x in leaf_nodes(value)
+    )
     return with_nodes(value, nodes, "conditional")
 
 

@@ -82,9 +82,9 @@ def _with_slopes(values: Array, vectors: Array, a: Array, b: Array) -> tuple[Arr
     x = implicit(np.diag(values), residual, lambda r: r * factors)
     is_simple = (np.sum(is_tied, axis=0) == 1) & (is_regular and np.all(np.isfinite(values)))
     moved = with_slopes_of(_normalised(vectors @ np.where(is_diagonal, 1, x)), vectors)
-    is_real, each_row = (values.imag == 0) & (not is_complex(a)), np.ones(a.shape, bool)
-    moved = slopes_if(is_simple & each_row, moved, _NOT_SIMPLE, _USE_EIGH)
-    moved = slopes_if(is_real & each_row, moved, _FREE_PHASE, _USE_EIGH)
+    is_real = (values.imag == 0) & (not is_complex(a))
+    moved = slopes_if(is_simple, moved, _NOT_SIMPLE, _USE_EIGH)
+    moved = slopes_if(is_real, moved, _FREE_PHASE, _USE_EIGH)
     return slopes_if(is_simple, np.diagonal(x), _NOT_SIMPLE, _USE_EIGH), moved
 
 

@@ -99,9 +99,10 @@ def lapack_op(
     emit: Callable[..., None],
     *,
     can_fail: bool = True,
+    name_on_memory: str = "",
     **facts: Any,
 ) -> Op:
-    """Declares an op, and the one on memory that it expands to.
+    """Declares an op, and the one on memory that it expands to: `<name>_in_place` by default.
 
     - `results` is a function of the operands' shapes.
     - `compute` is the reference. It takes and gives complex matrices as such, and not as pairs.
@@ -189,7 +190,7 @@ def lapack_op(
     arity = results.__code__.co_argcount
     new_count = sum(not isinstance(x, int) for x in results(*[(0, 0)] * arity))
     in_place = Op(
-        f"{name}_in_place",
+        name_on_memory or f"{name}_in_place",
         infer_in_place,
         reference_in_place,
         derivative=LATE,

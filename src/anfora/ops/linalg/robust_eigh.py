@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from anfora.ir.types import FLOAT
+from anfora.llvm.code import I64
 from anfora.llvm.values import View
 from anfora.ops.derivative_rules import ZERO, Tangent
 from anfora.ops.linalg.factorisations import eigh_tangent, matrix_sample
@@ -25,7 +26,7 @@ def _call_driver(
     """`ends` are the addresses of the first and the last index to find, if not all are."""
     n, wanted = call.size, "I" if ends else "A"
     problem = ("V", wanted, "UL"[lower], n, a.data, n, 0.0, 0.0, *(ends or (0, 0)), 0.0)
-    results = (call.integers(), values.data, vectors.data, n)
+    results = (call.code.slot(I64), values.data, vectors.data, n)
     if driver == "evr":
         real_work = (call.reals(24), n * 24) if call.is_complex else ()
         space = (call.integers(2), *call.work(), *real_work, call.integers(10), n * 10)
@@ -53,6 +54,7 @@ robust_eigh = lapack_op(
     lambda a: [(FLOAT, a[:1]), (FLOAT, a)],
     _reference,
     lambda *args, lower: _call_driver(*args, lower=lower, driver="evr"),
+    name_on_memory="syevr",
     derivative=Tangent(lambda node, da: eigh_tangent(node, da, **node.attrs)),
     samples=_samples,
 )
