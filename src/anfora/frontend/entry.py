@@ -16,6 +16,7 @@ from anfora.errors import CompileError, Position
 from anfora.frontend.calls import call_value
 from anfora.frontend.flow.storage import settle
 from anfora.frontend.host.calls import HostCalls
+from anfora.frontend.host.hoisting import hoist_readings
 from anfora.frontend.host.ordering import mark_fresh_copies, mark_ops_before_reads
 from anfora.frontend.inputs.adapter import Adapter
 from anfora.frontend.inputs.crossing import can_cross_natively, dtypes_in_tables
@@ -253,6 +254,7 @@ def _attempt(
     inputs.put_in_order()
     hosting = current().hosting
     if hosting and usage.has_host_ops:
+        hoist_readings(graph)
         mark_ops_before_reads(graph, has_members=usage.has_members)
         mark_fresh_copies(graph)
     exposure = exposure_of(inputs, lookups, given := [*args, *kwargs.values()])

@@ -64,6 +64,7 @@ from anfora.frontend.state.values import (
 )
 from anfora.ir import Node, active_builder
 from anfora.ir.remarks import remark
+from anfora.library.core.array_likes import Expected
 from anfora.library.core.by_name import real_class
 from anfora.llvm.runtime import MOST_REPORTED_VALUES
 from anfora.ops.arrays.memory import load, ref, store, view_or_copy
@@ -94,6 +95,11 @@ def _declared(gives: Any) -> tuple[outlines.Outline, ...]:
         return ()
     if gives is UNUSED or gives is NoneType:
         return (outlines.Constant(None),)
+    if isinstance(gives, Expected):
+        shape = tuple(size if is_static(size) else None for size in gives.shape)
+        return (outlines.Dense(np.dtype(gives.dtype), shape, False, True, len(shape) < 2),)
+    if isinstance(gives, tuple):
+        return (outlines.Group(type(gives), None, tuple(_declared(x)[0] for x in gives)),)
     if not isinstance(gives, type):
         return (outlines.Constant(gives),)
     is_number = issubclass(gives, (int, float, np.number, np.bool_))

@@ -21,6 +21,7 @@ from anfora.frontend.state.classes import is_of_opaque_package
 from anfora.frontend.state.experience import Experience
 from anfora.frontend.state.trace import current
 from anfora.frontend.state.values import Host, Value, is_static
+from anfora.library.core.array_likes import is_only_reading
 
 _NONE: Any = object()
 """Stands for a sample that is not known."""
@@ -50,11 +51,8 @@ class Samples:
             is_known = all(x is not _NONE for x in (function, *values))
             # A sparse matrix tidies itself up as it is read, which must not happen out of turn.
             is_pure &= not any(package_of(type(x)) == "scipy" for x in values)
-            if (
-                is_pure
-                and is_known
-                and (is_static((*call, *kwargs.values())) or not current().conditions)
-            ):
+            is_pure &= is_static((*call, *kwargs.values())) or not current().conditions
+            if is_known and (is_pure or is_only_reading(function)):
                 named = dict(zip(kwargs, values[len(call) - 1 :], strict=True))
                 tried[key] = _tried(function, values[: len(call) - 1], named)
         return tried.get(key, _NONE)
@@ -91,7 +89,7 @@ def _tried(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any
     tracer = sys.gettrace()
     try:
         with warnings.catch_warnings(action="ignore"):  # They are for the op itself to give.
-            sys.settrace(_stop_at_unknown_code)
+            sys.settrace(tracer if is_only_reading(function) else _stop_at_unknown_code)
             try:
                 result = [function(*args, **kwargs)]
             finally:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from types import FunctionType, MethodDescriptorType
+from types import BuiltinMethodType, FunctionType, MethodDescriptorType
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ from anfora.frontend.state.values import (
 )
 from anfora.ir import active_builder
 from anfora.library.core import array_likes
-from anfora.library.core.array_likes import ArrayLike, adopter_of, maker_for
+from anfora.library.core.array_likes import ArrayLike, adopter_of, gives_blank, maker_for
 from anfora.library.core.by_name import real_class
 from anfora.library.core.registry import ARRAY_METHODS
 
@@ -122,10 +122,15 @@ def _holds_array_likes(value: Value) -> bool:
 
 @intrinsic(array_likes.in_cpython)
 def _in_cpython(function: Value, /, *args: Value, **kwargs: Value) -> Value:
+    return _expecting(None, function, *args, **kwargs)
+
+
+@intrinsic(array_likes.expecting)
+def _expecting(model: Value, function: Value, /, *args: Value, **kwargs: Value) -> Value:
     host = current().host or refuse("this needs CPython")
-    reason = "CPython works out the labels or the mask of this", None, ""
+    reason = "CPython does part of the work on this object", None, ""
     with _apart():
-        answer = host.call(function, args, kwargs, reason=reason, conduct=Conduct.PURE)
+        answer = host.call(function, args, kwargs, reason=reason, conduct=Conduct.PURE, gives=model)
     current().plan.has_varying_dtypes |= any(map(is_choice_of_arrays, _within([answer])))
     return answer
 
@@ -156,11 +161,11 @@ def _apart(number: int = 0) -> Iterator[None]:
 
 
 def _ask_first(hook: str, ufunc: np.ufunc, operands: Sequence[Value]) -> Value:
-    """Call a method of the first array-like among the operands, once all are adopted."""
+    """Call a method of the leading array-like among the operands, once all are adopted."""
     if not (any(map(_library_class, operands)) and may_be_active(operands)):
         return NotImplemented
     operands = _each(array_likes.adopted, tuple(operands))
-    first = next(filter(is_adopted, operands))
+    first = max(filter(is_adopted, operands), key=lambda x: x.cls._priority)
     return call(getattr(first.cls, hook), first, ufunc, operands)
 
 
@@ -171,6 +176,8 @@ def operate(ufunc: np.ufunc, operands: Sequence[Value]) -> Value:
 def operate_in_place(ufunc: np.ufunc, target: Value, value: Value) -> Value:
     if is_adopted(target):
         return call(target.cls._update, target, ufunc, adopted(value))
+    if ufunc in getattr(_library_class(target), "_rebinds", ()):
+        return operate(ufunc, (target, value))
     if isinstance(target, Array) and _library_class(value) and may_be_active([target, value]):
         return call(_library_class(value)._update_array, adopted(value), ufunc, target)
     return NotImplemented
@@ -208,19 +215,37 @@ def call_other(callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]
     elif isinstance(callee, Host) and "__call__" in dir(_library_class(callee)):
         if may_be_active([*args, *kwargs.values()]):
             return call(adopted(callee), *args, **kwargs)
-    elif is_static(callee) and (maker := maker_for(callee)):
+    elif _may_be_adopted_method(callee):
         if may_be_active([*args, *kwargs.values()]):
+            found = _in_cpython(array_likes.owner_and_name, callee)
+            if isinstance(found, tuple) and isinstance(found[1], str):
+                return _call_method(Method(ByName(found[1]), found[0]), args, kwargs)
+    elif is_static(callee) and (maker := maker_for(callee)):
+        if may_be_active([*args, *kwargs.values()]) or _is_blank_needed(maker):
             return _call_on_options(maker, args, kwargs)
         if isinstance(callee, type) and "copy" not in kwargs and len(args) < 3:
             return _new_on_host(callee, args, kwargs)
     return NotImplemented
 
 
+def _may_be_adopted_method(callee: Value) -> bool:
+    """Whether this may be a method of an extension's class, such as what `factorized` gives."""
+    if isinstance(callee, Host):
+        return callee.cls is BuiltinMethodType
+    return type(callee) is BuiltinMethodType and bool(adopter_of(type(callee.__self__)))
+
+
+def _is_blank_needed(function: Any) -> bool:
+    trace = current()
+    return gives_blank(function) and trace.is_in_derivative and bool(trace.host)
+
+
 def _call_method(callee: Method, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
     receiver, name, cls = callee.receiver, callee.function.name, _library_class(callee.receiver)
-    if not may_be_active([receiver, *args, *kwargs.values()]):
+    method = getattr(cls, name, None)
+    if not (may_be_active([receiver, *args, *kwargs.values()]) or _is_blank_needed(method)):
         return _new_on_host(callee, args, kwargs) if name == "copy" else NotImplemented
-    if not isinstance(method := getattr(cls, name, None), FunctionType):
+    if not isinstance(method, FunctionType):
         refuse(f"{real_class(cls).__name__}.{name}() cannot be compiled")
     # A static method takes a real object as it is, since it may not hold numbers.
     is_as_it_is = isinstance(inspect.getattr_static(cls, name), staticmethod)
@@ -272,7 +297,8 @@ def make_real(result: Value) -> None:
         if not isinstance(cell.value, dict):  # It may have left within an earlier one.
             continue
         with _apart(n):
-            real = _in_cpython(cell.cls._real, new_cell(dict(cell.value), dict))
+            fields = new_cell(dict(cell.value), dict)
+            real = _expecting(real_class(cell.cls), cell.cls._real, fields)
         commit([(cell, Escaped("this is left to CPython", "", None, host=real))])
 
 

@@ -85,7 +85,8 @@ class Hosting(Protocol):
         """Emit a host op that makes this call, and give its result.
 
         `reason` says why it is not compiled. Without a `conduct`, that follows from the callee.
-        `gives` is the class of the result, or a marker that it may be, if that is known.
+        `gives` is the class of the result, or a marker that it may be, if that is known. It
+        may also be a model, as `expecting` takes in `library/core/array_likes.py`.
         """
 
     def member(self, value: Host, key: Value, *, is_item: bool) -> Value:

@@ -27,10 +27,23 @@ from anfora.library.core.registry import Array, Function, folded
 _ADOPTERS: dict[str, type[ArrayLike]] = {}
 """By `_name_of` a real class. An unlisted subclass may do anything, and so is not adopted."""
 _MAKERS: dict[str, dict[str, Callable[..., Any]]] = {}
+_READERS: list[Any] = []
+_OF_BLANKS: list[Any] = []
 
 
 class ArrayLike:
     """What the front end asks of the library's class. The public members are the real class's."""
+
+    _priority = 0
+    """Of the array-likes among an operator's operands, the first with the highest one does it."""
+    _rebinds: tuple[np.ufunc, ...] = ()
+    """The operators for which `x += y`, or its like, leaves the real object as it is."""
+    _has_gradient = False
+    """Whether one may be differentiated in. Its gradient is a copy with other floats."""
+
+    def _is_like(self, other: Any) -> Any:
+        """Whether another instance of the class may be a tangent of this one."""
+        raise NotImplementedError
 
     @staticmethod
     def _adopt(real: Any) -> Any:
@@ -52,7 +65,7 @@ class ArrayLike:
         raise NotImplementedError
 
     def _operate(self, ufunc: Any, operands: Any) -> Any:
-        """The operator that is `ufunc` on arrays. This is the first array-like of the operands."""
+        """The operator that is `ufunc` on arrays. This is one of the operands."""
         raise NotImplementedError
 
     def _apply(self, ufunc: Any, operands: Any) -> Any:
@@ -96,12 +109,16 @@ def _name_of(cls: type) -> str:
     return f"{cls.__module__.partition('.')[0]}.{cls.__name__}"
 
 
-def adopts(path: str, *subclasses: str) -> Callable[[Function], Function]:
-    """Marks the `ArrayLike` for the real class at `path`, as in `stands_for`, and subclasses."""
+def adopts(path: str, *others: str) -> Callable[[Function], Function]:
+    """Marks the `ArrayLike` for the real class at `path`, as in `stands_for`, and for others.
+
+    Those are named within its package, or else with the module that they claim.
+    """
 
     def register(cls: Any) -> Any:
         module, _, name = path.partition(":")
-        _ADOPTERS.update({f"{module.partition('.')[0]}.{x}": cls for x in (name, *subclasses)})
+        package = module.partition(".")[0]
+        _ADOPTERS.update({x if "." in x else f"{package}.{x}": cls for x in (name, *others)})
         return stands_for(path)(cls)
 
     return register
@@ -126,6 +143,38 @@ def maker_for(callee: Any) -> Callable[..., Any] | None:
     name = str(getattr(callee, "__name__", ""))
     found = (table[name] for m, table in _MAKERS.items() if name in table and is_member(callee, m))
     return next(found, None)
+
+
+def is_filled_later(function: Function) -> Function:
+    """Marks a maker or a method whose result is there to be assigned to.
+
+    Within a derivative it is compiled even if it is given no compiled floats.
+    """
+    _OF_BLANKS.append(function)
+    return function
+
+
+def gives_blank(function: Any) -> bool:
+    return any(function is x for x in _OF_BLANKS)
+
+
+def only_reads(function: Function) -> Function:
+    """Marks a function for `in_cpython` that cannot fail, and whose result is never changed.
+
+    A loop may then share one call of it. See `frontend/host/hoisting.py`.
+    """
+    _READERS.append(function)
+    return function
+
+
+def is_only_reading(function: Any) -> bool:
+    return any(function is x for x in _READERS)
+
+
+@only_reads
+def owner_and_name(method: Any) -> Any:
+    """Of a builtin method of an object that can be adopted, or else None. CPython runs it."""
+    return (method.__self__, method.__name__) if adopter_of(type(method.__self__)) else None
 
 
 # Intrinsics
@@ -153,6 +202,20 @@ def each(function: Any, items: Any) -> Any:
 
 def in_cpython(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A host op that calls a pure function. It may only give numbers that need no derivative."""
+
+
+def expecting(model: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """`in_cpython`, whose result is likely to fit `model`. Then no run is needed to learn that.
+
+    A model is a class, an `Expected` array, or a tuple of models.
+    """
+
+
+class Expected(NamedTuple):
+    """A new array. None is a size that may differ from call to call."""
+
+    dtype: Any
+    shape: tuple[int | None, ...] = (None,)
 
 
 # For the library's classes
