@@ -9,7 +9,7 @@ import numpy as np
 
 from anfora.api.snapshot import copy_of
 from anfora.api.transforms import call_compiled, jvp, vjp
-from anfora.api.trees import flatten, is_real, leaves_of
+from anfora.api.trees import flatten, is_real, is_sparse, leaves_of
 
 
 def check_grads(
@@ -29,7 +29,8 @@ def check_grads(
     """
     if order < 1 or not modes or not set(modes) <= {"fwd", "rev"}:
         raise ValueError("check_grads needs an order of at least 1, and the modes 'fwd' or 'rev'")
-    dtypes = {np.asarray(leaf).dtype for leaf in leaves_of(tuple(args)) if is_real(leaf)}
+    leaves = [leaf.data if is_sparse(leaf) else leaf for leaf in leaves_of(tuple(args))]
+    dtypes = {np.asarray(leaf).dtype for leaf in leaves if is_real(leaf)}
     if not dtypes:
         raise ValueError("check_grads needs an argument that is floating point")
     tolerance, step = (1e-2, 1e-3) if np.dtype(np.float32) in dtypes else (1e-5, 1e-6)

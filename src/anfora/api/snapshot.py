@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from anfora.api.trees import map_leaves
+from anfora.api.trees import is_sparse, map_leaves
 from anfora.boundary.strided_copies import Placed, copies_of
 
 
@@ -68,7 +68,7 @@ def _copied(value: Any, made: dict[int, Any], of_closures: bool, copy_array: Any
     def of_leaf(leaf: Any) -> Any:
         if isinstance(leaf, np.ndarray):
             return copy_array(leaf)
-        if isinstance(leaf, set):
+        if isinstance(leaf, set) or is_sparse(leaf):
             return leaf.copy()
         if isinstance(leaf, MethodType):
             return MethodType(leaf.__func__, inner(leaf.__self__))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar, overload
 import numpy as np
 
 from anfora.api.pullback import ReplayingPullback, TapedPullback
-from anfora.api.trees import flatten, map_leaves, tree_of
+from anfora.api.trees import flatten, is_sparse, leaves_of, map_leaves, tree_of
 from anfora.boundary.targets import Derived, Gradient
 from anfora.driver.dispatch import Compiled, CompiledProgram, backend_of, strictness_of
 from anfora.driver.settings import NATIVE, checked_backend, config
@@ -130,7 +130,8 @@ def _with_pullback(
 ) -> tuple[Any, Any]:
     """The result of `fun`, and a pullback: from a tape if there can be one, or else by replay."""
     journal = None
-    if _backend_for(fun, backend) == NATIVE:
+    # A tape gives its gradients as one vector, which has no room for a sparse matrix's pattern.
+    if _backend_for(fun, backend) == NATIVE and not any(map(is_sparse, leaves_of(primals))):
         linearize = _shared(derivatives.linearize, fun, backend, strict)
         taped = TapedPullback(position_of(fun))
         try:

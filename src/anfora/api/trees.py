@@ -13,6 +13,7 @@ import numpy as np
 
 from anfora.boundary.fields import write_field
 from anfora.frontend.state.classes import attributes_of, is_immutable
+from anfora.library.core.array_likes import adopter_of
 
 
 def map_leaves(
@@ -72,6 +73,24 @@ def is_real(leaf: Any) -> bool:
     )
 
 
+def is_sparse(leaf: Any) -> bool:
+    """Whether a leaf is a sparse matrix that may be differentiated in, by way of its `data`."""
+    return bool((adopter := adopter_of(type(leaf))) and adopter._has_gradient)
+
+
+def map_data(change: Callable[[Any], Any], tree: Any) -> Any:
+    """`map_leaves`, for which the leaf of a sparse matrix is its `data`."""
+
+    def of_leaf(leaf: Any) -> Any:
+        if not is_sparse(leaf):
+            return change(leaf)
+        changed = leaf.copy()
+        changed.data = change(changed.data)
+        return changed
+
+    return map_leaves(of_leaf, tree)
+
+
 def flatten(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
     """A float64 vector of a tree's floating-point leaves, and a function that is its inverse.
 
@@ -85,7 +104,7 @@ def flatten(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
         parts.extend([np.ravel(leaf)] * is_real(leaf))
         return leaf
 
-    model, vector = map_leaves(note, tree), np.concatenate(parts, dtype=np.float64)
+    model, vector = map_data(note, tree), np.concatenate(parts, dtype=np.float64)
     return vector, _Unflatten(model, len(vector))
 
 
@@ -112,4 +131,4 @@ def tree_of(vector: Any, model: Any) -> Any:
             return np.array(part, leaf.dtype).reshape(leaf.shape)
         return type(leaf)(part[0])
 
-    return map_leaves(like, model)
+    return map_data(like, model)

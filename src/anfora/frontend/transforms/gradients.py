@@ -36,9 +36,11 @@ from anfora.frontend.transforms.trees import (
     dtype_kind,
     fixed_leaves,
     flattened,
+    has_gradient,
     leaf_nodes,
     nodes_like,
     rebuilt,
+    with_array_likes,
 )
 from anfora.ir import Graph, Node, active_builder
 from anfora.ir.types import FLOAT, Type
@@ -137,6 +139,7 @@ def without_aux(value: Value, has_aux: bool) -> Value:
 def _require_differentiable(value: Value, position: int) -> None:
     if not (
         isinstance(value, (tuple, Cell, Choice))
+        or has_gradient(value)
         or getattr(value, "unopened", None)
         or dtype_kind(value) in ("f", "c")
     ):
@@ -198,7 +201,7 @@ def differentiate(
 ) -> Value:
     """Interpret a call of what `grad` or `value_and_grad` gave."""
     chosen, site = _chosen_positions(transform.argnums, args), current().site
-    primals = tuple(args[n] for n in chosen)
+    primals = with_array_likes(tuple(args[n] for n in chosen))
 
     def function(*varied: Value) -> Value:
         changed = dict(zip(chosen, varied, strict=True))
@@ -266,7 +269,8 @@ def _pull_rows(function: Value, x: Value, rows: tuple[Value, ...]) -> Value:
 
 @intrinsic(library.push_forward)
 def _push_forward(fun: Value, primals: Value, directions: Value, has_aux: Value) -> Value:
-    primals, with_aux, site = collect(primals), bool(constant(has_aux, "has_aux")), current().site
+    with_aux, site = bool(constant(has_aux, "has_aux")), current().site
+    primals = with_array_likes(tuple(collect(primals)))
     for n, primal in enumerate(primals):
         _require_differentiable(primal, n)
     tangents = [x for each in directions for x in nodes_like(primals, collect(each), "a tangent")]

@@ -13,7 +13,7 @@ from anfora.frontend.flow.branches import always_live
 from anfora.frontend.flow.choices import with_options
 from anfora.frontend.flow.loops import LoopControl
 from anfora.frontend.numpy.arrays import as_array
-from anfora.frontend.python.array_likes import is_adopted
+from anfora.frontend.python.array_likes import adopted, is_adopted
 from anfora.frontend.python.container_constructors import filled
 from anfora.frontend.python.containers import method_of
 from anfora.frontend.python.iteration import for_each
@@ -30,6 +30,7 @@ from anfora.frontend.state.values import (
     Array,
     Cell,
     Choice,
+    Host,
     Mixed,
     Number,
     Site,
@@ -48,6 +49,7 @@ from anfora.ir import Constant, Node, constant_of, integer
 from anfora.ir.types import FLOAT, DType, Ref, Tensor
 from anfora.library.core import derivative_intrinsics as library
 from anfora.library.core import table_intrinsics
+from anfora.library.core.array_likes import adopter_of
 from anfora.ops.arrays.creation import empty
 from anfora.ops.arrays.memory import load, ref, store
 from anfora.ops.arrays.sizes import dim, sizes_of
@@ -100,20 +102,56 @@ def _number_like(leaf: Value, node: Node) -> Value:
     return replace(leaf, node=node, options=tuple(Number(node, weak) for _, weak in by_type(leaf)))
 
 
+def has_gradient(value: Value) -> bool:
+    """Whether this is an array-like that may be differentiated in, or would be once adopted."""
+    cls = adopter_of(value.cls) if isinstance(value, Host) else is_adopted(value) and value.cls
+    return bool(cls and cls._has_gradient)
+
+
+def _has_floats(tree: Value) -> bool:
+    return any(dtype_kind(leaf) in ("f", "c") for leaf in fixed_leaves(tree))
+
+
+@intrinsic(library.with_array_likes, takes_choices=True)
+def with_array_likes(tree: Value) -> Value:
+    def is_needed(leaf: Value) -> bool:
+        return isinstance(leaf, Host) and has_gradient(leaf)
+
+    def of_part(part: Value, site: Site) -> Value:
+        if not any(map(is_needed, fixed_leaves(part))):
+            return part
+        if isinstance(part, Host):
+            with current().hiding(site=(site, site)):  # Each has its own observation.
+                return adopted(part)
+        content = contents(part) if isinstance(part, Cell) else part
+        keys, items = split(content)  # type: ignore[misc]
+        content = assemble(keys, [of_part(x, (n, site)) for n, x in enumerate(items)])
+        if not isinstance(part, Cell):
+            return content
+        return new_cell(content, part.cls, sites=((site, part.cls),), factory=part.factory)
+
+    return of_part(tree, current().site) if current().host else tree
+
+
 def _change_of_numbers(change: Change, owner: Cell, leaf: Value, site: Site) -> Value:
-    """An array-like can take other numbers, but its labels and its mask have no derivative."""
+    """An array-like can take other numbers, but its labels, mask or indices have no derivative."""
+    if has_gradient(owner) and not (isinstance(leaf, Array) and dtype_kind(leaf) in "fc"):
+        return leaf
     new = change(leaf, site)
     are_arrays = isinstance(leaf, Array) and isinstance(new, Array)
     if are_arrays and dtype_kind(leaf) in "fc" and new.node.ndim == leaf.node.ndim:
         return new
     if new is not leaf:
         cause = f"{describe(owner)} cannot be the argument or the result of this transform"
-        refuse(cause, "Use its .to_numpy(), or for a masked array its .filled(0).")
+        advice = "Use its .to_numpy(), or for a masked array its .filled(0)."
+        refuse(cause, "Use its .data." if has_gradient(owner) else advice)
     return new
 
 
 def map_fixed(change: Change, tree: Value, site: Site, frozen: str | None = None) -> Value:
     """A copy with changed leaves, in which whatever `is_varying` counts as one leaf."""
+    if is_adopted(tree) and has_gradient(tree) and not _has_floats(tree):
+        return change(tree, site)
     if isinstance(tree, Cell) and not (is_varying(tree) or tree.cls in SETS):
         change = partial(_change_of_numbers, change, tree) if is_adopted(tree) else change
         content = map_fixed(change, contents(tree), site, frozen)
@@ -328,6 +366,8 @@ def nodes_like(model: Value, tree: Value, role: str) -> list[Node]:
         if is_varying(model):
             return [with_type(load(found), Tensor(FLOAT, expected.shape))]
         return leaf_nodes(unflattened(found, model, current().site, lambda *_: None, True))
+    if is_adopted(model) and has_gradient(model):
+        return _nodes_like_array_like(model, with_array_likes(tree), role)
     if (wanted := _children(model)) is not None:
         given = _children(tree)
         if given is None or given.keys() != wanted.keys():
@@ -347,6 +387,19 @@ def nodes_like(model: Value, tree: Value, role: str) -> list[Node]:
         require(equal(size, own), ValueError, message, own, size)
     node = with_type(node, like.type)
     return list(parts_of_complex(node)) if dtype_kind(model) == "c" else [node]
+
+
+def _nodes_like_array_like(model: Cell, tree: Value, role: str) -> list[Node]:
+    if not _has_floats(model):
+        return []
+    if not (is_adopted(tree) and tree.cls is model.cls):
+        refuse(f"{role} has {describe(tree)} where {describe(model)} is needed")
+    fits = node_of(call(model.cls._is_like, model, tree))
+    require(fits, ValueError, f"{role} must have its entries in the same places")
+    own, given = (
+        [x for x in fixed_leaves(each) if dtype_kind(x) in ("f", "c")] for each in (model, tree)
+    )
+    return nodes_like(tuple(own), tuple(given), role)
 
 
 intrinsic(library.vector_of, takes_choices=True)(lambda tree: Array(flattened(tree)))

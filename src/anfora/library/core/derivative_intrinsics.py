@@ -38,6 +38,10 @@ def chosen_positions(argnums: Any, args: tuple[Any, ...]) -> Any:
     """`argnums` as a tuple, checked against the arguments."""
 
 
+def with_array_likes(tree: Any) -> Any:
+    """The tree, with each host value that may be differentiated in adopted."""
+
+
 def push_forward(fun: Any, primals: Any, directions: tuple[Any, ...], has_aux: bool) -> Any:
     """The value of one call, and its tangent for each tuple of tangents in `directions`."""
 

@@ -42,6 +42,7 @@ def _weights(value: Any, cotangent: Any) -> Any:
 def vjp(
     fun: Any, *primals: Any, has_aux: bool = False, backend: Any = None, strict: Any = None
 ) -> Any:
+    primals = core.with_array_likes(primals)
     point = core.copied(primals)
     result, recording = core.recorded(fun, primals, has_aux)
     value = result[0] if constant(has_aux, "has_aux") else result
@@ -93,6 +94,7 @@ def hvp(fun: Any, *, backend: Any = None, strict: Any = None) -> Any:
 
 
 def flatten(tree: Any) -> Any:
+    tree = core.with_array_likes(tree)
     vector, model = core.vector_of(tree), core.copied(tree)
 
     def unflatten(values: Any) -> Any:
@@ -186,6 +188,7 @@ def jacobian(
     def matrix(*args: Any, **kwargs: Any) -> Any:
         chosen = core.chosen_positions(argnums, args)
         of_chosen, primals = in_chosen(fun, args, chosen, kwargs)
+        primals = core.with_array_likes(primals)
         x = core.vector_of(primals)
         result, recording = core.recorded(of_chosen, primals, has_aux)
         value = result[0] if constant(has_aux, "has_aux") else result
