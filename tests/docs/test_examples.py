@@ -1,5 +1,8 @@
 """Each example runs at a small size, finds the right answer and draws its plot."""
 
+import runpy
+from types import SimpleNamespace
+
 import custom_rule
 import hamiltonian_monte_carlo
 import inverse_heat
@@ -8,6 +11,8 @@ import numpy as np
 import option_greeks
 import predator_prey
 import pytest
+
+from tests.support.paths import ROOT
 
 
 @pytest.fixture
@@ -70,6 +75,14 @@ def test_custom_rule(run):
     first_losses, line = run(custom_rule, "--loans 2000")
     assert list(np.isfinite(first_losses)) == [False, True]
     np.testing.assert_allclose(line, [2, -0.05], 0.15)
+
+
+def test_topology(run, open_world):
+    """It is found by its path, since a benchmark has its name."""
+    example = SimpleNamespace(**runpy.run_path(str(ROOT / "examples" / "topology.py")))
+    density, history = run(example, "--cells 8 --iterations 30")
+    assert history[-1] < 0.5 * history[0]
+    assert abs(np.mean(density) - example.FILL) < 0.02
 
 
 def test_size_must_be_positive(capsys):
