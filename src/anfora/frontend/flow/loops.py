@@ -49,7 +49,7 @@ from anfora.frontend.state.values import (
     describe,
     python_number,
 )
-from anfora.ir import Builder, Graph, Node, active_builder
+from anfora.ir import Node, active_builder
 from anfora.ir.types import INT, scalar
 from anfora.ops.containers import items_of
 from anfora.ops.control import UNBOUNDED, loop
@@ -81,19 +81,6 @@ class LoopControl:
 
 
 @dataclass
-class Outset:
-    """The place just before a loop, to which its body may move work that no trip changes."""
-
-    builder: Builder
-    derivative_regions: int
-    body: Graph | None = None
-    """That of the present round."""
-    made: dict[Hashable, Value] = field(default_factory=dict)
-    check: Callable[[Graph], None] | None = None
-    """It is given the finished body, and raises if that could tell the work has been moved."""
-
-
-@dataclass
 class _History:
     """What a loop and its inner loops carried when they were last interpreted.
 
@@ -104,7 +91,6 @@ class _History:
     """A stand-in for each carry, by its cell's position in `LoopControl.variables`."""
     inner: dict[Hashable, _History] = field(default_factory=dict)
     visits: Counter[Hashable] = field(default_factory=Counter)
-    outset: Outset | None = None
 
     def of_inner_loop(self, place: Hashable) -> _History:
         self.visits[place] += 1
@@ -203,7 +189,6 @@ class _Rolled:
         self._cells: list[Cell] = []
         self._site = site
         self._subject: Cell | None = None
-        self._outset = Outset(active_builder(), current().derivative_regions)
 
     def run(self, count: Value, done: int, trip: Callable[[Value], None]) -> None:
         """Emit the loop for the trips after the first `done`, and set the cells that it carries."""
@@ -211,7 +196,6 @@ class _Rolled:
         place = self._site, tuple(cell.name for cell in self.control.variables)
         history = histories[-1].of_inner_loop(place) if histories else _History()
         forms = self._resumed(history)
-        history.outset = self._outset
         histories.append(history)
         try:
             for round_ in itertools.count():
@@ -227,8 +211,6 @@ class _Rolled:
         finally:
             histories.pop()
 
-        if self._outset.check:
-            self._outset.check(body.graph)
         carriers = Carriers(forms)
         with body.builder:
             body.graph.set_results([node_of(exit_flag), *carriers.nodes_on(2)])
@@ -256,7 +238,6 @@ class _Rolled:
         """Gives the body, what the carried cells hold at its start, and whether it exits."""
         exit_flag: Value = True
         with Region("body") as body:
-            self._outset.body = body.graph
             index = body.graph.add_parameter(scalar(INT), "trip")
             carriers = Carriers(forms)
             carries = carriers.add_parameters(body.graph, [cell.name for cell in self._cells])

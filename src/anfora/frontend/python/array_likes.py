@@ -15,7 +15,6 @@ import numpy as np
 
 from anfora.frontend.flow.choices import with_options
 from anfora.frontend.flow.fallbacks import has_need, left_to_host
-from anfora.frontend.python.early_adoption import adopt
 from anfora.frontend.state.experience import Need
 from anfora.frontend.state.hosting import ByName, Conduct
 from anfora.frontend.state.intrinsic_table import intrinsic
@@ -105,7 +104,7 @@ def adopted(value: Value) -> Value:
     if not (cls and isinstance(value, Host)):
         return value
     if (adoptions := current().adoptions) is None:
-        return adopt(value, cls)
+        return call(cls._adopt, value)
     # Nothing changes a host value while a solver runs, so its first copy serves every step.
     known, here = adoptions.get(value), active_builder().graph
     if known is None or not here.is_within(known[1]):

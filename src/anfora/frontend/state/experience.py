@@ -36,7 +36,6 @@ class Need(enum.Enum):
     REAL_CONTEXTS = "`np.errstate` and the like are really entered, for the sake of host ops"
     REAL_MEMBERS = "no part of a host value is a lookup, as tainted code may have assigned it"
     REAL_SETS = "sets are host values, as their order shows"
-    LATE_ADOPTIONS = "objects are adopted at each use, as a loop may change them"
     REAL_OUTPUT = "prints and warnings are host ops, as the code captures them"
     REAL_OBJECTS = "the objects that the library makes are host values, as the caller keeps one"
 

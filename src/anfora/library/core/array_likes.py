@@ -36,10 +36,7 @@ class ArrayLike:
     """What the front end asks of the library's class. The public members are the real class's."""
 
     _is_read_only = False
-    """Whether a real one runs none of the user's code, and a call leaves it as it is.
-
-    No operation here may change an instance or share its arrays, so one can serve a whole loop.
-    """
+    """Whether a real one runs none of the user's code, and a call leaves it as it is."""
     _priority = 0
     """Of the array-likes among an operator's operands, the first with the highest one does it."""
     _rebinds: tuple[np.ufunc, ...] = ()

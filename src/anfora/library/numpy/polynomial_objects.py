@@ -17,6 +17,7 @@ from anfora.library.core.array_likes import (
     is_like,
     makes_array_likes,
     name_of,
+    only_reads,
     operand,
 )
 from anfora.library.core.intrinsics import refuse, require, view_or_copy_of
@@ -32,6 +33,7 @@ def _copies(*arrays: Array) -> Any:
     return tuple(array.copy() for array in arrays)
 
 
+@only_reads
 def _parts_of_poly1d(real: Any) -> Any:
     """CPython runs it."""
     return _copies(real.coeffs) if real.variable == "x" else Unfit("its variable must be x")
@@ -145,6 +147,7 @@ def _poly1d(c_or_r: Array, r: bool = False) -> Any:
     return Poly1d(view_or_copy_of(given, _or_zero(given)))
 
 
+@only_reads
 def _parts_of_series(real: Any) -> Any:
     """CPython runs it."""
     is_usual = real.symbol == "x"

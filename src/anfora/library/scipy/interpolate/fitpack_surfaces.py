@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from anfora.library.core.array_likes import adopts, ask, makes_array_likes
+from anfora.library.core.array_likes import adopts, ask, makes_array_likes, only_reads
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.intrinsics import as_array, refuse, require, require_supported
 from anfora.library.core.registry import Array
@@ -32,6 +32,7 @@ from anfora.library.scipy.interpolate.spline_objects import degree
 from anfora.library.scipy.interpolate.stencils import weighted_sum
 
 
+@only_reads
 def _parts(real: Any) -> Any:
     """CPython runs it."""
     arrays = [np.array(x, float) for x in (*real.get_knots(), real.get_coeffs())]

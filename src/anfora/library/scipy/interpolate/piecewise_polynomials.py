@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from anfora.library.core.array_likes import adopts, ask, makes_array_likes
+from anfora.library.core.array_likes import adopts, ask, makes_array_likes, only_reads
 from anfora.library.core.axes import aligned
 from anfora.library.core.intrinsics import as_array, constant, is_known, require, require_supported
 from anfora.library.core.registry import Array
@@ -36,6 +36,7 @@ from anfora.library.scipy.interpolate.interpolants import (
 from anfora.library.scipy.interpolate.stencils import picked
 
 
+@only_reads
 def _parts(real: Any) -> Any:
     """CPython runs it."""
     c, x = np.array(real.c, np.result_type(float, real.c)), np.array(real.x, float)

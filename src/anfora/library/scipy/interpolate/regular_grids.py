@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from anfora.library.core.array_likes import Unfit, adopts, ask, makes_array_likes, plain
+from anfora.library.core.array_likes import Unfit, adopts, ask, makes_array_likes, only_reads, plain
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.derivative_intrinsics import stop_gradient
 from anfora.library.core.intrinsics import (
@@ -88,6 +88,7 @@ def _coefficients(grid: Any, values: Array, method: str, solver: Any, options: A
     return cls(grid, values, method, solver=solver, solver_args=options)._spline.c.copy()
 
 
+@only_reads
 def _parts(real: Any) -> Any:
     """CPython runs it. No public attribute has the spline."""
     if real.method not in _METHODS or real.values.dtype.char not in "?bBhHiIlLfdFD":

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from anfora.library.core.array_likes import adopts, ask, makes_array_likes
+from anfora.library.core.array_likes import adopts, ask, makes_array_likes, only_reads
 from anfora.library.core.axes import one_axis
 from anfora.library.core.intrinsics import as_array, as_index, constant, refuse, require
 from anfora.library.core.registry import Array
@@ -40,6 +40,7 @@ from anfora.library.scipy.interpolate.interpolants import (
 from anfora.library.scipy.linalg import validated
 
 
+@only_reads
 def _parts(real: Any) -> Any:
     """CPython runs it."""
     t, c = np.array(real.t, float), np.array(real.c, np.result_type(float, real.c))

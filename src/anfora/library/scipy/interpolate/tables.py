@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from anfora.library.core.array_likes import Unfit, adopts, ask, makes_array_likes, plain
+from anfora.library.core.array_likes import Unfit, adopts, ask, makes_array_likes, only_reads, plain
 from anfora.library.core.derivative_intrinsics import stop_gradient
 from anfora.library.core.intrinsics import as_array, constant, refuse, require, require_supported
 from anfora.library.core.registry import Array
@@ -104,6 +104,7 @@ def _fills(fill_value: Any, y: Array) -> Any:
     return below.reshape(y.shape[1:]), above.reshape(y.shape[1:])
 
 
+@only_reads
 def _parts(real: Any) -> Any:
     """CPython runs it. No public attribute tells the kind."""
     x, y = np.array(real.x), np.moveaxis(real.y, real.axis, 0).copy()

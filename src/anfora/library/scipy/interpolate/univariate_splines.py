@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from anfora.library.core.array_likes import adopts, ask, makes_array_likes
+from anfora.library.core.array_likes import adopts, ask, makes_array_likes, only_reads
 from anfora.library.core.intrinsics import as_array, require, require_supported
 from anfora.library.core.registry import Array
 from anfora.library.core.solutions import scipys
@@ -33,6 +33,7 @@ def _mode(ext: Any) -> int:
     return MODES.index(ext) if isinstance(ext, str) else int(ext)
 
 
+@only_reads
 def _parts(real: Any) -> Any:
     """CPython runs it."""
     knots, c = real.get_knots(), real.get_coeffs()
