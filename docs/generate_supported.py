@@ -15,10 +15,12 @@ from anfora.frontend.python import containers
 from anfora.frontend.state.intrinsic_table import INTRINSICS
 from anfora.ir.types import DTYPES
 from anfora.library.core import registry, table_intrinsics
+from anfora.library.core.array_likes import _MAKERS, maker_for
 from anfora.library.core.by_name import BY_NAME, implementation_of
 from anfora.library.ufuncs.lowerings import lowering_of
 
 PAGE = Path(__file__).with_name("supported.md")
+DISTRIBUTIONS = "scipy.stats:"
 WITH_ARGUMENTS = (
     "numpy",
     "numpy.linalg",
@@ -27,7 +29,11 @@ WITH_ARGUMENTS = (
     "numpy.polynomial.polynomial",
     *(f"numpy.polynomial.{name}" for name in ("chebyshev", "hermite", "hermite_e")),
     *(f"numpy.polynomial.{name}" for name in ("laguerre", "legendre")),
-    *sorted(name for name in {*BY_NAME, "scipy.special"} if name.startswith("scipy")),
+    *sorted(
+        name
+        for name in {*BY_NAME, *_MAKERS, "scipy.special"}
+        if name.startswith("scipy") and not name.startswith(DISTRIBUTIONS)
+    ),
 )
 NAMES_ONLY = (
     "numpy.lib.scimath",
@@ -42,6 +48,7 @@ Compiled code can call what is listed here, with the arguments shown. Any other 
 argument raises `anfora.CompileError` at the line of the call. So do a few forms of the listed
 functions, such as `np.pad` with odd reflection or `np.histogram` with `bins="auto"`.
 
+- [SciPy](scipy.md) lists that library's distributions, and what its objects can do.
 - An argument that decides the type of a result (`axis`, `dtype`, `keepdims`, `mode`, the number
   of parts in a split) must be known when compiling. A function shown with `(*constants)` takes
   nothing else.
@@ -68,7 +75,7 @@ def implementation(member: Any) -> Callable[..., Any] | None:
         return None
     if member in registry.FOLDED:
         return on_constants
-    return INTRINSICS.get(member) or implementation_of(member)
+    return INTRINSICS.get(member) or implementation_of(member) or maker_for(member)
 
 
 def is_ufunc(member: Any) -> bool:
