@@ -101,17 +101,16 @@ def test_methods():
 
 
 def test_a_custom_jvp():
-    @anfora.overload(scipy.special.dawsn)
+    @anfora.overload(scipy.special.itstruve0)
     @anfora.custom_jvp
-    def dawsn(x):
-        return anfora.pure_callback(scipy.special.dawsn, x, x)
+    def area(x):
+        return anfora.pure_callback(scipy.special.itstruve0, x, x)
 
-    @dawsn.defjvp
+    @area.defjvp
     def _(primals, tangents):
-        value = dawsn(*primals)
-        return value, (1 - 2 * primals[0] * value) * tangents[0]
+        return area(*primals), scipy.special.struve(0, *primals) * tangents[0]
 
-    anfora.check_grads(lambda x: np.sum(scipy.special.dawsn(x) ** 2), (X,), order=2)
+    anfora.check_grads(lambda x: np.sum(scipy.special.itstruve0(x) ** 2), (abs(X),), order=2)
 
 
 def test_a_custom_vjp():

@@ -11,6 +11,7 @@ import numpy as np
 import option_greeks
 import predator_prey
 import pytest
+import stiff_kinetics
 
 from tests.support.paths import ROOT
 
@@ -83,6 +84,13 @@ def test_topology(run, open_world):
     density, history = run(example, "--cells 8 --iterations 30")
     assert history[-1] < 0.5 * history[0]
     assert abs(np.mean(density) - example.FILL) < 0.02
+
+
+@pytest.mark.slow
+def test_stiff_kinetics(run, open_world):
+    misses, errors = run(stiff_kinetics)
+    assert np.all(abs(misses) < 3 * errors)
+    assert np.all(errors < 0.2)
 
 
 def test_size_must_be_positive(capsys):

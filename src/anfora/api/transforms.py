@@ -22,7 +22,7 @@ from anfora.frontend.transforms.gradients import derivative_of
 from anfora.ir import Program
 from anfora.library.core import derivative_intrinsics
 from anfora.library.core.registry import implements
-from anfora.library.transforms import derivatives
+from anfora.library.transforms import derivatives, jacobians
 from anfora.support.importing import require_extra
 
 if TYPE_CHECKING:
@@ -162,7 +162,7 @@ def jacobian(
     if mode not in (None, "forward", "reverse"):
         raise ValueError(f"mode is 'forward' or 'reverse', not {mode!r}")
     options = {"argnums": _positions(argnums), "has_aux": bool(has_aux), "mode": mode}
-    return derived(derivatives.jacobian, fun, backend, strict, **options)
+    return derived(jacobians.jacobian, fun, backend, strict, **options)
 
 
 def hessian(
@@ -175,7 +175,7 @@ def hessian(
 ) -> Callable[Parameters, Any]:
     """The Jacobian of the gradient of the scalar function `fun`."""
     return derived(
-        derivatives.hessian,
+        jacobians.hessian,
         fun,
         backend,
         strict,
@@ -277,8 +277,10 @@ def call_compiled(fun: Any, argument: Any) -> Any:
 intrinsic(jit)(lambda fun, *, backend=None, strict=None: fun)
 intrinsic(grad)(partial(derivative_of, False))
 intrinsic(value_and_grad)(partial(derivative_of, True))
-for _transform in (jvp, vjp, jacobian, hessian, hvp, vmap, checkpoint, flatten):
+for _transform in (jvp, vjp, hvp, vmap, checkpoint, flatten):
     implements(_transform)(getattr(derivatives, _transform.__name__))
+implements(jacobian)(jacobians.jacobian)
+implements(hessian)(jacobians.hessian)
 implements(stop_gradient)(derivatives.stop_gradient)
 implements(pure_callback)(derivatives.pure_callback)
 implements(tree_of)(derivative_intrinsics.tree_of)

@@ -1,6 +1,7 @@
 """State that compiled code and CPython have by several ways gives one result, or a refusal."""
 
 import contextlib
+import operator
 import threading
 from types import SimpleNamespace
 
@@ -50,6 +51,17 @@ def test_large_dict_written_through_a_model():
 
     with or_refused():
         assert anfora.jit(f)(1.5, Obj(params=table)) == 3.375
+
+
+def test_large_dict_that_cpython_changes_before_a_trap():
+    table = {n: float(n) for n in range(300)}
+
+    def f(x, model):
+        before = sum(model.params.values())
+        operator.methodcaller("update", [(7, x * x)])(model.params)
+        return before, x * table[7]
+
+    assert anfora.jit(f)(1.5, Obj(params=table)) == (sum(range(300)), 3.375)
 
 
 def test_large_vars_of_a_written_object():

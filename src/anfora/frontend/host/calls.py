@@ -49,6 +49,7 @@ from anfora.frontend.state.refusals import refuse
 from anfora.frontend.state.trace import call, current, freeze, write
 from anfora.frontend.state.values import (
     UNUSED,
+    WHOLE,
     Array,
     Cell,
     Escaped,
@@ -211,6 +212,8 @@ class HostCalls:
         if not (is_input and is_static(key)) or value.is_varied or has_need(Need.REAL_MEMBERS):
             return NotImplemented
         path, (_, route) = list(self._inputs.host_inputs.items())[~value.handle]
+        if self._has_been_changed(self._inputs.describer.objects[path][0], key):
+            self.experience.host_owned[path] = "code that runs in CPython changes this", None, ""
         if path in self.experience.host_owned or changes_unwatched(value.cls):
             return NotImplemented
         current().usage.has_members = True
@@ -224,6 +227,12 @@ class HostCalls:
             return NotImplemented
         self._inputs.member_owners[path] = route
         return current().outside.look_up(holder, "value", str(key))
+
+    def _has_been_changed(self, owner: Any, key: Any) -> bool:
+        """Whether a host op of this call has changed a member, which a lookup would not see."""
+        holders = map(id, (owner, getattr(owner, "__dict__", None)))
+        changes = filter(None, map(self.experience.changed.get, holders))
+        return any(key in keys or WHOLE in keys for _, keys in changes)
 
     def take_over(self, cell: Cell, reason: Reason) -> Value:
         freeze(cell, None)

@@ -149,7 +149,8 @@ def _kind_of(container: Any, site: Site, name: str, holders: tuple[Any, ...], te
                 return Host(type(value), None, False, handle)
             if may_be_opaque and place not in hosting.experience.opened and is_bulky(value):
                 return Host(type(value), place, False, handle)
-        if type(value) is str and _is_on_host(value, place, texts):
+        is_hashed = kind.is_resizable and cls in KEYED  # Native code must compare the keys.
+        if type(value) is str and not is_hashed and _is_on_host(value, place, texts):
             return Host(str, None, False, handle)
         if is_array(value):
             note_oddities(value)

@@ -17,7 +17,7 @@ from anfora.frontend.state.refusals import (
     refuse,
     storage_for,
 )
-from anfora.frontend.state.trace import current
+from anfora.frontend.state.trace import call, current
 from anfora.frontend.state.values import (
     Array,
     Cell,
@@ -34,6 +34,7 @@ from anfora.frontend.state.values import (
     python_number,
 )
 from anfora.ir import Apply, Node
+from anfora.library.numpy.identity import tell_apart
 from anfora.ops.arrays.memory import ref
 from anfora.ops.elementwise.logic import equal
 from anfora.ops.tables import is_same_table
@@ -93,6 +94,7 @@ def _is_identical(left: Value, right: Value) -> Value:
             return False
     if isinstance(left, Array):
         current().plan.give_up_outlining()
+        return call(tell_apart, left, right)
     blame = storage_for(*cells, is_resizable=False)
     return refuse(f"`is` cannot be decided for {describe(left)}", "Compare with == instead.", blame)
 

@@ -11,12 +11,14 @@ from anfora.library.core.intrinsics import constant, require
 from anfora.library.core.matrices import LinAlgError, hermitian
 from anfora.library.core.registry import Array
 from anfora.library.core.solutions import scipys, without_slopes
+from anfora.library.scipy.linalg import cho_solve
 from anfora.library.scipy.stats.multivariate import floats
 
 _NEGLIGIBLE = 1e6 * float(np.finfo(float).eps)
 """SciPy takes an eigenvalue for zero if it is at most this part of the largest."""
 _OFF_SUPPORT = 1e3 * _NEGLIGIBLE
 """Likewise for the distance of a point from the range of a singular covariance."""
+_MARGIN = 1e3
 
 
 def centre_and_spread(centre: Array, spread: Array) -> tuple[Array, Array]:
@@ -70,6 +72,17 @@ def _is_clearly_regular(matrix: Array) -> bool:
     return True
 
 
+def _is_far_from_singular(root: Array, trace: Array) -> bool:
+    """By two steps of inverse iteration, which cost far less than a factorisation.
+
+    The margin lets the start have as little as a millionth of the least eigenvector.
+    """
+    vector = np.cos(np.arange(1.0, len(root) + 1) ** 2)
+    for _ in (0, 1):
+        vector = cho_solve((root, True), vector * trace, check_finite=False)
+    return bool(np.linalg.norm(vector) < (_MARGIN * _NEGLIGIBLE) ** -2)
+
+
 def factored(spread: Array, may_be_singular: bool) -> Factored:
     """Only the lower triangle of a matrix is used."""
     require(np.all(np.isfinite(spread)), ValueError, "array must not contain infs or NaNs")
@@ -78,9 +91,16 @@ def factored(spread: Array, may_be_singular: bool) -> Factored:
     if spread.ndim == 1:
         _kept(spread, False)
         return Factored(np.sqrt(spread), np.sum(np.log(spread)), len(spread))
-    if not _is_clearly_regular(held := stop_gradient(spread)):
+    held = stop_gradient(spread)
+    try:
+        root = np.linalg.cholesky(spread)
+    except LinAlgError:
         _kept(np.linalg.eigvalsh(held), False)
-    root = np.linalg.cholesky(spread)
+        raise
+    if not (
+        _is_far_from_singular(stop_gradient(root), np.trace(held)) or _is_clearly_regular(held)
+    ):
+        _kept(np.linalg.eigvalsh(held), False)
     return Factored(root, 2 * np.sum(np.log(np.diag(root))), len(root))
 
 
