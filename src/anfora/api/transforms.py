@@ -150,6 +150,7 @@ def jacobian(
     has_aux: bool = False,
     mode: Literal["forward", "reverse"] | None = None,
     *,
+    sparse: bool = False,
     backend: Backend = None,
     strict: bool | None = None,
 ) -> Callable[Parameters, Any]:
@@ -158,9 +159,14 @@ def jacobian(
     The result has the structure of `fun`'s value, with that of the argument at each leaf. A block
     has the output's axes, then the input's. Forward mode is used unless there are more inputs than
     outputs, or `mode` says otherwise.
+
+    With `sparse`, a block is a `scipy.sparse.csr_array`, with a row for each element of the output
+    and a column for each of the input. Its pattern is found from `fun`, and checked at each call.
     """
     if mode not in (None, "forward", "reverse"):
         raise ValueError(f"mode is 'forward' or 'reverse', not {mode!r}")
+    if sparse:
+        return _sparse(fun, argnums, has_aux, mode, False, backend, strict)
     options = {"argnums": _positions(argnums), "has_aux": bool(has_aux), "mode": mode}
     return derived(jacobians.jacobian, fun, backend, strict, **options)
 
@@ -170,10 +176,15 @@ def hessian(
     argnums: int | Sequence[int] = 0,
     has_aux: bool = False,
     *,
+    sparse: bool = False,
     backend: Backend = None,
     strict: bool | None = None,
 ) -> Callable[Parameters, Any]:
-    """The Jacobian of the gradient of the scalar function `fun`."""
+    """The Jacobian of the gradient of the scalar function `fun`. `sparse` is as for `jacobian`."""
+    if sparse:
+        return _sparse(
+            grad(fun, argnums, has_aux), argnums, has_aux, "forward", True, backend, strict
+        )
     return derived(
         jacobians.hessian,
         fun,
@@ -181,6 +192,24 @@ def hessian(
         strict,
         argnums=_positions(argnums),
         has_aux=bool(has_aux),
+    )
+
+
+def _sparse(
+    fun: Any,
+    argnums: Any,
+    has_aux: bool,
+    mode: str | None,
+    is_hessian: bool,
+    backend: Backend,
+    strict: bool | None,
+) -> Any:
+    from anfora.api.sparse_jacobians import SparseJacobian  # It imports scipy.sparse.
+
+    if checked_backend(backend) not in (None, NATIVE):
+        raise ValueError("a sparse Jacobian needs the native back end")
+    return SparseJacobian(
+        _function(fun), _positions(argnums), bool(has_aux), mode, is_hessian, strict
     )
 
 

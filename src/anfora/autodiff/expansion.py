@@ -33,6 +33,7 @@ from anfora.autodiff.reverse.sweep import Cotangents, Differentiation, Sweep
 from anfora.autodiff.shadows import Shadows, boundaries_in, refuse_entangled_inputs
 from anfora.autodiff.special_points.limits import take_limits
 from anfora.autodiff.special_points.squares import smooth_squares
+from anfora.autodiff.structure import push_structure
 from anfora.errors import CompileError
 from anfora.ir import Apply, Builder, Constant, Effect, Graph, Node, Program, clone
 from anfora.ir.builder import simplest
@@ -72,7 +73,7 @@ def _expand(program: Program, site: Apply, function: Graph, order: int) -> None:
     _relabel_tapes(program, function)
     point = function.parameters[: len(function.parameters) // (1 + site.attrs.get("directions", 0))]
     is_weighed = site.op is not grad
-    has_limits = has_probes = False
+    has_limits = has_probes = is_structural = site.attrs.get("is_structural", False)
     while True:  # Each of these steps changes what is active.
         _normalise(function)
         aliases = Aliases(program)
@@ -96,7 +97,11 @@ def _expand(program: Program, site: Apply, function: Graph, order: int) -> None:
             break
     refuse_active_closures(function, active)
     refuse_entangled_inputs(site, aliases, active)
-    derivatives = (_pull_back if site.op is grad else push_forward)(program, site, needed, aliases)
+    if is_structural:
+        derivatives = push_structure(program, site, needed, aliases, _last_label(program) + 1)
+    else:
+        expand = _pull_back if site.op is grad else push_forward
+        derivatives = expand(program, site, needed, aliases)
     function.set_results([*derivatives, *function.results])
     erase_marks(Program(function), everywhere=False)
     with Builder(site):

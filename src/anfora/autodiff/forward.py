@@ -5,7 +5,7 @@ See Note [Shadows].
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from anfora.analysis.aliases import Aliases
 from anfora.analysis.boundaries import Boundary, Slot
@@ -25,7 +25,13 @@ from anfora.ops.differentiation.transforms import attach_pullback
 from anfora.ops.elementwise.arithmetic import accumulate_n
 
 
-def push_forward(program: Program, site: Apply, active: set[Node], aliases: Aliases) -> list[Node]:
+def push_forward(
+    program: Program,
+    site: Apply,
+    active: set[Node],
+    aliases: Aliases,
+    builder_of: Callable[[Shadows, set[Node]], Forward] | None = None,
+) -> list[Node]:
     """The tangents of the function's outputs, direction after direction.
 
     All directions share one run of the function, and the slopes that it computes.
@@ -38,7 +44,7 @@ def push_forward(program: Program, site: Apply, active: set[Node], aliases: Alia
     steps = [(node, node.next) for node in Program(function).nodes()]
     first, tangents = function.output.next, list[Node]()
     for n in range(1, 1 + directions):
-        forward = Forward(Shadows(program, function, active, aliases), active)
+        forward = (builder_of or Forward)(Shadows(program, function, active, aliases), active)
         with Builder(first):
             forward.seed(point, function.parameters[n * count : (n + 1) * count])
         forward.run(steps, boundaries_in(program, function))

@@ -22,6 +22,7 @@ from anfora.ir import InvalidIRError, Program, verify
 from anfora.lower.arrays import lower_arrays
 from anfora.lower.blas_views import pass_views_to_blas
 from anfora.lower.carried_cells import carry_cells
+from anfora.lower.directions import guess_directions_agree, widen_directions
 from anfora.lower.placement import expand_ops, place_tensors
 from anfora.lower.splitting import split_loops
 from anfora.lower.tape_reuse import reuse_tapes
@@ -209,6 +210,8 @@ LOWER: Stage = (
         fold="an unused tensor would be computed all the same",
     ),
     _SIMPLIFY,
+    _optional(guess_directions_agree, **_ON_SCALAR_LOOPS),
+    _optional(widen_directions, **_ON_SCALAR_LOOPS),
     _optional(spread_trips, **_ON_SCALAR_LOOPS),
     _optional(thread_loops, **_ON_SCALAR_LOOPS),
     _optional(spread_trips, **_ON_SCALAR_LOOPS),  # For the loops within those that have threads.
@@ -266,6 +269,8 @@ ORDER = (
     Order("tabulate", "expand_gradients", "the table's slopes are then taken once too"),
     Order("count_latches", "separate_tails", "a latch would make a tail of a loop that only sums"),
     Order("separate_tails", "expand_gradients", "only the loop of heads is run again"),
+    Order("guess_directions_agree", "widen_directions", "that pass removes the loops' marks"),
+    Order("widen_directions", "spread_trips", "a loop has only one set of lanes"),
     Order("spread_trips", "thread_loops", "a loop that fits lanes gets its threads with them"),
     Order("thread_loops", "reuse_tapes", "trips that share a tape are not independent"),
     Order("thread_loops", "version_loops", "each copy of a loop would be spread apart"),
@@ -289,6 +294,7 @@ SPECULATIVE = (
     separate_tails,
     skew_loops,
     drop_masking,
+    guess_directions_agree,
     spread_trips,
 )
 NATIVE_ONLY = ("unpack_columns",)

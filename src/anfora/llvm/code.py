@@ -31,8 +31,13 @@ def register_type(dtype: DType) -> str:
     return I1 if dtype == BOOL else f"i{8 * dtype.itemsize}"
 
 
-def vector_of(type_: str) -> str:
-    return f"<{LANES} x {type_}>"
+def vector_of(type_: str, width: int = LANES) -> str:
+    return f"<{width} x {type_}>"
+
+
+def width_of(type_: str) -> int:
+    """The lanes of a vector, or 1 for a scalar."""
+    return int(type_[1:].partition(" ")[0]) if type_.startswith("<") else 1
 
 
 def offsets_of(registers: Iterable[str]) -> list[int]:
@@ -40,7 +45,7 @@ def offsets_of(registers: Iterable[str]) -> list[int]:
 
     Each takes a word, or a word for each lane. A mask is a single word.
     """
-    words = (LANES if x.startswith("<") and x != vector_of(I1) else 1 for x in registers)
+    words = (1 if x.endswith(f" {I1}>") else width_of(x) for x in registers)
     return [8 * count for count in itertools.accumulate(words, initial=0)]
 
 

@@ -242,7 +242,7 @@ class _Widener:
             new = values[0] if node.op is store else old + values[0]
             new = where(mask.lanes, new, old) if mask.is_divergent else new
             return store_lanes(array, new, *where_to, along=len(index))
-        index, attrs = _along((*index, lane_numbers()) if is_private else index)
+        index, attrs = along((*index, lane_numbers()) if is_private else index)
         access = {load: load_lanes, store: store_lanes, accumulate: accumulate_lanes}[node.op]
         return access(array, *values, mask.lanes, *index, **attrs)
 
@@ -356,7 +356,7 @@ class _Widener:
         return items_of(loop(count, builder.graph, *starts, in_lanes=True))[: len(types)]
 
 
-def _along(index: Index) -> tuple[Index, dict[str, int]]:
+def along(index: Index) -> tuple[Index, dict[str, int]]:
     """Indices, with the last one that counts up lane by lane as its start and the axis `along`."""
     for axis in reversed(range(len(index))):
         if (start := _start_of(index[axis])) is not None:

@@ -130,7 +130,7 @@ def _plan(
         plan.trip.discard()
         return None
     block = _block(plan, labels) if speculates else None
-    is_threaded = _suits_threads(site, in_lanes=block is not None)
+    is_threaded = suits_threads(site, in_lanes=block is not None)
     if block is not None:
         plan.trip.discard()
         return plan._replace(trip=block, lanes=LANES, is_threaded=is_threaded)
@@ -168,7 +168,7 @@ def _has_work_for_sums(site: Apply, sums: list[RunningSum]) -> bool:
     return terms < MOST_RECORDS and usual_work(body.body()) >= _LEAST_WORK_PER_TERM * terms
 
 
-def _suits_threads(site: Apply, *, in_lanes: bool) -> bool:
+def suits_threads(site: Apply, *, in_lanes: bool) -> bool:
     """Whether the loop has work for several threads, which nothing within it would use better."""
     (body,), count = regions_of(site), constant_of(site.args[0])
     nodes = [x for graph in (body, *(callees_of(body) or ())) for x in nested_nodes(graph)]

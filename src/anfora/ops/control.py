@@ -96,6 +96,7 @@ def _infer_loop(
     is_reversed: bool = False,
     in_lanes: bool = False,
     is_spread: bool = False,
+    over_directions: bool = False,
 ) -> Type:
     expect(not (parallel and carries), "a parallel loop carries nothing")
     expect(count == scalar(INT), "the count is not an i64")
@@ -125,6 +126,7 @@ that too, and that the body never exits or calls Python. It asks for threads rat
 trips add to memory that they share is cotangents, in any order. `in_lanes` says that the body's
 tensors are vectors in registers: see Note [Lanes].
 `is_spread` marks the waves of Note [Spreading].
+`over_directions` marks the loop of Note [Directions].
 """
 
 

@@ -166,7 +166,7 @@ def _map_numbers(function: Value, tree: Value) -> Value:
 @intrinsic(library.map_floats, takes_choices=True)
 def _map_floats(function: Value, tree: Value) -> Value:
     def change(leaf: Value, _: object) -> Value:
-        return call(function, leaf) if dtype_kind(leaf) == "f" else None
+        return call(function, leaf) if dtype_kind(leaf) in ("f", "c") else None
 
     return map_leaves(change, tree, current().site, as_leaves=True)
 

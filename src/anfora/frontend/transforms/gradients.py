@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -31,6 +30,7 @@ from anfora.frontend.state.values import (
     describe,
     is_integer,
     number_type,
+    python_number,
 )
 from anfora.frontend.transforms.trees import (
     dtype_kind,
@@ -42,12 +42,12 @@ from anfora.frontend.transforms.trees import (
     rebuilt,
     with_array_likes,
 )
-from anfora.ir import Graph, Node, active_builder
-from anfora.ir.types import FLOAT, Type
+from anfora.ir import Constant, Graph, Node, active_builder
+from anfora.ir.types import FLOAT, INT, Type, scalar
 from anfora.library.core import derivative_intrinsics as library
 from anfora.ops.arrays.memory import load, ref
 from anfora.ops.containers import items_of
-from anfora.ops.control import grad
+from anfora.ops.control import grad, loop
 from anfora.ops.differentiation.transforms import jvp, record, replay
 from anfora.support.frozen import frozen
 
@@ -134,6 +134,11 @@ def without_aux(value: Value, has_aux: bool) -> Value:
     if has_aux and not (isinstance(value, tuple) and len(value) == 2):
         refuse(f"with has_aux, the function must return (value, aux), not {describe(value)}")
     return value[0] if has_aux else value
+
+
+@intrinsic(library.differentiated_part, takes_choices=True)
+def _differentiated_part(result: Value, has_aux: Value) -> Value:
+    return without_aux(result, bool(constant(has_aux, "has_aux")))
 
 
 def _require_differentiable(value: Value, position: int) -> None:
@@ -253,17 +258,6 @@ def _objective(value: Value) -> Node:
     return node_of(value) if dtype_kind(value) == "f" else node_of(value, FLOAT)
 
 
-@intrinsic(library.pull_rows)
-def _pull_rows(function: Value, x: Value, rows: tuple[Value, ...]) -> Value:
-    _, slopes = enclosed(
-        (x,),
-        partial(call, function),
-        lambda vector: [node_of(call(operator.getitem, vector, row)) for row in rows],
-        lambda graph, point, outputs: grad(graph, *point, outputs=outputs),
-    )
-    return tuple(Array(ref(slope)) for slope in slopes[: len(rows)])
-
-
 # Forward mode
 
 
@@ -286,6 +280,24 @@ def _push_forward(fun: Value, primals: Value, directions: Value, has_aux: Value)
         )
     remaining, model = iter(nodes), without_aux(value, with_aux)
     return value, tuple(rebuilt(model, remaining, (site, jvp)) for _ in directions)
+
+
+@intrinsic(library.for_directions)
+def _for_directions(count: Value, trip: Value) -> None:
+    with Region("direction") as body:
+        call(trip, python_number(body.graph.add_parameter(scalar(INT))))
+    body.graph.set_results([Constant(False)])
+    loop(node_of(count), body.graph, over_directions=True)
+
+
+@intrinsic(library.dependencies)
+def _dependencies(function: Value, x: Value, names: Value) -> Value:
+    def apply(graph: Graph, point: list[Node], outputs: int) -> Node:
+        graph.add_parameter((seed := node_of(names)).type)
+        return jvp(graph, *point, seed, outputs=outputs, directions=1, is_structural=True)
+
+    _, (unions, sets, _) = enclosed((x,), partial(call, function), leaf_nodes, apply)
+    return Array(ref(unions)), Array(ref(sets))
 
 
 # Running a call again

@@ -46,8 +46,16 @@ def push_forward(fun: Any, primals: Any, directions: tuple[Any, ...], has_aux: b
     """The value of one call, and its tangent for each tuple of tangents in `directions`."""
 
 
-def pull_rows(function: Any, x: Any, rows: tuple[int, ...]) -> Any:
-    """Rows of a Jacobian: the gradient in the vector `x` of `function(x)[row]`, for each row."""
+def differentiated_part(result: Any, has_aux: bool) -> Any:
+    """A function's result without its auxiliary part."""
+
+
+def for_directions(count: int, trip: Any) -> None:
+    """`trip(n)` for each `n`, in any order. The trips differ only in a derivative's direction."""
+
+
+def dependencies(function: Any, x: Any, names: Any) -> Any:
+    """Which items of the vector `x` each of `function(x)` depends on. See Note [Structure]."""
 
 
 def recorded(fun: Any, primals: tuple[Any, ...], has_aux: bool) -> Any:
@@ -83,7 +91,7 @@ def map_numbers(function: Any, tree: Any) -> Any:
 
 
 def map_floats(function: Any, tree: Any) -> Any:
-    """Maps the leaves that `vector_of` takes. The others become None."""
+    """Maps the leaves that are floating point, real or complex. The others become None."""
 
 
 def stacked(count: int, function: Any) -> Any:

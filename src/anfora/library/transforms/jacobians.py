@@ -2,70 +2,139 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from anfora.library.core import derivative_intrinsics as core
-from anfora.library.core.intrinsics import as_array, constant, is_known, require
+from anfora.library.core.intrinsics import as_array, constant, is_known, refuse, require
+from anfora.library.numpy.complex_numbers import from_parts
 from anfora.library.transforms.derivatives import in_chosen
+from anfora.ops.elementwise.arithmetic import scale
 
-_MOST_DIRECTIONS = 4
-"""The most rows or columns of a Jacobian in one pass. Each is a copy of the derivative's code."""
-
-
-def _basis(size: int, position: int) -> Any:
-    return np.where(np.arange(size) == position, 1.0, 0.0)
+_MOST_COPIES = 4
+"""So few directions would leave vectors half empty, and so each is a copy of the code."""
 
 
-def _in_passes(count: int, size: int, vectors_at: Any) -> Any:
-    """A matrix of `count` rows of this size. `vectors_at(positions)` gives several at a time."""
-    passes = (count + _MOST_DIRECTIONS - 1) // _MOST_DIRECTIONS
-    width = max(-(-count // max(passes, 1)), 1) if is_known(count) else _MOST_DIRECTIONS
-    matrix = np.empty((count, size))
-    for first in range(0, count, width):
-        # The last group repeats a position rather than be shorter, so all share one piece of code.
-        positions = tuple([min(first + k, count - 1) for k in tuple(range(width))])
-        for position, vector in zip(positions, vectors_at(positions)):  # noqa: B905
-            matrix[position] = vector
+def products(function: Any, x: Any, count: int, seed: Any, size: int, is_forward: bool) -> Any:
+    """The Jacobian of `function` at `x`, or else its transpose, times `seed(n)` for each `n`.
+
+    The products, which have `size` items, are the columns of the result.
+    """
+    matrix = np.empty((size, count))
+    if is_forward and is_known(count) and count <= _MOST_COPIES:
+        seeds = tuple([(seed(n),) for n in tuple(range(count))])
+        for n, column in enumerate(core.push_forward(function, (x,), seeds, False)[1]):
+            matrix[:, n] = column
+        return matrix
+
+    def multiply(n: int) -> None:
+        if is_forward:
+            matrix[:, n] = core.push_forward(function, (x,), ((seed(n),),), False)[1][0]
+        else:
+            weights = seed(n)
+            matrix[:, n] = core.gradient_of(lambda at: np.sum(scale(weights, function(at))))(x)
+
+    core.for_directions(count, multiply)
     return matrix
 
 
-def _by_columns(function: Any, x: Any, height: int) -> Any:
-    def columns(positions: tuple[int, ...]) -> Any:
-        directions = tuple([(_basis(len(x), position),) for position in positions])
-        return core.push_forward(function, (x,), directions, False)[1]
+def _whole(function: Any, x: Any, height: int, is_forward: bool) -> Any:
+    def basis_of(size: int) -> Any:
+        return lambda position: np.where(np.arange(size) == position, 1.0, 0.0)
 
-    return _in_passes(len(x), height, columns).T
-
-
-def _by_rows(function: Any, x: Any, height: int) -> Any:
-    return _in_passes(height, len(x), lambda rows: core.pull_rows(function, x, rows))
+    if is_forward:
+        return products(function, x, len(x), basis_of(len(x)), height, True)
+    return products(function, x, height, basis_of(height), len(x), False).T
 
 
 def _split_along(matrix: Any, tree: Any, use: Any) -> Any:
-    """A tree with `use(rows, leaf)` at each real leaf, for the rows that belong to it."""
+    """A tree with `use(rows, leaf)` at each inexact leaf, for the rows that belong to it."""
     start = 0
 
     def part(leaf: Any) -> Any:
         nonlocal start
-        start += np.size(leaf)
-        return use(matrix[start - np.size(leaf) : start], as_array(leaf))
+        size = np.size(leaf) * (2 if np.iscomplexobj(leaf) else 1)
+        start += size
+        return use(matrix[start - size : start], as_array(leaf))
 
     return core.map_floats(part, tree)
+
+
+def _halves(rows: Any) -> Any:
+    """The rows of a complex leaf's real parts, and those of its imaginary parts."""
+    return rows[: len(rows) // 2], rows[len(rows) // 2 :]
 
 
 def _blocks(matrix: Any, value: Any, inputs: Any) -> Any:
     """The Jacobian as a tree like `value` of trees like `inputs`, with one block at each leaf."""
 
     def of_output(rows: Any, output: Any) -> Any:
+        if is_complex := np.iscomplexobj(output):
+            rows = from_parts(*_halves(rows))
+
         def block(columns: Any, leaf: Any) -> Any:
-            shaped = np.array(columns.T, leaf.dtype, order="C").reshape(output.shape + leaf.shape)
+            if np.iscomplexobj(leaf):
+                along, across = _halves(columns)
+                columns = (
+                    _holomorphic(along, across, leaf) if is_complex else from_parts(along, -across)
+                )
+            dtype = np.result_type(leaf.dtype, np.complex64) if is_complex else leaf.dtype
+            shaped = np.array(columns.T, dtype, order="C").reshape(output.shape + leaf.shape)
             return shaped if shaped.ndim else shaped[()]
 
         return _split_along(rows.T, inputs, block)
 
     return _split_along(matrix, value, of_output)
+
+
+def _holomorphic(along: Any, across: Any, leaf: Any) -> Any:
+    """The slopes along the real axis. Cauchy and Riemann's equations must give those across it."""
+    scale = np.max(np.abs(along), axis=0, initial=0) * np.sqrt(np.finfo(leaf.dtype).eps)
+    message = (
+        "this complex result is not holomorphic in a complex argument, so it has no Jacobian. "
+        "Return its real and imaginary parts"
+    )
+    require(not np.any(np.abs(across - 1j * along) > scale), ValueError, message)
+    return along
+
+
+def _in_parts(tree: Any) -> Any:
+    return core.map_numbers(lambda x: (x.real, x.imag) if np.iscomplexobj(x) else x, tree)
+
+
+class Recorded(NamedTuple):
+    """One call of a function, which can be run again on other vectors of its inputs."""
+
+    result: Any
+    value: Any
+    inputs: Any
+    """The chosen argument, or the tuple of them."""
+    x: Any
+    height: int
+    function: Any
+
+
+def recorded_call(fun: Any, argnums: Any, has_aux: bool, args: Any, kwargs: Any) -> Recorded:
+    chosen = core.chosen_positions(argnums, args)
+    of_chosen, primals = in_chosen(fun, args, chosen, kwargs)
+    primals = core.with_array_likes(primals)
+    model = _in_parts(primals)
+
+    def with_parts(*varied: Any) -> Any:
+        result = of_chosen(*varied)
+        return _in_parts(core.differentiated_part(result, has_aux)), result
+
+    (parts, result), recording = core.recorded(with_parts, primals, True)
+
+    def function(at: Any) -> Any:
+        return core.replayed(recording, core.tree_of(at, model))
+
+    value = core.differentiated_part(result, has_aux)
+    inputs = primals[0] if isinstance(argnums, int) else primals
+    return Recorded(
+        result, value, inputs, core.vector_of(model), len(core.vector_of(parts)), function
+    )
 
 
 def jacobian(
@@ -74,29 +143,33 @@ def jacobian(
     has_aux: bool = False,
     mode: str | None = None,
     *,
+    sparse: bool = False,
     backend: Any = None,
     strict: Any = None,
 ) -> Any:
     require(mode in (None, "forward", "reverse"), ValueError, "mode is 'forward' or 'reverse'")
+    if constant(sparse, "sparse"):
+        refuse("a sparse Jacobian cannot be taken within compiled code", "Take a dense one.")
 
     def matrix(*args: Any, **kwargs: Any) -> Any:
-        chosen = core.chosen_positions(argnums, args)
-        of_chosen, primals = in_chosen(fun, args, chosen, kwargs)
-        primals = core.with_array_likes(primals)
-        x = core.vector_of(primals)
-        result, recording = core.recorded(of_chosen, primals, has_aux)
-        value = result[0] if constant(has_aux, "has_aux") else result
-        height = len(core.vector_of(value))
-        is_forward = len(x) <= height if mode is None else mode == "forward"
-        build = _by_columns if is_forward else _by_rows
-        whole = build(lambda at: core.replayed(recording, core.tree_of(at, primals)), x, height)
-        blocks = _blocks(whole, value, primals[0] if isinstance(argnums, int) else primals)
-        return (blocks, result[1]) if has_aux else blocks
+        call = recorded_call(fun, argnums, has_aux, args, kwargs)
+        is_forward = len(call.x) <= call.height if mode is None else mode == "forward"
+        blocks = _blocks(
+            _whole(call.function, call.x, call.height, is_forward), call.value, call.inputs
+        )
+        return (blocks, call.result[1]) if has_aux else blocks
 
     return matrix
 
 
 def hessian(
-    fun: Any, argnums: Any = 0, has_aux: bool = False, *, backend: Any = None, strict: Any = None
+    fun: Any,
+    argnums: Any = 0,
+    has_aux: bool = False,
+    *,
+    sparse: bool = False,
+    backend: Any = None,
+    strict: Any = None,
 ) -> Any:
-    return jacobian(core.gradient_of(fun, argnums, has_aux), argnums, has_aux, "forward")
+    gradient = core.gradient_of(fun, argnums, has_aux)
+    return jacobian(gradient, argnums, has_aux, "forward", sparse=sparse)

@@ -8,32 +8,42 @@ import numpy as np
 
 from anfora.ir import Apply, Effect, Node, Op
 from anfora.ir.op import FREE, Elements, Index
-from anfora.ir.types import BOOL, INT, Tensor, Tuple, Type, expect, scalar
+from anfora.ir.types import BOOL, FLOAT, INT, Tensor, Tuple, Type, expect, scalar
 from anfora.ops.arrays.sizes import same_extent
 from anfora.ops.control import call, transform
 from anfora.ops.derivative_rules import STRUCTURAL, ZERO, Tangent
+
+UNIONS = Tensor(FLOAT, (None, 2))
 
 
 def _results(function: Type, args: tuple[Type, ...]) -> tuple[Type, ...]:
     return call.infer(function, *args).items  # type: ignore[attr-defined, no-any-return]
 
 
-def _infer_jvp(function: Type, *args: Type, outputs: int, directions: int) -> Type:
+def _infer_jvp(
+    function: Type, *args: Type, outputs: int, directions: int, is_structural: bool = False
+) -> Type:
     results = _results(function, args)
     expect(len(args) % (1 + directions) == 0, "needs a tangent for each argument and direction")
     expect(all(isinstance(x, Tensor) for x in results[:outputs]), "an output is not a tensor")
-    return Tuple((*results[:outputs] * directions, *results))
+    return Tuple((*[UNIONS] * is_structural, *results[:outputs] * directions, *results))
+
+
+def _fixed_by_jvp(node: Apply) -> tuple[int, int]:
+    outputs, directions = node.attrs["outputs"], node.attrs["directions"]
+    return outputs, node.attrs.get("is_structural", False) + outputs * (1 + directions)
 
 
 jvp = transform(
     "jvp",
     _infer_jvp,
-    lambda node: (node.attrs["outputs"], node.attrs["outputs"] * (1 + node.attrs["directions"])),
+    _fixed_by_jvp,
     "expand_gradients",
 )
 """Calls a graph once. Gives the tangents of its first `outputs` results, then its results.
 
 The arguments are the point, and then its tangents in each direction, which the graph ignores.
+If it `is_structural`, tangents stand for sets, and their unions come first. See Note [Structure].
 """
 
 record = transform(

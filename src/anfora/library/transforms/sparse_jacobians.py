@@ -1,0 +1,68 @@
+"""The two compiled halves of a sparse Jacobian. `api/sparse_jacobians.py` puts them together."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from anfora.library.core import derivative_intrinsics as core
+from anfora.library.core.intrinsics import constant
+from anfora.library.transforms.jacobians import Recorded, products, recorded_call
+
+
+def _outline(call: Recorded, has_aux: bool) -> Any:
+    """The places of the value and of the inputs, and the auxiliary result."""
+    aux = call.result[1] if constant(has_aux, "has_aux") else None
+    return core.places_of(call.value), core.places_of(call.inputs), aux
+
+
+def structure(fun: Any, argnums: Any, has_aux: bool) -> Any:
+    def run(args: Any, kwargs: Any) -> Any:
+        call = recorded_call(fun, argnums, has_aux, args, kwargs)
+        core.vector_of((call.inputs, call.value))  # Refuses complex leaves.
+        names = np.arange(1.0, len(call.x) + 1)
+        return core.dependencies(call.function, call.x, names), _outline(call, has_aux)
+
+    return run
+
+
+def entries(fun: Any, argnums: Any, has_aux: bool, is_forward: bool) -> Any:
+    """Unless `is_forward`, a plan is for the Jacobian's transpose."""
+
+    def run(plan: Any, args: Any, kwargs: Any) -> Any:
+        call = recorded_call(fun, argnums, has_aux, args, kwargs)
+        height, width = (call.height, len(call.x)) if is_forward else (len(call.x), call.height)
+        if height != len(plan.row_colours) or width != len(plan.column_colours):
+            return (np.empty(0), np.inf), _outline(call, has_aux)
+        last = len(plan.column_seeds) - 1
+
+        def of_columns(n: int) -> Any:
+            return np.where(n == last, plan.probe, np.where(plan.column_colours == n, 1.0, 0.0))
+
+        def of_rows(n: int) -> Any:
+            return np.where(plan.row_colours == n, 1.0, 0.0)
+
+        ahead = products(call.function, call.x, last + 1, of_columns, height, is_forward)
+        found = ahead.ravel()
+        if len(plan.row_seeds):
+            behind = products(
+                call.function, call.x, len(plan.row_seeds), of_rows, width, not is_forward
+            )
+            found = np.concatenate([found, behind.ravel()])
+        data = found[plan.sources]
+        return (data, _misfit(plan, data, ahead[:, last])), _outline(call, has_aux)
+
+    return run
+
+
+def _misfit(plan: Any, data: Any, expected: Any) -> float:
+    """How far the matrix times the probe is from what it should be, relative to the row's terms."""
+    misfits = np.empty(len(expected))
+    for row in range(len(expected)):
+        error, size = expected[row], abs(expected[row])
+        for n in range(plan.starts[row], plan.starts[row + 1]):
+            term = data[n] * plan.probe[plan.columns[n]]
+            error, size = error - term, size + abs(term)
+        misfits[row] = abs(error) / (size + 1e-300)
+    return np.max(misfits, initial=0.0)
