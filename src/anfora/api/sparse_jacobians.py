@@ -12,12 +12,11 @@ Rounding can raise that alarm, which costs only the structural run, so the bound
 
 from __future__ import annotations
 
+import copy
 import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
-
-from scipy.sparse import csr_array
 
 from anfora.api.pullback import Recording
 from anfora.api.trees import map_leaves
@@ -70,14 +69,14 @@ class SparseJacobian(Wrapper):
         self._entries = compiled(sparse_jacobians.entries, is_forward=not self._is_transposed)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        recording, data, outline = Recording((args, kwargs)), None, None
+        recording = Recording((args, kwargs))
         key = tuple(getattr(x, "shape", None) for x in args)
         if known := self._known.get(key):
-            (data, misfit), outline = recording.observe(
+            (parts, misfit), outline = recording.observe(
                 lambda: self._entries(known.plan, args, kwargs)
             )
             if misfit <= _ROUNDING:
-                return self._result(known.plan, data, *outline)
+                return self._result(known, parts, *outline)
             names, _ = recording.replay(lambda given: self._structure(*given))
         else:
             names, outline = recording.observe(lambda: self._structure(args, kwargs))
@@ -87,12 +86,12 @@ class SparseJacobian(Wrapper):
             return recording.replay(lambda given: self._entries(plan, *given))[0]
 
         if not known or new.plan is not known.plan:
-            data, misfit = run(new.plan)
+            parts, misfit = run(new.plan)
         if new.is_symmetric and misfit > _ASYMMETRY:  # A custom rule need not be a true gradient.
             plan = plan_for(new.pattern, is_symmetric=False, may_transpose=False)
-            new, (data, _) = new._replace(plan=plan, is_symmetric=False), run(plan)
+            new, (parts, _) = new._replace(plan=plan, is_symmetric=False), run(plan)
         self._known = dict([*self._known.items(), (key, new)][-_MOST_PLANS:])
-        return self._result(new.plan, data, *outline)
+        return self._result(new, parts, *outline)
 
     def _updated(self, old: _Known | None, unions: Any, rows: Any, width: int) -> _Known:
         """What is known after a structural run. It keeps the old entries, so that paths settle."""
@@ -113,9 +112,9 @@ class SparseJacobian(Wrapper):
         plan = plan_for(pattern, is_symmetric=is_symmetric, may_transpose=self._may_transpose)
         return _Known(plan, pattern, digest, is_symmetric)
 
-    def _result(self, plan: Plan, data: Any, outputs: Any, inputs: Any, aux: Any) -> Any:
-        shape = len(plan.row_colours), len(plan.column_colours)
-        whole = csr_array((data, plan.columns.copy(), plan.starts.copy()), shape)
+    def _result(self, known: _Known, parts: Any, outputs: Any, inputs: Any, aux: Any) -> Any:
+        whole = copy.copy(known.pattern)  # The constructor would check every index again.
+        whole.data, whole.indices, whole.indptr = parts
         whole = whole.T.tocsr() if self._is_transposed else whole
 
         def block(output: Place, leaf: Place) -> Any:

@@ -28,7 +28,7 @@ class Plan(NamedTuple):
     row_seeds: Array
     """These two number the seeds. Compiled code is specialised on a size, but not on an int."""
     sources: Array
-    """Where each entry lies in the flattened products. Those of the transpose count from the end."""
+    """Where each entry lies in the flattened products, which those of the transpose follow."""
     probe: Array
 
 
@@ -44,10 +44,10 @@ def plan_for(pattern: Any, *, is_symmetric: bool, may_transpose: bool) -> Plan:
     ahead, behind = count_of(colours) + 1, count_of(row_colours)
     sources = np.where(
         by_row[rows],
-        columns.astype(int) * behind + row_colours[rows] - width * behind,
-        rows * ahead + colours[columns],
+        height * ahead + width * row_colours[rows] + columns,
+        height * colours[columns] + rows,
     )
-    largest = max(height * ahead, width * behind, len(sources), width)
+    largest = max(height * ahead + width * behind, len(sources), width)
     kept = (
         pattern.indptr,
         pattern.indices,

@@ -19,21 +19,21 @@ _MOST_COPIES = 4
 def products(function: Any, x: Any, count: int, seed: Any, size: int, is_forward: bool) -> Any:
     """The Jacobian of `function` at `x`, or else its transpose, times `seed(n)` for each `n`.
 
-    The products, which have `size` items, are the columns of the result.
+    The products, which have `size` items, are the rows of the result.
     """
-    matrix = np.empty((size, count))
+    matrix = np.empty((count, size))
     if is_forward and is_known(count) and count <= _MOST_COPIES:
         seeds = tuple([(seed(n),) for n in tuple(range(count))])
         for n, column in enumerate(core.push_forward(function, (x,), seeds, False)[1]):
-            matrix[:, n] = column
+            matrix[n] = column
         return matrix
 
     def multiply(n: int) -> None:
         if is_forward:
-            matrix[:, n] = core.push_forward(function, (x,), ((seed(n),),), False)[1][0]
+            matrix[n] = core.push_forward(function, (x,), ((seed(n),),), False)[1][0]
         else:
             weights = seed(n)
-            matrix[:, n] = core.gradient_of(lambda at: np.sum(scale(weights, function(at))))(x)
+            matrix[n] = core.gradient_of(lambda at: np.sum(scale(weights, function(at))))(x)
 
     core.for_directions(count, multiply)
     return matrix
@@ -44,8 +44,8 @@ def _whole(function: Any, x: Any, height: int, is_forward: bool) -> Any:
         return lambda position: np.where(np.arange(size) == position, 1.0, 0.0)
 
     if is_forward:
-        return products(function, x, len(x), basis_of(len(x)), height, True)
-    return products(function, x, height, basis_of(height), len(x), False).T
+        return products(function, x, len(x), basis_of(len(x)), height, True).T
+    return products(function, x, height, basis_of(height), len(x), False)
 
 
 def _split_along(matrix: Any, tree: Any, use: Any) -> Any:

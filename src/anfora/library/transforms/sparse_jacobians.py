@@ -9,6 +9,8 @@ import numpy as np
 from anfora.library.core import derivative_intrinsics as core
 from anfora.library.core.intrinsics import constant
 from anfora.library.transforms.jacobians import Recorded, products, recorded_call
+from anfora.ops.arrays.gather import gather
+from anfora.ops.arrays.views import index
 
 
 def _outline(call: Recorded, has_aux: bool) -> Any:
@@ -34,7 +36,9 @@ def entries(fun: Any, argnums: Any, has_aux: bool, is_forward: bool) -> Any:
         call = recorded_call(fun, argnums, has_aux, args, kwargs)
         height, width = (call.height, len(call.x)) if is_forward else (len(call.x), call.height)
         if height != len(plan.row_colours) or width != len(plan.column_colours):
-            return (np.empty(0), np.inf), _outline(call, has_aux)
+            return ((np.empty(0), plan.columns.copy(), plan.starts.copy()), np.inf), _outline(
+                call, has_aux
+            )
         last = len(plan.column_seeds) - 1
 
         def of_columns(n: int) -> Any:
@@ -50,19 +54,29 @@ def entries(fun: Any, argnums: Any, has_aux: bool, is_forward: bool) -> Any:
                 call.function, call.x, len(plan.row_seeds), of_rows, width, not is_forward
             )
             found = np.concatenate([found, behind.ravel()])
-        data = found[plan.sources]
-        return (data, _misfit(plan, data, ahead[:, last])), _outline(call, has_aux)
+        data = _taken(found, plan.sources)
+        parts = data, plan.columns.copy(), plan.starts.copy()
+        return (parts, _misfit(plan, found, ahead[last])), _outline(call, has_aux)
 
     return run
 
 
-def _misfit(plan: Any, data: Any, expected: Any) -> float:
+def _taken(vector: Any, positions: Any) -> Any:
+    """`vector[positions]`, without the checks that a plan does not need."""
+    return gather(vector, positions.astype(np.int64))
+
+
+def _item(vector: Any, position: int) -> Any:
+    return index(vector, np.int64(position), axes=(0,))[()]  # type: ignore[index]
+
+
+def _misfit(plan: Any, found: Any, expected: Any) -> float:
     """How far the matrix times the probe is from what it should be, relative to the row's terms."""
-    misfits = np.empty(len(expected))
+    errors, sizes = np.empty(len(expected)), np.empty(len(expected))
     for row in range(len(expected)):
         error, size = expected[row], abs(expected[row])
-        for n in range(plan.starts[row], plan.starts[row + 1]):
-            term = data[n] * plan.probe[plan.columns[n]]
+        for n in range(_item(plan.starts, row), _item(plan.starts, row + 1)):
+            term = _item(found, _item(plan.sources, n)) * _item(plan.probe, _item(plan.columns, n))
             error, size = error - term, size + abs(term)
-        misfits[row] = abs(error) / (size + 1e-300)
-    return np.max(misfits, initial=0.0)
+        errors[row], sizes[row] = error, size
+    return float(np.max(np.abs(errors) / (sizes + 1e-300), initial=0.0))
