@@ -265,3 +265,20 @@ def test_misuse(misuse, cause):
 def test_vmap_of_unequal_sizes():
     with pytest.raises(ValueError, match="size 3 and 20"):
         vmap(lambda x, y: x * y)(X, LONG)
+
+
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+def test_jacobian_of_complex_leaves(mode):
+    """A real result follows `grad`'s convention, and a complex one must be holomorphic."""
+
+    def f(z, x):
+        return z**2 * x, np.sum(np.abs(z) ** 2) * x
+
+    z = np.array([1 + 2j, -0.5j, 3])
+    (in_z, in_x), (real_in_z, real_in_x) = anfora.jacobian(f, (0, 1), mode=mode)(z, 2.0)
+    np.testing.assert_allclose(in_z, np.diag(4 * z))
+    np.testing.assert_allclose(in_x, z**2)
+    np.testing.assert_allclose(real_in_z, anfora.grad(lambda z: f(z, 2.0)[1])(z))
+    assert real_in_x == pytest.approx(14.25) and real_in_x.dtype == np.float64
+    with pytest.raises(ValueError, match="not holomorphic"):
+        anfora.jacobian(lambda z: z.conj() * z[0], mode=mode)(z)

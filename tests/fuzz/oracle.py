@@ -1,6 +1,7 @@
 """Holds one case against CPython, and its derivatives against each other and finite differences."""
 
 from functools import partial
+from itertools import starmap
 
 import numpy as np
 
@@ -140,6 +141,40 @@ def composition_faults(f, setup):
             yield f"for (n, m, k) = {call}: {fault}"
 
 
+def _as_vector(f):
+    return lambda *args: anfora.flatten(f(*args))[0]
+
+
+def _as_number(f):
+    return lambda *args: np.sum(np.sin(anfora.flatten(f(*args))[0]))
+
+
+def jacobian_faults(f, setup):
+    """Sparse against dense, over calls whose paths differ, and dense against one direction."""
+    function, options, transform = _as_vector(f), {"mode": setup["mode"]}, anfora.jacobian
+    if setup["mode"] == "hessian":
+        function, options, transform = _as_number(f), {}, anfora.hessian
+    dense, sparse = (transform(function, 0, sparse=x, **options) for x in (False, True))
+    whole = anfora.grad(function) if setup["mode"] == "hessian" else function
+
+    @anfora.jit
+    def along(tangent, x, *rest):
+        return anfora.jvp(lambda at: whole(at, *rest), (x,), (tangent,))[1]
+
+    for call in [*setup["calls"][:4], (*setup["calls"][0][:2], 4)]:
+        make_args, tangent = partial(arguments, setup["layout"], *call), direction(*call[:2])[0]
+        want = outcome(dense, make_args)
+        is_finite = want.error or np.all(np.isfinite(want.result))
+        if is_finite and is_stable(dense, make_args, want):
+            pairs = [(outcome(lambda *args: sparse(*args).toarray(), make_args), want)]
+            if not want.error and is_stable(
+                run := partial(along, tangent), make_args, one := outcome(run, make_args)
+            ):
+                pairs.append((want._replace(result=want.result @ tangent), one))
+            for fault in filter(None, starmap(mismatch, pairs)):
+                yield f"for (n, m, k) = {call}: {fault}"
+
+
 def mismatch(got, want):
     if got.error is not want.error:
         return f"raises {got.error}, not {want.error}"
@@ -191,4 +226,5 @@ CHECKS = {
     "derivatives": derivative_faults,
     "rewrites": rewrite_faults,
     "compositions": composition_faults,
+    "jacobians": jacobian_faults,
 }

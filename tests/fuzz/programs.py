@@ -126,6 +126,7 @@ def _setup(w, check):
     return {
         "check": check,
         **({"composition": w.pick(*COMPOSITIONS)} if check == "compositions" else {}),
+        **({"mode": w.pick(None, "forward", "reverse", "hessian")} if check == "jacobians" else {}),
         "calls": calls,
         "layout": w.pick(*layouts),
         "has_low_thresholds": has_low_thresholds,
