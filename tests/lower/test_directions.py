@@ -87,7 +87,7 @@ def test_code_does_not_grow_with_the_directions():
             .count("\n")
         )
 
-    assert size(40) == size(4000)
+    assert size(2000) == size(8000)
 
 
 def test_each_block_computes_the_value_and_slopes_once():

@@ -34,7 +34,7 @@ class DirectionFlow:
         (body,), self._aliases = regions_of(site), aliases
         graphs = body.reachable()
         sharing = sharing_of(body, aliases, [x for x in graphs if not site_of(x)])
-        _require(not sharing.ordered and not sharing.summed)
+        _require(not sharing.summed and not any(x.is_write for x in sharing.ordered))
         self.is_self_contained = callees_of(body) is not None
         self._inside = set(graphs)
         self._slot_at: dict[object, tuple[Boundary, Slot]] = {}

@@ -115,7 +115,7 @@ def _run_in_blocks(site: Apply, flow: DirectionFlow) -> None:
     for graph in regions_of(new)[0].reachable():
         if any(_has_vectors(x) for x in graph.statements()):
             _mark_loops_around(graph, new)
-    new.attrs = {"in_lanes": True, "parallel": is_threaded and blocks != integer(1)}
+    new.attrs = {"is_widened": True, "parallel": is_threaded and blocks != integer(1)}
 
 
 def _has_vectors(node: Apply) -> bool:
@@ -126,7 +126,7 @@ def _mark_loops_around(graph: Graph, outermost: Apply) -> None:
     """Later passes take it that a loop without the mark computes with scalars."""
     while (site := site_of(graph)) and site is not outermost:
         if site.op is loop:
-            site.attrs = {"in_lanes": True}
+            site.attrs = {"is_widened": True}
         graph = site.graph
 
 

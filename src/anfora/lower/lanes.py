@@ -78,7 +78,7 @@ def has_lane_form(node: Apply) -> bool:
     """Whether lanes may be able to run a statement, its regions aside."""
     is_structure = node is node.graph.output or bool(regions_of(node))
     is_plain = node.op.is_elementwise or node.op.is_view or node.op in _KNOWN_OPS or is_structure
-    return is_plain and not node.attrs.get("parallel") and not node.attrs.get("in_lanes")
+    return is_plain and not any(map(node.attrs.get, ("parallel", "in_lanes", "is_widened")))
 
 
 def vector(value: Node) -> Node:

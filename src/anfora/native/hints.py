@@ -35,7 +35,7 @@ def loop_hints(site: Apply, body: Graph, access_group: str | None) -> list[str]:
     Unrolling is mostly off: it doubles LLVM's time, and makes it vectorise the next loop out with
     gathers. Vectorising is never forced, since LLVM prints a warning when it then cannot.
     """
-    if site.attrs.get("in_lanes"):
+    if site.attrs.get("in_lanes") or site.attrs.get("is_widened"):
         return ['!{!"llvm.loop.unroll.disable"}', '!{!"llvm.loop.vectorize.width", i32 1}']
     nodes, count = list(nested_nodes(body)), constant_of(site.args[0]) or 2**63
     is_tiny = count <= _SHORT_LOOP and not any(x.op is loop for x in nodes)

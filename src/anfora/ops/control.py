@@ -97,6 +97,7 @@ def _infer_loop(
     in_lanes: bool = False,
     is_spread: bool = False,
     over_directions: bool = False,
+    is_widened: bool = False,
 ) -> Type:
     expect(not (parallel and carries), "a parallel loop carries nothing")
     expect(count == scalar(INT), "the count is not an i64")
@@ -126,7 +127,7 @@ that too, and that the body never exits or calls Python. It asks for threads rat
 trips add to memory that they share is cotangents, in any order. `in_lanes` says that the body's
 tensors are vectors in registers: see Note [Lanes].
 `is_spread` marks the waves of Note [Spreading].
-`over_directions` marks the loop of Note [Directions].
+`over_directions` marks the loop of Note [Directions], and `is_widened` those that get its vectors.
 """
 
 

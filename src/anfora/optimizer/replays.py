@@ -7,10 +7,11 @@ from anfora.analysis.captures import Captures
 from anfora.analysis.nesting import site_of, splice, statement_in
 from anfora.errors import CompileError
 from anfora.ir import Apply, Builder, Graph, Node, Program
+from anfora.ir.types import Ref
 from anfora.ops.arrays.views import with_type
 from anfora.ops.callback import calls_back, journal
 from anfora.ops.containers import items_of, make_tuple, tuple_getitem
-from anfora.ops.control import grad, graphs_run_by
+from anfora.ops.control import grad, graphs_run_by, reaches_outside
 from anfora.ops.differentiation.transforms import is_differentiated, jvp, record, replay
 
 
@@ -61,9 +62,25 @@ def _expand(site: Apply, aliases: Aliases) -> None:
         with Builder(user):
             results, _ = captures.run_copy(contents, user.args[1:], is_quiet=True)
             user.replace_with(with_type(results[0], user.type))
-    with Builder(site):
-        site.replace(make_tuple(0, *_first_run(site, captures.region, bool(replays))))
+    if _is_needless(site, captures, aliases):
+        for read in list(site.uses):
+            read.remove()
+    else:
+        with Builder(site):
+            site.replace(make_tuple(0, *_first_run(site, captures.region, bool(replays))))
     site.remove()
+
+
+def _is_needless(site: Apply, captures: Captures, aliases: Aliases) -> bool:
+    """Whether the replays do all that the first run would be noticed for."""
+    if not site.attrs.get("is_replayed") or any(x.uses for x in site.uses):
+        return False
+    inside = set(captures.region.reachable())
+    given = (x for x in (*site.args[1:], *captures.bases) if isinstance(x.type, Ref))
+    writes = any(write.graph in inside for x in given for write in aliases.group(x).writes)
+    return not (
+        writes or captures.tables or any(map(reaches_outside, Program(captures.region).nodes()))
+    )
 
 
 def _first_run(site: Apply, region: Graph, is_replayed: bool) -> list[Node]:

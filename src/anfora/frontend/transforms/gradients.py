@@ -312,7 +312,9 @@ class _Recording(Abstract):
 
 
 @intrinsic(library.recorded)
-def _recorded(fun: Value, primals: tuple[Value, ...], has_aux: Value) -> Value:
+def _recorded(
+    fun: Value, primals: tuple[Value, ...], has_aux: Value, is_replayed: Value = False
+) -> Value:
     with_aux = bool(constant(has_aux, "has_aux"))
     for n, primal in enumerate(primals):
         _require_differentiable(primal, n)
@@ -321,7 +323,7 @@ def _recorded(fun: Value, primals: tuple[Value, ...], has_aux: Value) -> Value:
             primals,
             partial(call, fun),
             lambda value: [load(flattened(without_aux(value, with_aux)))],
-            lambda graph, point, _: record(graph, *point),
+            lambda graph, point, _: record(graph, *point, is_replayed=is_replayed is True),
         )
     return value, _Recording(token, vector.type)
 

@@ -58,8 +58,11 @@ def dependencies(function: Any, x: Any, names: Any) -> Any:
     """Which items of the vector `x` each of `function(x)` depends on. See Note [Structure]."""
 
 
-def recorded(fun: Any, primals: tuple[Any, ...], has_aux: bool) -> Any:
-    """The value of `fun(*primals)`, and a recording of the call for `replayed`."""
+def recorded(fun: Any, primals: tuple[Any, ...], has_aux: bool, is_replayed: bool = False) -> Any:
+    """The value of `fun(*primals)`, and a recording of the call for `replayed`.
+
+    If it surely `is_replayed` at the same point, a first run that nobody could notice is left out.
+    """
 
 
 def replayed(recording: Any, primals: tuple[Any, ...]) -> Any:

@@ -43,7 +43,7 @@ def _whole(function: Any, x: Any, height: int, is_forward: bool) -> Any:
     def basis_of(size: int) -> Any:
         return lambda position: np.where(np.arange(size) == position, 1.0, 0.0)
 
-    if is_forward:
+    if is_forward or height == 0:  # The function must run at least once.
         return products(function, x, len(x), basis_of(len(x)), height, True).T
     return products(function, x, height, basis_of(height), len(x), False)
 
@@ -119,22 +119,20 @@ def recorded_call(fun: Any, argnums: Any, has_aux: bool, args: Any, kwargs: Any)
     chosen = core.chosen_positions(argnums, args)
     of_chosen, primals = in_chosen(fun, args, chosen, kwargs)
     primals = core.with_array_likes(primals)
-    model = _in_parts(primals)
+    x = core.vector_of(model := _in_parts(primals))
 
     def with_parts(*varied: Any) -> Any:
         result = of_chosen(*varied)
         return _in_parts(core.differentiated_part(result, has_aux)), result
 
-    (parts, result), recording = core.recorded(with_parts, primals, True)
+    (parts, result), recording = core.recorded(with_parts, primals, True, len(x) > 0)
 
     def function(at: Any) -> Any:
         return core.replayed(recording, core.tree_of(at, model))
 
     value = core.differentiated_part(result, has_aux)
     inputs = primals[0] if isinstance(argnums, int) else primals
-    return Recorded(
-        result, value, inputs, core.vector_of(model), len(core.vector_of(parts)), function
-    )
+    return Recorded(result, value, inputs, x, core.places_of(parts)[1], function)
 
 
 def jacobian(

@@ -48,11 +48,14 @@ If it `is_structural`, tangents stand for sets, and their unions come first. See
 
 record = transform(
     "record",
-    lambda function, *args: Tuple((scalar(INT), *_results(function, args))),
+    lambda function, *args, is_replayed=False: Tuple((scalar(INT), *_results(function, args))),
     lambda node: (1, 2),
     "expand_replays",
 )
-"""Calls a graph. Gives a token for `replay`, then the results."""
+"""Calls a graph. Gives a token for `replay`, then the results.
+
+`is_replayed` promises that a replay at the same point follows, which fails wherever this would.
+"""
 
 
 def _no_reference(*_: Any, **__: Any) -> Any:
