@@ -15,10 +15,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from anfora import ir, opt
-from anfora.cache.folder import Folder
+from anfora.doctor import examine
+from anfora.doctor.facts import cache_folder, describe_cache
 from anfora.driver.compiler import Request, observing
 from anfora.driver.pipeline import optional_names, unknown_name
-from anfora.driver.settings import config, split_names
+from anfora.driver.settings import split_names
 from anfora.errors import CompileError
 from anfora.ir.remarks import collecting
 from anfora.report import Report
@@ -68,6 +69,9 @@ def _parser() -> argparse.ArgumentParser:
     cache = commands.add_parser("cache", help="show the cache of compiled code, or clear it")
     cache.set_defaults(command=_cache)
     cache.add_argument("--clear", action="store_true", help="remove the cache's own files")
+
+    doctor = commands.add_parser("doctor", help="describe this installation, and test it")
+    doctor.set_defaults(command=_doctor)
     return parser
 
 
@@ -114,30 +118,19 @@ def _size(program: ir.Program) -> int:
 
 def _cache(options: argparse.Namespace) -> int:
     try:
-        if config.cache_dir is None:
-            return _fail("there is no home folder for the cache: set ANFORA_CACHE_DIR")
-        folder = Folder(config.cache_dir, config.cache_max_bytes)
         if options.clear:
-            print(f"removed {folder.clear()} files from {folder.path}")
-            return 0
-        sizes, state = [status.st_size for status in folder.files().values()], _state_of(folder)
+            folder = cache_folder()
+            report = f"removed {folder.clear()} files from {folder.path}"
+        else:
+            report = describe_cache()
     except (OSError, ValueError) as error:
         return _fail(error)
-    size = f"{sum(sizes) / 2**20:.1f} MiB of at most {folder.max_bytes / 2**20:.1f}"
-    print(f"folder: {folder.path}\nstate:  {state}\nfiles:  {len(sizes)}\nsize:   {size}")
+    print(report)
     return 0
 
 
-def _state_of(folder: Folder) -> str:
-    if not config.cache:
-        return "off"
-    try:
-        folder.require_private()
-    except FileNotFoundError:
-        return "on"
-    except PermissionError as reason:
-        return f"not used, since {reason}"
-    return "on" if os.access(folder.path, os.W_OK) else "read-only"
+def _doctor(options: argparse.Namespace) -> int:
+    return 0 if examine() else 1
 
 
 def _explain(options: argparse.Namespace) -> int:

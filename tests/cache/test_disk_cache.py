@@ -330,6 +330,19 @@ def test_command_clears_only_its_own_files(folder, capsys):
     assert [path.name for path in folder.iterdir()] == ["notes.anfora"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have other folders")
+@pytest.mark.parametrize("variable", ["", "not/absolute"])
+def test_default_folder_is_in_the_home_folder_if_there_is_one(variable, monkeypatch, tmp_path):
+    monkeypatch.delenv("ANFORA_CACHE_DIR", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", variable)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert anfora.config.cache_dir == tmp_path / ".cache" / "anfora"
+    monkeypatch.delenv("HOME")
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    assert anfora.config.cache_dir is None
+    assert cli.main(["cache"]) == 1
+
+
 def test_settings(monkeypatch, tmp_path):
     config = type(anfora.config)()
     for variable in ("ANFORA_CACHE", "ANFORA_CACHE_DIR"):

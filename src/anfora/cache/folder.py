@@ -47,8 +47,7 @@ class Folder:
     def write(self, key: str, data: bytes) -> None:
         """Store `data` if that can be done, and trim the folder to `max_bytes`."""
         with suppress(OSError):
-            _make_folder(self.path)
-            self.require_private()
+            self.prepare()
             try:
                 if _DIGEST_BYTES + len(data) <= self.max_bytes:
                     self._replace(key + _ENTRY, _digest(key, data) + data)
@@ -73,6 +72,21 @@ class Folder:
                 break
             (self.path / name).unlink(missing_ok=True)
             excess -= files[name].st_size
+
+    def prepare(self) -> None:
+        """Make the folder if it is missing, and require it to be private."""
+        _make_folder(self.path)
+        self.require_private()
+
+    def state(self) -> str:
+        """Whether the folder is used, in words for the user."""
+        try:
+            self.require_private()
+        except FileNotFoundError:
+            return "on"
+        except PermissionError as reason:
+            return f"not used, since {reason}"
+        return "on" if os.access(self.path, os.W_OK) else "read-only"
 
     def require_private(self) -> None:
         """Raise `PermissionError` if others could write to the folder.

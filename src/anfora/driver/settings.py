@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 import os
-import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -91,12 +90,12 @@ def _folder(path: str | os.PathLike[str], setting: str) -> Path | None:
 
 
 def _default_cache_dir() -> Path | None:
-    variable, usual = {
-        "win32": ("LOCALAPPDATA", "~/AppData/Local"),
-        "darwin": ("XDG_CACHE_HOME", "~/Library/Caches"),
-    }.get(sys.platform, ("XDG_CACHE_HOME", "~/.cache"))
-    bases = os.environ.get(variable, ""), os.path.expanduser(usual)
-    return next((Path(base, "anfora") for base in bases if os.path.isabs(base)), None)
+    import platformdirs  # Late, to keep `import anfora` quick.
+
+    try:
+        return platformdirs.user_cache_path("anfora", appauthor=False, opinion=False)
+    except RuntimeError:  # The user has no home folder.
+        return None
 
 
 def split_names(text: str) -> list[str]:

@@ -56,8 +56,7 @@ def prepare(threads: int) -> None:
 @cache
 def _limit_blas(threads: int) -> None:
     if not any(name in os.environ for name in _BLAS_THREADS):
-        with suppress(ModuleNotFoundError):  # It comes with the extra, but mpi4py alone will do.
-            importlib.import_module("threadpoolctl").threadpool_limits(threads, "blas")
+        importlib.import_module("threadpoolctl").threadpool_limits(threads, "blas")
 
 
 @cache

@@ -1,0 +1,1 @@
+"""`anfora doctor`."""
