@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all fuzz properties published lint
+.PHONY: demo test test-all fuzz properties published lint docs
 
 demo: .venv/.demo
 	$(BIN)/python examples/predator_prey.py
@@ -33,6 +33,12 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# From scratch, or a link into a page that has changed would not be checked again.
+docs: .venv/.docs
+	rm -rf build/docs
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --conf-dir docs/site . build/docs
+	@echo "Open build/docs/index.html"
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

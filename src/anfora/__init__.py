@@ -1,4 +1,4 @@
-"""Anfora compiles plain Python and NumPy functions, and their derivatives, to native code.
+"""Anfora compiles plain Python, NumPy and SciPy code, and its derivatives, to native code.
 
 The public API is `__all__` here and in `ir`, `opt` and `parallel`. Everything else is private.
 """

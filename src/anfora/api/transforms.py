@@ -51,8 +51,17 @@ def jit(
 ) -> Any:
     """Compile `fun` to native code, on its first call with each combination of argument types.
 
-    The result does what `fun` does, or raises `CompileError` before running any of it. `fun` may
-    also be an `anfora.ir.Program`. `rules`, made with `anfora.opt.rule`, join the optimizer.
+    The result does what `fun` does. What cannot be compiled runs in CPython, and a call that gets
+    to code which can do neither raises `CompileError`.
+
+    Args:
+        fun: A function, or an `anfora.ir.Program`.
+        rules: Rewrites, made with `anfora.opt.rule`, that join the optimizer.
+        backend: "native" or "xla".
+        strict: If true, nothing is left to CPython: it is refused before anything runs.
+
+    The other transforms take `backend` and `strict` too. None means the choice that `fun` was
+    compiled with, if it has one, and otherwise that of `anfora.config`.
     """
     if isinstance(fun, Program):
         return CompiledProgram(fun, rules, checked_backend(backend))
@@ -236,7 +245,7 @@ def stop_gradient(x: Result) -> Result:
 
 
 def pure_callback(callback: Callable[..., Any], like: Any, /, *args: Any) -> Any:
-    """`callback(*args)` in CPython, for a function that cannot be compiled.
+    """`callback(*args)` in CPython, even under `strict` or on XLA.
 
     `like` is a number or array, or a tuple of them, with the result's shapes and dtypes. The call
     has no derivative, so give the function around it a custom rule. It is made as often as in

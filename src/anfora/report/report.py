@@ -66,7 +66,11 @@ class Report:
 
 
 def explain(compiled: Any, /, *args: Any, **kwargs: Any) -> Report:
-    """Compile a result of `jit`, `grad` or `value_and_grad` for this call, without running it."""
+    """Compile a result of `jit`, `grad` or another transform for this call, and give a `Report`.
+
+    Nothing that has an effect is run. So the code after such a step in CPython is only shown once
+    the function has been called.
+    """
     if isinstance(getattr(compiled, "__func__", None), Compiled):
         compiled, args = compiled.__func__, (compiled.__self__, *args)
     if not isinstance(compiled, Compiled):
