@@ -46,6 +46,7 @@ def test_values_and_derivatives_in_any_mix(jax):
     assert START.tolist() == [1.0, 0.5]
 
 
+@pytest.mark.slow
 def test_mapped_and_in_32_bits(jax):
     f, starts = anfora.to_jax(swing), np.array([START, 2 * START, -START])
     expected = anfora.vmap(anfora.grad(on_copy), (None, 0))(2.0, starts)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support.harness import assert_same, assert_same_with_gradient
+from tests.support.marks import quick_one_in
 
 PROGRAMS = []
 
@@ -427,7 +428,9 @@ def x():
     return np.random.default_rng(20).uniform(0.2, 1.2, 20)
 
 
-@pytest.mark.parametrize("function", PROGRAMS, ids=lambda function: function.__name__)
+@pytest.mark.parametrize(
+    "function", quick_one_in(2, PROGRAMS), ids=lambda function: function.__name__
+)
 def test_value_and_gradient(function, x):
     assert_same_with_gradient(function, x, 3)
 

@@ -9,7 +9,15 @@ from tests.support.harness import assert_same_outcome, modules_in
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
-MODULES = modules_in(programs)
+SLOW_TO_COMPILE = {
+    *("closed_queue_network", "crf_tagger", "csr_heat_cg", "image_registration", "kalman_tracker"),
+    *("oral_dosing", "qubit_pulse", "route_choice", "sinkhorn_divergence", "soft_alignment"),
+    *("thin_film", "truss_fem", "vqe_ising", "yield_curve"),
+}
+MODULES = [
+    pytest.param(*m.values, id=m.id, marks=pytest.mark.slow if m.id in SLOW_TO_COMPILE else ())
+    for m in modules_in(programs)
+]
 
 
 @pytest.mark.parametrize("module", MODULES)

@@ -11,6 +11,7 @@ import workloads
 
 import anfora
 from tests.support.harness import assert_gradient, assert_same_outcome, interpreted, modules_in
+from tests.support.marks import quick_only
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 FURTHER_SETS = more_workloads, third_workloads, fourth_workloads, fifth_workloads
@@ -47,7 +48,7 @@ def test_interpreted_value(workload, stage):
     assert_same_outcome(objective, make_args, interpreted(objective, stage))
 
 
-@pytest.mark.parametrize("stage", ["optimised", "lowered"])
+@pytest.mark.parametrize("stage", quick_only(["optimised"], ["optimised", "lowered"]))
 def test_interpreted_gradient(workload, stage):
     objective, make_args = workload
     assert_gradient(objective, make_args, compiled=interpreted(anfora.grad(objective), stage))

@@ -18,6 +18,7 @@ from anfora.autodiff import large_states
 from anfora.boundary.journal import Journal
 from anfora.frontend.host.running import HostOp
 from anfora.ops import draws
+from tests.support.marks import quick_one_in
 
 pytestmark = pytest.mark.usefixtures("open_world")
 
@@ -451,7 +452,7 @@ def repeated(step, trips=4):
     return function
 
 
-each_interlude = pytest.mark.parametrize("interlude", INTERLUDES)
+each_interlude = pytest.mark.parametrize("interlude", quick_one_in(3, INTERLUDES))
 
 
 @each_interlude

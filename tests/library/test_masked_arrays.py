@@ -5,6 +5,7 @@ import pytest
 
 import anfora
 from tests.support.compare import difference, gradient_difference
+from tests.support.marks import quick_one_in, quick_only
 
 pytestmark = [pytest.mark.usefixtures("open_world"), pytest.mark.filterwarnings("ignore")]
 
@@ -85,7 +86,7 @@ def line_of(function):
     return str(function.__code__.co_firstlineno)
 
 
-@pytest.mark.parametrize("function", ARRAYS, ids=line_of)
+@pytest.mark.parametrize("function", quick_only(ARRAYS[5::5], ARRAYS), ids=line_of)
 def test_masks_and_hidden_numbers(function):
     compiled = anfora.grad(lambda x, m: (x.sum(), function(x, m)), has_aux=True)
     for kind, m in OPERANDS.items():
@@ -97,7 +98,7 @@ def test_masks_and_hidden_numbers(function):
                 assert found is None, (kind, n, part)
 
 
-@pytest.mark.parametrize("function", NUMBERS, ids=line_of)
+@pytest.mark.parametrize("function", quick_one_in(3, NUMBERS), ids=line_of)
 def test_value_and_gradient(function):
     compiled = anfora.value_and_grad(function)
     for m in OPERANDS.values():

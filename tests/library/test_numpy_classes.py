@@ -7,6 +7,7 @@ from numpy.polynomial import Chebyshev, Hermite, HermiteE, Laguerre, Legendre, P
 import anfora
 from tests.library.test_rows import line_of
 from tests.support.compare import difference, gradient_difference
+from tests.support.marks import quick_one_in
 
 pytestmark = [
     pytest.mark.usefixtures("open_world"),
@@ -101,7 +102,11 @@ def numbers_of(value):
     return value.coef if isinstance(value, SERIES) else np.asarray(value)
 
 
-@pytest.mark.parametrize("function", POLYNOMIALS + MATRICES + VECTORIZED, ids=line_of)
+@pytest.mark.parametrize(
+    "function",
+    [x for family in (POLYNOMIALS, MATRICES, VECTORIZED) for x in quick_one_in(4, family)],
+    ids=line_of,
+)
 def test_values_and_gradient(function):
     def total(x):
         parts = function(x)

@@ -14,6 +14,7 @@ import scipy.stats
 
 import anfora
 from tests.support.compare import difference, gradient_difference
+from tests.support.marks import quick_one_in
 
 pytestmark = pytest.mark.usefixtures("open_world")
 
@@ -267,7 +268,7 @@ def leaves_constants_to_pandas(p, d):
     return (scaled * p[0]).sum() + ((d.x * d.t.values[1]).rolling(2).mean() * p[1]).sum()
 
 
-@pytest.mark.parametrize("function", PROGRAMS, ids=name_of)
+@pytest.mark.parametrize("function", quick_one_in(4, PROGRAMS), ids=name_of)
 def test_value_and_gradient(function):
     assert_right(function, DATA)
 

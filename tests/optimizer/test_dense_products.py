@@ -15,6 +15,7 @@ from tests.support.harness import (
     interpreted,
     translated,
 )
+from tests.support.marks import quick_one_in
 
 ROUTINES = {"gemm", "gemmt", "syrk", "trmm"}
 
@@ -104,7 +105,7 @@ def test_result_and_calls_of_blas(function, shapes, forward, reverse):
     assert routines(anfora.grad(loss), args) == Counter(forward) + Counter(reverse)
 
 
-@pytest.mark.parametrize("name", FORMS)
+@pytest.mark.parametrize("name", quick_one_in(3, FORMS))
 def test_sizes_that_change(name):
     function, shapes, *_ = FORMS[name]
     value, gradient = anfora.jit(lambda args: function(*args)), anfora.grad(loss_of(function))

@@ -33,6 +33,7 @@ def printed(*args, **variables):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_messages_and_their_derivatives_on_two_ranks():
     level = str(jit.OPTIMISATION_LEVEL)  # The ranks optimise if this test is a thorough one.
     assert len(printed(2, SCRIPTS / "messages.py", LLVM_LEVEL=level).split()) == 9
@@ -48,16 +49,18 @@ def test_each_distinct_loss_counts_once(ranks):
     assert printed(ranks, SCRIPTS / "losses.py") == "passed\n"
 
 
-@pytest.mark.parametrize("ranks", [3, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 4))])
+@pytest.mark.slow
+@pytest.mark.parametrize("ranks", [2, 3, 4])
 def test_a_loss_that_messages_pass_round_counts_once_or_raises(ranks):
     assert printed(ranks, SCRIPTS / "passed_round.py") == "passed\n"
 
 
+@pytest.mark.slow
 def test_parallel_transforms_and_refusals():
     assert printed(2, SCRIPTS / "parallel.py") == "passed\n"
 
 
-@pytest.mark.parametrize(("ranks", "runs"), [(2, 2), (3, 1)])
+@pytest.mark.parametrize(("ranks", "runs"), [(2, 2), pytest.param(3, 1, marks=pytest.mark.slow)])
 def test_workloads_on_the_page_match_one_process_and_share_a_cache(ranks, runs, tmp_path):
     (script := tmp_path / "page.py").write_text("\n".join(blocks(DOCS / "mpi.md", "python")))
     cache, entries = tmp_path / "cache", []
@@ -91,7 +94,7 @@ except {caught} as error:
     [
         ("x[5] = 0", "()", "IndexError"),
         ("open('x')", "()", "CompileError"),
-        ("x[5] = 0", "IndexError", "IndexError"),
+        pytest.param("x[5] = 0", "IndexError", "IndexError", marks=pytest.mark.slow),
         ("return comm.bcast(3, root=1) * x[0]\n    comm.bcast(None, 1)", "()", "one type on every"),
     ],
 )

@@ -15,8 +15,11 @@ from tests.corpus.cases import aliasing, containers
 from tests.ops.test_declarations import SAMPLED, assert_close, program_of, results_of
 from tests.support.compare import difference
 from tests.support.harness import assert_gradient, assert_same_outcome, copies_of
+from tests.support.marks import quick_only
 
 X = np.linspace(0.1, 2.0, 24)
+SHARES = 6
+"""The ops are dealt into this many tests."""
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +40,8 @@ def test_workload(name):
     assert_gradient(workload.objective, lambda: workload.make_args("small"))
 
 
-def test_each_op_agrees_with_its_reference():
+@pytest.mark.parametrize("share", quick_only([0], range(SHARES)))
+def test_each_op_agrees_with_its_reference(share):
     from anfora.xla.pure_ops import EXPANDED, RULES
 
     def build(builder, given, operands, attrs):
@@ -45,7 +49,7 @@ def test_each_op_agrees_with_its_reference():
 
     # The signs of singular vectors and eigenvectors are each library's own choice.
     has_choices = ("eig", "svd", "robust_eigh")
-    for op in (x for x in SAMPLED if x in {*RULES, *EXPANDED}):
+    for op in [x for x in SAMPLED if x in {*RULES, *EXPANDED}][share::SHARES]:
         program, inputs = program_of(op, build, op.samples()[:1])
         pairs = zip(anfora.jit(program)(*inputs), interpret(program, *inputs), strict=True)
         for found, expected in pairs:

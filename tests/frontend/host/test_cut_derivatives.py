@@ -25,6 +25,7 @@ import scipy.special
 
 import anfora
 from tests.frontend.host.foreign import foreign
+from tests.support.marks import quick_only
 
 HIDDEN = []
 
@@ -455,7 +456,7 @@ DERIVATIVES = {
 }
 
 
-@pytest.mark.parametrize("how", DERIVATIVES)
+@pytest.mark.parametrize("how", quick_only(["grad", "jvp"], DERIVATIVES))
 @pytest.mark.parametrize("function", HIDDEN)
 @pytest.mark.parametrize("is_stale", [False, True])
 def test_right_or_refused(function, how, is_stale):

@@ -11,6 +11,7 @@ import pytest
 
 import anfora
 from tests.frontend.host.foreign import foreign
+from tests.support.marks import quick_only
 
 NAME = "shelf_of_arrays"
 
@@ -41,7 +42,7 @@ WAYS = {
 }
 
 
-@pytest.fixture(params=WAYS)
+@pytest.fixture(params=quick_only(["modules", "import", "from"], WAYS))
 def find(request):
     return WAYS[request.param]
 

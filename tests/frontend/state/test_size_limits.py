@@ -98,7 +98,7 @@ def python_calls(transform, write, size):
 @pytest.mark.parametrize(
     ("transform", "write"),
     [
-        (anfora.grad, generated.branches),
+        pytest.param(anfora.grad, generated.branches, marks=pytest.mark.slow),
         (anfora.jit, generated.early_returns),
         (anfora.jit, generated.scalar_lines),
         (anfora.grad, generated.nested_loops),
