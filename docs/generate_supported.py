@@ -44,9 +44,10 @@ NAMES_ONLY = (
 INTRODUCTION = """\
 # Supported functions
 
-Compiled code can call what is listed here, with the arguments shown. Any other function or
-argument raises `anfora.CompileError` at the line of the call. So do a few forms of the listed
-functions, such as `np.pad` with odd reflection or `np.histogram` with `bins="auto"`.
+Compiled code can call what is listed here, with the arguments shown. A call of any other function,
+or with another argument, [runs in CPython](cpython.md). On a derivative's path, or under `strict`,
+it raises `anfora.CompileError`. The same goes for a few forms of the listed functions, such as
+`np.pad` with odd reflection or `np.histogram` with `bins="auto"`.
 
 - [SciPy](scipy.md) lists that library's distributions, and what its objects can do.
 - An argument that decides the type of a result (`axis`, `dtype`, `keepdims`, `mode`, the number

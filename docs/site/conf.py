@@ -15,6 +15,7 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 root_doc = "README"
 include_patterns = ["*.md", "docs/*.md", "docs/site/*.rst"]
 myst_heading_anchors = 6
+smartquotes = False
 
 default_role = "literal"  # Docstrings quote code as Markdown does.
 autodoc_default_options = {"members": True}

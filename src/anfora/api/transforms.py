@@ -230,7 +230,7 @@ def checkpoint(
     """`fun`, which a reverse pass runs again rather than keep what it computed. It returns copies.
 
     With `memory`, in bytes, that is done to stretches of `fun`'s outermost loops instead, each as
-    long as the budget allows and no shorter than the square root of the number of trips.
+    long as half the budget allows and no shorter than the square root of the number of trips.
     """
     if memory is not None and not 0 <= memory < 2**63:
         raise ValueError(f"memory is a number of bytes, not {memory!r}")
