@@ -9,8 +9,5 @@ if __name__ == "__main__":
     try:
         print(run(sys.argv[1]))
     except Exception as error:
-        sys.exit(
-            "".join(
-                [*traceback.format_exception_only(error), *traceback.format_tb(error.__traceback__)]
-            )
-        )
+        cause = traceback.format_exception_only(error)  # First, beside the check's name.
+        sys.exit("".join(cause + traceback.format_tb(error.__traceback__)))
