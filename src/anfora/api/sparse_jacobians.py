@@ -2,8 +2,8 @@
 
 Note [Sparse Jacobians]
 
-A structural run finds the pattern (Note [Structure]). Columns that share no row then get one colour,
-and one direction gives all the entries of a colour. That *plan* serves the later calls too.
+A structural run finds the pattern (Note [Structure]). Columns that share no row then get one
+colour, and one direction gives all the entries of a colour. That *plan* serves later calls too.
 
 The pattern may depend on the path, so each call takes one more direction, the *probe*. Unless the
 entries give the same product with it, the call is run again from its recording to find the pattern.

@@ -3,9 +3,9 @@
 Note [Structure]
 
 This is forward mode in which a tangent is not a number, but the *name* of a set of inputs: 0 for
-the empty set, `j + 1` for input `j` alone, and `-k` for the k-th union that the run has noted on its
-tape. Names are floats, so they pass through memory, loops, calls and views just as tangents do.
-Where tangents would be scaled a name stays as it is, and where they would be added, sets are united.
+the empty set, `j + 1` for input `j` alone, and `-k` for the k-th union that the run has noted on
+its tape. Names are floats, so they pass through memory, loops, calls and views just as tangents do.
+Where tangents would be scaled a name stays as it is. Where they would be added, sets are united.
 
 No slope is computed, so an entry that happens to be zero is in the pattern. But the run takes the
 program's own path, and reads its indices. `sparsity/patterns.py` turns the names into sets.
@@ -176,7 +176,7 @@ class _Structure(Forward):
 
 
 def _is_fixed_choice(node: Apply, active: set[Node]) -> bool:
-    """Whether this selects by a condition that does not move. Else both sides are in the pattern."""
+    """Whether this selects by a condition that does not move. If not, both sides count."""
     if node.op not in (where, switch):
         return False
     seen = set(pending := [node.args[0]])

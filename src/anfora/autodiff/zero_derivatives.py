@@ -39,7 +39,8 @@ def _derivatives(program: Program) -> Iterator[tuple[Graph, list[Apply], list[No
 def find_steps(program: Program) -> int:
     """Note the comparisons that are a differentiated argument's only way to the result."""
     for function, nodes, outputs in _derivatives(program):
-        _note_steps(program, function, outputs, list(filter(is_comparison, nodes)))
+        if not any(site.attrs.get("is_held") for site in function.uses):
+            _note_steps(program, function, outputs, list(filter(is_comparison, nodes)))
     return 0
 
 

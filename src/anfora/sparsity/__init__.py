@@ -1,1 +1,1 @@
-"""Patterns and colourings of sparse Jacobians, in plain NumPy. `api/sparse_jacobians.py` uses them."""
+"""The patterns of sparse Jacobians, and their colourings. See Note [Sparse Jacobians]."""

@@ -109,7 +109,7 @@ def is_short(count: Value) -> bool:
 
 def is_heavy(steps: int, count: int) -> bool:
     """Whether `count` copies of a trip of `steps` expressions would be slow to compile."""
-    return count > _FEW_TRIPS and steps * count > _MOST_CHOSEN_STEPS
+    return count > 1 and steps * (count if count > _FEW_TRIPS else 1) > _MOST_CHOSEN_STEPS
 
 
 @contextmanager

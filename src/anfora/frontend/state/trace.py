@@ -154,6 +154,8 @@ class Trace:
         """The handles of pandas objects that are known to be new, with the syntax of each."""
         self.memos: dict[Site, Value] = {}
         """The dicts in which one call keeps the results of cached functions."""
+        self.is_in_line = False
+        """Whether every call must be interpreted in line, as the statements are to be read."""
         self.is_in_cached_body = False
         """Whether the body of a `functools.cache` function is being interpreted."""
 

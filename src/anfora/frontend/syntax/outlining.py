@@ -76,7 +76,7 @@ def call_helper(activation: Activation) -> Value:
 def _may_outline() -> bool:
     trace = current()
     is_special = trace.is_in_cached_body or trace.obstacles is not None or trace.usage.uses_mpi
-    return trace.plan.outlines and not (is_special or trace.plan.oddities)
+    return trace.plan.outlines and not (is_special or trace.is_in_line or trace.plan.oddities)
 
 
 def _conflict(_: Sequence[Value]) -> Conflict:

@@ -272,7 +272,8 @@ def _push_forward(fun: Value, primals: Value, directions: Value, has_aux: Value)
     def apply(graph: Graph, point: list[Node], outputs: int) -> Node:
         for tangent in tangents:
             graph.add_parameter(tangent.type)
-        return jvp(graph, *point, *tangents, outputs=outputs, directions=len(directions))
+        marks = {"is_held": True} if current().held else {}
+        return jvp(graph, *point, *tangents, outputs=outputs, directions=len(directions), **marks)
 
     with derivatives_changed_by(1):
         value, nodes = enclosed(

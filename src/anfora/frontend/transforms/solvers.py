@@ -23,6 +23,7 @@ from anfora.frontend.transforms.trees import leaf_nodes, nodes_like
 from anfora.ir import Apply, Failure, active_builder
 from anfora.library.core import derivative_intrinsics, solutions
 from anfora.ops.communication import communicate
+from anfora.ops.control import check
 from anfora.ops.differentiation import solvers, transforms
 from anfora.ops.draws import draw, draw_one
 from anfora.ops.output import print_
@@ -57,6 +58,12 @@ def _slopes_if(ok: Value, value: Value, cause: str, advice: str = "") -> Value:
     return with_nodes(value, nodes, "conditional")
 
 
+@intrinsic(solutions.fail_if)
+def _fail_if(condition: Value, cause: str, advice: str) -> None:
+    error = Failure(CompileError, (cause, active_builder().position, advice))
+    check(~node_of(truth(condition)), error=error)
+
+
 @intrinsic(solutions.probe)
 def _probe(value: Value) -> Value:
     return with_nodes(value, map(solvers.probe, leaf_nodes(value)), "probe")
@@ -83,7 +90,7 @@ def _call_held(function: Value, /, *args: Value, may_write: bool = False) -> Val
     held, before = HeldCall(next(trace.clock)), anchor.previous
     with trace.hiding(held=held, derivatives=0):
         result = call(function, *args)
-    nodes = with_nested(_between(before, anchor))
+    nodes = statements_between(before, anchor)
     effects = [*filter(_is_effect, nodes), *(() if may_write else _outer_writes(nodes))]
     if held.change or effects:
         raise RefusalError(
@@ -95,9 +102,12 @@ def _call_held(function: Value, /, *args: Value, may_write: bool = False) -> Val
     return call(derivative_intrinsics.stop_gradient, result) if trace.is_in_derivative else result
 
 
-def _between(before: Apply, anchor: Apply) -> Iterator[Apply]:
+def statements_between(before: Apply, anchor: Apply) -> list[Apply]:
+    """Those of a graph, each followed by those of its regions."""
+    found = []
     while (before := before.next) is not anchor:
-        yield before
+        found.append(before)
+    return with_nested(found)
 
 
 def _is_effect(node: Apply) -> bool:

@@ -46,8 +46,26 @@ def slopes_if(ok: Any, value: Any, cause: str, advice: str = "") -> Any:
     """The tree `value`. Where `ok` is false, to take its derivative raises `CompileError`."""
 
 
+def fail_if(condition: Any, cause: str, advice: str) -> None:
+    """Raises `CompileError` in a run in which the condition holds."""
+
+
 def probe(value: Any) -> Any:
     """A constant sample of the derivatives that are being taken of `value`, or else zeros."""
+
+
+def has_switches(function: Any) -> bool:  # type: ignore[empty-body]
+    """Whether a function of one float compares or rounds floats, and so may have jumps.
+
+    Under a higher derivative, what may give it kinks counts too.
+    """
+
+
+def with_switches(function: Any, x: Any) -> Any:
+    """`function(x)`, a hash of each such switch's outcomes, and the sum of all their operands.
+
+    A hash is 0 if the switch was not reached, or if its operands are not being differentiated.
+    """
 
 
 def once_reached() -> bool:  # type: ignore[empty-body]

@@ -21,7 +21,12 @@ def _results(function: Type, args: tuple[Type, ...]) -> tuple[Type, ...]:
 
 
 def _infer_jvp(
-    function: Type, *args: Type, outputs: int, directions: int, is_structural: bool = False
+    function: Type,
+    *args: Type,
+    outputs: int,
+    directions: int,
+    is_structural: bool = False,
+    is_held: bool = False,
 ) -> Type:
     results = _results(function, args)
     expect(len(args) % (1 + directions) == 0, "needs a tangent for each argument and direction")
@@ -44,6 +49,7 @@ jvp = transform(
 
 The arguments are the point, and then its tangents in each direction, which the graph ignores.
 If it `is_structural`, tangents stand for sets, and their unions come first. See Note [Structure].
+`is_held` says that a solver takes it for its own ends.
 """
 
 record = transform(

@@ -11,6 +11,7 @@ the limit, and then a second attempt stretches all the intervals together.
 
 from __future__ import annotations
 
+import functools
 import warnings
 from typing import Any, NamedTuple
 
@@ -25,12 +26,14 @@ from anfora.library.core.solutions import (
     NOT_CONVERGED,
     call_held,
     derivative_order,
+    has_switches,
     is_varied,
     probe,
     scipys,
     slopes_if,
     solving,
 )
+from anfora.library.scipy.integrate.moving_jumps import require_no_moving_jump
 from anfora.library.scipy.integrate.stepping import EPSILON
 
 _integrate = implements_in("scipy.integrate")
@@ -125,14 +128,15 @@ class _Integral(NamedTuple):
 
 
 def _adaptive(
-    function: Any, rule: Array, count: int, edges: Array, goal: Any, most: int, mode: Any
+    function: Any, rule: Array, count: int, edges: Array, goal: Any, ends: Array, mode: Any
 ) -> _Integral:
     """The integral between some `edges`. `goal` gives the error that a value is allowed.
 
+    It leaves the intervals in `ends`, whose length limits them.
     `mode` says whether the intervals' inner ends move, and whether there may be another attempt.
     """
-    stretches_all, may_give_up = mode
-    ends, values, errors = np.empty((most, 2)), np.empty(most), np.empty((most, 2))
+    (stretches_all, may_give_up), most = mode, len(ends)
+    values, errors = np.empty(most), np.empty((most, 2))
     depths, used = np.zeros(most, int), len(edges) - 1
     ends[:used, 0], ends[:used, 1] = edges[:-1], edges[1:]
     diagonal, changes = np.full(_COLUMNS, np.nan), np.full(_COLUMNS, np.inf)
@@ -171,6 +175,16 @@ def _adaptive(
         first_new, used = used, used + 1
 
 
+def _look_for_jumps(function: Any, ends: Array, walls: Array) -> None:
+    """Looks a little beyond each interval, but keeps as far from the `walls` as the nodes do."""
+    for low, high in ends[: np.count_nonzero(ends[:, 0] == ends[:, 0])]:
+        start = 0.005 if np.any(walls == low) else -1e-9
+        end = 0.995 if np.any(walls == high) else 1 + 1e-9
+        require_no_moving_jump(
+            lambda share, a=low, b=high: function(a + share * (b - a)), start, end
+        )
+
+
 def _integral(
     function: Any, a: Any, b: Any, points: Array, goal: Any, limit: int, is_users: bool
 ) -> _Integral:
@@ -206,8 +220,13 @@ def _integral(
 
         rule, most = _rules()[int(is_infinite)], _INTERVALS_PER_LIMIT * limit + len(edges)
         mode = attempt > 0, has_moving_ends and not attempt
-        found = _adaptive(integrand, rule, 15 if is_infinite else 21, edges, goal, most, mode)
+        ends = np.full((most, 2), np.nan)
+        found = _adaptive(integrand, rule, 15 if is_infinite else 21, edges, goal, ends, mode)
         if found.has_converged:
+            if derivative_order() and has_switches(function):
+                fixed = functools.partial(integrand, anchor=stop_gradient(anchor))
+                walls = edges if is_varied(points) else edges[:: len(edges) - 1]
+                _look_for_jumps(fixed, *stop_gradient((ends, walls)))
             break
     return found._replace(value=-found.value if b < a else found.value)
 

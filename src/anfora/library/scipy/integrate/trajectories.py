@@ -30,15 +30,18 @@ from anfora.library.core.solutions import (
     NOT_CONVERGED,
     call_held,
     derivative_order,
+    has_switches,
     implicit,
     is_varied,
     once_reached,
     slope_along,
     slopes_if,
     with_slopes_of,
+    with_switches,
 )
 from anfora.library.scipy.integrate import bdf, radau
 from anfora.library.scipy.integrate.events import Event
+from anfora.library.scipy.integrate.moving_jumps import require_no_moving_jump
 from anfora.library.scipy.integrate.paths import DenseOutput, Path, Recorder, within
 from anfora.library.scipy.integrate.runge_kutta import degree_of, explicit_steps
 from anfora.library.scipy.integrate.stepping import Problem, Step, Tally
@@ -48,6 +51,7 @@ METHODS = "RK23", "RK45", "DOP853", "Radau", "BDF", "LSODA"
 _CLASSICAL = (0.0, 1 / 6), (0.5, 1 / 3), (0.5, 1 / 3), (1.0, 1 / 6)
 _ZERO_STEPS = ((0.0, 1.0),), ((0.0, 0.0), (0.5, 1.0)), _CLASSICAL, _CLASSICAL
 """For each order, the times and the weights of a method's stages. Each builds on the last alone."""
+_INSET = 1e-7
 _TANGENT = "the state only touches this event, so its time has no derivative"
 
 
@@ -141,7 +145,10 @@ def _sample_of(function: Any, t: Any, state: Array) -> Any:
 
     The time is not known when compiling, so all the function's branches count.
     """
-    return np.sum(function(t, state.copy())).real if t != t else np.float64(0.0)
+    if t != t:
+        value, _, compared = with_switches(lambda time: function(time, state.copy()), t)
+        return np.sum(value).real + compared
+    return np.float64(0.0)
 
 
 def _first_run(problem: Problem, request: Request) -> _Run:
@@ -201,8 +208,12 @@ def _second_run(problem: Problem, request: Request, run: _Run, delay: Any) -> tu
     again = again._replace(first_step=run.first_step, tally=Tally(), is_sensitive=True)
     keeps_all = request.is_dense or bool(run.events)
     recorder = Recorder(again, _degree(request.method), found.times, keeps_all, False)
-    reached = start
+    reached, last = start, state.copy()
+    may_jump = has_switches(lambda t: rate(t, state.copy()))
     for step in _steps(again, request.method):
+        if may_jump:
+            _look_for_jumps(step, last, rate)
+            last = step.state.copy()
         if recorder.wants(step):
             recorder.add(step, step.piece())
         recorder.pass_to(reached := step.end)
@@ -234,6 +245,17 @@ def _second_run(problem: Problem, request: Request, run: _Run, delay: Any) -> tu
         for n, fixed in enumerate(found.times):
             states[n] = moved(states[n].copy(), np.float64(fixed), times[n])
     return (times, states, event_times, event_states), path
+
+
+def _look_for_jumps(step: Step, first: Array, rate: Any) -> None:
+    """A switch at the very start or end, as of a state at rest or an event, is left out."""
+
+    def along(share: Any) -> Array:
+        return rate(
+            step.start + share * (step.end - step.start), first + share * (step.state - first)
+        )
+
+    require_no_moving_jump(along, _INSET, 1 - _INSET)
 
 
 def _zero_step(rate: Any, y: Array, t: Any, h: Any) -> Array:
