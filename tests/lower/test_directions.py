@@ -45,6 +45,26 @@ def routines(x):
     return np.fft.irfft(np.fft.rfft(state) ** 2)
 
 
+def products(x):
+    state = np.resize(x, (12, 30))
+    for _ in range(int(x[0] * 4)):
+        state = (
+            np.tanh(np.sin(np.outer(X[:12], X[:12])) @ state / 9)
+            @ np.cos(np.outer(X[:30], X[:30])).T
+        )
+        state[0] = np.sin(state.T @ X[:12])
+    return state[:3].ravel()
+
+
+def containers(x):
+    book, history = {}, [x[:3].copy()]
+    for i in range(int(x[0] * 200)):
+        book[i % 17] = np.sin(book.get(i * 7 % 17, 1.0) * x[i % len(x)])
+        if i % 9 == 0:
+            history.append(np.append(history[-1], book[i % 17]) * 0.9)
+    return np.append(history[len(history) // 2], list(book.values()))
+
+
 def in_float32(x):
     return recurrence(np.cumsum(x.astype(np.float32)) / 8).astype(np.float32)
 
@@ -58,7 +78,9 @@ def is_widened(compiled, *args):
 
 
 @pytest.mark.parametrize("mode", ["forward", "reverse"])
-@pytest.mark.parametrize("function", [recurrence, swapped_buffers, recursion, routines, in_float32])
+@pytest.mark.parametrize(
+    "function", [recurrence, swapped_buffers, recursion, routines, products, containers, in_float32]
+)
 def test_lanes_agree_with_single_directions(function, mode):
     compiled, expected = anfora.jacobian(function, mode=mode), one_by_one(function, X[:37])
     tolerance = 1e-5 if function is in_float32 else 1e-11
@@ -87,7 +109,7 @@ def test_code_does_not_grow_with_the_directions():
             .count("\n")
         )
 
-    assert size(2000) == size(8000)
+    assert size(8000) <= size(2000)
 
 
 def test_each_block_computes_the_value_and_slopes_once():

@@ -104,13 +104,17 @@ def usual_work(statements: Iterable[Apply]) -> int:
     """A guess at the work of some statements, in op costs, from the counts and sizes in sight."""
     total = 0
     for node in statements:
-        shapes = (getattr(x.type, "shape", ()) for x in (node, *node.args[:1]))
-        elements = max(math.prod(size or USUAL_TRIPS for size in shape) for shape in shapes)
+        elements = max(map(usual_size, (node, *node.args[:1])))
         total += node.op.cost * (1 if node.op.is_view or node.op.cost == 0 else elements)
         if regions := regions_of(node):
             trips = usual_trips(node) if node.op is loop else 1
             total += trips * max(usual_work(region.body()) for region in regions)
     return total
+
+
+def usual_size(node: Node) -> int:
+    """An array's number of elements, with a guess for each size that is not known."""
+    return math.prod(size or USUAL_TRIPS for size in getattr(node.type, "shape", ()))
 
 
 def usual_trips(site: Apply) -> int:

@@ -7,18 +7,23 @@ from typing import Any
 
 from anfora.analysis.aliases import Aliases, base_of
 from anfora.analysis.boundaries import Boundary, Slot, boundaries
-from anfora.analysis.nesting import regions_of, site_of
+from anfora.analysis.loops import usual_size, usual_trips
+from anfora.analysis.nesting import nested_nodes, regions_of, site_of
 from anfora.analysis.trips import callees_of, sharing_of
-from anfora.ir import Apply, Effect, Node, Parameter, Program
+from anfora.ir import Apply, Effect, Graph, Node, Parameter, Program
 from anfora.ir.op import Index
 from anfora.ir.types import UNIT, Array, Function, Ref, is_scalar
 from anfora.lower.lanes import UnfitError
 from anfora.ops.arrays.memory import accumulate, allocate, load, store
 from anfora.ops.arrays.sizes import dim
-from anfora.ops.arrays.views import index, reshape
+from anfora.ops.arrays.views import index
 from anfora.ops.containers import tuple_getitem
 from anfora.ops.control import check, graphs_run_by, loop
-from anfora.ops.tables import column
+from anfora.ops.differentiation.tape import tape_push
+from anfora.ops.linalg.blas import gemm
+from anfora.ops.tables import column, companion, fetch, is_vacant, place
+
+_VECTOR_SPEED, _LEAST_GAIN = 4, 1.3
 
 
 def _require(condition: object) -> None:
@@ -32,11 +37,12 @@ class DirectionFlow:
     def __init__(self, program: Program, site: Apply, aliases: Aliases) -> None:
         _require(regions_of(site) and len(site.args) == 2)
         (body,), self._aliases = regions_of(site), aliases
-        graphs = body.reachable()
+        self._body, graphs = body, body.reachable()
         sharing = sharing_of(body, aliases, [x for x in graphs if not site_of(x)])
         _require(not sharing.summed and not any(x.is_write for x in sharing.ordered))
         self.is_self_contained = callees_of(body) is not None
         self._inside = set(graphs)
+        self._companions = [x for graph in graphs for x in graph.body() if x.op is companion]
         self._slot_at: dict[object, tuple[Boundary, Slot]] = {}
         for boundary in boundaries(program):
             for slot in boundary.slots():
@@ -70,7 +76,12 @@ class DirectionFlow:
         if isinstance(value, Apply):
             _require(value.op is not tuple_getitem or value in self._slot_at)
             self._pending += (x for x in map(base_of, value.written) if x.graph in self._inside)
-        for user in (x for x in value.uses if x.op is not dim):
+            if value.op is companion:  # Any other of this derivative's may be the same table.
+                self._pending += (x for x in self._companions if x.attrs == value.attrs)
+            elif value.op is place:
+                _require(base_of(value.args[2]).graph in self._inside)
+                self._pending.append(base_of(value.args[2]))
+        for user in (x for x in value.uses if x.op not in (dim, is_vacant)):
             for use in ((user, n) for n, arg in enumerate(user.args) if arg is value):
                 if use in self._slot_at:
                     self._widen_slot(*self._slot_at[use])
@@ -105,16 +116,54 @@ class DirectionFlow:
         if op is tuple_getitem or op in (load, store, accumulate):
             return
         if node in self.picks:
-            _require(op not in (reshape, column) and (op is index or not any(varies[1:])))
+            _require(op is not column and (op is index or not any(varies[1:])))
             _require(all(user.op is not dim for user in node.uses))
         elif op.is_view or op is check:
-            _require(not any(varies[1:]) and op is not column)
+            _require(not any(varies[1:]))
+        elif op is companion:
+            _require(
+                not any(varies) and all(getattr(x, "contiguous", True) for x in node.type.fields)
+            )
+        elif op in (fetch, place):
+            held = node.args[2] if op is place else node
+            _require(
+                varies[0]
+                and not varies[1]
+                and isinstance(held.type, Ref)
+                and held not in self.picks
+            )
         elif op is allocate:
             _require(not any(varies))
         else:
             _require(node.type == UNIT or is_scalar(node.type))
             _require(all(isinstance(x.type, Array) for x in node.args))
             _require(not op.effects & (Effect.OUTSIDE | Effect.COMMUNICATE))
+
+    def saves_time(self, width: int) -> bool:
+        """Whether to widen. An array's loop has vectors already, and a routine needs copies."""
+        return self._time(self._body, width) * _LEAST_GAIN < self._time(self._body, 1) * width
+
+    def _time(self, graph: Graph, width: int) -> float:
+        """An estimate for one run of a graph, in op costs."""
+        total = 0.0
+        for node in graph.body():
+            regions, is_wide = regions_of(node), width > 1 and node in self._found
+            if node.op is loop:
+                has_lanes = width > 1 and not self._found.isdisjoint(nested_nodes(*regions))
+                speed = _VECTOR_SPEED if node.attrs.get("independent") and not has_lanes else 1
+                total += usual_trips(node) * self._time(*regions, width) / speed
+            elif regions:
+                total += max(self._time(arm, width) for arm in regions)
+            elif node.op.writes and node.op not in (store, accumulate, place, tape_push):
+                elements = sum(usual_size(x) for x in node.args)
+                total += elements * (
+                    1 if not is_wide else _VECTOR_SPEED if node.op is gemm else 2 * width
+                )
+            else:
+                total += max(node.op.cost, node.op is load) * (
+                    width / _VECTOR_SPEED if is_wide else 1
+                )
+        return total
 
     def source_of(self, pick: Any, at: Index) -> tuple[Node, Index]:
         """The array that a pick selects from, and where its element `at` lies there."""

@@ -11,12 +11,12 @@ slopes, and every branch and count are the same in all trips, and up to 32 trips
             y, dy = sin(y), cos(y) * dy             y, dy = sin(y), cos(y) * dy
 
 What depends on the trip's number is *widened*: a scalar becomes a vector, and an array gets a last
-axis for the lanes. All else stays as it is, be it a call, a table or a routine of LAPACK. A routine
-that takes a widened array runs once for each lane, on copies.
+axis for the lanes. All else stays as it is, be it a call, a table or a routine of LAPACK. A product
+with a widened factor takes the lanes as columns. Any other routine that takes a widened array runs
+once for each lane, on copies.
 
 Unlike in Note [Lanes], lanes never diverge, so nothing is masked but the accesses to the loop's
-own inputs and results. Where a direction steers, the code guesses that all lanes agree. A loop in
-which one gets into a table is left alone.
+own inputs and results. Where a direction steers, the code guesses that all lanes agree.
 """
 
 from __future__ import annotations
@@ -40,12 +40,14 @@ from anfora.ops.arrays.creation import broadcast, iota
 from anfora.ops.arrays.memory import accumulate, allocate, load, store
 from anfora.ops.arrays.reductions import all_true
 from anfora.ops.arrays.sizes import Size, sizes_of, split_sizes
-from anfora.ops.arrays.views import element_at, transpose, with_type
+from anfora.ops.arrays.views import element_at, index, reshaped, transpose, with_type
 from anfora.ops.containers import make_tuple, tuple_getitem
 from anfora.ops.control import check, counted_loop, loop, switch
 from anfora.ops.elementwise.extrema import minimum
 from anfora.ops.elementwise.logic import equal, where
 from anfora.ops.lanes import accumulate_lanes, load_lanes, store_lanes
+from anfora.ops.linalg.blas import gemm
+from anfora.ops.tables import column, companion, fetch, place
 from anfora.ops.work_sharing import ceiling_divide
 from anfora.optimizer.rewriter import rewrite
 from anfora.optimizer.speculation import WRONG_GUESS, can_run_again
@@ -77,8 +79,9 @@ def _widen_all(program: Program, *, speculates: bool) -> int:
         aliases = Aliases(program)
         with suppress(UnfitError):
             flow = DirectionFlow(program, site, aliases)
-            if not flow.steering or (speculates and can_run_again(program, aliases)):
-                _run_in_blocks(site, flow)
+            is_sound = not flow.steering or (speculates and can_run_again(program, aliases))
+            if is_sound and flow.saves_time(width := _width_for(site, flow)):
+                _run_in_blocks(site, flow, width)
                 count += 1
     if count:
         rewrite(program, [])
@@ -97,10 +100,9 @@ def _width_for(site: Apply, flow: DirectionFlow) -> int:
     )
 
 
-def _run_in_blocks(site: Apply, flow: DirectionFlow) -> None:
+def _run_in_blocks(site: Apply, flow: DirectionFlow, width: int) -> None:
     (body,), trips = regions_of(site), site.args[0]
     is_threaded = flow.is_self_contained and suits_threads(site, in_lanes=True)
-    width = _width_for(site, flow)
 
     def run_block(number: Node) -> list[Node]:
         widener = _Widener(flow, number * width, trips, width)
@@ -173,6 +175,15 @@ class _Widener:
         op, args = node.op, node.args
         if op is allocate:
             return _new_array([*sizes_of(node), self._width], node)
+        if op is companion:
+            return companion(*args, **node.attrs, width=self._width)
+        if op is column:
+            numbers = column(*args, **node.attrs)
+            return reshaped(numbers, [sizes_of(numbers)[0] // self._width, self._width])
+        if op is fetch or op is place:
+            return op(*args, **node.attrs)
+        if op is gemm and self._is_linear_product(*args):
+            return _widened_product(node, is_left=args[1] in self._wide)
         if op.is_view:
             return _widened_view(node, self._width)
         if op in _IN_LANES:
@@ -182,6 +193,10 @@ class _Widener:
         if op.is_elementwise or op is switch:
             return self._vector((where if op is switch else op)(*args, **node.attrs))
         return self._lane_by_lane(node)
+
+    def _is_linear_product(self, out: Node, a: Node, b: Node) -> bool:
+        wide, picks = self._wide, self._flow.picks
+        return out in wide and (a in wide) != (b in wide) and not (a in picks or b in picks)
 
     def _access(self, op: Op, memory: Node, at: Index, *values: Node) -> Node:
         """A load, store or addition in every lane, of the element of `memory` that is `at`."""
@@ -258,3 +273,23 @@ def _widened_view(view: Apply, width: int) -> Node:
     if view.op is transpose:
         attrs["order"] = (*attrs["order"], view.ndim)
     return view.op(*view.args, **attrs)
+
+
+def _widened_product(product: Apply, *, is_left: bool) -> Node:
+    """`gemm` with one widened factor. The lanes become the columns of products that BLAS can do."""
+    (out, a, b), attrs = product.args, product.attrs
+    if is_left:  # Row `n` of the result, with its lanes, is b.T times that of `a`.
+        plain, wide, flip, axes = b, a, not attrs["flip_b"], (0, int(attrs["flip_a"]))
+    else:
+        plain, wide, flip, axes = a, b, attrs["flip_a"], (1, int(not attrs["flip_b"]))
+    attrs = {**attrs, "flip_a": flip, "flip_b": False}
+
+    def multiply(n: Node) -> list[Node]:
+        target, factor = (
+            index(x, n, axes=(axis,)) for x, axis in zip((out, wide), axes, strict=True)
+        )
+        gemm(target, plain, factor, **attrs)
+        return []
+
+    counted_loop(sizes_of(out)[axes[0]], [], multiply)
+    return make_tuple()

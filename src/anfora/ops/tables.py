@@ -9,6 +9,7 @@ In the interpreter a table is a list: its capacity, one item of scratch, then it
 from __future__ import annotations
 
 import itertools
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -217,19 +218,27 @@ new_epoch = Op(
 """A number that no earlier run of this op gave. It identifies one run of a derivative."""
 
 
-def _infer_companion(table: Type, epoch: Type, *, level: int) -> Type:
+def _infer_companion(table: Any, epoch: Type, *, level: int, width: int = 1) -> Type:
     expect(isinstance(table, Table) and epoch == scalar(INT), "needs a table and an i64")
-    return table
+    if width == 1:
+        return table  # type: ignore[no-any-return]
+    arrays = [x for x in table.fields if isinstance(x, Ref)]
+    expect(all(x.contiguous for x in arrays), "a strided array would need another register")
+    return Table(
+        tuple(replace(x, shape=(*x.shape, width)) if x in arrays else x for x in table.fields)
+    )
 
 
-def _companion_reference(table: list[Any], epoch: Any, *, level: int) -> Any:
+def _companion_reference(table: list[Any], epoch: Any, *, level: int, width: int = 1) -> Any:
     known = table[SCRATCH] = table[SCRATCH] or {}
     if known.get(level, (None,))[0] != epoch:
         columns = (
-            np.zeros_like(items) if isinstance(items, np.ndarray) else [None] * len(items)
+            np.zeros(len(items) * width, items.dtype)
+            if isinstance(items, np.ndarray)
+            else [None] * len(items)
             for items in table[FIRST_COLUMN:]
         )
-        known[level] = epoch, [table[CAPACITY], None, *columns]
+        known[level] = epoch, [table[CAPACITY] * width, None, *columns]
     return known[level][1]
 
 
@@ -243,7 +252,8 @@ def _emit_companion(code: Code, node: Apply, table: Value, epoch: Value) -> Valu
             with code.when(own_level.equals(level) & own_epoch.equals(epoch)):
                 runtime.retain(first)
                 code.jump(done)
-    made = code.call(POINTER, "anfora_companion", runtime.context(code), table, level, epoch)
+    operands = table, level, epoch, node.attrs.get("width", 1)
+    made = code.call(POINTER, "anfora_companion", runtime.context(code), *operands)
     code.store(found, runtime.checked_block(made, node.position))
     code.start(done)
     return code.load(POINTER, found)
@@ -260,5 +270,6 @@ companion = Op(
 """(table, epoch) -> the table's shadow: a table of the same type, fresh for each epoch.
 
 The table itself points to it, so tables made before the derivative began have one too. Nested
-derivatives differ in their `level`.
+derivatives differ in their `level`. With a `width`, its columns are that many times as long, and
+its arrays have a last axis of that size: see Note [Directions].
 """

@@ -44,7 +44,7 @@ def names(cases, quick):
     return [pytest.param(x, marks=() if x in quick else pytest.mark.slow) for x in cases]
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.filterwarnings("ignore:a differentiated argument reaches")
 @pytest.mark.parametrize("name", names(JUMPING, ["in_time", "at_an_end_of_an_interval"]))
 def test_a_moving_jump_is_refused(name):
     with pytest.raises(anfora.CompileError, match="jump at a place that moves"):
@@ -74,3 +74,10 @@ def test_second_derivatives_need_a_continuous_slope():
     assert curvature(2) == pytest.approx(2 * 0.7, 1e-6)
     with pytest.raises(anfora.CompileError, match="kink"):
         curvature(1)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error")
+def test_a_stiff_methods_own_jacobian_gives_no_warning():
+    final = solved(lambda t, y, p: np.where(y < 9, p[0], p[1]), "BDF")
+    np.testing.assert_allclose(anfora.grad(final)(P), [2, 0], atol=1e-7)

@@ -16,36 +16,35 @@ _MOST_COPIES = 4
 """So few directions would leave vectors half empty, and so each is a copy of the code."""
 
 
-def products(function: Any, x: Any, count: int, seed: Any, size: int, is_forward: bool) -> Any:
-    """The Jacobian of `function` at `x`, or else its transpose, times `seed(n)` for each `n`.
-
-    The products, which have `size` items, are the rows of the result.
-    """
-    matrix = np.empty((count, size))
+def multiply(function: Any, x: Any, seed: Any, matrix: Any, is_forward: bool) -> None:
+    """Sets each `matrix[n]` to the Jacobian at `x`, or else its transpose, times `seed(n)`."""
+    count = len(matrix)
     if is_forward and is_known(count) and count <= _MOST_COPIES:
         seeds = tuple([(seed(n),) for n in tuple(range(count))])
         for n, column in enumerate(core.push_forward(function, (x,), seeds, False)[1]):
             matrix[n] = column
-        return matrix
+        return
 
-    def multiply(n: int) -> None:
+    def one(n: int) -> None:
         if is_forward:
             matrix[n] = core.push_forward(function, (x,), ((seed(n),),), False)[1][0]
         else:
             weights = seed(n)
             matrix[n] = core.gradient_of(lambda at: np.sum(scale(weights, function(at))))(x)
 
-    core.for_directions(count, multiply)
-    return matrix
+    core.for_directions(count, one)
 
 
 def _whole(function: Any, x: Any, height: int, is_forward: bool) -> Any:
     def basis_of(size: int) -> Any:
         return lambda position: np.where(np.arange(size) == position, 1.0, 0.0)
 
+    matrix = np.empty((height, len(x)))
     if is_forward or height == 0:  # The function must run at least once.
-        return products(function, x, len(x), basis_of(len(x)), height, True).T
-    return products(function, x, height, basis_of(height), len(x), False)
+        multiply(function, x, basis_of(len(x)), matrix.T, True)
+    else:
+        multiply(function, x, basis_of(height), matrix, False)
+    return matrix
 
 
 def _split_along(matrix: Any, tree: Any, use: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from anfora.library.core import derivative_intrinsics as core
 from anfora.library.core.intrinsics import constant
-from anfora.library.transforms.jacobians import Recorded, products, recorded_call
+from anfora.library.transforms.jacobians import Recorded, multiply, recorded_call
 from anfora.ops.arrays.gather import gather
 from anfora.ops.arrays.views import index
 
@@ -47,13 +47,13 @@ def entries(fun: Any, argnums: Any, has_aux: bool, is_forward: bool) -> Any:
         def of_rows(n: int) -> Any:
             return np.where(plan.row_colours == n, 1.0, 0.0)
 
-        ahead = products(call.function, call.x, last + 1, of_columns, height, is_forward)
-        found = ahead.ravel()
+        middle = len(plan.column_seeds) * height
+        found = np.empty(middle + len(plan.row_seeds) * width)
+        ahead = found[:middle].reshape(last + 1, height)
+        multiply(call.function, call.x, of_columns, ahead, is_forward)
         if len(plan.row_seeds):
-            behind = products(
-                call.function, call.x, len(plan.row_seeds), of_rows, width, not is_forward
-            )
-            found = np.concatenate([found, behind.ravel()])
+            behind = found[middle:].reshape(len(plan.row_seeds), width)
+            multiply(call.function, call.x, of_rows, behind, not is_forward)
         data = _taken(found, plan.sources)
         parts = data, plan.columns.copy(), plan.starts.copy()
         return (parts, _misfit(plan, found, ahead[last])), _outline(call, has_aux)

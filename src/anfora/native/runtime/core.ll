@@ -647,7 +647,7 @@ done:
 
 ; A new reference to a table's companion, or null if there is no memory. The companions form a
 ; chain with one link per level, which a later epoch replaces.
-define ptr @anfora_companion(ptr %context, ptr %table, i64 %level, i64 %epoch) {
+define ptr @anfora_companion(ptr %context, ptr %table, i64 %level, i64 %epoch, i64 %width) {
 start:
   %table.first = getelementptr %table, ptr %table, i32 0, i32 4
   br label %next
@@ -676,7 +676,8 @@ make:
   %rest = phi ptr [ null, %next ], [ %others, %unchain ]
   %table.sizes = getelementptr %table, ptr %table, i32 0, i32 1
   %sizes = load [3 x i64], ptr %table.sizes
-  %capacity = extractvalue [3 x i64] %sizes, 0
+  %records = extractvalue [3 x i64] %sizes, 0
+  %capacity = mul i64 %records, %width
   %columns = extractvalue [3 x i64] %sizes, 1
   %blocks = extractvalue [3 x i64] %sizes, 2
   %new = call ptr @anfora_new_table(ptr %context, i64 %capacity, i64 %columns, i64 %blocks)
