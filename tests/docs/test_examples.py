@@ -12,6 +12,7 @@ import option_greeks
 import predator_prey
 import pytest
 import stiff_kinetics
+import swing_up
 
 from tests.support.paths import ROOT
 
@@ -91,6 +92,13 @@ def test_stiff_kinetics(run, open_world):
     misses, errors = run(stiff_kinetics)
     assert np.all(abs(misses) < 3 * errors)
     assert np.all(errors < 0.2)
+
+
+@pytest.mark.slow
+def test_swing_up(run):
+    found = run(swing_up, "--nodes 40")
+    assert found.success and np.max(abs(swing_up.defects(found.x))) < 1e-7
+    assert 50 < found.fun < 70
 
 
 def test_size_must_be_positive(capsys):

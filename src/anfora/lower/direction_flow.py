@@ -23,7 +23,7 @@ from anfora.ops.differentiation.tape import tape_push
 from anfora.ops.linalg.blas import gemm
 from anfora.ops.tables import column, companion, fetch, is_vacant, place
 
-_VECTOR_SPEED, _LEAST_GAIN = 4, 1.3
+_VECTOR_SPEED, _LEAST_GAIN = 4, 1.0
 
 
 def _require(condition: object) -> None:
