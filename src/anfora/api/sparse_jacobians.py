@@ -80,7 +80,7 @@ class SparseJacobian(Wrapper):
             names, _ = recording.replay(lambda given: self._structure(*given))
         else:
             names, outline = recording.observe(lambda: self._structure(args, kwargs))
-        new = self._updated(known, *names, width=outline[1][1])
+        new = self._updated(known, names[0], names[1], width=outline[1][1])
 
         def run(plan: Plan) -> Any:
             return recording.replay(lambda given: self._entries(plan, *given))[0]

@@ -212,7 +212,7 @@ def _sparse(
     is_hessian: bool,
     backend: Backend,
     strict: bool | None,
-) -> Any:
+) -> Callable[..., Any]:
     from anfora.api.sparse_jacobians import SparseJacobian  # It imports scipy.sparse.
 
     if checked_backend(backend) not in (None, NATIVE):

@@ -12,6 +12,7 @@ from anfora.llvm.code import (
     I8,
     I32,
     I64,
+    LANES,
     POINTER,
     VOID,
     Code,
@@ -41,7 +42,7 @@ def _suffix(item: str, width: int) -> str:
     return f"v{width}{_FLOAT_SUFFIXES.get(item, item)}"
 
 
-def splat(value: Value, width: int) -> Value:
+def splat(value: Value, width: int = LANES) -> Value:
     """A vector as it is, or a scalar in every lane."""
     if _is_vector(value):
         return value
@@ -53,7 +54,7 @@ def splat(value: Value, width: int) -> Value:
     return code.emit(type_, f"shufflevector {first}, {type_} poison, {order}")
 
 
-def lane_numbers(code: Code, width: int) -> Value:
+def lane_numbers(code: Code, width: int = LANES) -> Value:
     return Value(code, vector_of(I64, width), f"<{', '.join(f'i64 {n}' for n in range(width))}>")
 
 
@@ -158,7 +159,12 @@ class Places:
     """An element of an array for each lane. `ops/lanes.py` says what the arguments mean."""
 
     def __init__(
-        self, view: View, mask: Value, indices: Sequence[Value], along: int | None, width: int
+        self,
+        view: View,
+        mask: Value,
+        indices: Sequence[Value],
+        along: int | None,
+        width: int = LANES,
     ) -> None:
         self._code = code = view.data.code
         self._width = width

@@ -73,7 +73,7 @@ def register_types(type_: Type) -> list[str]:
     """The registers that carry a value of this type from one graph to another."""
     if isinstance(type_, Tensor):
         item = register_type(type_.dtype)
-        return [vector_of(item, *type_.shape) if type_.shape else item]
+        return [vector_of(item, type_.size or 0) if type_.shape else item]
     if isinstance(type_, (Tape, Table)):
         return [POINTER]
     if isinstance(type_, Tuple):

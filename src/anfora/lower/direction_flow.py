@@ -151,7 +151,7 @@ class DirectionFlow:
             if node.op is loop:
                 has_lanes = width > 1 and not self._found.isdisjoint(nested_nodes(*regions))
                 speed = _VECTOR_SPEED if node.attrs.get("independent") and not has_lanes else 1
-                total += usual_trips(node) * self._time(*regions, width) / speed
+                total += usual_trips(node) * self._time(regions[0], width) / speed
             elif regions:
                 total += max(self._time(arm, width) for arm in regions)
             elif node.op.writes and node.op not in (store, accumulate, place, tape_push):

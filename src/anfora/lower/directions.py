@@ -143,7 +143,7 @@ class _Widener:
 
     def run(self) -> None:
         flow = self._flow
-        types = [replace(x.type, shape=(*x.type.shape, self._width)) for x in flow.slots]  # type: ignore[attr-defined, call-arg]
+        types = [_widened_type(x.type, self._width) for x in flow.slots]
         for slot, type_ in zip(flow.slots, types, strict=True):
             for target in slot.targets:
                 target.type = type_
@@ -228,7 +228,7 @@ class _Widener:
         def in_lane(x: Any, lane: Node) -> Node:
             if x in self._flow.picks:
                 return x.op(*(in_lane(y, lane) for y in x.args), **x.attrs)  # type: ignore[no-any-return]
-            return element_at(stacks.get(x, x), [lane]) if x in self._wide else x  # type: ignore[no-any-return]
+            return element_at(stacks.get(x, x), [lane]) if x in self._wide else x
 
         def run(lane: Node) -> list[Node]:
             result = node.op(*(in_lane(x, lane) for x in node.args), **node.attrs)
@@ -263,6 +263,10 @@ class _Widener:
 def _new_array(sizes: Sequence[Size], model: Node) -> Node:
     shape, unknown = split_sizes(sizes)
     return allocate(*unknown, dtype=model.dtype, shape=shape)
+
+
+def _widened_type(type_: Any, width: int) -> Any:
+    return replace(type_, shape=(*type_.shape, width))
 
 
 def _widened_view(view: Apply, width: int) -> Node:

@@ -25,9 +25,9 @@ def is_on_vectors(node: Apply) -> bool:
 
 def emit_on_vectors(code: Code, node: Apply, operands: Sequence[Value]) -> Value:
     if node.op is iota:
-        return lanes.lane_numbers(code, *node.shape)
+        return lanes.lane_numbers(code, node.type.size)
     if node.op is broadcast:
-        return lanes.splat(*operands, *node.shape)
+        return lanes.splat(operands[0], node.type.size)
     if node.op is index:
         return lanes.extract(*operands)
     if node.op in _REDUCTIONS:

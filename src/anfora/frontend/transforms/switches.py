@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from anfora.analysis.nesting import nested_nodes
 from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.trace import Region, call, current
@@ -18,7 +20,7 @@ from anfora.ops.control import check
 from anfora.ops.differentiation.transforms import is_differentiated
 from anfora.ops.elementwise.arithmetic import cast
 
-_JUMPS = {
+_JUMPS: dict[str, Callable[[Apply], Node]] = {
     **dict.fromkeys(
         ("less", "less_equal", "sign", "floor", "ceil", "trunc", "rint", "floor_divide"),
         lambda node: node,
@@ -30,7 +32,7 @@ _JUMPS = {
     "arctan2": lambda node: node.args[0] < 0,
 }
 """For each op that may jump, what tells one of its smooth pieces from another."""
-_KINKS = {
+_KINKS: dict[str, Callable[[Apply], Node]] = {
     **dict.fromkeys(("maximum", "minimum"), lambda node: node.args[0] < node.args[1]),
     "absolute": lambda node: node.args[0] < 0,
 }

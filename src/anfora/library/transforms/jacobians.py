@@ -25,12 +25,15 @@ def multiply(function: Any, x: Any, seed: Any, matrix: Any, is_forward: bool) ->
             matrix[n] = column
         return
 
+    def weighted(at: Any, weights: Any) -> Any:
+        terms: Any = scale(weights, function(at))
+        return np.sum(terms)
+
     def one(n: int) -> None:
         if is_forward:
             matrix[n] = core.push_forward(function, (x,), ((seed(n),),), False)[1][0]
         else:
-            weights = seed(n)
-            matrix[n] = core.gradient_of(lambda at: np.sum(scale(weights, function(at))))(x)
+            matrix[n] = core.gradient_of(weighted)(x, seed(n))
 
     core.for_directions(count, one)
 
