@@ -5,11 +5,11 @@ import pytest
 from anfora.driver import pipeline
 from anfora.driver.pipeline import FOLD, ORDER, PASSES, Pass, Rewrite
 
-SHARED = (*pipeline.OPTIMISE, *pipeline.DIFFERENTIATE, *pipeline.SELECT)
-NATIVE = (*SHARED, *pipeline.LOWER)
+DERIVATIVES = (*pipeline.DIFFERENTIATE, *pipeline.SELECT)
+NATIVE = (*pipeline.OPTIMISE, *DERIVATIVES, *pipeline.LOWER)
 ROUTES = {
     "native": NATIVE,
-    "xla": (*SHARED, *pipeline.LOWER_FOR_XLA),
+    "xla": (*pipeline.OPTIMISE, *pipeline.PREPARE_FOR_XLA, *DERIVATIVES, *pipeline.LOWER_FOR_XLA),
     "no derivative": (*pipeline.OPTIMISE, *pipeline.SELECT, *pipeline.LOWER),
 }
 

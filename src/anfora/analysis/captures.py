@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from anfora.analysis.aliases import Aliases, apply_views, base_of, views_to
-from anfora.analysis.nesting import splice
-from anfora.ir import Apply, Constant, Effect, Graph, Node, Program, active_builder, clone
+from anfora.analysis.nesting import free_values, splice
+from anfora.ir import Apply, Effect, Graph, Node, Program, active_builder, clone
 from anfora.ir.types import Ref, Table
 from anfora.ops.arrays.memory import load, ref
 from anfora.ops.arrays.views import with_type
@@ -36,11 +36,7 @@ class Captures:
         """For a statement whose operands are a region and then its arguments."""
         region, *arguments = site.args
         assert isinstance(region, Graph)
-        inside = dict.fromkeys(region.reachable())
-        used = (arg for graph in inside for node in graph.statements() for arg in node.args)
-        outer = {
-            x: None for x in used if not isinstance(x, (Constant, Graph)) and x.graph not in inside
-        }
+        inside, outer = set(region.reachable()), free_values(region)
         references = [x for x in outer if isinstance(x.type, Ref)]
         bases = list({base_of(x): None for x in references})
         inputs = [*bases, *(base_of(x) for x in arguments if isinstance(x.type, Ref))]

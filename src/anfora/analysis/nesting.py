@@ -87,6 +87,14 @@ def captured_by(region: Graph) -> list[Node]:
     return list({arg: None for arg in used if arg.graph not in inside})
 
 
+def free_values(graph: Graph) -> list[Node]:
+    """As `captured_by`, but also for the graphs that this one calls."""
+    inside = dict.fromkeys(graph.reachable())
+    used = (arg for x in inside for node in x.statements() for arg in node.args)
+    values = (x for x in used if not isinstance(x, (Constant, Graph)))
+    return list({x: None for x in values if x.graph not in inside})
+
+
 def references(program: Program) -> dict[Graph, list[Graph]]:
     """The graphs that each graph mentions."""
     return {graph: graph.mentions() for graph in program.graphs()}
@@ -131,6 +139,12 @@ def inline_call(site: Apply) -> None:
             node.position = moved(node.position)
     with Builder(site):
         site.replace_with(make_tuple(*splice(callee, args, site)))
+
+
+def inline_region(site: Apply) -> None:
+    """Replace a statement by those of its one region, which has no parameters."""
+    with Builder(site):
+        site.replace_with(make_tuple(*splice(regions_of(site)[0], [], site)))
 
 
 def splice(graph: Graph, args: list[Node], before: Apply) -> list[Node]:

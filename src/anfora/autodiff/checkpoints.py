@@ -10,7 +10,8 @@ from collections.abc import Collection, Iterator, Sequence
 
 from anfora.analysis.aliases import Aliases, base_of
 from anfora.analysis.captures import Captures
-from anfora.analysis.nesting import regions_of, splice
+from anfora.analysis.nesting import inline_region, regions_of, splice
+from anfora.autodiff.budgets.scope import Budget, open_budget, unkeepable
 from anfora.ir import (
     Apply,
     Builder,
@@ -57,38 +58,50 @@ def _outermost(graph: Graph, op: object) -> Iterator[Apply]:
                 yield from _outermost(region, op)
 
 
-def expand_checkpoint(function: Graph, active: Collection[Node], aliases: Aliases) -> bool:
-    """Expand one outermost checkpoint that matters to this derivative. Says if there was any."""
+def expand_checkpoint(
+    function: Graph, active: Collection[Node], aliases: Aliases, budgets: dict[Apply, Budget]
+) -> bool:
+    """Expand one outermost checkpoint that matters to this derivative. Says if there was any.
+
+    The loops that are to be rerun from checkpoints are added to `budgets`.
+    """
     for site in _outermost(function, checkpoint):
         captures = Captures.of(site, aliases)
-        if captures.communicates:
-            remark("tape", site.position, lambda: "no checkpoint: it communicates")
-            _inline(site)
-            return True
         # A table that is not active itself may hold one that is.
-        if captures.tables or any(x in active for x in (*captures.values, *captures.bases)):
-            if "memory" in site.attrs:
-                for inner in list(_outermost(captures.region, loop)):
-                    split_into_stretches(inner, site.attrs["memory"])
-                _inline(site)
-            elif obstacle := _obstacle(captures, aliases):
-                remark(
-                    "tape", site.position, functools.partial("no checkpoint: {}".format, obstacle)
-                )
-                _inline(site)
-            else:
-                _recompute(site, captures, active)
-            return True
+        is_varied = any(x in active for x in (*captures.values, *captures.bases))
+        if not (is_varied or captures.tables or captures.communicates):
+            continue
+        if "memory" in site.attrs:
+            budgets |= open_budget(site, active)
+        elif obstacle := _obstacle(captures, aliases):
+            remark("tape", site.position, functools.partial("no checkpoint: {}".format, obstacle))
+            inline_region(site)
+        else:
+            _recompute(site, captures, active)
+        return True
     return False
 
 
-def _inline(site: Apply) -> None:
-    with Builder(site):
-        site.replace_with(make_tuple(*splice(regions_of(site)[0], [], site)))
+def split_budgeted_loops(program: Program) -> int:
+    """For a back end that has no tables: `memory=0` splits loops here, and a bound is refused."""
+    functions = (x for site in program.nodes() if site.op is grad for x in regions_of(site))
+    inside = {x: None for function in functions for x in Program(function).nodes()}
+    sites = [x for x in inside if x.op is checkpoint and "memory" in x.attrs]
+    for site in sites:
+        if site.attrs["memory"]:
+            cause = "XLA plans its own memory"
+            raise unkeepable(cause, site.position, 'Use backend="native".')
+    for site in reversed(sites):
+        for inner in list(_outermost(regions_of(site)[0], loop)):
+            split_into_stretches(inner, 0)
+        inline_region(site)
+    return len(sites)
 
 
 def _obstacle(captures: Captures, aliases: Aliases) -> str | None:
     """Why the region cannot be run again, or None if it can."""
+    if captures.communicates:
+        return "it communicates"
     results = [
         base_of(x)
         for x in captures.region.results

@@ -12,6 +12,8 @@ from anfora.analysis.histories import is_settled
 from anfora.analysis.nesting import splice
 from anfora.analysis.substitution import substitute_types
 from anfora.autodiff.activity import dependents, leading_to
+from anfora.autodiff.budgets.reruns import Reruns
+from anfora.autodiff.budgets.scope import Budget
 from anfora.autodiff.checkpoints import expand_checkpoint
 from anfora.autodiff.custom_rules import (
     choose_rules,
@@ -42,6 +44,7 @@ from anfora.ops.communication import communicate
 from anfora.ops.containers import make_tuple, tuple_getitem
 from anfora.ops.control import arms_of, call, grad, loop
 from anfora.ops.derivative_rules import EXPANDED
+from anfora.ops.differentiation.tape import last_label
 from anfora.ops.differentiation.transforms import attach_pullback, checkpoint, jvp
 
 
@@ -59,15 +62,17 @@ def expand_gradients(program: Program) -> int:
         inside = set(function.reachable())
         if not any(other.graph in inside for other in sites):
             around = [other for other in sites if site.graph in other.args[0].reachable()]  # type: ignore[attr-defined]
-            _expand(program, site, function, order=1 + len(around))
+            _expand(program, site, function, around)
             return 1
     if sites:
         raise CompileError("a function cannot take its own derivative", sites[0].position)
     return 0
 
 
-def _expand(program: Program, site: Apply, function: Graph, order: int) -> None:
-    """Replace a derivative, which lies within `order - 1` others, by the code that computes it."""
+def _expand(program: Program, site: Apply, function: Graph, around: list[Apply]) -> None:
+    """Replace a derivative, which lies within those `around`, by the code that computes it."""
+    order = 1 + len(around)
+    budgets: dict[Apply, Budget] = {}
     _adopt_callees(function)
     _relabel_tapes(program, function)
     point = function.parameters[: len(function.parameters) // (1 + site.attrs.get("directions", 0))]
@@ -90,18 +95,23 @@ def _expand(program: Program, site: Apply, function: Graph, order: int) -> None:
             continue
         needed = leading_to(program, _ends_of(site, function), varied)
         if site.op is jvp or not (
-            expand_checkpoint(function, active, aliases)
+            expand_checkpoint(function, active, aliases, budgets)
             or _box_taped_values(program, function, needed)
         ):
             break
     refuse_active_closures(function, active)
     refuse_entangled_inputs(site, aliases, active)
-    derivatives = (_pull_back if site.op is grad else push_forward)(program, site, needed, aliases)
+    reruns = Reruns(program, budgets, around)
+    if site.op is grad:
+        derivatives = _pull_back(program, site, needed, aliases, reruns)
+    else:
+        derivatives = push_forward(program, site, needed, aliases)
     function.set_results([*derivatives, *function.results])
     erase_marks(Program(function), everywhere=False)
     with Builder(site):
         site.replace(make_tuple(*splice(function, list(site.args[1:]), site)))
     site.remove()
+    reruns.keep_budgets()
 
 
 def _ends_of(site: Apply, function: Graph) -> list[Node]:
@@ -111,7 +121,9 @@ def _ends_of(site: Apply, function: Graph) -> list[Node]:
     return [*function.results[: site.attrs.get("outputs", 1)], *sent]
 
 
-def _pull_back(program: Program, site: Apply, active: set[Node], aliases: Aliases) -> list[Node]:
+def _pull_back(
+    program: Program, site: Apply, active: set[Node], aliases: Aliases, reruns: Reruns
+) -> list[Node]:
     """Append a reverse pass to the function for each of its outputs. Gives the gradients."""
     function, nodes = site.args[0], list(program.nodes())
     assert isinstance(function, Graph)
@@ -124,6 +136,7 @@ def _pull_back(program: Program, site: Apply, active: set[Node], aliases: Aliase
     writers -= {node for node in writers if node.op in (attach_pullback, checkpoint)}
     outputs = function.results[: site.attrs.get("outputs", 1)]
     independent = independent_loops(function, active, aliases, may_run_again=len(outputs) == 1)
+    independent = reruns.without_tapes(independent)
     for value in outputs:
         shadows = Shadows(program, function, active, aliases)
         constructs = {
@@ -140,8 +153,9 @@ def _pull_back(program: Program, site: Apply, active: set[Node], aliases: Aliase
             shadows.companion,
             constructs,
             writers,
-            _last_label(program),
+            last_label(program),
             independent,
+            shadows.epoch,
         )
         sweep = Sweep(shared, function, Builder.at_end(function, site.position).nested("reverse"))
         with sweep.builder:
@@ -150,6 +164,7 @@ def _pull_back(program: Program, site: Apply, active: set[Node], aliases: Aliase
             finish_cotangents(function)
             sweep.builder.graph.set_results(list(map(sweep.take_dense, function.parameters)))
         gradients += splice(sweep.builder.graph, [], function.output)
+        reruns.note(shared)
     return gradients
 
 
@@ -158,13 +173,6 @@ def _reverse_of_calls() -> Callable[[Sweep, Apply, Cotangents], None]:
     reverse_call = ReverseCalls()
     return lambda sweep, node, d: (reverse_branch if arms_of(node) else reverse_call)(
         sweep, node, d
-    )
-
-
-def _last_label(program: Program) -> int:
-    """The highest label of any tape, or 0 if there is none."""
-    return max(
-        (node.type.label for node in program.nodes() if isinstance(node.type, Tape)), default=0
     )
 
 
@@ -177,8 +185,8 @@ def _relabel_tapes(program: Program, function: Graph) -> None:
     def relabelled(type_: Type) -> Type:
         return replace(type_, label=type_.label + offset) if isinstance(type_, Tape) else type_
 
-    if _last_label(Program(function)):
-        offset = _last_label(program)
+    if last_label(Program(function)):
+        offset = last_label(program)
         substitute_types(Program(function), relabelled)
 
 

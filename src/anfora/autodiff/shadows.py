@@ -53,7 +53,7 @@ class Shadows:
         nodes = list(Program(function).nodes())
         self._level = 1 + max((n.attrs["level"] for n in nodes if n.op is companion), default=-1)
         with Builder.at_start(function):
-            self._epoch = new_epoch()
+            self.epoch = new_epoch()
         for node in nodes:
             if node.op is fetch and isinstance(node.type, Ref) and node in active:
                 is_older = _is_placed_outside(aliases.group(node), self._inside)
@@ -76,7 +76,7 @@ class Shadows:
 
     def companion(self, table: Node) -> Node:
         """A table's shadow in this derivative."""
-        return companion(table, self._epoch, level=self._level)
+        return companion(table, self.epoch, level=self._level)
 
     def of(self, reference: Node) -> Node:
         """A reference's shadow, allocated beside its base if it has none yet."""

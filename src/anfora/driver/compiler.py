@@ -286,7 +286,14 @@ def _lowered(
     """With the paths of the inputs that the program may write."""
     # A process that finds all its code in the cache never imports the passes.
     from anfora.analysis.aliases import Aliases
-    from anfora.driver.pipeline import LOWER, LOWER_FOR_XLA, NATIVE_ONLY, OPTIMISE, Pipeline
+    from anfora.driver.pipeline import (
+        LOWER,
+        LOWER_FOR_XLA,
+        NATIVE_ONLY,
+        OPTIMISE,
+        PREPARE_FOR_XLA,
+        Pipeline,
+    )
     from anfora.optimizer.rewriter import RuleError
 
     program, rules = clone_program(translation.program), request.rules
@@ -310,6 +317,8 @@ def _lowered(
             pipeline.run(program, OPTIMISE)
             observer.after_stage("simplified")
             written = Aliases(program).written_inputs()
+            if request.backend != NATIVE:
+                pipeline.run(program, PREPARE_FOR_XLA)
             pipeline.differentiate(program)
             observer.after_stage("optimised")
             pipeline.run(program, LOWER if request.backend == NATIVE else LOWER_FOR_XLA)

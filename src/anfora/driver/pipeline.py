@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from anfora.autodiff import derivatives_in, erase_rules, expand_gradients
+from anfora.autodiff.checkpoints import split_budgeted_loops
 from anfora.autodiff.large_states import checkpoint_large_states
 from anfora.autodiff.masking import drop_masking, skip_zero_cotangents
 from anfora.autodiff.reverse.deferral import defer_reverse_pass, mark_kept_memory
@@ -168,6 +169,7 @@ OPTIMISE: Stage = (
     _optional(skew_loops, **_FLAT),
     _optional(checkpoint_large_states, **_FLAT),
 )
+PREPARE_FOR_XLA: Stage = (_required(split_budgeted_loops, **_FLAT),)  # Before the derivatives.
 DIFFERENTIATE: Stage = (  # Runs once for each derivative.
     _required(expand_gradients, **_FLAT),
     _required(check_slopes, **_FLAT),
@@ -277,7 +279,7 @@ ORDER = (
 
 PASSES = {
     step.name: step
-    for stage in (OPTIMISE, DIFFERENTIATE, SELECT, LOWER, LOWER_FOR_XLA)
+    for stage in (OPTIMISE, PREPARE_FOR_XLA, DIFFERENTIATE, SELECT, LOWER, LOWER_FOR_XLA)
     for step in stage
     if isinstance(step, Pass)
 }

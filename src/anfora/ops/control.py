@@ -96,6 +96,7 @@ def _infer_loop(
     is_reversed: bool = False,
     in_lanes: bool = False,
     is_spread: bool = False,
+    is_budgeted: bool = False,
 ) -> Type:
     expect(not (parallel and carries), "a parallel loop carries nothing")
     expect(count == scalar(INT), "the count is not an i64")
@@ -124,7 +125,8 @@ that too, and that the body never exits or calls Python. It asks for threads rat
 `is_reversed` says that each trip ends with its own reverse: its tapes are autodiff's, and what the
 trips add to memory that they share is cotangents, in any order. `in_lanes` says that the body's
 tensors are vectors in registers: see Note [Lanes].
-`is_spread` marks the waves of Note [Spreading].
+`is_spread` marks the waves of Note [Spreading]. `is_budgeted` marks the schedule of Note [Reruns]
+under a bound, which a tape of this loop would break.
 """
 
 
@@ -249,3 +251,34 @@ def counted_loop(
         parameters = [body.add_parameter(x.type) for x in (count, *carries)]
         body.set_results([Constant(False), *trip(*parameters)])
     return items_of(loop(count, body, *carries, **attrs))
+
+
+def open_loop(carries: Sequence[Node], trip: Callable[..., Sequence[Node]]) -> list[Node]:
+    """Build a loop whose body is `trip(index, *carries) -> (exit, *carries)`."""
+    with active_builder().nested("body") as builder:
+        body = builder.graph
+        types = (scalar(INT), *(x.type for x in carries))
+        body.set_results(trip(*map(body.add_parameter, types)))
+    return items_of(loop(UNBOUNDED, body, *carries))
+
+
+def if_else(
+    condition: Node, if_true: Callable[[], Sequence[Node]], if_false: Callable[[], Sequence[Node]]
+) -> list[Node]:
+    """Build a branch whose arms give what these functions build."""
+    arms = []
+    for name, build in (("then", if_true), ("else", if_false)):
+        with active_builder().nested(name) as builder:
+            builder.graph.set_results(build())
+        arms.append(builder.graph)
+    return items_of(branch(condition, *arms))
+
+
+def when(condition: Node, build: Callable[[], object]) -> None:
+    """Build statements that run only if the condition holds."""
+
+    def arm() -> list[Node]:
+        build()
+        return []
+
+    if_else(condition, arm, list)

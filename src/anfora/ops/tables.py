@@ -72,6 +72,27 @@ new_table = Op(
 """
 
 
+def _infer_capacity(table: Type) -> Type:
+    expect(isinstance(table, Table), "needs a table")
+    return scalar(INT)
+
+
+def _emit_capacity(code: Code, _: Apply, table: Value) -> Value:
+    with code.accessing(tables.PREAMBLE):
+        return code.load(I64, table, tables.CAPACITY)
+
+
+capacity_of = Op(
+    "capacity_of",
+    _infer_capacity,
+    lambda table: table[CAPACITY],
+    derivative=ZERO,
+    effects=Effect.READ,  # It must not be hoisted to where the table is a `no_table`.
+    emit=_emit_capacity,
+)
+"""How many records a table has room for."""
+
+
 def _field(node: Apply, table: Value) -> tables.Field:
     return tables.Field(table, node.args[0].type, node.attrs["field"])
 

@@ -14,6 +14,8 @@ from anfora.ops.arrays.creation import broadcast_to
 from anfora.ops.arrays.memory import load, ref, store
 from anfora.ops.arrays.views import element_at, with_type
 from anfora.ops.containers import make_tuple, tuple_getitem
+from anfora.ops.control import loop
+from anfora.ops.differentiation.transforms import checkpoint
 from anfora.ops.tables import column, fetch, new_table, place
 from anfora.optimizer.rewriter import rewrite
 from anfora.optimizer.tuples import erase_tuple
@@ -28,6 +30,8 @@ def unpack_columns(program: Program) -> int:
         return 0
     aliases = Aliases(program)
     groups = [x for x in dict.fromkeys(map(aliases.group, made)) if _is_private(x, aliases)]
+    rerun = {aliases.group(x) for x in made if _grows_in_rerun_loop(x)}
+    groups = [x for x in groups if x not in rerun]
     tables = {base: None for group in groups for base in group.bases}
     crossed = [x for x in boundaries(program) if _sends_any(x, tables)] if tables else []
     users = [user for table in tables for user in table.uses if user.op in (column, fetch, place)]
@@ -42,6 +46,16 @@ def unpack_columns(program: Program) -> int:
         erase_tuple(program)
         rewrite(program, [])
     return len(groups)
+
+
+def _grows_in_rerun_loop(rows: Apply) -> bool:
+    """A rerun must be able to tell a list's new rows from other arrays. See Note [Reruns]."""
+    node, is_in_loop = rows, False
+    while rows.attrs.get("grows") and (site := site_of(node.graph)):
+        if site.op is checkpoint and "memory" in site.attrs and is_in_loop:
+            return True
+        node, is_in_loop = site, is_in_loop or site.op is loop
+    return False
 
 
 def _is_flat(field: Type) -> bool:

@@ -7,18 +7,26 @@ from collections.abc import Sequence
 from anfora.analysis.boundaries import result_boundary
 from anfora.analysis.nesting import regions_of
 from anfora.autodiff.reverse.independent_trips import reverse_independent_trips
-from anfora.autodiff.reverse.sweep import Cotangents, Sweep
+from anfora.autodiff.reverse.sweep import Cotangents, Reversal, Sweep
+from anfora.errors import CompileError
 from anfora.ir import Apply, Builder, Constant, Graph, Node, constant_of, integer
 from anfora.ir.types import INT, Tensor, scalar
 from anfora.ops.arrays.creation import zeros_like
 from anfora.ops.containers import items_of, tuple_getitem
 from anfora.ops.control import loop
 from anfora.ops.differentiation.tape import tape_get, tape_length, tape_push
-from anfora.ops.elementwise.arithmetic import accumulate_n
+from anfora.ops.elementwise.arithmetic import accumulate_n, add, subtract
 
 
 def reverse_loop(outer: Sweep, node: Apply, cotangents: Cotangents) -> None:
     """Build the reverse loop. It carries the cotangents of the carries and of captured scalars."""
+    if node.attrs.get("is_budgeted"):
+        raise CompileError(
+            "the memory budget cannot be kept, because a second reverse pass tapes the first",
+            node.position,
+            "Take the outer derivative in forward mode, as hvp and hessian do. With memory=0, no "
+            "bound is asked.",
+        )
     if reverse_independent_trips(outer, node, cotangents):
         return
     (body,) = regions_of(node)
@@ -37,12 +45,17 @@ def reverse_loop(outer: Sweep, node: Apply, cotangents: Cotangents) -> None:
         captured = sweep.take_captured()
         results += [accumulate_n(reverse.add_parameter(d.type), d) for d in captured.values()]
     reverse.set_results([Constant(False), *results])
-    links = _tape_residuals(sweep, node, count - 1, step)
+    links, counters = _tape_residuals(sweep, node, count - 1, step)
 
     with Builder.after(node):
         finals = {n: tuple_getitem(node, index=n) for n in varied if n not in cotangents}
     seeds = [cotangents.get(n) or zeros_like(finals[n]) for n in varied]
-    totals = items_of(loop(count, reverse, *seeds, *map(zeros_like, captured), *links))
+    site = loop(count, reverse, *seeds, *map(zeros_like, captured), *links)
+    if counters:
+        shared, shadows = outer.shared, set(outer.shared.shadows.values())
+        twins = [n for n, x in enumerate(carries) if x in shadows]
+        shared.reversals.append(Reversal(node, site, *counters, twins, shared.epoch))  # type: ignore[arg-type]
+    totals = items_of(site)
     values = [*(node.args[2 + n] for n in varied), *captured]
     for value, d in zip(values, totals[: len(values)], strict=True):
         outer.add(value, d)
@@ -60,17 +73,20 @@ def _trips_taken(node: Apply, body: Graph) -> Node:
     return taken
 
 
-def _tape_residuals(sweep: Sweep, node: Apply, last_trip: Node, step: Node) -> list[Node]:
+def _tape_residuals(
+    sweep: Sweep, node: Apply, last_trip: Node, step: Node
+) -> tuple[list[Node], tuple[Apply, Apply, Apply] | None]:
     """Make each trip push its residuals, and its reverse read them.
 
-    Gives the first values of any carries that this adds to the reverse loop.
+    Gives the first values of any carries that this adds to the reverse loop. If the records are
+    consecutive, it also gives the nodes that find them: see `Reversal`.
     """
     body = sweep.forward
     residuals = sweep.residuals(given=body.parameters[:1])
     is_counted = constant_of(body.results[0]) is False and node.graph is sweep.shared.function
     residuals.explain("per trip", constant_of(node.args[0]) if is_counted else None)
     with Builder.at_start(sweep.builder.graph, node.position) as builder:
-        trip = last_trip - step
+        trip, counters = builder.insert(subtract, [last_trip, step], {}), None
         restored: Sequence[Node] = []
         links: list[Node] = []
         if residuals.saved and node.graph in body.reachable():
@@ -78,13 +94,13 @@ def _tape_residuals(sweep: Sweep, node: Apply, last_trip: Node, step: Node) -> l
         elif residuals.saved:
             # One tape serves all runs of an inner loop, so each run notes where it starts.
             tape = sweep.shared.new_tape((value.type for value in residuals.saved), node.graph)
-            with Builder(node):
-                start = tape_length(tape)
+            start = Builder(node).insert(tape_length, [tape], {})
             with Builder.at_end(body, node.position):
                 tape_push(tape, *residuals.saved)
-            restored = items_of(tape_get(tape, start + trip))
+            position = builder.insert(add, [start, trip], {})
+            restored, counters = items_of(tape_get(tape, position)), (start, trip, position)
         residuals.bind(builder, restored, {body.parameters[0]: trip})
-    return links
+    return links, counters
 
 
 def _tape_linked(sweep: Sweep, node: Apply, saved: list[Node]) -> tuple[list[Node], list[Node]]:

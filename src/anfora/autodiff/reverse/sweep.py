@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 from anfora.autodiff.reverse.independence import Independence
 from anfora.autodiff.reverse.residuals import Residuals
@@ -30,6 +30,31 @@ Cotangents = dict[int, Node]
 """The cotangents of a node's results, by position. A missing one is zero."""
 
 
+@dataclass(frozen=True)
+class Reversal:
+    """A loop that has a tape, and the loop that reverses it."""
+
+    forward: Apply
+    reverse: Apply
+    start: Apply
+    """The length of the tape before the loop."""
+    trip: Apply
+    """In the reverse body: the last trip less the step."""
+    position: Apply
+    """In the reverse body: `start` plus `trip`, where that trip's record is."""
+    twins: list[int]
+    """The carries that are shadows."""
+    epoch: Node
+    """That of the companions of this reverse pass."""
+    other_epochs: Collection[Node] = ()
+    """Those of the reverse passes of the function's other outputs."""
+
+    def copied(self, copies: Mapping[Node, Node]) -> Reversal:
+        """The same, among copies of some of the nodes."""
+        nodes = {name: copies.get(x, x) for name, x in vars(self).items() if isinstance(x, Apply)}
+        return replace(self, **nodes)  # type: ignore[arg-type]
+
+
 @dataclass
 class Differentiation:
     """What all the sweeps for one `grad` share."""
@@ -49,6 +74,9 @@ class Differentiation:
     last_label: int
     """The highest label that a tape has so far."""
     independent: dict[Apply, Independence]
+    epoch: Node
+    """What tells this reverse pass's companions from others."""
+    reversals: list[Reversal] = field(default_factory=list)
     reverse_graphs: set[Graph] = field(default_factory=set)
     sweeps: dict[Graph | None, Sweep] = field(default_factory=dict)
     """The sweep over each forward graph."""

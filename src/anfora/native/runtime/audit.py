@@ -8,6 +8,7 @@ used. Small arrays on the stack, and the caller's own arrays, are not covered.
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -36,6 +37,10 @@ class Tally(NamedTuple):
     """Those that were still held when their call ended, as after a failure."""
     faults: int
     """The stray writes and second freeings that have been found."""
+    live_bytes: int
+    """What the live ones were asked to hold."""
+    peak_bytes: int
+    """The most that those have been, since `peak_bytes_of` last began."""
 
     def fault_since(self, before: Tally) -> str | None:
         """What has gone wrong since an earlier tally, if anything. Take both between calls."""
@@ -46,9 +51,10 @@ class Tally(NamedTuple):
         return None
 
 
-def _count(code: Code, field: str, change: int = 1) -> None:
+def _count(code: Code, field: str, change: Integer = 1, operation: str = "add") -> Value:
+    """Gives the count as it was before."""
     place = code.offset(Value(code, POINTER, "@tally"), Tally._fields.index(field), I64)
-    code.emit(I64, f"atomicrmw add {place}, {code.integer(change)} monotonic")
+    return code.emit(I64, f"atomicrmw {operation} {place}, {code.integer(change)} monotonic")
 
 
 def _expect(is_fine: Value) -> None:
@@ -85,6 +91,7 @@ def _allocated(module: Module) -> None:
     _fill(data, _poisoned(size), _POISON)
     _fill(code.offset(data, size), _RED_ZONE_BYTES, _CANARY)
     _count(code, "live")
+    _count(code, "peak_bytes", _count(code, "live_bytes", size) + size, "max")
     code.finish(code.constant(I32, 0))
 
 
@@ -101,6 +108,7 @@ def _freed(module: Module) -> None:
     data, size = code.offset(block, HEADER_BYTES), code.load(I64, block, _HEADER_AUDIT) - 1
     code.jump_if(size.equals(-1), done)
     _count(code, "live", -1)
+    _count(code, "live_bytes", size, "sub")
     # A header that stands for a caller's array has an object too, and is freed as the call ends.
     is_counted = code.load(I64, block) < ENDLESS_COUNT // 2
     is_owned = code.load(POINTER, block, HEADER_OBJECT).differs(None) & is_counted
@@ -143,3 +151,10 @@ def _counters() -> ctypes.Array[ctypes.c_int64]:
 def tally() -> Tally:
     """The counts so far. The first call turns the mode on for the rest of the process."""
     return Tally(*_counters())
+
+
+def peak_bytes_of(run: Callable[[], object]) -> int:
+    """The most bytes that blocks hold at once during a call, beyond those that they held before."""
+    before = _counters()[Tally._fields.index("peak_bytes")] = tally().live_bytes
+    run()
+    return tally().peak_bytes - before

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from anfora.ir import Apply, Effect, Op
+from anfora.ir import Apply, Effect, Op, Program
 from anfora.ir.types import INT, UNIT, Tape, Tuple, Type, expect, scalar
 from anfora.llvm import runtime
 from anfora.llvm.code import I64, POINTER, VOID, Code, Value, offsets_of
@@ -154,3 +154,8 @@ tape_get = Op(
     emit=_emit_get,
 )
 """(tape, position) -> the fields of that record, which stays on the tape."""
+
+
+def last_label(program: Program) -> int:
+    """The highest label of any tape, or 0 if there is none."""
+    return max((x.type.label for x in program.nodes() if isinstance(x.type, Tape)), default=0)
