@@ -58,6 +58,11 @@ def require_growth(rows: Apply) -> None:
             check(capacity_of(read.args[0]) < rows.args[0], error=_NOT_ONLY_APPENDED)
 
 
+def is_guard(node: Apply) -> bool:
+    """Whether this is one of the checks above, which hold only in a first run."""
+    return node.op is check and node.attrs["error"] is _NOT_ONLY_APPENDED
+
+
 def take_over(placing: Apply) -> None:
     """Make the shadow that a rerun puts into a list take over from the one that is there."""
     table, record, shadow = placing.args

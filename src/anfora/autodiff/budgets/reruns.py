@@ -363,7 +363,7 @@ class _Rerun:
         """Run some trips again, with these tapes. Gives the carries, and the body's copy."""
         copies = self._shared.copy(self._body, {**self._at_hand, **tapes})
         self._shared.handovers.update(_twin(copies, x) for x in self._state.handovers)
-        prints = (x for x in Program(self._body).nodes() if x.op.effects == Effect.OUTSIDE)
+        prints = (x for x in Program(self._body).nodes() if x.op.effects == Effect.OUTSIDE or lists.is_guard(x))
         for node in (
             *self._state.outputs,
             *prints,
@@ -406,12 +406,13 @@ class _Rerun:
         trip, position = _twin(copies, reversal.trip), _twin(copies, reversal.position)
         trip.set_args([first + count - 1, trip.args[1]])
         position.set_args([-first, position.args[1]])
+        totals = items_of(loop(count, copies[self._reverse_body], *seeds))
         if splitting:
             self._require(load(spare), splitting[0], 3, halvings=1)
             shared.reversals += [x.copied(copies) for x in self._inner if x.reverse in copies]
             budget = replace(self._budget, spare=spare, depth=self._budget.depth + 1)
             self._to_split = copies[self._body], list(tapes.values()), budget  # type: ignore[assignment]
-        return items_of(loop(count, copies[self._reverse_body], *seeds))
+        return totals
 
 
 def _twin(copies: Mapping[Node, Node], node: Apply) -> Apply:

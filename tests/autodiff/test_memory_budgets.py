@@ -1,0 +1,327 @@
+"""`checkpoint(f, memory=...)`: the gradient is the plain one, and the budget is kept."""
+
+import re
+
+import numpy as np
+import pytest
+
+import anfora
+from anfora import checkpoint, grad
+from anfora.native.runtime import audit
+from tests.support.harness import interpreted
+
+CELLS = 5000
+C = np.linspace(0.3, 0.6, CELLS)
+BUDGET = 40 * C.nbytes
+slow = pytest.mark.slow
+
+
+def assert_close(found, expected):
+    assert np.any(expected)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-11 * np.max(np.abs(expected)))
+
+
+def step(old, now, new, c):
+    bend = now[2:] - 2 * now[1:-1] + now[:-2]
+    new[1:-1] = 2 * now[1:-1] - old[1:-1] + c[1:-1] ** 2 * bend
+
+
+def pulse(c):
+    old, now, new = np.zeros(len(c)), np.zeros(len(c)), np.zeros(len(c))
+    now[8] = 1.0
+    return old, now, new
+
+
+def swapped_buffers(c):
+    (old, now, new), trace = pulse(c), []
+    first = old
+    for _ in range(400):
+        step(old, now, new, c)
+        old, now, new = now, new, old
+        trace.append(now[5])
+    return np.sum(np.array(trace) ** 2) + first @ now
+
+
+def while_loop(c):
+    (old, now, new), trace, time = pulse(c), [0.0], 0.0
+    while time < 120:
+        step(old, now, new, c)
+        old, now, new = now, new, old
+        trace.append(now[5] + trace[-1] / 2)
+        time += c[0]
+    return np.sum(np.array(trace) ** 2) * time
+
+
+def snapshots(c):
+    u, kept, probes = c.copy(), [], []
+    for t in range(400):
+        u = np.sin(u + c)
+        probes.append(u[:3] * 2)
+        if t % 150 == 7:
+            kept.append(u)
+    return sum(np.sum(x * x) for x in kept) + sum(x[0] * x[2] for x in probes)
+
+
+def history_rows(c):
+    u, rows = c.copy(), np.zeros((400, 20))
+    for t in range(400):
+        u[1:] = np.sin(u[:-1] + c[1:])
+        rows[t] = u[:20]
+    return np.sum(rows**2)
+
+
+def last_items(c):
+    u, history = c.copy(), [c[:70] * 1.0, c[:70] * 2.0]
+    while len(history) < 300:
+        u = np.sin(u + c) * history[-1][0]
+        history.append(np.cos(history[-1] * u[:70] + history[-2]))
+    return np.sum(history[-1] * history[100]) + np.sum(u)
+
+
+def buffers_in_a_list(c):
+    buffers = [c.copy(), c * 2, c * 3]
+    for t in range(300):
+        buffers[t % 3] = np.sin(buffers[(t + 1) % 3] + c)
+        buffers[(t + 2) % 3][1:] *= c[1:]
+    return buffers[0] @ buffers[1]
+
+
+class Wave:
+    def __init__(self, c):
+        self.old, self.now, self.new = pulse(c)
+        self.energy, self.trace = np.zeros(len(c)), []
+
+    def run(self, c):
+        for _ in range(300):
+            step(self.old, self.now, self.new, c)
+            self.old, self.now, self.new = self.now, self.new, self.old
+            self.energy = np.tanh(self.energy + self.now**2)
+            self.trace.append({"left": self.now[5], "right": self.now[10]})
+        return np.sum(self.energy) + sum(x["left"] * x["right"] for x in self.trace)
+
+
+def object_fields(c):
+    return Wave(c).run(c)
+
+
+def nested_loops(c):
+    total = 0.0
+    for shot in range(len(c) // 1700 + 9):
+        old, now, new = pulse(c)
+        for _ in range(50 + 10 * shot):
+            step(old, now, new, c)
+            old, now, new = now, new, old
+            total += now[shot] ** 2
+    return total
+
+
+def three_levels(c):
+    u, trace = c.copy(), []
+    for i in range(12):
+        for j in range(i % 3 + 1):
+            k = 0
+            while k < 30 + j:
+                u[1:] = np.sin(u[:-1] + c[1:])
+                k += 1
+                trace.append(u[9])
+    return np.sum(u) + np.sum(np.array(trace) ** 2)
+
+
+def loops_in_a_row(c):
+    u, gain = c.copy(), c * 2
+    for _ in range(200):
+        u = np.sin(u + gain)
+    gain[1:] = u[1:]
+    if u[0] > 0:
+        for t in range(10**6):
+            u[1:] = np.cos(u[:-1] * gain[1:])
+            if t * c[0] > 60:
+                break
+    return u @ u
+
+
+def power(u, n):
+    return u if n == 0 else np.sin(power(u, n - 1) + u)
+
+
+def recursion_in_a_trip(c):
+    u = c
+    for t in range(150):
+        u = power(u, t % 3) + c
+    return u @ u
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(swapped_buffers, while_loop, snapshots, last_items, nested_loops),
+        *(
+            pytest.param(function, marks=slow)
+            for function in (
+                *(history_rows, buffers_in_a_list, object_fields, three_levels),
+                *(loops_in_a_row, recursion_in_a_trip),
+            )
+        ),
+    ],
+)
+def test_budget_is_kept(function, monkeypatch):
+    monkeypatch.setattr(anfora.config, "disable", ["checkpoint_large_states"])
+    found, budget = [], 2 * BUDGET
+    plain, bounded = (
+        audit.peak_bytes_of(lambda f=f: found.append(grad(f)(C)))
+        for f in (function, checkpoint(function, budget))
+    )
+    assert_close(found[1], found[0])
+    print(function.__name__, plain, bounded, budget)
+    assert bounded < budget < plain / 3
+
+
+@pytest.mark.parametrize("function", [swapped_buffers, pytest.param(three_levels, marks=slow)])
+def test_too_small_a_budget_says_what_is_needed(function):
+    c, budget = C[:500], 1000
+    for _ in range(4):  # Each level of loops may ask for more.
+        try:
+            found = grad(checkpoint(function, budget))(c)
+            break
+        except MemoryError as error:
+            budget = int(re.search(r"at least ([\d,]+),", str(error))[1].replace(",", ""))
+    assert_close(found, grad(function)(c))
+    with pytest.raises(MemoryError, match=f"{budget - 1:,} bytes is too small") as raised:
+        grad(checkpoint(function, budget - 1))(c)
+    assert re.match(r"\s*(for|while) ", str(raised.traceback[-1].statement))
+
+
+def test_no_bound_keeps_the_square_root():
+    peak = audit.peak_bytes_of(lambda: grad(checkpoint(swapped_buffers, 0))(C))
+    assert peak < 2 * np.sqrt(400) * 3 * C.nbytes
+
+
+def test_the_callers_memory_ends_as_in_python():
+    def loss(c, wave):
+        return wave.run(c)
+
+    c = C[:40]
+    ours, plain = Wave(c), Wave(c)
+    assert_close(grad(checkpoint(loss, 60_000))(c, ours), grad(loss)(c, plain))
+    assert ours.trace == plain.trace
+    for name in ("old", "now", "new", "energy"):
+        np.testing.assert_array_equal(getattr(ours, name), getattr(plain, name))
+
+
+def short_wave(c):
+    (old, now, new), trace = pulse(c), []
+    while len(trace) < 60:
+        step(old, now, new, c)
+        old, now, new = now, new * 1.0, old
+        trace.append(now[5:7] * c[:2])
+    return np.array([trace[20][0], sum(x @ x for x in trace)])
+
+
+def total(function):
+    return lambda c: np.sum(function(c) ** 2)
+
+
+def pulled_twice(function):
+    def pull(c):
+        pullback = anfora.vjp(function, c)[1]
+        return [pullback(np.array([1.0, 0.0])), pullback(np.array([0.5, 2.0]))]
+
+    return pull
+
+
+WAYS = {
+    "hvp": lambda f: lambda c: anfora.hvp(total(f))(c, c),
+    "vjp": pulled_twice,
+    "interpreter": lambda f: interpreted(grad(total(f))),
+    "jacobian": lambda f: anfora.jacobian(f, mode="reverse"),
+    "hessian": lambda f: anfora.hessian(total(f)),
+    "checkpoint": lambda f: grad(checkpoint(total(f))),
+    "in a loop": lambda f: grad(lambda c: sum(total(f)(c / n) for n in range(1, len(c)))),
+    "over jvp": lambda f: grad(lambda c: np.sum(anfora.jvp(f, (c,), (c,))[1])),
+}
+
+
+@pytest.mark.parametrize("way", [pytest.param(x, marks=[slow] * (x != "vjp")) for x in WAYS])
+def test_other_derivatives(way):
+    c = C[::400].copy()
+    assert_close(WAYS[way](checkpoint(short_wave, 60_000))(c), WAYS[way](short_wave)(c))
+
+
+def test_effects_happen_once(capsys, open_world):
+    steep = anfora.custom_vjp(lambda x: np.sin(x))
+    steep.defvjp(lambda x: (steep(x), x), lambda x, d: (d * np.cos(x) * 1.01,))
+
+    def noisy(c, generator):
+        u, v = c.copy(), c * 2
+        for t in range(100):
+            v[:] = steep(u) + generator.normal() * c
+            u, v = v, u
+            print(t)
+        return u @ v
+
+    def run(function):
+        generator = np.random.default_rng(0)
+        return grad(function)(C[:100], generator), generator.random(), capsys.readouterr().out
+
+    found, expected = run(checkpoint(noisy, 30_000)), run(noisy)
+    assert_close(found[0], expected[0])
+    assert found[1:] == expected[1:]
+
+
+def window(c):
+    recent = [c, c * 2]
+    for _ in range(100):
+        recent.append(np.sin(recent[-1] * recent[-2]) + c)
+        if len(recent) > c[0] * 20:
+            recent.pop(0)
+    return np.sum(recent[-1])
+
+
+def changed_items(c):
+    fields = [c * k for k in range(int(c[0] * 100))]
+    for t in range(100):
+        fields[t % len(fields)][:] = np.sin(fields[t % 7]) * c
+    return np.sum(fields[3])
+
+
+def descent(c):
+    return np.sum(power(c, int(c[0] * 100)))
+
+
+@pytest.mark.parametrize(
+    ("function", "error", "cause"),
+    [
+        (window, MemoryError, "removed from"),
+        (changed_items, anfora.CompileError, "changed in place"),
+        (descent, anfora.CompileError, "recursion"),
+    ],
+)
+def test_a_budget_that_cannot_be_kept_is_an_error(function, error, cause):
+    c = C[:100]
+    with pytest.raises(error, match=f"cannot be kept.*{cause}"):
+        grad(checkpoint(function, BUDGET))(c)
+    assert_close(grad(checkpoint(function, 0))(c), grad(function)(c))
+
+
+def test_a_second_reverse_pass_is_refused():
+    def f(x):
+        for _ in range(30):
+            x = np.sin(x)
+        return x
+
+    with pytest.raises(anfora.CompileError, match="second reverse pass"):
+        grad(grad(checkpoint(f, BUDGET)))(1.0)
+
+
+@slow
+def test_xla_refuses_a_bound():
+    pytest.importorskip("jax")
+
+    def f(x):
+        for _ in range(30):
+            x = np.sin(x)
+        return np.sum(x)
+
+    with pytest.raises(anfora.CompileError, match="cannot be kept"):
+        grad(checkpoint(f, BUDGET), backend="xla")(C)
+    assert_close(grad(checkpoint(f, 0), backend="xla")(C), grad(f)(C))
