@@ -8,7 +8,7 @@ of a table. A table is a base too, but never a root.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from anfora.analysis.boundaries import boundaries
@@ -195,6 +195,14 @@ class Aliases:
                 seen.add(group)
                 found += (x for key, x in group.held.items() if key[0] is not companion)
         return found[len(tables) :]
+
+    def groups_within(self, pointers: Iterable[Node]) -> set[Group]:
+        """The groups of these values, of their companions, and of what those hold at any depth."""
+        found = set(pending := list(map(self.group, pointers)))
+        for holder in pending:
+            pending += (new := set(map(self.group, holder.held.values())) - found)
+            found |= new
+        return found
 
     def _note_inputs(self, inputs: list[Node]) -> None:
         """Merge the inputs that the caller may have aliased, and fill in `Group.inputs`.

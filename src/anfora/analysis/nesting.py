@@ -16,6 +16,7 @@ from anfora.errors import CALL_SITE
 from anfora.ir import Apply, Builder, Constant, Graph, Node, Program, clone_graph
 from anfora.ops.containers import make_tuple, tuple_getitem
 from anfora.ops.control import FIXED_RESULTS, arms_of, call, graphs_run_by, loop, switch
+from anfora.ops.differentiation.transforms import checkpoint
 
 
 def site_of(graph: Graph) -> Apply | None:
@@ -50,6 +51,16 @@ def regions_of(node: Apply) -> tuple[Graph, ...]:
 def is_loop_or_branch(node: Node | None) -> bool:
     """Whether this is a statement that runs its regions in place, as a transform does not."""
     return isinstance(node, Apply) and node.op in (loop, call) and bool(regions_of(node))
+
+
+def is_in_budgeted_loop(node: Apply) -> bool:
+    """Whether a statement lies in a loop, and that in a checkpoint with a memory budget."""
+    is_in_loop = False
+    while site := site_of(node.graph):
+        if site.op is checkpoint and "memory" in site.attrs and is_in_loop:
+            return True
+        node, is_in_loop = site, is_in_loop or site.op is loop
+    return False
 
 
 def reads_of(site: Node, slot: int) -> list[Apply]:

@@ -136,7 +136,7 @@ def _pull_back(
     writers -= {node for node in writers if node.op in (attach_pullback, checkpoint)}
     outputs = function.results[: site.attrs.get("outputs", 1)]
     independent = independent_loops(function, active, aliases, may_run_again=len(outputs) == 1)
-    independent = reruns.without_tapes(independent)
+    independent = reruns.allowed(independent)
     for value in outputs:
         shadows = Shadows(program, function, active, aliases)
         constructs = {
@@ -156,6 +156,7 @@ def _pull_back(
             last_label(program),
             independent,
             shadows.epoch,
+            shadows.level,
         )
         sweep = Sweep(shared, function, Builder.at_end(function, site.position).nested("reverse"))
         with sweep.builder:

@@ -51,7 +51,7 @@ class Shadows:
         self.of_base: dict[Node, Node] = {}
         """The shadow of each base that has one so far."""
         nodes = list(Program(function).nodes())
-        self._level = 1 + max((n.attrs["level"] for n in nodes if n.op is companion), default=-1)
+        self.level = 1 + max((n.attrs["level"] for n in nodes if n.op is companion), default=-1)
         with Builder.at_start(function):
             self.epoch = new_epoch()
         for node in nodes:
@@ -76,7 +76,7 @@ class Shadows:
 
     def companion(self, table: Node) -> Node:
         """A table's shadow in this derivative."""
-        return companion(table, self.epoch, level=self._level)
+        return companion(table, self.epoch, level=self.level)
 
     def of(self, reference: Node) -> Node:
         """A reference's shadow, allocated beside its base if it has none yet."""

@@ -7,15 +7,13 @@ from __future__ import annotations
 
 from anfora.analysis.aliases import Aliases, Group
 from anfora.analysis.boundaries import Boundary, boundaries
-from anfora.analysis.nesting import is_loop_or_branch, site_of
+from anfora.analysis.nesting import is_in_budgeted_loop, is_loop_or_branch, site_of
 from anfora.ir import Apply, Builder, Constant, Node, Parameter, Program
 from anfora.ir.types import Ref, Table, Tuple, Type, is_scalar
 from anfora.ops.arrays.creation import broadcast_to
 from anfora.ops.arrays.memory import load, ref, store
 from anfora.ops.arrays.views import element_at, with_type
 from anfora.ops.containers import make_tuple, tuple_getitem
-from anfora.ops.control import loop
-from anfora.ops.differentiation.transforms import checkpoint
 from anfora.ops.tables import column, fetch, new_table, place
 from anfora.optimizer.rewriter import rewrite
 from anfora.optimizer.tuples import erase_tuple
@@ -25,12 +23,13 @@ _MOST_ELEMENTS = 64
 
 def unpack_columns(program: Program) -> int:
     """A table that stays within one function becomes an array for each field."""
-    made = [x for x in program.nodes() if x.op is new_table and all(map(_is_flat, x.type.fields))]
+    made = [x for x in program.nodes() if x.op is new_table and all(map(is_flat, x.type.fields))]
     if not made:
         return 0
     aliases = Aliases(program)
     groups = [x for x in dict.fromkeys(map(aliases.group, made)) if _is_private(x, aliases)]
-    rerun = {aliases.group(x) for x in made if _grows_in_rerun_loop(x)}
+    # A rerun must be able to tell a list's new rows from other arrays. See Note [Reruns].
+    rerun = {aliases.group(x) for x in made if x.attrs.get("grows") and is_in_budgeted_loop(x)}
     groups = [x for x in groups if x not in rerun]
     tables = {base: None for group in groups for base in group.bases}
     crossed = [x for x in boundaries(program) if _sends_any(x, tables)] if tables else []
@@ -48,17 +47,8 @@ def unpack_columns(program: Program) -> int:
     return len(groups)
 
 
-def _grows_in_rerun_loop(rows: Apply) -> bool:
-    """A rerun must be able to tell a list's new rows from other arrays. See Note [Reruns]."""
-    node, is_in_loop = rows, False
-    while rows.attrs.get("grows") and (site := site_of(node.graph)):
-        if site.op is checkpoint and "memory" in site.attrs and is_in_loop:
-            return True
-        node, is_in_loop = site, is_in_loop or site.op is loop
-    return False
-
-
-def _is_flat(field: Type) -> bool:
+def is_flat(field: Type) -> bool:
+    """Whether a field of all the records would make one array."""
     return is_scalar(field) or (isinstance(field, Ref) and 0 < (field.size or 0) <= _MOST_ELEMENTS)
 
 

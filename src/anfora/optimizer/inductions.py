@@ -7,7 +7,7 @@ from typing import Any
 from anfora.analysis.aliases import Aliases
 from anfora.analysis.effects import Effects
 from anfora.analysis.loops import stepping_values
-from anfora.analysis.nesting import captured_by, reads_of, regions_of, splice
+from anfora.analysis.nesting import captured_by, is_in_budgeted_loop, reads_of, regions_of, splice
 from anfora.ir import (
     Apply,
     Builder,
@@ -21,13 +21,14 @@ from anfora.ir import (
     constant_of,
     integer,
 )
-from anfora.ir.types import INT, scalar
+from anfora.ir.types import INT, Table, scalar
 from anfora.ops.containers import items_of, make_tuple, tuple_getitem
 from anfora.ops.control import arms_of, branch, check, loop
 from anfora.ops.elementwise.arithmetic import add, subtract
 from anfora.ops.elementwise.extrema import maximum
 from anfora.ops.elementwise.logic import less
 from anfora.ops.tables import column, new_table
+from anfora.optimizer.columns import is_flat
 from anfora.optimizer.speculation import WRONG_GUESS, can_run_again
 
 _MOST_RESERVED = 2**28
@@ -81,7 +82,7 @@ def reserve_rows(program: Program) -> int:
         (site, node)
         for site, body in _loops(program)
         for node in (body.body() if _is_counted(body) else ())
-        if _is_growth(node, body)
+        if _is_growth(node, body) and not _must_be_seen_to_grow(node)
     ]
     if not found:
         return 0
@@ -117,6 +118,12 @@ def _is_growth(node: Apply, body: Graph) -> bool:
         and all(x in following and following[x] is reads.get(n) for n, x in enumerate(keep.results))
         and all(x in stepping or x in keep.results for x in own)
     )
+
+
+def _must_be_seen_to_grow(growth: Apply) -> bool:
+    """That is how a rerun tells a list of large arrays from its state. See Note [Reruns]."""
+    tables = (x for x in growth.type.items if isinstance(x, Table))
+    return is_in_budgeted_loop(growth) and not all(is_flat(x) for t in tables for x in t.fields)
 
 
 def _table_of(value: Node) -> Node:

@@ -6,27 +6,26 @@ from collections.abc import Collection, Iterable
 
 from anfora.analysis.aliases import Aliases
 from anfora.ir import Apply, Builder, Node, integer
-from anfora.ir.types import POINTERS, Ref, Tensor, Tuple
+from anfora.ir.types import POINTERS, Ref, Table, Tensor, Tuple
 from anfora.llvm.runtime import HEADER_BYTES
 from anfora.llvm.values import register_types
 from anfora.ops.arrays.memory import accumulate, ref
 from anfora.ops.arrays.views import element_count
 from anfora.ops.differentiation.tape import tape_push
-from anfora.ops.tables import new_table
+from anfora.ops.tables import capacity_of, new_table
 
 WORD = 8
 _BLOCK_OVERHEAD = 4 * HEADER_BYTES
 """A block's header, its alignment, the smallest size class, and the allocator's own records."""
 
 
-def _block(data: Node) -> Node:
-    """The size classes of the pool are at most a quarter apart."""
-    return data + data // 4 + _BLOCK_OVERHEAD
-
-
-def bytes_of(array: Node) -> Node:
-    """The most that a copy of an array takes."""
-    return _block(element_count(array) * array.dtype.itemsize)
+def bytes_of(value: Node) -> Node:
+    """The most that a copy of an array or a table takes."""
+    if isinstance(value.type, Table):
+        data = capacity_of(value) * (WORD * len(register_types(Tuple(value.type.fields))))
+    else:
+        data = element_count(value) * value.dtype.itemsize
+    return data + data // 4 + _BLOCK_OVERHEAD  # The pool's size classes are a quarter apart.
 
 
 def taping_nodes(nodes: Iterable[Apply], tapes: Collection[Node], aliases: Aliases) -> list[Apply]:
@@ -34,7 +33,7 @@ def taping_nodes(nodes: Iterable[Apply], tapes: Collection[Node], aliases: Alias
     nodes = list(nodes)
     pushes = [x for x in nodes if x.op is tape_push and x.args[0] in tapes]
     pointers = [x for push in pushes for x in push.args[1:] if isinstance(x.type, POINTERS)]
-    groups = set(map(aliases.group, (*pointers, *aliases.held_by(pointers))))
+    groups = aliases.groups_within(pointers)
     return [*pushes, *(x for x in nodes if x.op in (ref, new_table) and aliases.group(x) in groups)]
 
 
@@ -45,10 +44,8 @@ def count_bytes(node: Apply, counter: Node, *, times: int = 1) -> None:
 
 
 def _bytes_taken(node: Apply) -> Node:
-    if node.op is ref:
-        return bytes_of(node)
-    if node.op is new_table:  # It has a companion too.
-        return 2 * _block(node.args[0] * WORD * len(register_types(Tuple(node.type.fields))))
+    if node.op is not tape_push:
+        return bytes_of(node) * (2 if node.op is new_table else 1)  # A table has a companion.
     arrays = [x for x in node.args[1:] if isinstance(x.type, Tensor) and x.shape]
     record = Tuple(tuple(Ref(x.dtype, x.shape) if x in arrays else x.type for x in node.args[1:]))
     return sum(map(bytes_of, arrays), integer(WORD * len(register_types(record))))

@@ -2,24 +2,29 @@
 
 Memory is restored in place, so references that alias keep doing so, and buffers that the loop swaps
 need nothing special: a checkpoint has the carried references themselves, and their contents.
+
+A table of the state is followed record by record. What is saved of its items goes into a table with
+as many records, so a snapshot is always the same row of values. The functions here take those from
+an iterator, in the order in which they walk a `Part`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from anfora.autodiff.budgets.sizes import WORD, bytes_of
-from anfora.autodiff.budgets.state import Place, State
-from anfora.ir import Apply, Constant, Node, integer
-from anfora.ir.types import Ref, Table, Tensor, has_axes
+from anfora.autodiff.budgets.state import Part, State
+from anfora.ir import Constant, Node, active_builder, integer
+from anfora.ir.types import Ref, Table, Tensor, Type, has_axes
 from anfora.llvm.values import register_types
 from anfora.ops.arrays.creation import zeros_like
 from anfora.ops.arrays.memory import accumulate, load, placeholder, ref, store
 from anfora.ops.arrays.views import with_type
 from anfora.ops.callback import journal
-from anfora.ops.control import if_else, when
+from anfora.ops.control import counted_loop, if_else, when
 from anfora.ops.tables import (
     capacity_of,
     column,
@@ -32,27 +37,35 @@ from anfora.ops.tables import (
     write_field,
 )
 
-Pointers = dict[Place, Node]
-"""What is found in each place, at one time."""
+
+class Layout(NamedTuple):
+    """Which memory makes up a loop's state before some trip."""
+
+    carries: list[Node]
+    items: list[Node]
+    """A table for each field of the state. A record has an item, and then that item's `items`."""
 
 
 class Snapshot(NamedTuple):
-    """A loop's state before some trip."""
+    """A `Layout`, with all that a rerun needs to start there."""
 
     carries: list[Node]
-    slots: list[Node]
-    """What each place within a table holds."""
+    items: list[Node]
     contents: list[Node]
     marks: list[Node]
     """The position in the journal, if the loop has callbacks or draws."""
 
     @property
+    def layout(self) -> Layout:
+        return Layout(self.carries, self.items)
+
+    @property
     def values(self) -> list[Node]:
-        return [x for part in self for x in part]
+        return [x for row in self for x in row]
 
     def with_values(self, values: Sequence[Node]) -> Snapshot:
         rest = iter(values)
-        return Snapshot(*([next(rest) for _ in part] for part in self))
+        return Snapshot(*([next(rest) for _ in row] for row in self))
 
 
 @dataclass
@@ -66,81 +79,172 @@ class Snapshots:
     at_hand: Mapping[Node, Node]
     """What stands for the values from around the loop that are not visible here."""
 
-    def _get(self, value: Node) -> Node:
-        return self.at_hand.get(value, value)
+    def _roots(self, carries: Sequence[Node]) -> list[tuple[Part, Node]]:
+        known = {**self.at_hand, **dict(zip(self.state.carries, carries, strict=False))}
+        parts = {**self.state.parts, **dict.fromkeys(self.cursors, Part([None]))}
+        return [x for root, part in parts.items() for x in self._tables(part, known.get(root, root))]
 
-    def locate(
-        self, carries: Sequence[Node], slots: Sequence[Node] | None = None, *, fills: bool = False
-    ) -> Pointers:
-        """Follow the places from these carries, unless it is known what their `slots` held.
+    def _tables(self, part: Part, pointer: Node) -> Iterator[tuple[Part, Node]]:
+        """A reference, or else a table and its companions."""
+        yield part, pointer
+        for (epoch, level), shadow in part.companions.items():
+            table = companion(pointer, self.at_hand.get(epoch, epoch), level=level)
+            yield from self._tables(shadow, table)
 
-        Nothing can make a slot vacant again, so before the loop this `fills` those that it writes.
-        """
-        roots: dict[Node, Node] = dict(zip(self.state.carries, carries, strict=False))
-        found: Pointers = {}
-        known = iter(slots or ())
-        for own in self.state.places:
-            if own.parent is None:
-                assert isinstance(own.source, Node)
-                found[own] = roots.get(own.source) or self._get(own.source)
-            elif slots is not None:
-                found[own] = next(known)
-            elif isinstance(model := own.source, Apply):
-                found[own] = companion(found[own.parent], self._get(model.args[1]), **model.attrs)
-            else:
-                if fills and own.is_replaced:
-                    _fill(found[own.parent], own)
-                found[own] = _held(found[own.parent], own)
-        return found
+    def _each_item(self, part: Part, items: Node, build: Callable[..., object]) -> None:
+        """Build `build(record, roots, that item's items)` for each record of a layout's table."""
 
-    def _memory(self, pointers: Pointers) -> list[Node]:
-        parts = ((x, n) for own, x in pointers.items() for n in own.saved)
-        memory = (x if n is None else column(x, field=n) for x, n in parts)
-        return [*memory, *map(self._get, self.cursors)]
+        def visit(record: Node) -> None:
+            item, *within = _record(items, record)
+            build(record, list(self._tables(part, item)), iter(within))
 
-    def save(self, carries: Sequence[Node], *, fills: bool = False) -> Snapshot:
-        pointers = self.locate(carries, fills=fills)
-        slots = [x for own, x in pointers.items() if own.parent]
+        _for_each(items, 0, visit)
+
+    # Saving
+
+    def layout(self, carries: Sequence[Node]) -> Layout:
+        return Layout(list(carries), self._items(self._roots(carries)))
+
+    def _items(self, roots: Sequence[tuple[Part, Node]]) -> list[Node]:
+        def record(part: Part, table: Node, n: int, position: Node) -> list[Node]:
+            item = fetch(table, position, field=n)
+            return [item, *self._items(list(self._tables(part, item)))]
+
+        fields = ((x, table, n) for part, table in roots for n, x in part.fields.items())
+        return [_tabulate(table, n, partial(record, x, table, n)) for x, table, n in fields]
+
+    def contents(self, layout: Layout) -> list[Node]:
+        """Copies of what the memory of a layout holds now."""
+        return self._contents(self._roots(layout.carries), iter(layout.items))
+
+    def _contents(self, roots: Sequence[tuple[Part, Node]], items: Iterator[Node]) -> list[Node]:
+        def record(part: Part, table: Node, position: Node) -> list[Node]:
+            item, *within = _record(table, position)
+            return self._contents(list(self._tables(part, item)), iter(within))
+
+        copies = []
+        for part, pointer in roots:
+            copies += [ref(load(_array(pointer, n))) for n in part.saved]
+            for n, inner in part.fields.items():
+                table = next(items)
+                if n in part.replaced:
+                    copies.append(_tabulate(pointer, n, partial(_item_of, pointer, n)))
+                if _has_contents(inner):
+                    copies.append(_tabulate(table, 0, partial(record, inner, table)))
+        return copies
+
+    def save(self, carries: Sequence[Node]) -> Snapshot:
+        layout = self.layout(carries)
         marks = [journal(0, action="mark")] if self.is_journalled else []
-        return Snapshot(list(carries), slots, list(map(load, self._memory(pointers))), marks)
+        return Snapshot(*layout, self.contents(layout), marks)
+
+    def fill_shadows(self, carries: Sequence[Node]) -> None:
+        """Give their shadows now to the arrays that would get them when they are first fetched.
+
+        Nothing can make a record vacant again, so a rerun would otherwise find a later shadow.
+        """
+        self._fill(self._roots(carries))
+
+    def _fill(self, roots: Sequence[tuple[Part, Node]]) -> None:
+        def fill(table: Node, shadows: Node, n: int, record: Node) -> None:
+            def place_zeros() -> None:
+                array = fetch(table, record, field=n)
+                place(shadows, record, with_type(ref(zeros_like(array)), array.type), field=n)
+
+            when(is_vacant(shadows, record, field=n), place_zeros)
+
+        def descend(part: Part, table: Node, n: int, record: Node) -> None:
+            self._fill(list(self._tables(part, fetch(table, record, field=n))))
+
+        for part, table in roots:
+            for (epoch, level), shadow in part.companions.items():
+                shadows = companion(table, epoch, level=level)
+                for n in shadow.replaced:
+                    _for_each(table, n, partial(fill, table, shadows, n))
+            for n, inner in part.fields.items():
+                if inner.fields or inner.companions:
+                    _for_each(table, n, partial(descend, inner, table, n))
+
+    # Restoring
 
     def restore(self, snapshot: Snapshot) -> list[Node]:
         """Gives the position in the journal that this leaves, for `resume`."""
-        pointers = self.locate(snapshot.carries, snapshot.slots)
-        self.put_back(
-            pointers, [*snapshot.contents, *(x for own, x in pointers.items() if own.is_replaced)]
-        )
+        self.put_back(snapshot.layout, snapshot.contents)
         return [journal(mark, action="seek") for mark in snapshot.marks]
 
     def resume(self, marks: Sequence[Node]) -> None:
         for mark in marks:
             journal(mark, action="seek")
 
-    def set_aside(self, pointers: Pointers) -> list[Node]:
-        """What the memory and the slots that these pointers reach hold now, for `put_back`."""
-        slots = [_held(pointers[x.parent], x) for x in pointers if x.is_replaced and x.parent]
-        return [*map(load, self._memory(pointers)), *slots]
+    def put_back(self, layout: Layout, contents: Sequence[Node]) -> None:
+        self._put_back(iter(contents), self._roots(layout.carries), iter(layout.items))
 
-    def put_back(self, pointers: Pointers, values: Sequence[Node]) -> None:
-        rest = iter(values)
-        for memory in self._memory(pointers):
-            store(memory, next(rest))
-        for own in pointers:
-            if own.is_replaced and own.parent:
-                _replace(pointers[own.parent], own, next(rest))
+    def _put_back(
+        self, copies: Iterator[Node], roots: Sequence[tuple[Part, Node]], items: Iterator[Node]
+    ) -> None:
+        def descend(table: Node, record: Node, *item: object) -> None:
+            self._put_back(iter(_record(table, record)), *item)  # type: ignore[arg-type]
+
+        for part, pointer in roots:
+            for n in part.saved:
+                store(_array(pointer, n), load(next(copies)))
+            for n, inner in part.fields.items():
+                table = next(items)
+                if n in part.replaced:
+                    _restore_field(pointer, n, next(copies))
+                if _has_contents(inner):
+                    self._each_item(inner, table, partial(descend, next(copies)))
+
+    def move_cotangents(self, old: Layout, new: Layout) -> None:
+        """Move them between the shadows that two runs have at the same trip."""
+        self._move(*(x for y in (old, new) for x in (self._roots(y.carries), iter(y.items))))  # type: ignore[arg-type]
+
+    def _move(
+        self,
+        old: Sequence[tuple[Part, Node]],
+        old_items: Iterator[Node],
+        new: Sequence[tuple[Part, Node]],
+        new_items: Iterator[Node],
+    ) -> None:
+        def descend(part: Part, other: Node, record: Node, *item: object) -> None:
+            def move() -> None:
+                twin, *within = _record(other, record)
+                self._move(*item, list(self._tables(part, twin)), iter(within))  # type: ignore[arg-type, call-arg]
+
+            when(~is_vacant(other, record, field=0), move)
+
+        for (part, source), (_, target) in zip(old, new, strict=True):
+            for n in part.moved:
+                move_cotangent(_array(source, n), _array(target, n))
+            for inner in part.fields.values():
+                table, other = next(old_items), next(new_items)
+                if _has_moves(inner):
+                    self._each_item(inner, table, partial(descend, inner, other))
+
+    # Measuring
 
     def size(self, carries: Sequence[Node]) -> Node:
-        """The bytes that a snapshot at this point would take or keep alive."""
-        pointers = self.locate(carries)
-        arrays = [x for x in carries if isinstance(x.type, Tensor) and x.shape]
-        arrays += [*self._memory(pointers), *(x for own, x in pointers.items() if own.is_fresh)]
-        words = 1 + sum(len(register_types(_boxed(x))) for x in (*carries, *pointers.values()))
-        return sum(map(bytes_of, arrays), integer(WORD * words))
+        """The bytes that a snapshot at this point would take, or keep alive."""
+        tensors = [x for x in carries if isinstance(x.type, Tensor) and x.shape]
+        words = 1 + sum(len(register_types(_boxed(x))) for x in carries)
+        return sum(map(bytes_of, tensors), self._size(self._roots(carries)) + WORD * words)
 
+    def _size(self, roots: Sequence[tuple[Part, Node]]) -> Node:
+        def add(part: Part, table: Node, n: int, record: Node, total: Node) -> list[Node]:
+            def of_item() -> list[Node]:
+                item = fetch(table, record, field=n)
+                return [self._size(list(self._tables(part, item)))]
 
-def fresh_shadows(pointers: Pointers) -> list[Node]:
-    """The shadows that the state holds, and that differ from one run to the next."""
-    return [x for own, x in pointers.items() if own.is_shadow and own.is_fresh]
+            (size,) = if_else(is_vacant(table, record, field=n), lambda: [integer(0)], of_item)
+            return [total + size + 3 * WORD * len(register_types(table.type.fields[n]))]
+
+        total: Node = integer(0)
+        for part, pointer in roots:
+            arrays = [_array(pointer, n) for n in part.saved] + [pointer] * part.is_fresh
+            total = sum(map(bytes_of, arrays), total)
+            for n, inner in part.fields.items():
+                (total,) = counted_loop(capacity_of(pointer), [total], partial(add, inner, pointer, n))
+        return total
 
 
 def move_cotangent(old: Node, new: Node) -> None:
@@ -150,50 +254,67 @@ def move_cotangent(old: Node, new: Node) -> None:
     accumulate(new, cotangent)
 
 
-def _slot(own: Place) -> tuple[Node, int]:
-    assert isinstance(own.source, tuple)
-    return integer(own.source[0]), own.source[1]
+def _has_contents(part: Part) -> bool:
+    within = (*part.fields.values(), *part.companions.values())
+    return bool(part.saved or part.replaced) or any(map(_has_contents, within))
 
 
-def _held(table: Node, own: Place) -> Node:
-    """What a slot holds, or a placeholder if it holds nothing."""
-    record, n = _slot(own)
-    (is_empty,) = if_else(
-        record < capacity_of(table),
-        lambda: [is_vacant(table, record, field=n)],
-        lambda: [Constant(True)],
-    )
-    nothing, something = (
-        lambda: [placeholder(table.type.fields[n])],
-        lambda: [fetch(table, record, field=n)],
-    )
-    return if_else(is_empty, nothing, something)[0]
+def _has_moves(part: Part) -> bool:
+    within = (*part.fields.values(), *part.companions.values())
+    return bool(part.moved) or any(map(_has_moves, within))
 
 
-def _replace(table: Node, own: Place, value: Node) -> None:
-    record, n = _slot(own)
-    when(record < capacity_of(table), lambda: place(table, record, value, field=n))
+def _array(pointer: Node, field: int | None) -> Node:
+    return pointer if field is None else column(pointer, field=field)
 
 
-def _fill(table: Node, own: Place) -> None:
-    """Put a placeholder in a vacant slot, or in a companion's the zeros that a fetch would."""
-    record, n = _slot(own)
-    type_ = table.type.fields[n]
-
-    def filler() -> Node:
-        if isinstance(table, Apply) and table.op is companion and isinstance(type_, Ref):
-            return with_type(ref(zeros_like(_held(table.args[0], own))), type_)
-        return placeholder(type_)
-
-    def fill() -> None:
-        when(is_vacant(table, record, field=n), lambda: place(table, record, filler(), field=n))
-
-    when(record < capacity_of(table), fill)
+def _item_of(table: Node, field: int, record: Node) -> list[Node]:
+    return [fetch(table, record, field=field)]
 
 
-def _boxed(value: Node) -> Ref | Tensor | Table:
+def _record(table: Node, position: Node) -> list[Node]:
+    return [read_field(table, position, n) for n in range(len(table.type.fields))]
+
+
+def _for_each(table: Node, field: int, build: Callable[[Node], object]) -> None:
+    """Build `build(record)` for each record in which a field is not vacant."""
+
+    def trip(record: Node) -> list[Node]:
+        when(~is_vacant(table, record, field=field), partial(build, record))
+        return []
+
+    counted_loop(capacity_of(table), [], trip)
+
+
+def _tabulate(table: Node, field: int, build: Callable[[Node], Sequence[Node]]) -> Node:
+    """A new table, with the record `build(position)` wherever a field is not vacant."""
+    before, capacity, made = active_builder(), capacity_of(table), []
+
+    def write(position: Node) -> None:
+        values = build(position)
+        made.append(before.insert(new_table, [capacity], {"type": Table(tuple(x.type for x in values))}))
+        for n, value in enumerate(values):
+            place(made[0], position, value, field=n)
+
+    _for_each(table, field, write)
+    return made[0]
+
+
+def _restore_field(table: Node, field: int, copy: Node) -> None:
+    """A record that was vacant gets a placeholder, in place of the item of a later trip."""
+
+    def restore(record: Node) -> None:
+        nothing = partial(placeholder, table.type.fields[field])
+        is_empty = is_vacant(copy, record, field=0)
+        (item,) = if_else(is_empty, lambda: [nothing()], partial(_item_of, copy, 0, record))
+        place(table, record, item, field=field)
+
+    _for_each(table, field, restore)
+
+
+def _boxed(value: Node) -> Type:
     is_array = isinstance(value.type, Tensor) and has_axes(value.type)
-    return Ref(value.dtype, value.shape) if is_array else value.type
+    return Ref(value.dtype, value.shape) if is_array else value.type  # type: ignore[no-any-return]
 
 
 class Stack:
@@ -212,7 +333,5 @@ class Stack:
         return read_field(self._table, level, 0)
 
     def read(self, level: Node) -> Snapshot:
-        models = self._model.values
-        boxes = (read_field(self._table, level, 1 + n) for n in range(len(models)))
-        pairs = zip(boxes, models, strict=True)
+        pairs = zip(_record(self._table, level)[1:], self._model.values, strict=True)
         return self._model.with_values([x if x.type == y.type else load(x) for x, y in pairs])

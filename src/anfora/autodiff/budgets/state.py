@@ -4,33 +4,31 @@
   its contents.
 - Memory that the loop only writes, or whose cells stay as they are once it has read them, is an
   *output*. A rerun leaves out the writes, and finds what the first run left.
-- A field of a table that is reached at a few known records is a *slot*. It is state too, as a
-  variable would be, and so may be what it holds.
-- Any other field is a *list*. It is an output, so its items must never be replaced.
+- A table's field of arrays or tables is a *list* if the loop appends to it. That is an output too,
+  so its items must never be replaced. Any other such field is state, as may be what it holds.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from anfora.analysis.aliases import Aliases, Group, base_of, views_to
-from anfora.analysis.nesting import free_values, regions_of, statement_in
+from anfora.analysis.loops import stepping_values
+from anfora.analysis.nesting import free_values, regions_of, site_of, statement_in
 from anfora.autodiff.reverse.sweep import Reversal
-from anfora.ir import Apply, Effect, Graph, Node, Program, constant_of
+from anfora.ir import Apply, Effect, Graph, Node, Program
 from anfora.ir.types import POINTERS, Ref, Table, Tape, is_scalar
 from anfora.ops.arrays.gather import scatter_add
 from anfora.ops.arrays.memory import accumulate, load, ref, store
-from anfora.ops.control import graphs_run_by
+from anfora.ops.control import arms_of, graphs_run_by
 from anfora.ops.tables import column, companion, fetch, new_table, place
 
-_MOST_SLOTS = 16
-"""Each record of a table that is known to be this short is a slot, however it is reached."""
 _PLAIN_WRITES = (store, accumulate, scatter_add)
 
-Field = tuple[Group, int]
+_Field = tuple[Group, int]
 
 
 class Obstacle(NamedTuple):
@@ -41,33 +39,48 @@ class Obstacle(NamedTuple):
     advice: str = ""
 
 
-@dataclass(eq=False)
-class Place:
-    """Where a loop finds a reference or a table that a checkpoint must know of."""
+@dataclass
+class Part:
+    """What a checkpoint needs of one reference or table, and of all that it holds."""
 
-    source: Node | tuple[int, int]
-    """A carry or a captured base. With a parent, a `companion` node, or a record and a field."""
-    parent: Place | None = None
     saved: list[int | None] = field(default_factory=list)
     """The columns that are state, or `[None]` for a reference that is."""
-    is_replaced: bool = False
-    """Whether it is a slot that is written."""
+    moved: list[int | None] = field(default_factory=list)
+    """Likewise, those that are shadows which each run allocates anew."""
     is_fresh: bool = False
-    """Whether it may be an array that the loop allocates, and that a rerun so allocates anew."""
-    is_shadow: bool = False
+    """Whether the loop may have allocated it, so that a checkpoint keeps it alive."""
+    fields: dict[int, Part] = field(default_factory=dict)
+    """What is needed of the items of each field."""
+    replaced: list[int] = field(default_factory=list)
+    """Those of the `fields` that are written."""
+    companions: dict[tuple[Node, int], Part] = field(default_factory=dict)
+    """By their epochs and levels."""
+
+    def __bool__(self) -> bool:
+        return bool(self.saved or self.is_fresh or self.fields or self.companions)
 
 
 class _Memory(NamedTuple):
+    """An array, or a column of a table. None stands for any base in the group, or any column."""
+
     group: Group
     base: Node | None
     column: int | None = None
 
 
 class State:
-    """The analysis of one loop. `final_loads` read cells that are never written again."""
+    """The analysis of one loop.
+
+    `final_loads` read cells that are never written again. `handovers` is None, unless the loop
+    lies within a rerun, which has already told lists from state and found those.
+    """
 
     def __init__(
-        self, reversal: Reversal, aliases: Aliases, final_loads: Collection[Node], old_labels: int
+        self,
+        reversal: Reversal,
+        aliases: Aliases,
+        final_loads: Collection[Node],
+        handovers: Collection[Apply] | None,
     ) -> None:
         self._reversal, self._aliases, self._final_loads = reversal, aliases, final_loads
         (body,) = regions_of(reversal.forward)
@@ -76,41 +89,39 @@ class State:
         """What the loop uses from outside, and the bases of that."""
         self._inside, self._nodes = set(body.reachable()), list(Program(body).nodes())
         self._later = [x for x in _between(reversal.forward, reversal.reverse) if x.op.writes]
-        roots = [x for x in (*self.captured, *self.carries) if x is base_of(x)]
-        roots = [x for x in roots if isinstance(x.type, POINTERS)]
-        self._outer = {x for root in roots for x in self._within(aliases.group(root))}
-        made = (x for x in self._nodes if x.op in (ref, new_table) and constant_of(x.args[0]) != 0)
-        self._made = [x for x in made if aliases.group(x) in self._outer]
-        self._renewed = {aliases.group(x) for x in self._made}
-        self.logged = [x for x in self._made if x.op is new_table]
-        """The tables that the loop makes and that outlast it. A rerun uses the same ones."""
+        pointers = (x for x in (*self.captured, *self.carries) if isinstance(x.type, POINTERS))
+        self._roots = [x for x in pointers if x is base_of(x)]
+        self._outer = aliases.groups_within(self._roots)
+        """The memory that outlasts a trip."""
 
-        self._accesses: dict[Field, list[Apply]] = defaultdict(list)
+        made = [x for x in self._nodes if x.op in (ref, new_table) and self._outlasts_trip(x)]
+        self._born = {aliases.group(x) for x in made if not _is_growth(x)}
+        self._accesses: dict[_Field, list[Apply]] = defaultdict(list)
         for node in self._nodes:
-            if node.op in (fetch, place) and aliases.group(node.args[0]) in self._outer:
+            if node.op in (fetch, place) and self._outlasts_trip(node.args[0]):
                 self._accesses[self._field(node)].append(node)
-        self._slots = {key: x for key in self._accesses if (x := self._records(key))}
-        while listed := [key for key in self._slots if key[0] in self._held_by_lists()]:
-            del self._slots[listed[0]]
+        grown = set(map(aliases.group, made)) - self._born
+        self._lists = self._find_lists(grown, body, handovers)
+        self._listed = self._held_by(self._list_accesses())
+        kept = grown | self._listed
+        self.logged = [x for x in made if x.op is new_table and aliases.group(x) in kept]
+        """The tables that the loop makes for lists, or puts in them. A rerun uses the same ones."""
 
         self._changing = {x: memory for x in self._nodes if (memory := self._changing_reads(x))}
         self._state = [x for memory in self._changing.values() for x in memory]
-        writes = [x for x in self._nodes if x.op in _PLAIN_WRITES and self._is_outer(x.args[0])]
+        writes = [x for x in self._nodes if x.op in _PLAIN_WRITES and self._is_older(x.args[0])]
         redone = [x for x in writes if self._is_state(self._memory(x.args[0]))]
         self._state += [self._memory(x.args[0]) for x in redone]
-        placings = [x for x in self._list_accesses() if x.op is place]
-        self.handovers = [x for x in placings if self._epoch_of(x) is reversal.epoch]
-        """The statements that put a shadow into a list."""
-        self.outputs = {*writes, *placings, *filter(self._is_for_another_pass, self._nodes)}
-        """The writes that a rerun leaves out."""
-        self.outputs -= {*redone, *self.handovers}
 
-        self.places: list[Place] = []
-        """Each comes after its parent."""
-        for root in roots:
-            is_twin = root in [self.carries[n] for n in reversal.twins]
-            self.places += self._places(Place(root, is_shadow=is_twin), root, root)
-        self.obstacle = next(self._obstacles(old_labels), None)
+        placings = [x for x in self._list_accesses() if x.op is place]
+        self.handovers = [x for x in placings if _epoch_of(x) is reversal.epoch]
+        """The statements that put a shadow into a list."""
+        others = (x for x in self._nodes if x.op is place and _epoch_of(x) in reversal.other_epochs)
+        self.outputs = {*writes, *placings, *others} - {*redone, *self.handovers}
+        """The writes that a rerun leaves out."""
+        twins = [self.carries[n] for n in reversal.twins]
+        self.parts = {x: part for x in self._roots if (part := self._part(x, x, x in twins))}
+        """For the carries and the captured bases of which a checkpoint needs anything."""
 
     # Arrays and columns
 
@@ -127,11 +138,15 @@ class State:
     def _is_state(self, memory: _Memory) -> bool:
         return any(self._overlap(memory, x) for x in self._state)
 
-    def _is_outer(self, reference: Node) -> bool:
-        """Whether a reference may point to memory that is older than the trip."""
-        base = base_of(reference)
-        is_own = isinstance(base, Apply) and base.op is ref and base.graph in self._inside
-        return not is_own and self._aliases.group(base) in self._outer
+    def _outlasts_trip(self, pointer: Node) -> bool:
+        return self._aliases.group(pointer) in self._outer
+
+    def _is_older(self, pointer: Node) -> bool:
+        """Whether, in a rerun, this may point to memory that is older than the trip."""
+        base = base_of(pointer)
+        is_made = isinstance(base, Apply) and base.op in (ref, new_table)
+        is_own = is_made and base.graph in self._inside and base not in self.logged
+        return not is_own and self._outlasts_trip(base)
 
     def _changing_reads(self, node: Apply) -> list[_Memory]:
         """The memory that a statement reads, and that a rerun would not find as it was."""
@@ -141,112 +156,102 @@ class State:
         memory = self._memory(node.args[0])
         if memory.group not in self._outer or self._is_moving_rows(node):
             return []
-        targets = ((x, y) for x in self._later if x.op is not place for y in x.written)
-        writes = [
-            x for x, y in targets if self._is_outer(y) and self._overlap(self._memory(y), memory)
-        ]
-        if node in self._final_loads or not self._is_outer(node.args[0]):
-            # What a rerun allocates has none of the first run's writes.
-            writes = [
-                x for x in writes if x.graph in self._inside and memory.group in self._renewed
-            ]
-        return [memory] if writes else []
+        writes = [x for x in self._later if x.op is not place]
+        if node in self._final_loads or not self._is_older(node.args[0]):
+            # Only what a rerun allocates would lack the first run's writes.
+            writes = [x for x in writes if x.graph in self._inside and memory.group in self._born]
+        targets = (x for write in writes for x in write.written if self._is_older(x))
+        return [memory] if any(self._overlap(self._memory(x), memory) for x in targets) else []
 
     def _is_moving_rows(self, read: Apply) -> bool:
-        """Whether what is read from a table only goes to a table that takes over its rows."""
-        source = self._memory(read.args[0])
+        """Whether what is read from a list only goes to the table that takes over its rows."""
+        source = self._memory(read.args[0])._replace(base=None)
         return all(
             x.op in (store, place)
             and base_of(x.args[0]) in self.logged
-            and self._memory(x.args[0])[::2] == source[::2]
+            and self._memory(x.args[0])._replace(base=None) == source
             for x in read.uses
         )
 
     # Tables
 
-    def _within(self, group: Group) -> list[Group]:
-        """A group, and those that it holds at any depth, with their companions."""
-        found = [group]
-        for holder in found:
-            found += {self._aliases.group(x) for x in holder.held.values()} - set(found)
-        return found
+    def _held_by(self, accesses: Iterable[Apply]) -> set[Group]:
+        return self._aliases.groups_within(map(_item, accesses))
 
-    def _field(self, access: Apply) -> Field:
-        return self._aliases.group(access.args[0]), access.attrs["field"]
+    def _field(self, access: Apply) -> _Field:
+        """The field that a statement reaches. That of a companion counts as its table's."""
+        table = access.args[0]
+        while isinstance(table, Apply) and table.op is companion:
+            table = table.args[0]
+        return self._aliases.group(table), access.attrs["field"]
 
-    def _records(self, key: Field) -> list[int]:
-        """The records at which the loop reaches a field, if they are few and known."""
-        group, _ = key
-        owners = [self._aliases.group(x.args[0]) for x in group.bases if _is_companion(x)] or [
-            group
-        ]
-        if not self._renewed.isdisjoint(owners):
-            return []
-        records = {constant_of(x.args[1]) for x in self._accesses[key]}
-        if None not in records:
-            return sorted(records)
-        tables = (x for x in owners[0].bases if isinstance(x, Apply) and x.op is new_table)
-        sizes = [constant_of(x.args[0]) for x in tables]
-        is_short = not owners[0].inputs and all(x is not None and x <= _MOST_SLOTS for x in sizes)
-        return list(range(max(sizes, default=0))) if is_short else []
+    def _find_lists(
+        self, grown: set[Group], body: Graph, handovers: Collection[Apply] | None
+    ) -> set[_Field]:
+        """The fields that grow, those that each trip only adds to, and all that they hold."""
+        stepping = stepping_values(body)
+
+        def is_filled_in(accesses: list[Apply]) -> bool:
+            if handovers is not None:
+                return any(x in handovers for x in accesses)
+            return all(x.op is place and x.args[1] in stepping for x in accesses)
+
+        fields = self._accesses.items()
+        lists = {key for key, accesses in fields if key[0] in grown or is_filled_in(accesses)}
+        listed = self._held_by(x for key in lists for x in self._accesses[key])
+        return lists | {key for key in self._accesses if key[0] in listed}
 
     def _list_accesses(self) -> list[Apply]:
-        return [x for key, nodes in self._accesses.items() if key not in self._slots for x in nodes]
-
-    def _held_by(self, accesses: list[Apply]) -> set[Group]:
-        items = (self._aliases.group(x.args[2] if x.op is place else x) for x in accesses)
-        return {group for item in items for group in self._within(item)}
-
-    def _held_by_lists(self) -> set[Group]:
-        return self._held_by(self._list_accesses())
+        return [x for key, accesses in self._accesses.items() if key in self._lists for x in accesses]
 
     def _list_reads(self) -> list[Apply]:
         return [x for x in self._list_accesses() if x.op is fetch and not self._is_moving_rows(x)]
 
     def appends(self) -> list[Apply]:
         """The statements, up to the loop's reverse, that must not replace an item of a list."""
-        lists = set(map(self._field, self._list_reads()))
-        for node in self.handovers:
-            lists.add((self._aliases.group(node.args[0].args[0]), node.attrs["field"]))  # type: ignore[attr-defined]
-        placings = (x for x in self._later if x.op is place and self._field(x) in lists)
-        return [x for x in placings if not _is_companion(x.args[0])]
+        lists = set(map(self._field, (*self._list_reads(), *self.handovers)))
+        placings = (x for x in self._later if x.op is place and not _epoch_of(x))
+        return [x for x in placings if self._field(x) in lists]
 
-    def _epoch_of(self, access: Apply) -> Node | None:
-        """The derivative whose companion a statement reaches, if any."""
-        table = access.args[0]
-        return table.args[1] if isinstance(table, Apply) and table.op is companion else None
+    def _part(self, model: Node, base: Node | None, is_shadow: bool, is_fresh: bool = False) -> Part:
+        """`model` is one of the values that may be found there, and `base` the only one."""
+        group = self._aliases.group(model)
+        is_fresh = is_fresh or group in self._born
+        arrays: dict[int | None, Ref] = {None: model.type}
+        if isinstance(model.type, Table):
+            arrays = {n: x for n, x in enumerate(model.type.fields) if is_scalar(x)}
+        saved = [n for n in arrays if self._is_state(_Memory(group, base, n))]
+        moved = [n for n, x in arrays.items() if is_shadow and is_fresh and x.dtype.kind == "f"]
+        part = Part(saved, moved, is_fresh)
+        for (op, n), item in group.held.items():
+            if op is companion:
+                for epoch in self._epochs(group, n):
+                    if shadow := self._part(item, None, epoch is self._reversal.epoch, is_fresh):
+                        part.companions[epoch, n] = shadow
+            elif any(self._reaches(x, group, n) for x in self._state_accesses()):
+                if any(x.op is place and self._reaches(x, group, n) for x in self._later):
+                    part.replaced.append(n)
+                if (items := self._part(item, None, is_shadow)) or n in part.replaced:
+                    part.fields[n] = items
+        return part
 
-    def _is_for_another_pass(self, node: Apply) -> bool:
-        """Whether a statement places a shadow of the reverse pass of another output."""
-        return node.op is place and self._epoch_of(node) in self._reversal.other_epochs
+    def _state_accesses(self) -> Iterator[Apply]:
+        return (x for key in self._accesses.keys() - self._lists for x in self._accesses[key])
 
-    def _places(self, own: Place, model: Node, base: Node | None) -> list[Place]:
-        """A place and those within it, as far as they matter. `model` is one of its values."""
-        group, within = self._aliases.group(model), []
-        if isinstance(model.type, Ref):
-            own.saved = [None] if self._is_state(_Memory(group, base)) else []
-            own.is_fresh = group in self._renewed
-        elif isinstance(model.type, Table):
-            columns = (n for n, type_ in enumerate(model.type.fields) if is_scalar(type_))
-            own.saved = [n for n in columns if self._is_state(_Memory(group, None, n))]
-            for child, value in self._children(own, group):
-                within += self._places(child, value, None)
-        return [own, *within] if own.saved or own.is_replaced or own.is_fresh or within else []
+    def _reaches(self, access: Apply, group: Group, field: int) -> bool:
+        return self._aliases.group(access.args[0]) is group and access.attrs["field"] == field
 
-    def _children(self, parent: Place, group: Group) -> Iterator[tuple[Place, Node]]:
-        for key in (key for key in self._slots if key[0] is group):
-            access = self._accesses[key][0]
-            is_replaced = any(x.op is place and self._field(x) == key for x in self._later)
-            for record in self._slots[key]:
-                slot = Place((record, key[1]), parent, [], is_replaced, is_shadow=parent.is_shadow)
-                yield slot, access.args[2] if access.op is place else access
-        own = (x for x in self._nodes if x.op is companion and x.args[1].graph not in self._inside)
-        by_epoch = {x.args[1]: x for x in own if self._aliases.group(x.args[0]) is group}
-        for epoch, node in by_epoch.items():
-            if epoch not in self._reversal.other_epochs:
-                yield Place(node, parent, is_shadow=epoch is self._reversal.epoch), node
+    def _epochs(self, tables: Group, level: int) -> list[Node]:
+        """The derivatives, this one or inner ones, whose companions of these tables are needed."""
+        if level == self._reversal.level:
+            return [self._reversal.epoch]
+        nodes = (x for x in self._nodes if x.op is companion and x.attrs["level"] == level)
+        epochs = {x.args[1]: None for x in nodes if self._aliases.group(x.args[0]) is tables}
+        return [x for x in epochs if x in self.captured and x not in self._reversal.other_epochs]
 
-    def _obstacles(self, old_labels: int) -> Iterator[Obstacle]:
+    # What cannot be rerun
+
+    def obstacles(self, old_labels: int) -> Iterator[Obstacle]:
         """Tapes with labels up to `old_labels` are those of inner derivatives."""
         for node in self._nodes:
             if node.op.effects & Effect.COMMUNICATE:
@@ -255,36 +260,44 @@ class State:
             if any(tape.type.label <= old_labels for tape in tapes):
                 cause = "a reverse pass within the function tapes this loop"
                 yield Obstacle(cause, node, "Give the budget to that inner derivative.")
-        listed = self._held_by_lists()
+        holders = (*self._roots, *map(_item, self._state_accesses()))
+        carried = set(map(self._aliases.group, holders)) & self._born
         for node in self.logged:
-            is_item = any(
-                x.op is place and x.args[2] is node and x.graph is node.graph for x in node.uses
-            )
-            if not node.attrs.get("grows") and not (
-                is_item and self._aliases.group(node) in listed
-            ):
-                cause = "each trip hands a new list, dict or object to the next"
-                yield Obstacle(cause, node, "Keep its arrays in variables, or update it in place.")
+            if self._aliases.group(node) in carried:
+                cause = "such a container is both handed to the next trip and kept in a list"
+                yield Obstacle(cause, node, "Append a tuple of its values.")
         read = self._held_by(self._list_reads())
         for node, memories in self._changing.items():
-            if any(x.group in (read if x.column is None else listed) for x in memories):
-                cause = "this reads an item of a long list, and such items are changed in place"
-                yield Obstacle(cause, node, "Keep them as the rows of one array.")
+            if any(x.group in (read if x.column is None else self._listed) for x in memories):
+                cause = "this reads what a loop has appended to a list, and changes in place"
+                yield Obstacle(cause, node, "Append a copy, and leave that as it is.")
 
 
-def _is_companion(node: Node) -> bool:
-    return isinstance(node, Apply) and node.op is companion
+def _item(access: Apply) -> Node:
+    """What a statement fetches or places."""
+    return access.args[2] if access.op is place else access
+
+
+def _epoch_of(access: Apply) -> Node | None:
+    """The derivative whose companion a statement reaches, if any."""
+    table = access.args[0]
+    return table.args[1] if isinstance(table, Apply) and table.op is companion else None
+
+
+def _is_growth(node: Apply) -> bool:
+    """Whether this makes the new rows of a list, in the case that it is full."""
+    site = site_of(node.graph)
+    return bool(node.attrs.get("grows") and site and arms_of(site))
 
 
 def _between(first: Apply, last: Apply) -> Iterator[Apply]:
     """The statements that may run from the start of `first` to the end of `last`."""
-    graph: Graph = first.graph
-    while not last.graph.is_within(graph):
-        graph = graph.graph  # type: ignore[assignment]
-    body = graph.body()
-    start, stop = (body.index(statement_in(graph, x)) for x in (first, last))  # type: ignore[arg-type]
+    graph = first.graph
+    while not last.graph.is_within(graph) and graph.graph:
+        graph = graph.graph
+    body, ends = graph.body(), [statement_in(graph, x) for x in (first, last)]
+    start, stop = (n for n, x in enumerate(body) if x in ends)
     statements = body[start : stop + 1]
-    graphs = {x: None for node in statements for y in graphs_run_by(node) for x in y.reachable()}
     yield from statements
-    for inner in graphs:
+    for inner in {x: None for s in statements for y in graphs_run_by(s) for x in y.reachable()}:
         yield from inner.body()

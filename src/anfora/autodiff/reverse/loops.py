@@ -54,7 +54,7 @@ def reverse_loop(outer: Sweep, node: Apply, cotangents: Cotangents) -> None:
     if counters:
         shared, shadows = outer.shared, set(outer.shared.shadows.values())
         twins = [n for n, x in enumerate(carries) if x in shadows]
-        shared.reversals.append(Reversal(node, site, *counters, twins, shared.epoch))  # type: ignore[arg-type]
+        shared.reversals.append(Reversal(node, site, *counters, twins, shared.epoch, shared.level))  # type: ignore[arg-type]
     totals = items_of(site)
     values = [*(node.args[2 + n] for n in varied), *captured]
     for value, d in zip(values, totals[: len(values)], strict=True):

@@ -45,7 +45,8 @@ class Reversal:
     twins: list[int]
     """The carries that are shadows."""
     epoch: Node
-    """That of the companions of this reverse pass."""
+    level: int
+    """These two are those of the companions of this reverse pass."""
     other_epochs: Collection[Node] = ()
     """Those of the reverse passes of the function's other outputs."""
 
@@ -75,7 +76,8 @@ class Differentiation:
     """The highest label that a tape has so far."""
     independent: dict[Apply, Independence]
     epoch: Node
-    """What tells this reverse pass's companions from others."""
+    level: int
+    """These two tell this reverse pass's companions from others."""
     reversals: list[Reversal] = field(default_factory=list)
     reverse_graphs: set[Graph] = field(default_factory=set)
     sweeps: dict[Graph | None, Sweep] = field(default_factory=dict)
