@@ -8,6 +8,7 @@ import pytest
 import anfora
 from anfora import checkpoint, grad
 from anfora.native.runtime import audit
+from anfora.ops.differentiation import tape
 from tests.support.harness import interpreted
 
 CELLS = 5000
@@ -19,6 +20,12 @@ slow = pytest.mark.slow
 def assert_close(found, expected):
     assert np.any(expected)
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-11 * np.max(np.abs(expected)))
+
+
+@pytest.fixture
+def short_segments(monkeypatch):
+    """Lets a small budget do, so that small arrays need many checkpoints."""
+    monkeypatch.setattr(tape, "_SEGMENT_BYTES", 256)
 
 
 def step(old, now, new, c):
@@ -84,6 +91,24 @@ def buffers_in_a_list(c):
         buffers[t % 3] = np.sin(buffers[(t + 1) % 3] + c)
         buffers[(t + 2) % 3][1:] *= c[1:]
     return buffers[0] @ buffers[1]
+
+
+def species(c):
+    fields = [np.sin(c * k) for k in range(int(c[0] * 7))]
+    receivers = [[] for _ in fields]
+    for _ in range(100):
+        for k in range(len(fields)):
+            fields[k] = np.sin(fields[k - 1] + c)
+            fields[k - 1][1:] *= fields[k][:-1]
+            receivers[k].append(fields[k][7])
+    return fields[0] @ fields[1] + np.sum(np.array(receivers) ** 2)
+
+
+def rebuilt_list(c):
+    fields = [c * k for k in range(int(c[0] * 7))]
+    for _ in range(100):
+        fields = [np.sin(fields[k - 1] + c) for k in range(len(fields))]
+    return fields[0] @ fields[1]
 
 
 class Wave:
@@ -159,7 +184,7 @@ def recursion_in_a_trip(c):
             pytest.param(function, marks=slow)
             for function in (
                 *(history_rows, buffers_in_a_list, object_fields, three_levels),
-                *(loops_in_a_row, recursion_in_a_trip),
+                *(species, rebuilt_list, loops_in_a_row, recursion_in_a_trip),
             )
         ),
     ],
@@ -176,19 +201,25 @@ def test_budget_is_kept(function, monkeypatch):
     assert bounded < budget < plain / 3
 
 
-@pytest.mark.parametrize("function", [swapped_buffers, pytest.param(three_levels, marks=slow)])
-def test_too_small_a_budget_says_what_is_needed(function):
-    c, budget = C[:500], 1000
-    for _ in range(4):  # Each level of loops may ask for more.
-        try:
-            found = grad(checkpoint(function, budget))(c)
-            break
-        except MemoryError as error:
-            budget = int(re.search(r"at least ([\d,]+),", str(error))[1].replace(",", ""))
-    assert_close(found, grad(function)(c))
-    with pytest.raises(MemoryError, match=f"{budget - 1:,} bytes is too small") as raised:
-        grad(checkpoint(function, budget - 1))(c)
+def needed_for(function, budget, c):
+    with pytest.raises(MemoryError, match=f"of {budget:,} bytes is too small") as raised:
+        grad(checkpoint(function, budget))(c)
     assert re.match(r"\s*(for|while) ", str(raised.traceback[-1].statement))
+    return int(re.search(r"Allow ([\d,]+)", str(raised.value))[1].replace(",", ""))
+
+
+def test_too_small_a_budget_says_what_is_needed():
+    c = C[:500]
+    needed = needed_for(swapped_buffers, 1000, c)
+    assert needed_for(swapped_buffers, needed - 1, c) == needed
+    assert_close(grad(checkpoint(swapped_buffers, needed))(c), grad(swapped_buffers)(c))
+
+
+@slow
+def test_an_inner_loop_asks_for_more():
+    c = C[:500]
+    needed = needed_for(nested_loops, needed_for(nested_loops, 1000, c), c)
+    assert_close(grad(checkpoint(nested_loops, needed))(c), grad(nested_loops)(c))
 
 
 def test_no_bound_keeps_the_square_root():
@@ -196,16 +227,44 @@ def test_no_bound_keeps_the_square_root():
     assert peak < 2 * np.sqrt(400) * 3 * C.nbytes
 
 
-def test_the_callers_memory_ends_as_in_python():
-    def loss(c, wave):
-        return wave.run(c)
+def swaps_its_arguments(c, old, now, new):
+    for _ in range(101):
+        step(old, now, new, c)
+        old, now, new = now, new, old
+    return old @ now
 
-    c = C[:40]
-    ours, plain = Wave(c), Wave(c)
-    assert_close(grad(checkpoint(loss, 60_000))(c, ours), grad(loss)(c, plain))
-    assert ours.trace == plain.trace
-    for name in ("old", "now", "new", "energy"):
-        np.testing.assert_array_equal(getattr(ours, name), getattr(plain, name))
+
+def changes_an_object(c, wave):
+    for _ in range(101):
+        wave.energy = np.tanh(wave.energy + c)
+        wave.trace.append(wave.energy[5])
+    return np.sum(wave.energy) + sum(wave.trace)
+
+
+@pytest.mark.parametrize(
+    ("loss", "make"), [(swaps_its_arguments, pulse), (changes_an_object, lambda c: [Wave(c)])]
+)
+def test_the_callers_memory_ends_as_in_python(loss, make, short_segments):
+    def run(function):
+        args = make(C[:40])
+        return grad(function)(C[:40], *args), [getattr(x, "__dict__", x) for x in args]
+
+    found, expected = run(checkpoint(loss, 30_000)), run(loss)
+    assert_close(found[0], expected[0])
+    np.testing.assert_equal(found[1:], expected[1:])
+
+
+def test_a_checkpoint_with_no_budget_may_swap_buffers():
+    def calls(c, wrap):
+        value = 0.0
+        for _ in range(int(c[0] * 20)):
+            value = wrap(swapped_buffers)(c * np.cos(value))
+        return value
+
+    found, wraps = [], (checkpoint, lambda f: f)
+    peaks = [audit.peak_bytes_of(lambda x=x: found.append(grad(calls)(C[:999], x))) for x in wraps]
+    assert_close(*found)
+    assert peaks[0] < peaks[1] / 3
 
 
 def short_wave(c):
@@ -242,12 +301,12 @@ WAYS = {
 
 
 @pytest.mark.parametrize("way", [pytest.param(x, marks=[slow] * (x != "vjp")) for x in WAYS])
-def test_other_derivatives(way):
+def test_other_derivatives(way, short_segments):
     c = C[::400].copy()
     assert_close(WAYS[way](checkpoint(short_wave, 60_000))(c), WAYS[way](short_wave)(c))
 
 
-def test_effects_happen_once(capsys, open_world):
+def test_effects_happen_once(capsys, open_world, short_segments):
     steep = anfora.custom_vjp(lambda x: np.sin(x))
     steep.defvjp(lambda x: (steep(x), x), lambda x, d: (d * np.cos(x) * 1.01,))
 
@@ -278,9 +337,10 @@ def window(c):
 
 
 def changed_items(c):
-    fields = [c * k for k in range(int(c[0] * 100))]
+    fields = [c * 2]
     for t in range(100):
-        fields[t % len(fields)][:] = np.sin(fields[t % 7]) * c
+        fields.append(np.cos(fields[t // 2]))
+        fields[t][:] *= c
     return np.sum(fields[3])
 
 

@@ -1,6 +1,8 @@
 """Checkpoints: code that a reverse pass runs again, from its inputs, rather than tape it.
 
-A loop is checkpointed in *stretches*: runs of consecutive trips, each of which is one checkpoint.
+Code that is a function of values becomes a custom rule, which differentiates a second run. A loop
+can be split into *stretches*: runs of consecutive trips, each of which is one such checkpoint. That
+suits both back ends. Budgets, and code with other uses of memory, are left to Note [Reruns].
 """
 
 from __future__ import annotations
@@ -11,7 +13,7 @@ from collections.abc import Collection, Iterator, Sequence
 from anfora.analysis.aliases import Aliases, base_of
 from anfora.analysis.captures import Captures
 from anfora.analysis.nesting import inline_region, regions_of, splice
-from anfora.autodiff.budgets.scope import Budget, open_budget, unkeepable
+from anfora.autodiff.budgets.scope import Budget, as_one_trip, open_budget, unkeepable
 from anfora.ir import (
     Apply,
     Builder,
@@ -73,33 +75,36 @@ def expand_checkpoint(
             continue
         if "memory" in site.attrs:
             budgets |= open_budget(site, active)
-        elif obstacle := _obstacle(captures, aliases):
+        elif not (obstacle := _obstacle(captures, aliases)):
+            _recompute(site, captures, active)
+        elif site.attrs.get("is_optional") or captures.communicates:
             remark("tape", site.position, functools.partial("no checkpoint: {}".format, obstacle))
             inline_region(site)
         else:
-            _recompute(site, captures, active)
+            budgets |= as_one_trip(site)
         return True
     return False
 
 
-def split_budgeted_loops(program: Program) -> int:
-    """For a back end that has no tables: `memory=0` splits loops here, and a bound is refused."""
+def checkpoint_by_value(program: Program) -> int:
+    """Leave only checkpoints that need no table, as XLA has none. A memory bound is refused."""
     functions = (x for site in program.nodes() if site.op is grad for x in regions_of(site))
     inside = {x: None for function in functions for x in Program(function).nodes()}
-    sites = [x for x in inside if x.op is checkpoint and "memory" in x.attrs]
-    for site in sites:
-        if site.attrs["memory"]:
-            cause = "XLA plans its own memory"
-            raise unkeepable(cause, site.position, 'Use backend="native".')
+    sites = [x for x in inside if x.op is checkpoint]
     for site in reversed(sites):
-        for inner in list(_outermost(regions_of(site)[0], loop)):
-            split_into_stretches(inner, 0)
-        inline_region(site)
+        if site.attrs.get("memory"):
+            raise unkeepable("XLA plans its own memory", site.position, 'Use backend="native".')
+        if "memory" in site.attrs:
+            for inner in list(_outermost(regions_of(site)[0], loop)):
+                split_into_stretches(inner, 0)
+            inline_region(site)
+        else:
+            site.attrs = {"is_optional": True}
     return len(sites)
 
 
 def _obstacle(captures: Captures, aliases: Aliases) -> str | None:
-    """Why the region cannot be run again, or None if it can."""
+    """Why the region is not a function of values, or None if it is."""
     if captures.communicates:
         return "it communicates"
     results = [
@@ -219,6 +224,6 @@ def split_into_stretches(site: Apply, memory: int) -> None:
                     inner.graph.set_results([has_left, has_left, *results])
                 finals = loop(minimum(length, count - first), inner.graph, False, *state)
                 stretch.graph.set_results(items_of(finals))
-            outer.graph.set_results(items_of(checkpoint(stretch.graph)))
+            outer.graph.set_results(items_of(checkpoint(stretch.graph, is_optional=True)))
         stretches = (count - 1) // length + 1
         site.replace_with(loop(stretches, outer.graph, *carries))

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from anfora.autodiff import derivatives_in, erase_rules, expand_gradients
-from anfora.autodiff.checkpoints import split_budgeted_loops
+from anfora.autodiff.checkpoints import checkpoint_by_value
 from anfora.autodiff.large_states import checkpoint_large_states
 from anfora.autodiff.masking import drop_masking, skip_zero_cotangents
 from anfora.autodiff.reverse.deferral import defer_reverse_pass, mark_kept_memory
@@ -169,7 +169,7 @@ OPTIMISE: Stage = (
     _optional(skew_loops, **_FLAT),
     _optional(checkpoint_large_states, **_FLAT),
 )
-PREPARE_FOR_XLA: Stage = (_required(split_budgeted_loops, **_FLAT),)  # Before the derivatives.
+PREPARE_FOR_XLA: Stage = (_required(checkpoint_by_value, **_FLAT),)  # Before the derivatives.
 DIFFERENTIATE: Stage = (  # Runs once for each derivative.
     _required(expand_gradients, **_FLAT),
     _required(check_slopes, **_FLAT),

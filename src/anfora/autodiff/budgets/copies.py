@@ -9,12 +9,13 @@ from typing import TypeVar
 from anfora.analysis.nesting import free_values, regions_of
 from anfora.autodiff.budgets import lists
 from anfora.autodiff.budgets.scope import Budget
+from anfora.autodiff.budgets.sizes import slack_of
 from anfora.autodiff.budgets.snapshots import Snapshots
-from anfora.autodiff.budgets.state import State
+from anfora.autodiff.budgets.state import Part, State
 from anfora.autodiff.reverse.sweep import Reversal
 from anfora.ir import Apply, Builder, Constant, Effect, Graph, Node, Program, active_builder, clone
 from anfora.ir.types import Tape, Type
-from anfora.ops.arrays.memory import ref
+from anfora.ops.arrays.memory import accumulate, ref
 from anfora.ops.callback import calls_back
 from anfora.ops.containers import drop_effect, items_of
 from anfora.ops.control import loop
@@ -81,13 +82,17 @@ class Rerun:
                 self.logs[table] = lists.Log(tape, ref(tape_length(tape)))
         self.at_hand: Copies = {}
         """What stands, in the reverse pass, for the values that it cannot see."""
-        cursors = [log.cursor for log in self.logs.values()]
-        self.snapshots = Snapshots(state, cursors, calls_back(self.body), self.at_hand)
+        parts = state.parts | {log.cursor: Part(saved=[None]) for log in self.logs.values()}
+        self.snapshots = Snapshots(state.carries, parts, self.at_hand, calls_back(self.body))
+        self.list_snapshots = Snapshots(state.carries, state.list_parts, self.at_hand)
 
     def lasting_tape(self, fields: Iterable[Type]) -> Node:
-        """A new tape that both passes can see."""
+        """A new tape that both passes can see, at the budget's expense."""
         with Builder.after(self.reversal.start.args[0]):
-            return self.copier.new_tape(fields)
+            tape = self.copier.new_tape(fields)
+        with Builder(self.reversal.forward):
+            accumulate(self.budget.spare, slack_of([tape]) * -self.weight)
+        return tape
 
     def run(
         self, first: Node, count: Node, carries: Sequence[Node], tapes: Copies

@@ -31,6 +31,8 @@ class FirstRun(NamedTuple):
 
     start: Snapshot
     end: Layout
+    lists: Snapshot
+    """Of `State.list_parts`, at the end."""
     measures: Measures
 
 
@@ -64,12 +66,14 @@ def run_without_tape(rerun: Rerun, aliases: Aliases) -> FirstRun:
     with Builder.after(site):
         *finals, trips, per_trip, per_checkpoint = items_of(site)
         measures = Measures(trips, per_trip * rerun.weight, per_checkpoint * rerun.weight)
-        accumulate(rerun.budget.spare, -measures.per_checkpoint)
-        return _hand_on(rerun, FirstRun(start, snapshots.layout(finals), measures))
+        held = measures.per_checkpoint + rerun.list_snapshots.size_in_memory(finals) * rerun.weight
+        accumulate(rerun.budget.spare, -held)
+        end = snapshots.layout(finals), rerun.list_snapshots.save(finals)
+        return _hand_on(rerun, FirstRun(start, *end, measures))
 
 
 def _watch_lists(rerun: Rerun, copies: Copies) -> None:
-    for node in rerun.state.appends():
+    for node in rerun.state.appends:
         lists.require_append(twin(copies, node))
     for table, log in rerun.logs.items():
         log.note(twin(copies, table))
@@ -80,8 +84,9 @@ def _watch_lists(rerun: Rerun, copies: Copies) -> None:
 def _hand_on(rerun: Rerun, run: FirstRun) -> FirstRun:
     """Take to the reverse pass what it cannot see, in one record for each run of the loop."""
     reversal, at_hand = rerun.reversal, rerun.at_hand
-    values = [*run.start.values, *run.end.carries, *run.end.items, *run.measures]
-    values += [rerun.budget.spare, *rerun.state.captured, *rerun.snapshots.cursors]
+    values = [*run.start.values, *run.end.carries, *run.end.items, *run.lists.values]
+    values += [*run.measures, rerun.budget.spare, *rerun.state.captured]
+    values += [log.cursor for log in rerun.logs.values()]
     is_visible = reversal.reverse.graph.is_within
     if hidden := list({x: None for x in values if x.graph and not is_visible(x.graph)}):
         tape = rerun.lasting_tape(x.type for x in hidden)
@@ -93,5 +98,6 @@ def _hand_on(rerun: Rerun, run: FirstRun) -> FirstRun:
     return FirstRun(
         run.start.with_values([twin(at_hand, x) for x in run.start.values]),
         Layout(*([twin(at_hand, x) for x in row] for row in run.end)),
+        run.lists.with_values([twin(at_hand, x) for x in run.lists.values]),
         Measures(*(twin(at_hand, x) for x in run.measures)),
     )

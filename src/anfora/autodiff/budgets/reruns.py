@@ -103,7 +103,7 @@ class Reruns:
         if obstacle and budget.total and not budget.depth:
             raise unkeepable(obstacle.cause, obstacle.node.position or position, obstacle.advice)
         # With no bound to keep, nothing may raise for the sake of the checkpoints.
-        if obstacle or (not budget.total and state.appends()):
+        if obstacle or (not budget.total and state.appends):
             cause = obstacle.cause if obstacle else "it appends arrays to a list"
             remark("tape", position, partial("no checkpoint: {}".format, cause))
             return False

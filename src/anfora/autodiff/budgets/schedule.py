@@ -26,12 +26,14 @@ class Plan(NamedTuple):
     stretches: Node
     spare_checkpoints: Node
     """How many there may be at once, besides that of the loop's start."""
+    for_inner_loops: Node
+    """The bytes that are left, if one trip does not fit."""
 
 
 def plan(
     trips: Node, per_trip: Node, per_checkpoint: Node, room: Node, *, is_bounded: bool
 ) -> Plan:
-    """Share `room` bytes. A trip that does not fit is left half of them, for its inner loops."""
+    """Share `room` bytes. A trip that does not fit is left at least half, for its inner loops."""
     n, t, c = (cast(x, dtype=FLOAT) for x in (trips, per_trip, per_checkpoint))
     length = maximum(minimum(cast(sqrt(n * c / t), dtype=INT), room // 2 // per_trip), 1)
     if is_bounded:
@@ -39,7 +41,8 @@ def plan(
     stretches = (trips + length - 1) // length
     taped = where(per_trip > room, room // 2, length * per_trip)
     checkpoints = minimum((room - taped) // per_checkpoint, stretches - 1)
-    return Plan(length, stretches, maximum(checkpoints, 0))
+    left = maximum(room // 2, room - (stretches - 1) * per_checkpoint)
+    return Plan(length, stretches, maximum(checkpoints, 0), left)
 
 
 def stride(stretches: Node, checkpoints: Node) -> Node:

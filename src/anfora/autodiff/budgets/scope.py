@@ -12,10 +12,11 @@ from anfora.analysis.nesting import (
     recursive_graphs,
     regions_of,
     site_of,
+    splice,
 )
 from anfora.errors import CompileError, Position
-from anfora.ir import Apply, Builder, Graph, Node, Program, integer
-from anfora.ops.arrays.memory import ref
+from anfora.ir import Apply, Builder, Constant, Graph, Node, Program, integer
+from anfora.ops.arrays.memory import placeholder, ref
 from anfora.ops.control import call, loop
 from anfora.ops.differentiation.transforms import checkpoint
 
@@ -31,7 +32,7 @@ class Budget:
     spare: Node
     """A reference to the bytes that are still free."""
     depth: int = 0
-    """How many rerun loops lie around these. Each leaves them half of its own room."""
+    """How many rerun loops lie around these. Each leaves them at least half of its own room."""
 
 
 def unkeepable(cause: str, position: Position | None, advice: str = "") -> CompileError:
@@ -57,12 +58,28 @@ def open_budget(site: Apply, active: Collection[Node]) -> dict[Apply, Budget]:
         else:
             bounds.append(node.attrs.get("memory", 0))
             inline_region(node)
-    total = min(filter(None, bounds), default=0)
-    with Builder(site):
-        budget = Budget(total, ref(integer(min(total or _NO_BOUND, _NO_BOUND))))
+    budget = _new_budget(site, min(filter(None, bounds), default=0))
     loops = [node for node in nested_nodes(region) if node.op is loop]
     inline_region(site)
     return dict.fromkeys(loops, budget)
+
+
+def as_one_trip(site: Apply) -> dict[Apply, Budget]:
+    """Make a checkpoint a loop of one trip, so that it can be rerun. Gives that loop."""
+    (region,), budget = regions_of(site), _new_budget(site, 0)
+    with Builder(site) as builder:
+        starts = [placeholder(x.type) for x in region.results]
+        with builder.nested("body") as inner:
+            for value in (integer(1), *starts):
+                inner.graph.add_parameter(value.type)
+            inner.graph.set_results([Constant(False), *splice(region, [], inner.anchor)])
+        site.replace_with(once := builder.insert(loop, [integer(1), inner.graph, *starts], {}))
+    return {once: budget}
+
+
+def _new_budget(site: Apply, total: int) -> Budget:
+    with Builder(site):
+        return Budget(total, ref(integer(min(total or _NO_BOUND, _NO_BOUND))))
 
 
 def _hides_loops(node: Apply, recursive: Collection[Graph], is_bounded: bool) -> bool:

@@ -11,7 +11,7 @@ from anfora.llvm.runtime import HEADER_BYTES
 from anfora.llvm.values import register_types
 from anfora.ops.arrays.memory import accumulate, ref
 from anfora.ops.arrays.views import element_count
-from anfora.ops.differentiation.tape import tape_push
+from anfora.ops.differentiation.tape import segment_bytes, tape_push
 from anfora.ops.tables import capacity_of, new_table
 
 WORD = 8
@@ -25,7 +25,16 @@ def bytes_of(value: Node) -> Node:
         data = capacity_of(value) * (WORD * len(register_types(Tuple(value.type.fields))))
     else:
         data = element_count(value) * value.dtype.itemsize
+    return _block_for(data)
+
+
+def _block_for(data: Node) -> Node:
     return data + data // 4 + _BLOCK_OVERHEAD  # The pool's size classes are a quarter apart.
+
+
+def slack_of(tapes: Iterable[Node]) -> Node:
+    """The most that these tapes take for records that they do not have yet."""
+    return sum((_block_for(integer(segment_bytes(x.type))) for x in tapes), integer(0))
 
 
 def taping_nodes(nodes: Iterable[Apply], tapes: Collection[Node], aliases: Aliases) -> list[Apply]:

@@ -16,7 +16,7 @@ from functools import partial
 from typing import NamedTuple
 
 from anfora.autodiff.budgets.sizes import WORD, bytes_of
-from anfora.autodiff.budgets.state import Part, State
+from anfora.autodiff.budgets.state import Part
 from anfora.ir import Constant, Node, active_builder, integer
 from anfora.ir.types import Ref, Table, Tensor, Type, has_axes
 from anfora.llvm.values import register_types
@@ -36,6 +36,9 @@ from anfora.ops.tables import (
     read_field,
     write_field,
 )
+
+Roots = list[tuple[Part, Node]]
+"""References and tables, each with what is needed of it."""
 
 
 class Layout(NamedTuple):
@@ -72,43 +75,40 @@ class Snapshot(NamedTuple):
 class Snapshots:
     """Builds the code that saves and restores a state."""
 
-    state: State
-    cursors: list[Node]
-    """Further references that are state."""
-    is_journalled: bool
+    carries: Sequence[Node]
+    """The parameters of the loop's body that are carries."""
+    parts: Mapping[Node, Part]
     at_hand: Mapping[Node, Node]
     """What stands for the values from around the loop that are not visible here."""
+    is_journalled: bool = False
 
-    def _roots(self, carries: Sequence[Node]) -> list[tuple[Part, Node]]:
-        known = {**self.at_hand, **dict(zip(self.state.carries, carries, strict=False))}
-        parts = {**self.state.parts, **dict.fromkeys(self.cursors, Part([None]))}
-        return [x for root, part in parts.items() for x in self._tables(part, known.get(root, root))]
+    def _roots(self, carries: Sequence[Node]) -> Roots:
+        known = {**self.at_hand, **dict(zip(self.carries, carries, strict=False))}
+        pairs = ((part, known.get(root, root)) for root, part in self.parts.items())
+        return [x for pair in pairs for x in self._tables(*pair)]
 
-    def _tables(self, part: Part, pointer: Node) -> Iterator[tuple[Part, Node]]:
+    def _tables(self, part: Part, pointer: Node) -> Roots:
         """A reference, or else a table and its companions."""
-        yield part, pointer
+        found = [(part, pointer)]
         for (epoch, level), shadow in part.companions.items():
             table = companion(pointer, self.at_hand.get(epoch, epoch), level=level)
-            yield from self._tables(shadow, table)
+            found += self._tables(shadow, table)
+        return found
 
-    def _each_item(self, part: Part, items: Node, build: Callable[..., object]) -> None:
-        """Build `build(record, roots, that item's items)` for each record of a layout's table."""
-
-        def visit(record: Node) -> None:
-            item, *within = _record(items, record)
-            build(record, list(self._tables(part, item)), iter(within))
-
-        _for_each(items, 0, visit)
+    def _item(self, part: Part, items: Node, record: Node) -> tuple[Roots, Iterator[Node]]:
+        """An item in one of a layout's tables, and that item's own tables."""
+        item, *within = _record(items, record)
+        return self._tables(part, item), iter(within)
 
     # Saving
 
     def layout(self, carries: Sequence[Node]) -> Layout:
         return Layout(list(carries), self._items(self._roots(carries)))
 
-    def _items(self, roots: Sequence[tuple[Part, Node]]) -> list[Node]:
+    def _items(self, roots: Roots) -> list[Node]:
         def record(part: Part, table: Node, n: int, position: Node) -> list[Node]:
             item = fetch(table, position, field=n)
-            return [item, *self._items(list(self._tables(part, item)))]
+            return [item, *self._items(self._tables(part, item))]
 
         fields = ((x, table, n) for part, table in roots for n, x in part.fields.items())
         return [_tabulate(table, n, partial(record, x, table, n)) for x, table, n in fields]
@@ -117,10 +117,9 @@ class Snapshots:
         """Copies of what the memory of a layout holds now."""
         return self._contents(self._roots(layout.carries), iter(layout.items))
 
-    def _contents(self, roots: Sequence[tuple[Part, Node]], items: Iterator[Node]) -> list[Node]:
+    def _contents(self, roots: Roots, items: Iterator[Node]) -> list[Node]:
         def record(part: Part, table: Node, position: Node) -> list[Node]:
-            item, *within = _record(table, position)
-            return self._contents(list(self._tables(part, item)), iter(within))
+            return self._contents(*self._item(part, table, position))
 
         copies = []
         for part, pointer in roots:
@@ -145,7 +144,7 @@ class Snapshots:
         """
         self._fill(self._roots(carries))
 
-    def _fill(self, roots: Sequence[tuple[Part, Node]]) -> None:
+    def _fill(self, roots: Roots) -> None:
         def fill(table: Node, shadows: Node, n: int, record: Node) -> None:
             def place_zeros() -> None:
                 array = fetch(table, record, field=n)
@@ -154,7 +153,7 @@ class Snapshots:
             when(is_vacant(shadows, record, field=n), place_zeros)
 
         def descend(part: Part, table: Node, n: int, record: Node) -> None:
-            self._fill(list(self._tables(part, fetch(table, record, field=n))))
+            self._fill(self._tables(part, fetch(table, record, field=n)))
 
         for part, table in roots:
             for (epoch, level), shadow in part.companions.items():
@@ -179,47 +178,40 @@ class Snapshots:
     def put_back(self, layout: Layout, contents: Sequence[Node]) -> None:
         self._put_back(iter(contents), self._roots(layout.carries), iter(layout.items))
 
-    def _put_back(
-        self, copies: Iterator[Node], roots: Sequence[tuple[Part, Node]], items: Iterator[Node]
-    ) -> None:
-        def descend(table: Node, record: Node, *item: object) -> None:
-            self._put_back(iter(_record(table, record)), *item)  # type: ignore[arg-type]
+    def _put_back(self, copies: Iterator[Node], roots: Roots, items: Iterator[Node]) -> None:
+        def descend(part: Part, table: Node, contents: Node, record: Node) -> None:
+            self._put_back(iter(_record(contents, record)), *self._item(part, table, record))
 
         for part, pointer in roots:
-            for n in part.saved:
-                store(_array(pointer, n), load(next(copies)))
+            for column_ in part.saved:
+                store(_array(pointer, column_), load(next(copies)))
             for n, inner in part.fields.items():
                 table = next(items)
                 if n in part.replaced:
                     _restore_field(pointer, n, next(copies))
                 if _has_contents(inner):
-                    self._each_item(inner, table, partial(descend, next(copies)))
+                    _for_each(table, 0, partial(descend, inner, table, next(copies)))
 
     def move_cotangents(self, old: Layout, new: Layout) -> None:
         """Move them between the shadows that two runs have at the same trip."""
-        self._move(*(x for y in (old, new) for x in (self._roots(y.carries), iter(y.items))))  # type: ignore[arg-type]
+        self._move(self._roots(old.carries), iter(old.items), self._roots(new.carries), iter(new.items))
 
     def _move(
-        self,
-        old: Sequence[tuple[Part, Node]],
-        old_items: Iterator[Node],
-        new: Sequence[tuple[Part, Node]],
-        new_items: Iterator[Node],
+        self, old: Roots, old_items: Iterator[Node], new: Roots, new_items: Iterator[Node]
     ) -> None:
-        def descend(part: Part, other: Node, record: Node, *item: object) -> None:
+        def descend(part: Part, table: Node, other: Node, record: Node) -> None:
             def move() -> None:
-                twin, *within = _record(other, record)
-                self._move(*item, list(self._tables(part, twin)), iter(within))  # type: ignore[arg-type, call-arg]
+                self._move(*self._item(part, table, record), *self._item(part, other, record))
 
             when(~is_vacant(other, record, field=0), move)
 
         for (part, source), (_, target) in zip(old, new, strict=True):
-            for n in part.moved:
-                move_cotangent(_array(source, n), _array(target, n))
+            for column_ in part.moved:
+                move_cotangent(_array(source, column_), _array(target, column_))
             for inner in part.fields.values():
                 table, other = next(old_items), next(new_items)
                 if _has_moves(inner):
-                    self._each_item(inner, table, partial(descend, inner, other))
+                    _for_each(table, 0, partial(descend, inner, table, other))
 
     # Measuring
 
@@ -227,13 +219,17 @@ class Snapshots:
         """The bytes that a snapshot at this point would take, or keep alive."""
         tensors = [x for x in carries if isinstance(x.type, Tensor) and x.shape]
         words = 1 + sum(len(register_types(_boxed(x))) for x in carries)
-        return sum(map(bytes_of, tensors), self._size(self._roots(carries)) + WORD * words)
+        return sum(map(bytes_of, tensors), self.size_in_memory(carries) + WORD * words)
 
-    def _size(self, roots: Sequence[tuple[Part, Node]]) -> Node:
+    def size_in_memory(self, carries: Sequence[Node]) -> Node:
+        """The same, without the carries themselves."""
+        return self._size(self._roots(carries))
+
+    def _size(self, roots: Roots) -> Node:
         def add(part: Part, table: Node, n: int, record: Node, total: Node) -> list[Node]:
             def of_item() -> list[Node]:
                 item = fetch(table, record, field=n)
-                return [self._size(list(self._tables(part, item)))]
+                return [self._size(self._tables(part, item))]
 
             (size,) = if_else(is_vacant(table, record, field=n), lambda: [integer(0)], of_item)
             return [total + size + 3 * WORD * len(register_types(table.type.fields[n]))]

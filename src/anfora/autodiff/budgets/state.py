@@ -123,6 +123,14 @@ class State:
         self.parts = {x: part for x in self._roots if (part := self._part(x, x, x in twins))}
         """For the carries and the captured bases of which a checkpoint needs anything."""
 
+        needed = set(map(self._field, (*self._list_reads(), *self.handovers)))
+        placings = [x for x in self._later if x.op is place and self._field(x) in needed]
+        self.appends = [x for x in placings if x.graph in self._inside and not _epoch_of(x)]
+        """The loop's statements that must not replace an item of a list."""
+        later = [x for x in placings if x.graph not in self._inside]
+        self.list_parts = {x: part for x in self._roots if (part := self._list_part(x, later))}
+        """The lists that later code changes, and that reruns need as the loop has left them."""
+
     # Arrays and columns
 
     def _memory(self, reference: Node) -> _Memory:
@@ -207,11 +215,18 @@ class State:
     def _list_reads(self) -> list[Apply]:
         return [x for x in self._list_accesses() if x.op is fetch and not self._is_moving_rows(x)]
 
-    def appends(self) -> list[Apply]:
-        """The statements, up to the loop's reverse, that must not replace an item of a list."""
-        lists = set(map(self._field, (*self._list_reads(), *self.handovers)))
-        placings = (x for x in self._later if x.op is place and not _epoch_of(x))
-        return [x for x in placings if self._field(x) in lists]
+    def _list_part(self, model: Node, later: list[Apply]) -> Part:
+        """The fields in which `later` statements place items, and the way to them."""
+        group, part = self._aliases.group(model), Part()
+        for (op, n), item in group.held.items():
+            inner = self._list_part(item, later)
+            if op is not companion:
+                part.replaced += [n] * any(self._reaches(x, group, n) for x in later)
+                if inner or n in part.replaced:
+                    part.fields[n] = inner
+            elif inner:
+                part.companions |= {(epoch, n): inner for epoch in self._epochs(group, n)}
+        return part
 
     def _part(self, model: Node, base: Node | None, is_shadow: bool, is_fresh: bool = False) -> Part:
         """`model` is one of the values that may be found there, and `base` the only one."""
@@ -269,7 +284,7 @@ class State:
         read = self._held_by(self._list_reads())
         for node, memories in self._changing.items():
             if any(x.group in (read if x.column is None else self._listed) for x in memories):
-                cause = "this reads what a loop has appended to a list, and changes in place"
+                cause = "this reads an item of a growing list, and such items are changed in place"
                 yield Obstacle(cause, node, "Append a copy, and leave that as it is.")
 
 

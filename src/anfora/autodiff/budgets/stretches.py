@@ -11,6 +11,7 @@ from anfora.autodiff.budgets import schedule
 from anfora.autodiff.budgets.copies import Rerun, twin
 from anfora.autodiff.budgets.first_run import FirstRun
 from anfora.autodiff.budgets.scope import Budget
+from anfora.autodiff.budgets.sizes import slack_of
 from anfora.autodiff.budgets.snapshots import Layout, Stack
 from anfora.ir import Builder, Failure, Graph, Node, integer
 from anfora.ops.arrays.memory import load, ref
@@ -21,8 +22,8 @@ from anfora.ops.elementwise.logic import equal, where
 
 _TOO_SMALL = Failure.saying(
     MemoryError,
-    "a memory budget of {:,} bytes is too small. The reverse of this loop needs at least {:,}, "
-    "since one trip tapes {:,} bytes, and there are {} copies of its state, of {:,} bytes each",
+    "a memory budget of {:,} bytes is too small. Allow {:,} for the reverse of this loop, "
+    "which includes {:,} for the tape of one trip, and {:,} for each of {} copies of its state",
 )
 
 
@@ -49,13 +50,16 @@ class Stretches:
     def build(self) -> Split | None:
         """Gives the version, if there is one, whose inner loops are yet to be rerun."""
         site, budget = self._rerun.reversal.reverse, self._rerun.budget
-        (start, end, measures), snapshots = self._run, self._snapshots
+        (start, end, lists, measures), snapshots = self._run, self._snapshots
         with Builder(site):
             spare = load(twin(self._rerun.at_hand, budget.spare))
+            spare -= slack_of(self._rerun.tapes) * self._rerun.weight
             self._room = spare - measures.per_checkpoint * (self._copies - 1)  # One is paid for.
             self._require(self._room if self._may_split else self._room - measures.per_trip)
             self._plan = schedule.plan(*measures, self._room, is_bounded=bool(budget.total))
             present = list(map(snapshots.contents, self._touched))
+            present_lists = self._rerun.list_snapshots.contents(lists.layout)
+            self._rerun.list_snapshots.restore(lists)
             self._stack = Stack(self._plan.spare_checkpoints + 1, start)
             self._stack.write(integer(0), integer(0), start)
             carries = [integer(0), *end.carries, *end.items, *site.args[2:]]
@@ -63,6 +67,7 @@ class Stretches:
             totals = counted_loop(self._plan.stretches, carries, self._reverse_next, **marks)
             for layout, contents in zip(self._touched, present, strict=True):
                 snapshots.put_back(layout, contents)
+            self._rerun.list_snapshots.put_back(lists.layout, present_lists)
             site.replace_with(make_tuple(*totals[1 + sum(map(len, end)) :]))
         return self._split
 
@@ -71,7 +76,7 @@ class Stretches:
         budget, (trips, per_trip, per_checkpoint) = self._rerun.budget, self._run.measures
         if budget.total:
             needed = budget.total - surplus * 2 ** (budget.depth + halvings)
-            facts = budget.total, needed, per_trip, self._copies, per_checkpoint
+            facts = budget.total, needed, per_trip, per_checkpoint, self._copies
             check((surplus >= integer(0)) | equal(trips, 0), *facts, error=_TOO_SMALL)
 
     def _reverse_next(self, done: Node, level: Node, *others: Node) -> list[Node]:
@@ -126,7 +131,7 @@ class Stretches:
         rerun, first = self._rerun, stretch * self._plan.length
         count = minimum(self._plan.length, self._run.measures.trips - first)
         tapes = {tape: rerun.copier.new_tape(tape.type.fields) for tape in rerun.tapes}
-        spare = ref(self._room // 2) if splits else None
+        spare = ref(self._plan.for_inner_loops) if splits else None
         finals, copies = rerun.run(first, count, carries, tapes)
         self._snapshots.resume(resumption)
         self._snapshots.move_cotangents(later, self._snapshots.layout(finals))

@@ -156,6 +156,12 @@ tape_get = Op(
 """(tape, position) -> the fields of that record, which stays on the tape."""
 
 
+def segment_bytes(tape: Tape) -> int:
+    """A tape takes its memory this much at a time."""
+    layout = _RecordLayout(tape)
+    return layout.size << layout.shift
+
+
 def last_label(program: Program) -> int:
     """The highest label of any tape, or 0 if there is none."""
     return max((x.type.label for x in program.nodes() if isinstance(x.type, Tape)), default=0)

@@ -64,13 +64,14 @@ It sees the memory that the recorded call saw, and has no effect of its own but 
 
 checkpoint = transform(
     "checkpoint",
-    lambda function, memory=None: Tuple(_results(function, ())),
+    lambda function, memory=None, is_optional=False: Tuple(_results(function, ())),
     lambda node: (0, 0),
     "erase_rules",
 )
 """Calls a graph, which a reverse pass runs again rather than keep what it computed.
 
-With `memory`, a budget in bytes, stretches of the graph's loops are run again instead.
+With `memory`, a budget in bytes, stretches of the graph's loops are run again instead. One that
+`is_optional` is dropped unless it can be made of values alone, with no table for its state.
 """
 
 # A custom rule is a branch on `is_differentiated`. Its first arm ties derivatives to values by
