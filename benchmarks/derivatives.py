@@ -11,6 +11,7 @@ from scaling import best_seconds
 from workloads import heat_2d
 
 import anfora
+from anfora.native.runtime import audit
 
 anfora.config.cache = False  # So that each peak includes the compiler.
 BUDGET = 32 * 2**20
@@ -96,7 +97,40 @@ def memory_budget():
         print(f"{name:24}{peak / 2**20:8.0f}{seconds:11.2f}")
 
 
+def wave(speeds, steps):
+    """A string with swapped buffers, and a receiver whose samples go to a list."""
+    old, now, new = np.zeros(len(speeds)), np.zeros(len(speeds)), np.zeros(len(speeds))
+    now[len(speeds) // 2] = 1.0
+    samples = []
+    for _ in range(steps):
+        bend = now[2:] - 2 * now[1:-1] + now[:-2]
+        new[1:-1] = 2 * now[1:-1] - old[1:-1] + speeds[1:-1] ** 2 * bend
+        old, now, new = now, new, old
+        samples.append(now[len(speeds) // 3])
+    return np.sum(np.array(samples) ** 2)
+
+
+def _wave_gradient(memory):
+    """The peak is that of the call's own blocks. To count them is slow, so it comes last."""
+    gradient = anfora.grad(wave if memory is None else anfora.checkpoint(wave, memory))
+    args = np.linspace(0.3, 0.6, 10_000), 8_000
+    seconds = best_seconds(gradient, *args, rounds=5)
+    return audit.peak_bytes_of(lambda: gradient(*args)), seconds
+
+
+def swapped_buffers():
+    print(f"{'wave, 8,000 steps':24} peak MB    seconds   ratio")
+    rows = {"every step": None, "30 MB budget": 30 * 10**6, "5 MB budget": 5 * 10**6}
+    times = []
+    for name, memory in rows.items():
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            peak, seconds = pool.apply(_wave_gradient, (memory,))
+        times.append(seconds)
+        print(f"{name:24}{peak / 10**6:8.1f}{seconds:11.2f}{seconds / times[0]:8.2f}")
+
+
 if __name__ == "__main__":
     hvp_over_gradient()
     gradient_over_value()
     memory_budget()
+    swapped_buffers()

@@ -1,6 +1,7 @@
 """`checkpoint(f, memory=...)`: the gradient is the plain one, and the budget is kept."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -197,7 +198,6 @@ def test_budget_is_kept(function, monkeypatch):
         for f in (function, checkpoint(function, budget))
     )
     assert_close(found[1], found[0])
-    print(function.__name__, plain, bounded, budget)
     assert bounded < budget < plain / 3
 
 
@@ -252,6 +252,15 @@ def test_the_callers_memory_ends_as_in_python(loss, make, short_segments):
     found, expected = run(checkpoint(loss, 30_000)), run(loss)
     assert_close(found[0], expected[0])
     np.testing.assert_equal(found[1:], expected[1:])
+
+
+def test_a_pullback_leaves_the_callers_memory_alone():
+    def run(function):
+        buffers = pulse(C[:40])
+        pullback = anfora.vjp(function, C[:40], *buffers)[1]
+        return pullback(1.0)[0], pullback(2.0)[0], *buffers
+
+    assert_close(run(checkpoint(swaps_its_arguments, 0)), run(swaps_its_arguments))
 
 
 def test_a_checkpoint_with_no_budget_may_swap_buffers():
@@ -344,44 +353,68 @@ def changed_items(c):
     return np.sum(fields[3])
 
 
-def descent(c):
-    return np.sum(power(c, int(c[0] * 100)))
-
-
-@pytest.mark.parametrize(
-    ("function", "error", "cause"),
-    [
-        (window, MemoryError, "removed from"),
-        (changed_items, anfora.CompileError, "changed in place"),
-        (descent, anfora.CompileError, "recursion"),
-    ],
-)
-def test_a_budget_that_cannot_be_kept_is_an_error(function, error, cause):
+def test_a_list_that_loses_items_is_an_error_under_a_bound():
     c = C[:100]
-    with pytest.raises(error, match=f"cannot be kept.*{cause}"):
-        grad(checkpoint(function, BUDGET))(c)
-    assert_close(grad(checkpoint(function, 0))(c), grad(function)(c))
+    with pytest.raises(MemoryError, match=r"cannot be kept.*removed from"):
+        grad(checkpoint(window, BUDGET))(c)
+    assert_close(grad(checkpoint(window, 0))(c), grad(window)(c))
+
+
+@dataclass
+class Moment:
+    u: np.ndarray
+    time: float
+
+
+def kept_states(c):
+    state, kept = Moment(c * 2, 0.0), []
+    for t in range(100):
+        state = Moment(np.sin(state.u + c), state.time + c[0])
+        if t % 30 == 0:
+            kept.append(state)
+    return sum(x.time * x.u[3] for x in kept)
+
+
+@slow
+@pytest.mark.parametrize(("function", "budget"), [(changed_items, 0), (kept_states, 60_000)])
+def test_a_list_of_state_is_copied(function, budget, short_segments):
+    c = C[:20]
+    assert_close(grad(checkpoint(function, budget))(c), grad(function)(c))
+
+
+def test_recursion_is_counted():
+    def descent(c):
+        return np.sum(power(c, int(c[0] * 500)))
+
+    bounded = grad(checkpoint(descent, BUDGET))
+    with pytest.raises(MemoryError, match="too small"):
+        bounded(C)
+    assert_close(bounded(C / 20), grad(descent)(C / 20))
+
+
+def sines(x):
+    for _ in range(30):
+        x = np.sin(x)
+    return np.sum(x)
+
+
+def test_an_inner_reverse_pass_is_refused():
+    def slope(x):
+        return grad(sines)(x) ** 2
+
+    with pytest.raises(anfora.CompileError, match=r"cannot be kept.*within the function"):
+        grad(checkpoint(slope, BUDGET))(1.0)
 
 
 def test_a_second_reverse_pass_is_refused():
-    def f(x):
-        for _ in range(30):
-            x = np.sin(x)
-        return x
-
     with pytest.raises(anfora.CompileError, match="second reverse pass"):
-        grad(grad(checkpoint(f, BUDGET)))(1.0)
+        grad(grad(checkpoint(sines, BUDGET)))(1.0)
 
 
 @slow
 def test_xla_refuses_a_bound():
     pytest.importorskip("jax")
 
-    def f(x):
-        for _ in range(30):
-            x = np.sin(x)
-        return np.sum(x)
-
     with pytest.raises(anfora.CompileError, match="cannot be kept"):
-        grad(checkpoint(f, BUDGET), backend="xla")(C)
-    assert_close(grad(checkpoint(f, 0), backend="xla")(C), grad(f)(C))
+        grad(checkpoint(sines, BUDGET), backend="xla")(C)
+    assert_close(grad(checkpoint(sines, 0), backend="xla")(C), grad(sines)(C))

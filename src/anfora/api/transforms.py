@@ -220,8 +220,9 @@ def checkpoint(
 ) -> Callable[Parameters, Result]:
     """`fun`, which a reverse pass runs again rather than keep what it computed. It returns copies.
 
-    With `memory`, in bytes, that is done to stretches of `fun`'s outermost loops instead, each as
-    long as the budget allows and no shorter than the square root of the number of trips.
+    With `memory`, that is done to stretches of `fun`'s loops instead, so that their tapes and
+    checkpoints take at most that many bytes in each call. A budget that cannot be kept is an error.
+    `memory=0` asks for no bound, and keeps about 2 sqrt(n) states of a loop of n trips.
     """
     if memory is not None and not 0 <= memory < 2**63:
         raise ValueError(f"memory is a number of bytes, not {memory!r}")

@@ -74,7 +74,7 @@ def expand_checkpoint(
         if not (is_varied or captures.tables or captures.communicates):
             continue
         if "memory" in site.attrs:
-            budgets |= open_budget(site, active)
+            budgets |= open_budget(site)
         elif not (obstacle := _obstacle(captures, aliases)):
             _recompute(site, captures, active)
         elif site.attrs.get("is_optional") or captures.communicates:

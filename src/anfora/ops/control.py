@@ -97,6 +97,7 @@ def _infer_loop(
     in_lanes: bool = False,
     is_spread: bool = False,
     is_budgeted: bool = False,
+    rewinds_inputs: bool = False,
 ) -> Type:
     expect(not (parallel and carries), "a parallel loop carries nothing")
     expect(count == scalar(INT), "the count is not an i64")
@@ -125,8 +126,8 @@ that too, and that the body never exits or calls Python. It asks for threads rat
 `is_reversed` says that each trip ends with its own reverse: its tapes are autodiff's, and what the
 trips add to memory that they share is cotangents, in any order. `in_lanes` says that the body's
 tensors are vectors in registers: see Note [Lanes].
-`is_spread` marks the waves of Note [Spreading]. `is_budgeted` marks the schedule of Note [Reruns]
-under a bound, which a tape of this loop would break.
+`is_spread` marks the waves of Note [Spreading]. The last two are for the schedules of Note [Reruns]:
+one that `is_budgeted` must not be taped, and one that `rewinds_inputs` writes to the caller's memory.
 """
 
 

@@ -60,11 +60,13 @@ def run_without_tape(rerun: Rerun, aliases: Aliases) -> FirstRun:
     with Builder.at_end(body, site.position):
         per_trip = maximum(per_trip, load(taped))
         store(taped, 0)
-        per_checkpoint = maximum(per_checkpoint, snapshots.size(body.results[1:]))
+        if rerun.budget.total:  # Otherwise the two ends will do, and a long list is slow to size.
+            per_checkpoint = maximum(per_checkpoint, snapshots.size(body.results[1:]))
         following = [body.parameters[0] + 1, per_trip, per_checkpoint]
     boundary.send(lambda sender: initial if sender is site else following)
     with Builder.after(site):
         *finals, trips, per_trip, per_checkpoint = items_of(site)
+        per_checkpoint = maximum(per_checkpoint, snapshots.size(finals))
         measures = Measures(trips, per_trip * rerun.weight, per_checkpoint * rerun.weight)
         held = measures.per_checkpoint + rerun.list_snapshots.size_in_memory(finals) * rerun.weight
         accumulate(rerun.budget.spare, -held)

@@ -98,15 +98,18 @@ class Reruns:
     def _rerun(self, reversal: Reversal, budget: Budget) -> bool:
         """Says whether the loop can be rerun. If not, it keeps its tape."""
         aliases, copier, position = Aliases(self._program), self._copier, reversal.forward.position
-        state = State(reversal, aliases, copier.final_loads, copier.handovers if budget.depth else None)
-        obstacle = next(state.obstacles(self._old_labels), None)
-        if obstacle and budget.total and not budget.depth:
-            raise unkeepable(obstacle.cause, obstacle.node.position or position, obstacle.advice)
-        # With no bound to keep, nothing may raise for the sake of the checkpoints.
-        if obstacle or (not budget.total and state.appends):
-            cause = obstacle.cause if obstacle else "it appends arrays to a list"
-            remark("tape", position, partial("no checkpoint: {}".format, cause))
+        handovers = copier.handovers if budget.depth else None
+        analyse = partial(State, reversal, aliases, copier.final_loads, handovers)
+        state = analyse(copies_lists=budget.copies_lists)
+        if obstacle := next(state.obstacles(self._old_labels), None):
+            if budget.total and not budget.depth:
+                cause, node, advice = obstacle
+                raise unkeepable(cause, node.position or position, advice)
+            remark("tape", position, partial("no checkpoint: {}".format, obstacle.cause))
             return False
+        # That a loop only appends is checked as it runs, but with no bound nothing may raise.
+        if state.has_state_in_lists or (state.appends and not budget.total):
+            state, budget = analyse(copies_lists=True), replace(budget, copies_lists=True)
         remark("tape", position, lambda: "this loop is run again from checkpoints")
         rerun = Rerun(copier, reversal, state, budget, self._weight)
         old = {*rerun.body.reachable(), *rerun.reverse_body.reachable()}

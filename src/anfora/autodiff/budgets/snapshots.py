@@ -194,7 +194,9 @@ class Snapshots:
 
     def move_cotangents(self, old: Layout, new: Layout) -> None:
         """Move them between the shadows that two runs have at the same trip."""
-        self._move(self._roots(old.carries), iter(old.items), self._roots(new.carries), iter(new.items))
+        self._move(
+            self._roots(old.carries), iter(old.items), self._roots(new.carries), iter(new.items)
+        )
 
     def _move(
         self, old: Roots, old_items: Iterator[Node], new: Roots, new_items: Iterator[Node]
@@ -239,7 +241,9 @@ class Snapshots:
             arrays = [_array(pointer, n) for n in part.saved] + [pointer] * part.is_fresh
             total = sum(map(bytes_of, arrays), total)
             for n, inner in part.fields.items():
-                (total,) = counted_loop(capacity_of(pointer), [total], partial(add, inner, pointer, n))
+                (total,) = counted_loop(
+                    capacity_of(pointer), [total], partial(add, inner, pointer, n)
+                )
         return total
 
 
@@ -288,7 +292,9 @@ def _tabulate(table: Node, field: int, build: Callable[[Node], Sequence[Node]]) 
 
     def write(position: Node) -> None:
         values = build(position)
-        made.append(before.insert(new_table, [capacity], {"type": Table(tuple(x.type for x in values))}))
+        made.append(
+            before.insert(new_table, [capacity], {"type": Table(tuple(x.type for x in values))})
+        )
         for n, value in enumerate(values):
             place(made[0], position, value, field=n)
 

@@ -19,7 +19,7 @@ from anfora.analysis.aliases import Aliases, Group, base_of, views_to
 from anfora.analysis.loops import stepping_values
 from anfora.analysis.nesting import free_values, regions_of, site_of, statement_in
 from anfora.autodiff.reverse.sweep import Reversal
-from anfora.ir import Apply, Effect, Graph, Node, Program
+from anfora.ir import Apply, Effect, Graph, Node, Op, Program
 from anfora.ir.types import POINTERS, Ref, Table, Tape, is_scalar
 from anfora.ops.arrays.gather import scatter_add
 from anfora.ops.arrays.memory import accumulate, load, ref, store
@@ -72,7 +72,8 @@ class State:
     """The analysis of one loop.
 
     `final_loads` read cells that are never written again. `handovers` is None, unless the loop
-    lies within a rerun, which has already told lists from state and found those.
+    lies within a rerun, which has already told lists from state and found those. With
+    `copies_lists`, no other field is taken for a list.
     """
 
     def __init__(
@@ -81,6 +82,8 @@ class State:
         aliases: Aliases,
         final_loads: Collection[Node],
         handovers: Collection[Apply] | None,
+        *,
+        copies_lists: bool,
     ) -> None:
         self._reversal, self._aliases, self._final_loads = reversal, aliases, final_loads
         (body,) = regions_of(reversal.forward)
@@ -95,13 +98,14 @@ class State:
         """The memory that outlasts a trip."""
 
         made = [x for x in self._nodes if x.op in (ref, new_table) and self._outlasts_trip(x)]
-        self._born = {aliases.group(x) for x in made if not _is_growth(x)}
+        self._born = {aliases.group(x) for x in made if copies_lists or not _is_growth(x)}
+        self._born |= self._companions_of(self._born)
         self._accesses: dict[_Field, list[Apply]] = defaultdict(list)
         for node in self._nodes:
             if node.op in (fetch, place) and self._outlasts_trip(node.args[0]):
                 self._accesses[self._field(node)].append(node)
         grown = set(map(aliases.group, made)) - self._born
-        self._lists = self._find_lists(grown, body, handovers)
+        self._lists = self._find_lists(grown, body, handovers or () if copies_lists else handovers)
         self._listed = self._held_by(self._list_accesses())
         kept = grown | self._listed
         self.logged = [x for x in made if x.op is new_table and aliases.group(x) in kept]
@@ -183,6 +187,11 @@ class State:
 
     # Tables
 
+    def _companions_of(self, tables: set[Group]) -> set[Group]:
+        held = (x for group in tables for (op, _), x in group.held.items() if op is companion)
+        found = set(map(self._aliases.group, held))
+        return found and found | self._companions_of(found)
+
     def _held_by(self, accesses: Iterable[Apply]) -> set[Group]:
         return self._aliases.groups_within(map(_item, accesses))
 
@@ -210,7 +219,9 @@ class State:
         return lists | {key for key in self._accesses if key[0] in listed}
 
     def _list_accesses(self) -> list[Apply]:
-        return [x for key, accesses in self._accesses.items() if key in self._lists for x in accesses]
+        return [
+            x for key, accesses in self._accesses.items() if key in self._lists for x in accesses
+        ]
 
     def _list_reads(self) -> list[Apply]:
         return [x for x in self._list_accesses() if x.op is fetch and not self._is_moving_rows(x)]
@@ -218,7 +229,7 @@ class State:
     def _list_part(self, model: Node, later: list[Apply]) -> Part:
         """The fields in which `later` statements place items, and the way to them."""
         group, part = self._aliases.group(model), Part()
-        for (op, n), item in group.held.items():
+        for (op, n), item in self._held(model):
             inner = self._list_part(item, later)
             if op is not companion:
                 part.replaced += [n] * any(self._reaches(x, group, n) for x in later)
@@ -228,20 +239,20 @@ class State:
                 part.companions |= {(epoch, n): inner for epoch in self._epochs(group, n)}
         return part
 
-    def _part(self, model: Node, base: Node | None, is_shadow: bool, is_fresh: bool = False) -> Part:
+    def _part(self, model: Node, base: Node | None, is_shadow: bool) -> Part:
         """`model` is one of the values that may be found there, and `base` the only one."""
         group = self._aliases.group(model)
-        is_fresh = is_fresh or group in self._born
+        is_fresh = group in self._born
         arrays: dict[int | None, Ref] = {None: model.type}
         if isinstance(model.type, Table):
             arrays = {n: x for n, x in enumerate(model.type.fields) if is_scalar(x)}
         saved = [n for n in arrays if self._is_state(_Memory(group, base, n))]
         moved = [n for n, x in arrays.items() if is_shadow and is_fresh and x.dtype.kind == "f"]
         part = Part(saved, moved, is_fresh)
-        for (op, n), item in group.held.items():
+        for (op, n), item in self._held(model):
             if op is companion:
                 for epoch in self._epochs(group, n):
-                    if shadow := self._part(item, None, epoch is self._reversal.epoch, is_fresh):
+                    if shadow := self._part(item, None, epoch is self._reversal.epoch):
                         part.companions[epoch, n] = shadow
             elif any(self._reaches(x, group, n) for x in self._state_accesses()):
                 if any(x.op is place and self._reaches(x, group, n) for x in self._later):
@@ -249,6 +260,11 @@ class State:
                 if (items := self._part(item, None, is_shadow)) or n in part.replaced:
                     part.fields[n] = items
         return part
+
+    def _held(self, pointer: Node) -> list[tuple[tuple[Op, int], Node]]:
+        """As `Group.held`, but a reference holds nothing, even if it points into a table."""
+        is_table = isinstance(pointer.type, Table)
+        return list(self._aliases.group(pointer).held.items()) if is_table else []
 
     def _state_accesses(self) -> Iterator[Apply]:
         return (x for key in self._accesses.keys() - self._lists for x in self._accesses[key])
@@ -264,8 +280,6 @@ class State:
         epochs = {x.args[1]: None for x in nodes if self._aliases.group(x.args[0]) is tables}
         return [x for x in epochs if x in self.captured and x not in self._reversal.other_epochs]
 
-    # What cannot be rerun
-
     def obstacles(self, old_labels: int) -> Iterator[Obstacle]:
         """Tapes with labels up to `old_labels` are those of inner derivatives."""
         for node in self._nodes:
@@ -275,17 +289,23 @@ class State:
             if any(tape.type.label <= old_labels for tape in tapes):
                 cause = "a reverse pass within the function tapes this loop"
                 yield Obstacle(cause, node, "Give the budget to that inner derivative.")
+
+    @property
+    def rewinds_inputs(self) -> bool:
+        """Whether a rerun may write to the caller's memory, for a while."""
+        tables = (self._aliases.group(x.args[0]) for x in self._later if x.op is place)
+        return any(group.inputs for group in (*tables, *(x.group for x in self._state)))
+
+    @property
+    def has_state_in_lists(self) -> bool:
+        """Whether the items of some list are state too, so that the list is no mere output."""
         holders = (*self._roots, *map(_item, self._state_accesses()))
         carried = set(map(self._aliases.group, holders)) & self._born
-        for node in self.logged:
-            if self._aliases.group(node) in carried:
-                cause = "such a container is both handed to the next trip and kept in a list"
-                yield Obstacle(cause, node, "Append a tuple of its values.")
         read = self._held_by(self._list_reads())
-        for node, memories in self._changing.items():
-            if any(x.group in (read if x.column is None else self._listed) for x in memories):
-                cause = "this reads an item of a growing list, and such items are changed in place"
-                yield Obstacle(cause, node, "Append a copy, and leave that as it is.")
+        changing = (x for memories in self._changing.values() for x in memories)
+        return not carried.isdisjoint(map(self._aliases.group, self.logged)) or any(
+            x.group in (read if x.column is None else self._listed) for x in changing
+        )
 
 
 def _item(access: Apply) -> Node:

@@ -63,7 +63,10 @@ class Stretches:
             self._stack = Stack(self._plan.spare_checkpoints + 1, start)
             self._stack.write(integer(0), integer(0), start)
             carries = [integer(0), *end.carries, *end.items, *site.args[2:]]
-            marks = {"is_budgeted": True} if budget.total else {}
+            marks = {
+                "is_budgeted": bool(budget.total),
+                "rewinds_inputs": self._rerun.state.rewinds_inputs,
+            }
             totals = counted_loop(self._plan.stretches, carries, self._reverse_next, **marks)
             for layout, contents in zip(self._touched, present, strict=True):
                 snapshots.put_back(layout, contents)

@@ -39,7 +39,8 @@ def defer_reverse_pass(program: Program) -> int:
     stop = statements.index(end) + 1
     start = next((n for n, x in enumerate(statements) if x.op is take_cotangents), stop)
     needed = _needed_by(statements[stop:], statements[start:stop])
-    if start == stop or statements[start] in needed:
+    rewinds_inputs = any(node.attrs.get("rewinds_inputs") for node in program.nodes())
+    if start == stop or statements[start] in needed or rewinds_inputs:
         _give_up(entry)
         return 1
     with Builder.at_end(entry, end.position) as builder:
@@ -78,7 +79,8 @@ def _needed_by(later: list[Apply], stretch: list[Apply]) -> set[Node]:
 def _give_up(entry: Graph) -> None:
     """Make the entry raise `NoTapeError`, on which the caller does without a kept tape.
 
-    That is for a derivative that runs the function in a loop, and so has no single tape.
+    That is for a derivative that runs the function in a loop, and so has no single tape, or
+    that reruns a loop on the caller's own memory.
     """
     types = entry.type.results
     entry.output.set_args(())
