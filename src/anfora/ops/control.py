@@ -126,8 +126,9 @@ that too, and that the body never exits or calls Python. It asks for threads rat
 `is_reversed` says that each trip ends with its own reverse: its tapes are autodiff's, and what the
 trips add to memory that they share is cotangents, in any order. `in_lanes` says that the body's
 tensors are vectors in registers: see Note [Lanes].
-`is_spread` marks the waves of Note [Spreading]. The last two are for the schedules of Note [Reruns]:
-one that `is_budgeted` must not be taped, and one that `rewinds_inputs` writes to the caller's memory.
+`is_spread` marks the waves of Note [Spreading]. The last two are for the schedules of
+Note [Reruns]: one that `is_budgeted` must not be taped, and one that `rewinds_inputs` writes to
+the caller's memory.
 """
 
 

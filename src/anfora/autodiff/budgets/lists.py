@@ -1,4 +1,4 @@
-"""The lists that a rerun loop appends to. A rerun makes no copy of them, and adds nothing.
+"""The lists that a loop appends to. A rerun makes no copy of them, and adds nothing.
 
 When a list outgrows its rows, the first run notes the new table in a log, and a rerun takes that
 same table. An array that a rerun appends is a new one with a new shadow, which *takes over* what

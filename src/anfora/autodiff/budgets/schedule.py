@@ -1,4 +1,4 @@
-"""How long the stretches of a rerun loop are, and where its checkpoints go.
+"""How long the stretches of a loop are, and where its checkpoints go.
 
 With `n` trips that each tape `t` bytes, and checkpoints of `c` bytes, stretches of `sqrt(n c / t)`
 trips need least memory, if each has a checkpoint. Where that does not fit, half of the room goes to

@@ -31,7 +31,7 @@ class Budget:
     spare: Node
     """A reference to the bytes that are still free."""
     depth: int = 0
-    """How many rerun loops lie around these. Each leaves them at least half of its own room."""
+    """How many loops are rerun around these. Each leaves them at least half of its own room."""
     copies_lists: bool = False
     """Whether a list that grows counts as state. That is always right, but can take far more."""
 
@@ -51,10 +51,8 @@ def open_budget(site: Apply) -> dict[Apply, Budget]:
     inner = (x.attrs.get("memory") for x in Program(region).nodes() if x.op is checkpoint)
     total = min(filter(None, (site.attrs["memory"], *inner)), default=0)
     recursive = recursive_graphs(Program(region))
-    while node := next(
-        (x for x in nested_nodes(region) if _hides_loops(x, recursive, total)), None
-    ):
-        (inline_call if node.op is call else inline_region)(node)
+    while hiding := [x for x in nested_nodes(region) if _hides_loops(x, recursive, total)]:
+        (inline_call if hiding[0].op is call else inline_region)(hiding[0])
     for node in list(_calls_outside_loops(region)) if total else ():
         if not recursive.isdisjoint(node.args[0].reachable()):  # type: ignore[attr-defined]
             _in_one_trip(node)  # Its tape cannot be split, but it can then be counted.

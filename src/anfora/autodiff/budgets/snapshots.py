@@ -10,18 +10,19 @@ an iterator, in the order in which they walk a `Part`.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+from anfora.autodiff.budgets.records import for_each, item_at, map_records, record_at, restore_field
 from anfora.autodiff.budgets.sizes import WORD, bytes_of
 from anfora.autodiff.budgets.state import Part
-from anfora.ir import Constant, Node, active_builder, integer
+from anfora.ir import Constant, Node, integer
 from anfora.ir.types import Ref, Table, Tensor, Type, has_axes
 from anfora.llvm.values import register_types
 from anfora.ops.arrays.creation import zeros_like
-from anfora.ops.arrays.memory import accumulate, load, placeholder, ref, store
+from anfora.ops.arrays.memory import accumulate, load, ref, store
 from anfora.ops.arrays.views import with_type
 from anfora.ops.callback import journal
 from anfora.ops.control import counted_loop, if_else, when
@@ -97,7 +98,7 @@ class Snapshots:
 
     def _item(self, part: Part, items: Node, record: Node) -> tuple[Roots, Iterator[Node]]:
         """An item in one of a layout's tables, and that item's own tables."""
-        item, *within = _record(items, record)
+        item, *within = record_at(items, record)
         return self._tables(part, item), iter(within)
 
     # Saving
@@ -111,7 +112,7 @@ class Snapshots:
             return [item, *self._items(self._tables(part, item))]
 
         fields = ((x, table, n) for part, table in roots for n, x in part.fields.items())
-        return [_tabulate(table, n, partial(record, x, table, n)) for x, table, n in fields]
+        return [map_records(table, n, partial(record, x, table, n)) for x, table, n in fields]
 
     def contents(self, layout: Layout) -> list[Node]:
         """Copies of what the memory of a layout holds now."""
@@ -127,9 +128,9 @@ class Snapshots:
             for n, inner in part.fields.items():
                 table = next(items)
                 if n in part.replaced:
-                    copies.append(_tabulate(pointer, n, partial(_item_of, pointer, n)))
+                    copies.append(map_records(pointer, n, partial(item_at, pointer, n)))
                 if _has_contents(inner):
-                    copies.append(_tabulate(table, 0, partial(record, inner, table)))
+                    copies.append(map_records(table, 0, partial(record, inner, table)))
         return copies
 
     def save(self, carries: Sequence[Node]) -> Snapshot:
@@ -159,10 +160,10 @@ class Snapshots:
             for (epoch, level), shadow in part.companions.items():
                 shadows = companion(table, epoch, level=level)
                 for n in shadow.replaced:
-                    _for_each(table, n, partial(fill, table, shadows, n))
+                    for_each(table, n, partial(fill, table, shadows, n))
             for n, inner in part.fields.items():
                 if inner.fields or inner.companions:
-                    _for_each(table, n, partial(descend, inner, table, n))
+                    for_each(table, n, partial(descend, inner, table, n))
 
     # Restoring
 
@@ -180,7 +181,7 @@ class Snapshots:
 
     def _put_back(self, copies: Iterator[Node], roots: Roots, items: Iterator[Node]) -> None:
         def descend(part: Part, table: Node, contents: Node, record: Node) -> None:
-            self._put_back(iter(_record(contents, record)), *self._item(part, table, record))
+            self._put_back(iter(record_at(contents, record)), *self._item(part, table, record))
 
         for part, pointer in roots:
             for column_ in part.saved:
@@ -188,9 +189,9 @@ class Snapshots:
             for n, inner in part.fields.items():
                 table = next(items)
                 if n in part.replaced:
-                    _restore_field(pointer, n, next(copies))
+                    restore_field(pointer, n, next(copies))
                 if _has_contents(inner):
-                    _for_each(table, 0, partial(descend, inner, table, next(copies)))
+                    for_each(table, 0, partial(descend, inner, table, next(copies)))
 
     def move_cotangents(self, old: Layout, new: Layout) -> None:
         """Move them between the shadows that two runs have at the same trip."""
@@ -213,7 +214,7 @@ class Snapshots:
             for inner in part.fields.values():
                 table, other = next(old_items), next(new_items)
                 if _has_moves(inner):
-                    _for_each(table, 0, partial(descend, inner, table, other))
+                    for_each(table, 0, partial(descend, inner, table, other))
 
     # Measuring
 
@@ -268,55 +269,9 @@ def _array(pointer: Node, field: int | None) -> Node:
     return pointer if field is None else column(pointer, field=field)
 
 
-def _item_of(table: Node, field: int, record: Node) -> list[Node]:
-    return [fetch(table, record, field=field)]
-
-
-def _record(table: Node, position: Node) -> list[Node]:
-    return [read_field(table, position, n) for n in range(len(table.type.fields))]
-
-
-def _for_each(table: Node, field: int, build: Callable[[Node], object]) -> None:
-    """Build `build(record)` for each record in which a field is not vacant."""
-
-    def trip(record: Node) -> list[Node]:
-        when(~is_vacant(table, record, field=field), partial(build, record))
-        return []
-
-    counted_loop(capacity_of(table), [], trip)
-
-
-def _tabulate(table: Node, field: int, build: Callable[[Node], Sequence[Node]]) -> Node:
-    """A new table, with the record `build(position)` wherever a field is not vacant."""
-    before, capacity, made = active_builder(), capacity_of(table), []
-
-    def write(position: Node) -> None:
-        values = build(position)
-        made.append(
-            before.insert(new_table, [capacity], {"type": Table(tuple(x.type for x in values))})
-        )
-        for n, value in enumerate(values):
-            place(made[0], position, value, field=n)
-
-    _for_each(table, field, write)
-    return made[0]
-
-
-def _restore_field(table: Node, field: int, copy: Node) -> None:
-    """A record that was vacant gets a placeholder, in place of the item of a later trip."""
-
-    def restore(record: Node) -> None:
-        nothing = partial(placeholder, table.type.fields[field])
-        is_empty = is_vacant(copy, record, field=0)
-        (item,) = if_else(is_empty, lambda: [nothing()], partial(_item_of, copy, 0, record))
-        place(table, record, item, field=field)
-
-    _for_each(table, field, restore)
-
-
 def _boxed(value: Node) -> Type:
     is_array = isinstance(value.type, Tensor) and has_axes(value.type)
-    return Ref(value.dtype, value.shape) if is_array else value.type  # type: ignore[no-any-return]
+    return Ref(value.dtype, value.shape) if is_array else value.type
 
 
 class Stack:
@@ -335,5 +290,5 @@ class Stack:
         return read_field(self._table, level, 0)
 
     def read(self, level: Node) -> Snapshot:
-        pairs = zip(_record(self._table, level)[1:], self._model.values, strict=True)
+        pairs = zip(record_at(self._table, level)[1:], self._model.values, strict=True)
         return self._model.with_values([x if x.type == y.type else load(x) for x, y in pairs])

@@ -4,31 +4,28 @@
   its contents.
 - Memory that the loop only writes, or whose cells stay as they are once it has read them, is an
   *output*. A rerun leaves out the writes, and finds what the first run left.
-- A table's field of arrays or tables is a *list* if the loop appends to it. That is an output too,
-  so its items must never be replaced. Any other such field is state, as may be what it holds.
+
+Likewise the items of a table are state, or those of a list an output: see `fields.py`.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from anfora.analysis.aliases import Aliases, Group, base_of, views_to
-from anfora.analysis.loops import stepping_values
-from anfora.analysis.nesting import free_values, regions_of, site_of, statement_in
+from anfora.analysis.nesting import free_values, regions_of, statement_in
+from anfora.autodiff.budgets.fields import Fields, epoch_of, item_of
 from anfora.autodiff.reverse.sweep import Reversal
-from anfora.ir import Apply, Effect, Graph, Node, Op, Program
+from anfora.ir import Apply, Effect, Node, Op, Program
 from anfora.ir.types import POINTERS, Ref, Table, Tape, is_scalar
 from anfora.ops.arrays.gather import scatter_add
 from anfora.ops.arrays.memory import accumulate, load, ref, store
-from anfora.ops.control import arms_of, graphs_run_by
-from anfora.ops.tables import column, companion, fetch, new_table, place
+from anfora.ops.control import graphs_run_by
+from anfora.ops.tables import column, companion, new_table, place
 
 _PLAIN_WRITES = (store, accumulate, scatter_add)
-
-_Field = tuple[Group, int]
 
 
 class Obstacle(NamedTuple):
@@ -71,9 +68,7 @@ class _Memory(NamedTuple):
 class State:
     """The analysis of one loop.
 
-    `final_loads` read cells that are never written again. `handovers` is None, unless the loop
-    lies within a rerun, which has already told lists from state and found those. With
-    `copies_lists`, no other field is taken for a list.
+    `final_loads` read cells that are never written again. The last two arguments are for `Fields`.
     """
 
     def __init__(
@@ -96,20 +91,10 @@ class State:
         self._roots = [x for x in pointers if x is base_of(x)]
         self._outer = aliases.groups_within(self._roots)
         """The memory that outlasts a trip."""
-
-        made = [x for x in self._nodes if x.op in (ref, new_table) and self._outlasts_trip(x)]
-        self._born = {aliases.group(x) for x in made if copies_lists or not _is_growth(x)}
-        self._born |= self._companions_of(self._born)
-        self._accesses: dict[_Field, list[Apply]] = defaultdict(list)
-        for node in self._nodes:
-            if node.op in (fetch, place) and self._outlasts_trip(node.args[0]):
-                self._accesses[self._field(node)].append(node)
-        grown = set(map(aliases.group, made)) - self._born
-        self._lists = self._find_lists(grown, body, handovers or () if copies_lists else handovers)
-        self._listed = self._held_by(self._list_accesses())
-        kept = grown | self._listed
-        self.logged = [x for x in made if x.op is new_table and aliases.group(x) in kept]
-        """The tables that the loop makes for lists, or puts in them. A rerun uses the same ones."""
+        self._fields = fields = Fields(
+            body, aliases, self._outer, handovers, copies_lists=copies_lists
+        )
+        self.logged = fields.logged
 
         self._changing = {x: memory for x in self._nodes if (memory := self._changing_reads(x))}
         self._state = [x for memory in self._changing.values() for x in memory]
@@ -117,19 +102,19 @@ class State:
         redone = [x for x in writes if self._is_state(self._memory(x.args[0]))]
         self._state += [self._memory(x.args[0]) for x in redone]
 
-        placings = [x for x in self._list_accesses() if x.op is place]
-        self.handovers = [x for x in placings if _epoch_of(x) is reversal.epoch]
+        placings = [x for x in fields.in_lists if x.op is place]
+        self.handovers = [x for x in placings if epoch_of(x) is reversal.epoch]
         """The statements that put a shadow into a list."""
-        others = (x for x in self._nodes if x.op is place and _epoch_of(x) in reversal.other_epochs)
+        others = (x for x in self._nodes if x.op is place and epoch_of(x) in reversal.other_epochs)
         self.outputs = {*writes, *placings, *others} - {*redone, *self.handovers}
         """The writes that a rerun leaves out."""
         twins = [self.carries[n] for n in reversal.twins]
         self.parts = {x: part for x in self._roots if (part := self._part(x, x, x in twins))}
         """For the carries and the captured bases of which a checkpoint needs anything."""
 
-        needed = set(map(self._field, (*self._list_reads(), *self.handovers)))
-        placings = [x for x in self._later if x.op is place and self._field(x) in needed]
-        self.appends = [x for x in placings if x.graph in self._inside and not _epoch_of(x)]
+        needed = set(map(fields.field_of, (*fields.list_reads, *self.handovers)))
+        placings = [x for x in self._later if x.op is place and fields.field_of(x) in needed]
+        self.appends = [x for x in placings if x.graph in self._inside and not epoch_of(x)]
         """The loop's statements that must not replace an item of a list."""
         later = [x for x in placings if x.graph not in self._inside]
         self.list_parts = {x: part for x in self._roots if (part := self._list_part(x, later))}
@@ -150,15 +135,12 @@ class State:
     def _is_state(self, memory: _Memory) -> bool:
         return any(self._overlap(memory, x) for x in self._state)
 
-    def _outlasts_trip(self, pointer: Node) -> bool:
-        return self._aliases.group(pointer) in self._outer
-
     def _is_older(self, pointer: Node) -> bool:
         """Whether, in a rerun, this may point to memory that is older than the trip."""
         base = base_of(pointer)
         is_made = isinstance(base, Apply) and base.op in (ref, new_table)
         is_own = is_made and base.graph in self._inside and base not in self.logged
-        return not is_own and self._outlasts_trip(base)
+        return not is_own and self._aliases.group(base) in self._outer
 
     def _changing_reads(self, node: Apply) -> list[_Memory]:
         """The memory that a statement reads, and that a rerun would not find as it was."""
@@ -166,65 +148,18 @@ class State:
             is_opaque = node.op.effects & Effect.OUTSIDE and not graphs_run_by(node)
             return [self._memory(x) for x in node.written if is_opaque and isinstance(x.type, Ref)]
         memory = self._memory(node.args[0])
-        if memory.group not in self._outer or self._is_moving_rows(node):
+        if memory.group not in self._outer or self._fields.moves_rows(node):
             return []
         writes = [x for x in self._later if x.op is not place]
         if node in self._final_loads or not self._is_older(node.args[0]):
             # Only what a rerun allocates would lack the first run's writes.
-            writes = [x for x in writes if x.graph in self._inside and memory.group in self._born]
+            writes = [
+                x for x in writes if x.graph in self._inside and memory.group in self._fields.born
+            ]
         targets = (x for write in writes for x in write.written if self._is_older(x))
         return [memory] if any(self._overlap(self._memory(x), memory) for x in targets) else []
 
-    def _is_moving_rows(self, read: Apply) -> bool:
-        """Whether what is read from a list only goes to the table that takes over its rows."""
-        source = self._memory(read.args[0])._replace(base=None)
-        return all(
-            x.op in (store, place)
-            and base_of(x.args[0]) in self.logged
-            and self._memory(x.args[0])._replace(base=None) == source
-            for x in read.uses
-        )
-
     # Tables
-
-    def _companions_of(self, tables: set[Group]) -> set[Group]:
-        held = (x for group in tables for (op, _), x in group.held.items() if op is companion)
-        found = set(map(self._aliases.group, held))
-        return found and found | self._companions_of(found)
-
-    def _held_by(self, accesses: Iterable[Apply]) -> set[Group]:
-        return self._aliases.groups_within(map(_item, accesses))
-
-    def _field(self, access: Apply) -> _Field:
-        """The field that a statement reaches. That of a companion counts as its table's."""
-        table = access.args[0]
-        while isinstance(table, Apply) and table.op is companion:
-            table = table.args[0]
-        return self._aliases.group(table), access.attrs["field"]
-
-    def _find_lists(
-        self, grown: set[Group], body: Graph, handovers: Collection[Apply] | None
-    ) -> set[_Field]:
-        """The fields that grow, those that each trip only adds to, and all that they hold."""
-        stepping = stepping_values(body)
-
-        def is_filled_in(accesses: list[Apply]) -> bool:
-            if handovers is not None:
-                return any(x in handovers for x in accesses)
-            return all(x.op is place and x.args[1] in stepping for x in accesses)
-
-        fields = self._accesses.items()
-        lists = {key for key, accesses in fields if key[0] in grown or is_filled_in(accesses)}
-        listed = self._held_by(x for key in lists for x in self._accesses[key])
-        return lists | {key for key in self._accesses if key[0] in listed}
-
-    def _list_accesses(self) -> list[Apply]:
-        return [
-            x for key, accesses in self._accesses.items() if key in self._lists for x in accesses
-        ]
-
-    def _list_reads(self) -> list[Apply]:
-        return [x for x in self._list_accesses() if x.op is fetch and not self._is_moving_rows(x)]
 
     def _list_part(self, model: Node, later: list[Apply]) -> Part:
         """The fields in which `later` statements place items, and the way to them."""
@@ -242,8 +177,8 @@ class State:
     def _part(self, model: Node, base: Node | None, is_shadow: bool) -> Part:
         """`model` is one of the values that may be found there, and `base` the only one."""
         group = self._aliases.group(model)
-        is_fresh = group in self._born
-        arrays: dict[int | None, Ref] = {None: model.type}
+        is_fresh = group in self._fields.born
+        arrays: dict[int | None, Any] = {None: model.type}
         if isinstance(model.type, Table):
             arrays = {n: x for n, x in enumerate(model.type.fields) if is_scalar(x)}
         saved = [n for n in arrays if self._is_state(_Memory(group, base, n))]
@@ -254,7 +189,7 @@ class State:
                 for epoch in self._epochs(group, n):
                     if shadow := self._part(item, None, epoch is self._reversal.epoch):
                         part.companions[epoch, n] = shadow
-            elif any(self._reaches(x, group, n) for x in self._state_accesses()):
+            elif any(self._reaches(x, group, n) for x in self._fields.in_state):
                 if any(x.op is place and self._reaches(x, group, n) for x in self._later):
                     part.replaced.append(n)
                 if (items := self._part(item, None, is_shadow)) or n in part.replaced:
@@ -265,9 +200,6 @@ class State:
         """As `Group.held`, but a reference holds nothing, even if it points into a table."""
         is_table = isinstance(pointer.type, Table)
         return list(self._aliases.group(pointer).held.items()) if is_table else []
-
-    def _state_accesses(self) -> Iterator[Apply]:
-        return (x for key in self._accesses.keys() - self._lists for x in self._accesses[key])
 
     def _reaches(self, access: Apply, group: Group, field: int) -> bool:
         return self._aliases.group(access.args[0]) is group and access.attrs["field"] == field
@@ -299,30 +231,13 @@ class State:
     @property
     def has_state_in_lists(self) -> bool:
         """Whether the items of some list are state too, so that the list is no mere output."""
-        holders = (*self._roots, *map(_item, self._state_accesses()))
-        carried = set(map(self._aliases.group, holders)) & self._born
-        read = self._held_by(self._list_reads())
+        holders = (*self._roots, *map(item_of, self._fields.in_state))
+        carried = set(map(self._aliases.group, holders)) & self._fields.born
+        read = self._fields.held_by(self._fields.list_reads)
         changing = (x for memories in self._changing.values() for x in memories)
         return not carried.isdisjoint(map(self._aliases.group, self.logged)) or any(
-            x.group in (read if x.column is None else self._listed) for x in changing
+            x.group in (read if x.column is None else self._fields.listed) for x in changing
         )
-
-
-def _item(access: Apply) -> Node:
-    """What a statement fetches or places."""
-    return access.args[2] if access.op is place else access
-
-
-def _epoch_of(access: Apply) -> Node | None:
-    """The derivative whose companion a statement reaches, if any."""
-    table = access.args[0]
-    return table.args[1] if isinstance(table, Apply) and table.op is companion else None
-
-
-def _is_growth(node: Apply) -> bool:
-    """Whether this makes the new rows of a list, in the case that it is full."""
-    site = site_of(node.graph)
-    return bool(node.attrs.get("grows") and site and arms_of(site))
 
 
 def _between(first: Apply, last: Apply) -> Iterator[Apply]:

@@ -75,7 +75,7 @@ class Stretches:
         return self._split
 
     def _require(self, surplus: Node, halvings: int = 0) -> None:
-        """Raise if `surplus` bytes are negative. They are left after the room was halved so often."""
+        """Raise if the bytes that are left, of a room that was halved so often, are negative."""
         budget, (trips, per_trip, per_checkpoint) = self._rerun.budget, self._run.measures
         if budget.total:
             needed = budget.total - surplus * 2 ** (budget.depth + halvings)
