@@ -302,6 +302,7 @@ WAYS = {
     "vjp": pulled_twice,
     "interpreter": lambda f: interpreted(grad(total(f))),
     "jacobian": lambda f: anfora.jacobian(f, mode="reverse"),
+    "hessian": lambda f: anfora.hessian(total(f)),
     "checkpoint": lambda f: grad(checkpoint(total(f))),
     "in a loop": lambda f: grad(lambda c: sum(total(f)(c / n) for n in range(1, len(c)))),
     "over jvp": lambda f: grad(lambda c: np.sum(anfora.jvp(f, (c,), (c,))[1])),
