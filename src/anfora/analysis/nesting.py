@@ -16,6 +16,7 @@ from anfora.errors import CALL_SITE
 from anfora.ir import Apply, Builder, Constant, Graph, Node, Program, clone_graph
 from anfora.ops.containers import make_tuple, tuple_getitem
 from anfora.ops.control import FIXED_RESULTS, arms_of, call, graphs_run_by, loop, switch
+from anfora.ops.differentiation.transforms import checkpoint
 
 
 def site_of(graph: Graph) -> Apply | None:
@@ -52,6 +53,16 @@ def is_loop_or_branch(node: Node | None) -> bool:
     return isinstance(node, Apply) and node.op in (loop, call) and bool(regions_of(node))
 
 
+def is_in_budgeted_loop(node: Apply) -> bool:
+    """Whether a statement lies in a loop, and that in a checkpoint with a memory budget."""
+    is_in_loop = False
+    while site := site_of(node.graph):
+        if site.op is checkpoint and "memory" in site.attrs and is_in_loop:
+            return True
+        node, is_in_loop = site, is_in_loop or site.op is loop
+    return False
+
+
 def reads_of(site: Node, slot: int) -> list[Apply]:
     """The statements that take one of a site's results."""
     return [x for x in site.uses if x.op is tuple_getitem and x.attrs["index"] == slot]
@@ -85,6 +96,14 @@ def captured_by(region: Graph) -> list[Node]:
     inside = {node.graph for node in nodes}
     used = (arg for node in nodes for arg in node.args if not isinstance(arg, (Constant, Graph)))
     return list({arg: None for arg in used if arg.graph not in inside})
+
+
+def free_values(graph: Graph) -> list[Node]:
+    """As `captured_by`, but also for the graphs that this one calls."""
+    inside = dict.fromkeys(graph.reachable())
+    used = (arg for x in inside for node in x.statements() for arg in node.args)
+    values = (x for x in used if not isinstance(x, (Constant, Graph)))
+    return list({x: None for x in values if x.graph not in inside})
 
 
 def references(program: Program) -> dict[Graph, list[Graph]]:
@@ -131,6 +150,12 @@ def inline_call(site: Apply) -> None:
             node.position = moved(node.position)
     with Builder(site):
         site.replace_with(make_tuple(*splice(callee, args, site)))
+
+
+def inline_region(site: Apply) -> None:
+    """Replace a statement by those of its one region, which has no parameters."""
+    with Builder(site):
+        site.replace_with(make_tuple(*splice(regions_of(site)[0], [], site)))
 
 
 def splice(graph: Graph, args: list[Node], before: Apply) -> list[Node]:

@@ -1,6 +1,8 @@
 """Checkpoints: code that a reverse pass runs again, from its inputs, rather than tape it.
 
-A loop is checkpointed in *stretches*: runs of consecutive trips, each of which is one checkpoint.
+Code that is a function of values becomes a custom rule, which differentiates a second run. A loop
+can be split into *stretches*: runs of consecutive trips, each of which is one such checkpoint. That
+suits both back ends. Budgets, and code with other uses of memory, are left to Note [Reruns].
 """
 
 from __future__ import annotations
@@ -10,7 +12,8 @@ from collections.abc import Collection, Iterator, Sequence
 
 from anfora.analysis.aliases import Aliases, base_of
 from anfora.analysis.captures import Captures
-from anfora.analysis.nesting import regions_of, splice
+from anfora.analysis.nesting import inline_region, regions_of, splice
+from anfora.autodiff.budgets.scope import Budget, as_one_trip, open_budget, unkeepable
 from anfora.ir import (
     Apply,
     Builder,
@@ -57,38 +60,53 @@ def _outermost(graph: Graph, op: object) -> Iterator[Apply]:
                 yield from _outermost(region, op)
 
 
-def expand_checkpoint(function: Graph, active: Collection[Node], aliases: Aliases) -> bool:
-    """Expand one outermost checkpoint that matters to this derivative. Says if there was any."""
+def expand_checkpoint(
+    function: Graph, active: Collection[Node], aliases: Aliases, budgets: dict[Apply, Budget]
+) -> bool:
+    """Expand one outermost checkpoint that matters to this derivative. Says if there was any.
+
+    The loops that are to be rerun from checkpoints are added to `budgets`.
+    """
     for site in _outermost(function, checkpoint):
         captures = Captures.of(site, aliases)
-        if captures.communicates:
-            remark("tape", site.position, lambda: "no checkpoint: it communicates")
-            _inline(site)
-            return True
         # A table that is not active itself may hold one that is.
-        if captures.tables or any(x in active for x in (*captures.values, *captures.bases)):
-            if "memory" in site.attrs:
-                for inner in list(_outermost(captures.region, loop)):
-                    split_into_stretches(inner, site.attrs["memory"])
-                _inline(site)
-            elif obstacle := _obstacle(captures, aliases):
-                remark(
-                    "tape", site.position, functools.partial("no checkpoint: {}".format, obstacle)
-                )
-                _inline(site)
-            else:
-                _recompute(site, captures, active)
-            return True
+        is_varied = any(x in active for x in (*captures.values, *captures.bases))
+        if not (is_varied or captures.tables or captures.communicates):
+            continue
+        if "memory" in site.attrs:
+            budgets |= open_budget(site)
+        elif not (obstacle := _obstacle(captures, aliases)):
+            _recompute(site, captures, active)
+        elif site.attrs.get("is_optional") or captures.communicates:
+            remark("tape", site.position, functools.partial("no checkpoint: {}".format, obstacle))
+            inline_region(site)
+        else:
+            budgets |= as_one_trip(site)
+        return True
     return False
 
 
-def _inline(site: Apply) -> None:
-    with Builder(site):
-        site.replace_with(make_tuple(*splice(regions_of(site)[0], [], site)))
+def checkpoint_by_value(program: Program) -> int:
+    """Leave only checkpoints that need no table, as XLA has none. A memory bound is refused."""
+    functions = (x for site in program.nodes() if site.op is grad for x in regions_of(site))
+    inside = {x: None for function in functions for x in Program(function).nodes()}
+    sites = [x for x in inside if x.op is checkpoint]
+    for site in reversed(sites):
+        if site.attrs.get("memory"):
+            raise unkeepable("XLA plans its own memory", site.position, 'Use backend="native".')
+        if "memory" in site.attrs:
+            for inner in list(_outermost(regions_of(site)[0], loop)):
+                split_into_stretches(inner, 0)
+            inline_region(site)
+        else:
+            site.attrs = {"is_optional": True}
+    return len(sites)
 
 
 def _obstacle(captures: Captures, aliases: Aliases) -> str | None:
-    """Why the region cannot be run again, or None if it can."""
+    """Why the region is not a function of values, or None if it is."""
+    if captures.communicates:
+        return "it communicates"
     results = [
         base_of(x)
         for x in captures.region.results
@@ -206,6 +224,6 @@ def split_into_stretches(site: Apply, memory: int) -> None:
                     inner.graph.set_results([has_left, has_left, *results])
                 finals = loop(minimum(length, count - first), inner.graph, False, *state)
                 stretch.graph.set_results(items_of(finals))
-            outer.graph.set_results(items_of(checkpoint(stretch.graph)))
+            outer.graph.set_results(items_of(checkpoint(stretch.graph, is_optional=True)))
         stretches = (count - 1) // length + 1
         site.replace_with(loop(stretches, outer.graph, *carries))

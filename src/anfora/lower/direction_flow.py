@@ -78,6 +78,9 @@ class DirectionFlow:
             self._pending += (x for x in map(base_of, value.written) if x.graph in self._inside)
             if value.op is companion:  # Any other of this derivative's may be the same table.
                 self._pending += (x for x in self._companions if x.attrs == value.attrs)
+            elif value.op is fetch:
+                _require(getattr(value.args[0], "op", None) is companion)
+                self._pending.append(value.args[0])
             elif value.op is place:
                 _require(base_of(value.args[2]).graph in self._inside)
                 self._pending.append(base_of(value.args[2]))
