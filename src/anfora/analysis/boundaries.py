@@ -19,6 +19,7 @@ from anfora.ops.anf_only.functions import primitive
 from anfora.ops.containers import make_tuple, tuple_getitem
 from anfora.ops.control import FIXED_RESULTS, call, graphs_run_by, loop, switch
 from anfora.ops.differentiation.tape import tape_get, tape_push
+from anfora.ops.tables import place
 
 
 class Slot(NamedTuple):
@@ -265,7 +266,8 @@ def boundaries(program: Program) -> list[Boundary]:
         pushes = [(user, 1) for user in users if user.op is tape_push]
         reads = [(user, 0) for user in users if user.op is tape_get]
         if pushes:
-            found.append(Boundary(pushes, results=reads, tapes=holders))
+            is_in_table = any(user.op is place for user in users)  # Its type is in the table's.
+            found.append(Boundary(pushes, results=reads, tapes=holders, is_fixed=is_in_table))
     # Rewriting a function value's results changes the types of other slots, so these come last.
     found += _results_of_function_values(program, escaping) if escaping else ()
     return found

@@ -106,7 +106,7 @@ def _expand(program: Program, site: Apply, function: Graph, around: list[Apply])
     if site.op is grad:
         derivatives = _pull_back(program, site, needed, aliases, reruns)
     elif is_structural:
-        derivatives = push_structure(program, site, needed, aliases, _last_label(program) + 1)
+        derivatives = push_structure(program, site, needed, aliases, last_label(program) + 1)
     else:
         derivatives = push_forward(program, site, needed, aliases)
     function.set_results([*derivatives, *function.results])
