@@ -132,3 +132,9 @@ def test_derivative_of_a_jacobian():
         return np.sum(anfora.jacobian(recurrence)(x) ** 2)
 
     anfora.check_grads(f, (X[:9],))
+
+
+def test_jacobian_of_a_jacobian():
+    inner = anfora.jacobian(recurrence)
+    expected = one_by_one(lambda x: inner(x).ravel(), X[:9]).reshape(30, 9, 9)
+    np.testing.assert_allclose(anfora.jacobian(inner)(X[:9]), expected, 1e-10, 1e-12)

@@ -76,6 +76,9 @@ def _loops_over_directions(program: Program) -> list[Apply]:
 def _widen_all(program: Program, *, speculates: bool) -> int:
     count = 0
     for site in _loops_over_directions(program):
+        inside = (x for body in regions_of(site) for x in Program(body).nodes())
+        if any(x.attrs.get("is_widened") for x in (site, *inside)):  # A loop has one set of lanes.
+            continue
         aliases = Aliases(program)
         with suppress(UnfitError):
             flow = DirectionFlow(program, site, aliases)
@@ -95,9 +98,8 @@ def _width_for(site: Apply, flow: DirectionFlow) -> int:
     if any(size and size > _LARGE_ARRAY for size in sizes):
         return LANES
     is_light = count and None not in sizes and len(flow.statements) < _MANY_STATEMENTS
-    return next(
-        (x for x in (LANES, 2 * LANES) if count and count <= x), LANES * (4 if is_light else 2)
-    )
+    widths = LANES, 2 * LANES, *[4 * LANES] * bool(is_light)
+    return next((x for x in widths if count and count <= x), widths[-1])
 
 
 def _run_in_blocks(site: Apply, flow: DirectionFlow, width: int) -> None:
