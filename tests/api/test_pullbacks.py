@@ -115,7 +115,7 @@ def in_stretches(x, data):
     return anfora.checkpoint(steps, memory=0)(x)
 
 
-def _inputs():
+def inputs():
     return X / 4, (np.arange(1.0, 25.0).reshape(4, 6) / 9)[:, ::3].T
 
 
@@ -133,7 +133,7 @@ def _inputs():
     ],
 )
 def test_each_pull_is_as_the_first_whatever_is_written_meanwhile(f):
-    given, own = _inputs(), _inputs()
+    given, own = inputs(), inputs()
     expected_value, expected = anfora.value_and_grad(f)(*own)
     point, data = given
     value, pullback = vjp(lambda x: f(x, data), point)
@@ -223,7 +223,7 @@ def test_loop_over_a_large_input_that_is_checkpointed_unasked():
 
 
 def test_threads_share_a_pullback():
-    x, data = _inputs()
+    x, data = inputs()
 
     def f(x):
         return sum(swapped_buffers(x + 1e-4 * n, data) for n in range(3000))
@@ -334,3 +334,22 @@ def test_pull_makes_no_guess_that_it_could_not_take_back():
     stretched = anfora.custom_vjp(lambda x: x * 1.0)
     stretched.defvjp(lambda x: (x * 1.0, x), backward)
     assert vjp(stretched, X)[1](np.ones(4))[0].tolist() == [40] * 4
+
+
+def spiral(z, x):
+    return [z * z * x + np.conj(z), np.abs(z[0]) * x]
+
+
+@pytest.mark.parametrize(
+    "pull",
+    [
+        lambda f, z, x, d: vjp(f, z, x)[1](d),
+        lambda f, z, x, d: anfora.jit(lambda: vjp(f, z, x)[1](d))(),
+        pytest.param(lambda f, z, x, d: vjp(f, z, x, backend="xla")[1](d), marks=pytest.mark.slow),
+    ],
+)
+def test_complex_leaves_follow_jaxs_convention(pull):
+    z, x, d = np.array([3 + 4j, 0.5 - 1j]), 0.7, np.array([2 - 1j, 1j])
+    in_z = d * 2 * z * x + np.conj(d) + [3 * x * np.conj(z[0]) / 5, 0]
+    expected = in_z, float(np.sum(d * z * z).real + 3 * 5)
+    assert difference(pull(spiral, z, x, [d, 3.0]), expected) is None

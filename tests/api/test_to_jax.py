@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import anfora
+from tests.api.test_pullbacks import fussy, log_of_matrix
 
 START = np.array([1.0, 0.5])
 
@@ -141,5 +142,48 @@ def test_callback_that_answers_a_derivative_otherwise_is_an_error(jax):
         return anfora.to_jax(lambda x: x * anfora.pure_callback(ask, 0.0, 3))
 
     assert jax.value_and_grad(scaled(float))(2.0) == (6.0, 3.0)
+    counted = scaled(lambda _: next(counter))
+    assert jax.value_and_grad(counted)(2.0) == (4.0, 2.0)
+    assert jax.jit(jax.value_and_grad(counted))(2.0) == (6.0, 3.0)
     with pytest.raises(anfora.CompileError, match="another result"):
-        jax.grad(scaled(lambda _: next(counter)))(2.0)
+        jax.jvp(counted, (2.0,), (1.0,))
+
+
+def relax(x, data):
+    for _ in range(7):
+        x = np.sin(x * data[0])
+    return np.sum(np.exp(data) * x)
+
+
+def test_reverse_pass_does_not_run_the_function_again(jax):
+    f, x, data = anfora.to_jax(relax), np.float32(0.5), np.linspace(1, 2, 300, dtype=np.float32)
+    pullback = jax.vjp(lambda x: f(x, data), x)[1]
+    assert "sine" not in jax.jit(pullback).lower(np.float32(1)).as_text()
+    assert jax.jit(jax.grad(f)).lower(x, data).as_text().count("stablehlo.sine") == 1
+    np.testing.assert_allclose(pullback(np.float32(2))[0], 2 * anfora.grad(relax)(x, data), 1e-5)
+
+
+def test_batch_shares_the_residuals_that_do_not_vary(jax):
+    f, data = anfora.to_jax(relax), jax.numpy.linspace(1, 2, 300)
+    xs = jax.numpy.linspace(0.1, 1, 50)
+    total, pullback = jax.vjp(lambda xs: jax.vmap(f, (0, None))(xs, data), xs)
+    assert max(x.size for x in jax.tree.leaves(pullback)) < xs.size * data.size
+    expected = anfora.vmap(anfora.grad(relax), (0, None))(np.array(xs), np.array(data))
+    np.testing.assert_allclose(pullback(total * 0 + 1)[0], expected, 1e-3, 1e-3)
+
+
+@pytest.mark.slow
+def test_complex_numbers_reverse_rules_limits_and_linearize(jax):
+    def spiral(z, x, numpy=np):
+        return {"z": z * z * x + numpy.conj(z), "size": numpy.abs(z[0]) * x}
+
+    jnp, close = jax.numpy, np.testing.assert_allclose
+    z, d = jnp.array([3 + 4j, 0.5 - 1j]), {"z": jnp.array([2 - 1j, 1j]), "size": jnp.float32(3)}
+    found = jax.vjp(anfora.to_jax(spiral), z, 0.7)[1](d)
+    close(np.hstack(found), np.hstack(jax.vjp(lambda *xs: spiral(*xs, jnp), z, 0.7)[1](d)), 1e-6)
+    assert jax.grad(lambda x: anfora.to_jax(fussy)(x).sum())(jnp.array([3.0, 4])).tolist() == [3, 4]
+    slopes = jax.grad(lambda a: anfora.to_jax(log_of_matrix)(a).trace())(2 * jnp.eye(2))
+    close(slopes, np.eye(2) / 2, atol=1e-3)
+    assert jax.linearize(anfora.to_jax(root), 4.0)[1](8.0) == 2
+    with pytest.raises(Exception, match=r"-1\.0 is negative"):
+        jax.block_until_ready(jax.jit(jax.grad(anfora.to_jax(root)))(-1.0))

@@ -1,14 +1,14 @@
-"""Pullbacks that are given to Python, and so outlive the call.
+"""The linear maps that `vjp` and `linearize` give to Python, and which so outlive the call.
 
-A pullback keeps the call's tape. Where there is none to keep, on XLA or for a derivative that is a
+Such a map keeps the call's tape. Where there is none to keep, on XLA or for a derivative that is a
 limit of several runs, it keeps copies of what the call read.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import copy_context
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,34 @@ from anfora.boundary.journal import JOURNAL, Journal
 from anfora.boundary.kept_tape import KeptTape
 from anfora.boundary.signature import IS_REPLAYING, RECALL, Lookup
 from anfora.errors import CompileError, Position
+from anfora.library.transforms import derivatives
 
 _INPUTS = "inputs"
 _ADVICE = (
-    "It must have the same containers and shapes as the value. Only leaves that are not floating "
+    "It must have the same containers and shapes as {}. Only leaves that are not floating "
     "point may be None."
+)
+
+
+class Mode(NamedTuple):
+    """What sets a pullback and a push-forward apart."""
+
+    taping: Callable[..., Any]
+    """The library function that makes the call, and keeps its tape."""
+    again: Callable[..., Any]
+    """The library function that applies the map without a tape."""
+    conjugates: bool
+    """Whether complex numbers are conjugated on their way into a pull and out of it."""
+    operand: str
+    model: str
+    """For messages: what the map takes, and what that must be like."""
+
+
+PULLBACK = Mode(
+    derivatives.tape_pullback, derivatives.pull_back, True, "the cotangent", "the value"
+)
+PUSH_FORWARD = Mode(
+    derivatives.tape_push_forward, derivatives.push_forward, False, "a tangent", "the primals"
 )
 
 
@@ -65,45 +88,44 @@ class Recording:
         return context.run(call, known[_INPUTS])
 
 
-class TapedPullback:
-    """A pullback that reads the tape of the call that `run` has made."""
+class TapedMap:
+    """A linear map that reads the tape of the call that `run` has made."""
 
-    def __init__(self, position: Position | None, *, conjugates: bool = True) -> None:
-        """`position` is that of the user's function, for errors.
+    def __init__(
+        self, mode: Mode, position: Position | None, unchanging: Iterable[Any] = ()
+    ) -> None:
+        """`position` is that of the user's function, for errors. `KeptTape` takes `unchanging`."""
+        self._tape, self._mode, self._position = KeptTape(unchanging), mode, position
 
-        With `conjugates`, the gradient in a complex argument follows `grad`'s convention. Without,
-        it follows PyTorch's, which is the conjugate.
-        """
-        self._tape, self._position, self._conjugates = KeptTape(), position, conjugates
-
-    def run(self, linearize: Callable[..., Any], *args: Any) -> Any:
+    def run(self, taping: Callable[..., Any], *args: Any) -> Any:
         """The call's result. Raises `NoTapeError`, and runs nothing, if it can leave no tape."""
-        result, self._outputs, self._inputs = self._tape.fill(linearize, *args)
+        result, self._taken, self._given = self._tape.fill(taping, *args)
         return result
 
-    def __call__(self, cotangent: Any) -> tuple[Any, ...]:
+    def __call__(self, operand: Any) -> Any:
+        mode, (places, size) = self._mode, self._given
         try:
-            cotangents = pullback_vectors.packed(cotangent, *self._outputs)
+            seeds = pullback_vectors.packed(operand, *self._taken, conjugates=mode.conjugates)
         except pullback_vectors.MismatchError as mismatch:
-            raise CompileError(f"the cotangent {mismatch}", self._position, _ADVICE) from None
-        inputs, size = self._inputs
-        self._tape.pull(cotangents, gradients := np.empty(size))
-        return pullback_vectors.unpacked(gradients, inputs, conjugates=self._conjugates)  # type: ignore[no-any-return]
+            cause, advice = f"{mode.operand} {mismatch}", _ADVICE.format(mode.model)
+            raise CompileError(cause, self._position, advice) from None
+        self._tape.pull(seeds, results := np.empty(size))
+        return pullback_vectors.unpacked(results, places, conjugates=mode.conjugates)
 
 
-class ReplayingPullback(Recording):
-    """A pullback that has no tape: each call runs the function again, and then its reverse pass."""
+class ReplayingMap(Recording):
+    """A linear map that has no tape, so each call of it runs the function again."""
 
     def __init__(
         self,
-        pull_back: Callable[..., Any],
+        again: Callable[..., Any],
         fun: Any,
         primals: Any,
         has_aux: bool,
         journal: Journal | None,
     ) -> None:
         super().__init__((fun, primals), journal)
-        self._pull_back, self._has_aux = pull_back, has_aux
+        self._again, self._has_aux = again, has_aux
 
-    def __call__(self, cotangent: Any) -> tuple[Any, ...]:
-        return self.replay(lambda inputs: self._pull_back(*inputs, cotangent, self._has_aux))  # type: ignore[no-any-return]
+    def __call__(self, operand: Any) -> Any:
+        return self.replay(lambda inputs: self._again(*inputs, operand, self._has_aux))

@@ -7,6 +7,7 @@ says where that leaf lies in the vector.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,35 +17,40 @@ from anfora.library.core.derivative_intrinsics import Place
 
 
 class MismatchError(Exception):
-    """A cotangent does not match the result. The text says what it has, and what is needed."""
+    """A tree does not match its places. The text says what it has, and what is needed."""
 
 
-def packed(tree: Any, places: Any, size: int) -> Any:
-    """The leaves of `tree` in one vector of `size` numbers."""
+def packed(tree: Any, places: Any, size: int, *, conjugates: bool) -> Any:
+    """The leaves of `tree` in one vector of `size` numbers. See `unpacked` for `conjugates`."""
     vector = np.empty(size)
-    _pack(tree, places, vector)
+    for leaf, place in leaves_at(tree, places):
+        array = _checked(leaf, place)
+        _segment(vector, place, 0)[...] = array.real
+        if place.dtype.kind == "c":
+            _segment(vector, place, 1)[...] = array.imag * (-1.0 if conjugates else 1.0)
     return vector
 
 
-def _pack(tree: Any, places: Any, vector: Any) -> None:
+def leaves_at(tree: Any, places: Any) -> Iterator[tuple[Any, Place]]:
+    """Each place, with what `tree` has there."""
     if isinstance(places, Place):
-        _pack_leaf(tree, places, vector)
+        yield tree, places
     elif (wanted := parts_of(places)) is not None:
         given = parts_of(tree)
         if given is None or given.keys() != wanted.keys():
             raise MismatchError(f"has {_describe(tree)} where {_describe(places)} is needed")
         for key, part in wanted.items():
-            _pack(given[key], part, vector)
+            yield from leaves_at(given[key], part)
 
 
-def _pack_leaf(leaf: Any, place: Place, vector: Any) -> None:
-    is_complex = place.dtype.kind == "c"
+def _checked(leaf: Any, place: Place) -> Any:
+    """A leaf as an array, if it fits its place."""
+    kinds = "biufc" if place.dtype.kind == "c" else "biuf"
     leaf = 0.0 if leaf is None and place.may_be_integer else leaf
     array = np.asarray(leaf if is_numeric(leaf) else None)
-    if array.shape != (place.shape or ()) or array.dtype.kind not in "biuf" + "c" * is_complex:
+    if array.shape != (place.shape or ()) or array.dtype.kind not in kinds:
         raise MismatchError(f"has {_describe(leaf)} where {_describe(place)} is needed")
-    for n, part in enumerate((array.real, array.imag) if is_complex else (array,)):
-        _segment(vector, place, n)[...] = part
+    return array
 
 
 def _segment(vector: Any, place: Place, part: int) -> Any:

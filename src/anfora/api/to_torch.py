@@ -1,34 +1,22 @@
-"""`to_torch`: a compiled function as a node of PyTorch's autograd graph.
+"""`to_torch`: a compiled function as a node of PyTorch's autograd, also under `torch.func`.
 
-Autograd knows only flat lists of tensors, so a tree is kept as an outline, with holes for them.
-The backward pass reads the call's tape. Higher derivatives run the call again, from a recording.
+Each of the node's rules only applies more such nodes, so transforms nest in any order.
+`torch_steps.py` has what they compute.
 """
 
 from __future__ import annotations
 
 import functools
-import weakref
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import torch
+from torch.autograd import forward_ad
 
-from anfora.api.mirror import Mirror
-from anfora.api.pullback import Recording, TapedPullback
-from anfora.api.trees import is_numeric, leaves_of, map_leaves, parts_of
-from anfora.boundary.targets import Derived
-from anfora.driver.dispatch import Compiled, backend_of
-from anfora.driver.settings import NATIVE, config
-from anfora.errors import NoTapeError
-from anfora.frontend.entry import position_of
+from anfora.api.families import Family
+from anfora.api.torch_steps import HOLE, Call, Derivative, Step, at_holes, filled, tensors_in
 from anfora.library.transforms import framework_derivatives
 from anfora.support.pickling import Wrapper
-
-_HOLE = object()
 
 
 class TorchFunction(Wrapper):
@@ -36,184 +24,112 @@ class TorchFunction(Wrapper):
 
     def __init__(self, fun: Callable[..., Any]) -> None:
         functools.update_wrapper(self, fun, updated=())
-        # Code that is compiled under a recording reads its globals another way, so there are two.
-        self._unrecorded, *self._by_order = (
-            _derived(framework_derivatives.forward, fun) for _ in range(2)
+        # Code that is compiled under a recording reads its globals another way, so it is apart.
+        self._family = functools.cache(
+            lambda names, records: Family(framework_derivatives.copying, fun, names=names)
         )
-        self._taping = _derived(framework_derivatives.taping, self._by_order[0])
-
-    def _of_order(self, order: int) -> Compiled:
-        """The compiled function for order 0, its backward pass for order 1, and so on."""
-        while order >= len(self._by_order):
-            self._by_order.append(_derived(framework_derivatives.backward, self._by_order[-1]))
-        return self._by_order[order]
-
-    def _run_for_backward(self, fixed: Any, varied: Any) -> tuple[Any, TapedPullback | None]:
-        """The call's result, and a pullback if the call can keep a tape."""
-        if (backend_of(self._taping) or config.backend) == NATIVE:
-            pullback = TapedPullback(position_of(self._taping), conjugates=False)
-            with suppress(NoTapeError):
-                return pullback.run(self._taping, fixed, varied), pullback
-        return self._of_order(0)(fixed, varied), None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        varied = {key: arg for key, arg in (*enumerate(args), *kwargs.items()) if _varies(arg)}
-        fixed = (
-            tuple(None if n in varied else arg for n, arg in enumerate(args)),
-            {name: None if name in varied else arg for name, arg in kwargs.items()},
-        )
-        step = _Forward(self, fixed, varied)
-        outputs = _Node.apply(step, *_tensors_in((fixed, varied)))
-        remaining = iter(outputs)
-        return map_leaves(lambda leaf: next(remaining) if leaf is _HOLE else leaf, step.result)
+        arguments = *args, *kwargs.values()
+        layers = [[x for own in tensors_in(tree) for x in _layers(own)] for tree in arguments]
+        wanted = (n for n, own in enumerate(layers) if any(x.requires_grad for x in own))
+        varied = tuple(wanted) if torch.is_grad_enabled() else ()
+        records = bool(varied) or any(map(_may_have_tangent, tensors_in(arguments)))
+        family = self._family(tuple(kwargs), records)
+        return Call(family, arguments, varied, records).apply(_Node.apply)
 
     def __repr__(self) -> str:
         return f"<{getattr(self, '__qualname__', 'function')}, for PyTorch>"
 
 
-def _derived(transform: Callable[..., Any], fun: Any) -> Compiled:
-    return Compiled(Derived(transform, fun, {}), fun, ())
+def _layers(tensor: Any) -> Iterator[Any]:
+    """A tensor as each of the transforms around the call sees it, from the innermost out."""
+    yield tensor
+    if (inner := torch.func.debug_unwrap(tensor, recurse=False)) is not tensor:
+        yield from _layers(inner)
 
 
-def _tensors_in(tree: Any) -> list[Any]:
-    return list(filter(torch.is_tensor, leaves_of(tree)))
+def _may_have_tangent(tensor: Any) -> bool:
+    """Of a transform's layer, PyTorch tells only whether it is a batch, by its extra axis."""
+    *wrappers, plain = layers = list(_layers(tensor))
+    is_tracked = any(x.ndim == inner.ndim for x, inner in zip(wrappers, layers[1:], strict=True))
+    return is_tracked or forward_ad.unpack_dual(plain).tangent is not None
 
 
-def _varies(argument: Any) -> bool:
-    """Whether autograd wants a gradient in any tensor of this argument."""
-    return torch.is_grad_enabled() and any(x.requires_grad for x in _tensors_in(argument))
+def _is_inexact(dtype: Any) -> bool:
+    return bool(dtype.is_floating_point or dtype.is_complex)
 
 
-@dataclass
-class _Call:
-    """What a call and its derivatives share."""
-
-    function: TorchFunction
-    arguments: Any
-    """The outline of the arguments, as a pair: those that are fixed, and those that vary."""
-    recording: Recording | None
-    """What the call read, to run it again. None if no argument varies."""
-    taped: Callable[[], TapedPullback | None] = lambda: None
-    """A weak reference to the pullback. A saved tensor holds that, so autograd frees it."""
-
-
-class _Step(ABC):
-    """A call, or one of its derivatives. Each order adds a cotangent to the inputs."""
-
-    result: Any
-    """The outline of the result, once the step has run."""
-
-    def __init__(self, call: _Call, cotangents: tuple[Any, ...]) -> None:
-        self._call, self._cotangents = call, cotangents
-        self.to_save: list[Any] = []
-
-    @abstractmethod
-    def _compute(self, arrays: list[Any]) -> Any: ...
-
-    def _inputs(self, arguments: Any) -> tuple[Any, Any]:
-        """The arguments for the compiled function of this order, with the cotangents nested in."""
-        fixed, varied = arguments
-        for cotangent in self._cotangents:
-            varied = varied, cotangent
-        return fixed, varied
-
-    def run(self, tensors: Sequence[Any]) -> tuple[Any, ...]:
-        result = self._compute(list(map(_as_numpy, tensors)))
-        self.result = map_leaves(lambda x: _HOLE if is_numeric(x) else x, result)
-        return tuple(torch.from_numpy(np.asarray(x)) for x in leaves_of(result) if is_numeric(x))
-
-    def pull_back(self, tensors: Sequence[Any], cotangents: Sequence[Any]) -> list[Any]:
-        """A gradient, or None, for each of the tensors."""
-        # An integer result has no cotangent, but compiled code may hold it as a float.
-        outline = _filled(self.result, (0.0 if x is None else _HOLE for x in cotangents))
-        step = _Backward(self._call, (*self._cotangents, outline))
-        outputs = _Node.apply(step, *tensors, *(x for x in cotangents if x is not None))
-        fixed, varied = self._inputs(self._call.arguments)
-        gradients = _at_holes(varied, _filled(step.result, outputs))
-        return [*(None for x in leaves_of(fixed) if x is _HOLE), *gradients]
+def _derivative(
+    context: Any, transform: Any, chosen: tuple[int, ...], outline: Any, seeds: Sequence[Any]
+) -> Any:
+    """A derivative of a node's step, as a tree of tensors. `seeds` fill the holes of `outline`."""
+    ticket, _, *tensors = context.saved_tensors
+    # An integer has no seed, but compiled code may hold it as a float.
+    outline = filled(outline, (0.0 if x is None else HOLE for x in seeds))
+    step = Derivative(context.step, transform, chosen, outline)
+    _, *outputs = _Node.apply(step, ticket, *tensors, *(x for x in seeds if x is not None))
+    return filled(step.result, outputs)
 
 
-class _Forward(_Step):
-    def __init__(self, function: TorchFunction, fixed: Any, varied: Any) -> None:
-        self._given: Any = fixed, varied
-        outline = Mirror(lambda x: _HOLE if torch.is_tensor(x) else x, self._given).tree
-        recording = Recording(outline) if varied else None
-        own_outline = map_leaves(lambda x: x if x is _HOLE else None, outline)
-        super().__init__(_Call(function, own_outline, recording), ())
-
-    def _compute(self, arrays: list[Any]) -> Any:
-        remaining, function, recording = iter(arrays), self._call.function, self._call.recording
-        mirror = Mirror(lambda x: next(remaining) if torch.is_tensor(x) else x, self._given)
-        self._given = None
-        try:
-            if recording is None:
-                return function._unrecorded(*mirror.tree)
-            result, pullback = recording.observe(lambda: function._run_for_backward(*mirror.tree))
-        finally:
-            mirror.write_back()
-        if pullback is not None:
-            self._call.taped, self.to_save = weakref.ref(pullback), [_tensor_holding(pullback)]
-        return result
+def _seed(given: Any, shape: Any, dtype: Any) -> Any:
+    """A tangent or cotangent, with explicit zeros if none is given. None for an integer."""
+    if not _is_inexact(dtype):
+        return None
+    return torch.zeros(shape, dtype=dtype) if given is None else given
 
 
-class _Backward(_Step):
-    def _compute(self, arrays: list[Any]) -> Any:
-        call, order = self._call, len(self._cotangents)
-        if order == 1 and (pullback := call.taped()):
-            _, (_, cotangent) = _filled(self._inputs(call.arguments), arrays)
-            return pullback(cotangent)[0]
-        assert call.recording is not None
-        compiled = call.function._of_order(order)
-        return call.recording.replay(lambda x: compiled(*_filled(self._inputs(x), arrays)))
+def _conjugate(tensor: Any) -> Any:
+    return None if tensor is None else tensor.conj_physical()
 
 
 class _Node(torch.autograd.Function):  # type: ignore[misc]
-    """Puts a step into autograd's graph. Its backward pass is another such node, so it nests."""
+    """Puts a step into autograd's graph."""
 
     @staticmethod
-    def forward(step: _Step, *tensors: Any) -> tuple[Any, ...]:
-        return step.run(tensors)
+    def forward(step: Step, handle: Any, *tensors: Any) -> tuple[Any, ...]:
+        return step.run(handle, tensors)
 
     @staticmethod
     def setup_context(context: Any, inputs: tuple[Any, ...], outputs: tuple[Any, ...]) -> None:
-        step, *tensors = inputs
-        context.save_for_backward(*tensors, *step.to_save)
-        context.step, context.count, step.to_save = step, len(tensors), []
-        context.varies = [x.is_floating_point() or x.is_complex() for x in outputs]
+        (context.step, *tensors), (ticket, *results) = inputs, outputs
+        context.save_for_backward(ticket, *tensors)
+        context.save_for_forward(ticket, *tensors)
+        context.set_materialize_grads(False)
+        context.results, context.types = context.step.result, [(x.shape, x.dtype) for x in results]
 
     @staticmethod
-    def backward(context: Any, *cotangents: Any) -> tuple[Any, ...]:
-        pairs = zip(cotangents, context.varies, strict=True)
-        given = [cotangent if varies else None for cotangent, varies in pairs]
-        return None, *context.step.pull_back(context.saved_tensors[: context.count], given)
+    def backward(context: Any, _: Any, *cotangents: Any) -> tuple[Any, ...]:
+        step, needs = context.step, context.needs_input_grad[2:]
+        taped = step.varied if isinstance(step, Call) else ()
+        chosen = tuple(sorted({*step.positions_of(needs), *taped}))
+        # PyTorch's cotangents of complex numbers are the conjugates of Anfora's.
+        pairs = zip(map(_conjugate, cotangents), context.types, strict=True)
+        seeds = [_seed(d, *type_) for d, type_ in pairs]
+        pulled = _derivative(
+            context, framework_derivatives.cotangent, chosen, context.results, seeds
+        )
+        gradients = at_holes(step.outlines, dict(zip(chosen, pulled, strict=True)))
+        pairs = zip(gradients, needs, strict=True)
+        return None, None, *(_conjugate(d) if is_needed else None for d, is_needed in pairs)
 
+    @staticmethod
+    def jvp(context: Any, _: Any, __: Any, *tangents: Any) -> tuple[Any, ...]:
+        step, tensors = context.step, context.saved_tensors[2:]
+        chosen = step.positions_of([t is not None for t in tangents])
+        outline = tuple(step.outlines[n] for n in chosen)
+        operands = zip(tangents, tensors, step.owners(), strict=True)
+        seeds = [_seed(t, x.shape, x.dtype) for t, x, owner in operands if owner in chosen]
+        pushed = _derivative(context, framework_derivatives.tangent, chosen, outline, seeds)
+        pairs = zip(at_holes(context.results, pushed), context.types, strict=True)
+        return None, *(_seed(t, *type_) for t, type_ in pairs)
 
-class _Holder(np.ndarray):
-    held: object
-
-
-def _tensor_holding(value: object) -> Any:
-    """A tensor that keeps `value` alive, since autograd can save only tensors."""
-    (array := np.zeros(1).view(_Holder)).held = value
-    return torch.from_numpy(array)
-
-
-def _filled(outline: Any, values: Iterable[Any]) -> Any:
-    """The outline with `values` in its holes, in order."""
-    remaining = iter(values)
-    return Mirror(lambda leaf: next(remaining) if leaf is _HOLE else leaf, outline).tree
-
-
-def _at_holes(outline: Any, tree: Any) -> list[Any]:
-    """The leaves of `tree` at the places where `outline` has holes."""
-    if (parts := parts_of(outline)) is None:
-        return [tree] if outline is _HOLE else []
-    others = parts_of(tree) or {}
-    return [x for key, part in parts.items() for x in _at_holes(part, others.get(key))]
-
-
-def _as_numpy(tensor: Any) -> Any:
-    """A tensor as an array or a scalar. It is read-only, since autograd would not see a write."""
-    array = tensor.detach().resolve_conj().resolve_neg().numpy()
-    array.flags.writeable = False
-    return array if array.ndim else array[()]
+    @staticmethod
+    def vmap(info: Any, axes: Sequence[int | None], *inputs: Any) -> tuple[Any, Any]:
+        """A node for each item, since each has effects, a path and a tape of its own."""
+        if not info.batch_size:
+            raise ValueError("a function from anfora.to_torch cannot be mapped over an empty batch")
+        pairs = zip(inputs, axes, strict=True)
+        columns = [[x] * info.batch_size if axis is None else x.unbind(axis) for x, axis in pairs]
+        rows = [_Node.apply(*item) for item in zip(*columns, strict=True)]
+        return tuple(map(torch.stack, zip(*rows, strict=True))), 0

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar, overload
 
 import numpy as np
 
-from anfora.api.pullback import ReplayingPullback, TapedPullback
+from anfora.api.pullback import PULLBACK, PUSH_FORWARD, Mode, ReplayingMap, TapedMap
 from anfora.api.trees import flatten, is_sparse, leaves_of, map_leaves, tree_of
 from anfora.boundary.targets import Derived, Gradient
 from anfora.driver.dispatch import Compiled, CompiledProgram, backend_of, strictness_of
@@ -119,29 +119,50 @@ def vjp(
     `pullback(cotangent)` gives a tuple with a cotangent for each primal. It can be called many
     times, and later writes to what `fun` read do not change it.
     """
-    result, pullback = _with_pullback(fun, primals, bool(has_aux), backend, strict)
-    if has_aux and not (isinstance(result, tuple) and len(result) == 2):
-        raise CompileError("with has_aux, the function must return (value, aux)", position_of(fun))
-    return (result[0], pullback, result[1]) if has_aux else (result, pullback)
+    return _with_linear_map(PULLBACK, fun, primals, bool(has_aux), backend, strict)
 
 
-def _with_pullback(
-    fun: Any, primals: Any, has_aux: bool, backend: Backend, strict: bool | None
-) -> tuple[Any, Any]:
-    """The result of `fun`, and a pullback: from a tape if there can be one, or else by replay."""
+def linearize(
+    fun: Callable[..., Any],
+    *primals: Any,
+    has_aux: bool = False,
+    backend: Backend = None,
+    strict: bool | None = None,
+) -> tuple[Any, ...]:
+    """`(value, push_forward)` of `fun` at `primals`. With `has_aux`, aux comes last.
+
+    `push_forward(*tangents)` gives the value's tangent, as `jvp` would. It can be called many
+    times, and later writes to what `fun` read do not change it.
+    """
+    value, push, *aux = _with_linear_map(PUSH_FORWARD, fun, primals, bool(has_aux), backend, strict)
+    return value, lambda *tangents: push(tangents), *aux
+
+
+def _with_linear_map(
+    mode: Mode, fun: Any, primals: Any, has_aux: bool, backend: Backend, strict: bool | None
+) -> tuple[Any, ...]:
+    """The value, a linear map and any aux. The map has a tape if there can be one, or replays."""
+
+    def compiled(transform: Callable[..., Any]) -> Compiled:
+        return _shared(transform, fun, backend, strict)
+
+    def arranged(result: Any, linear_map: Any) -> tuple[Any, ...]:
+        if has_aux and not (isinstance(result, tuple) and len(result) == 2):
+            cause = "with has_aux, the function must return (value, aux)"
+            raise CompileError(cause, position_of(fun))
+        return (result[0], linear_map, result[1]) if has_aux else (result, linear_map)
+
     journal = None
-    # A tape gives its gradients as one vector, which has no room for a sparse matrix's pattern.
+    # A pull takes and gives one vector, which has no room for a sparse matrix's pattern.
     if _backend_for(fun, backend) == NATIVE and not any(map(is_sparse, leaves_of(primals))):
-        linearize = _shared(derivatives.linearize, fun, backend, strict)
-        taped = TapedPullback(position_of(fun))
+        taping, taped = compiled(mode.taping), TapedMap(mode, position_of(fun))
         try:
-            return taped.run(linearize, fun, primals, has_aux, False), taped
+            return arranged(taped.run(taping, fun, primals, has_aux), taped)
         except NoTapeError as error:
             journal = error.journal
-    value_of = _shared(derivatives.value_for_vjp, fun, backend, strict)
-    pull_back = _shared(derivatives.pull_back, fun, backend, strict)
-    replaying = ReplayingPullback(pull_back, fun, primals, has_aux, journal)
-    return replaying.observe(lambda: value_of(fun, primals)), replaying
+    replaying = ReplayingMap(compiled(mode.again), fun, primals, has_aux, journal)
+    value_of = compiled(derivatives.untaped_value)
+    return arranged(replaying.observe(lambda: value_of(fun, primals)), replaying)
 
 
 def jacobian(
@@ -277,7 +298,7 @@ def call_compiled(fun: Any, argument: Any) -> Any:
 intrinsic(jit)(lambda fun, *, backend=None, strict=None: fun)
 intrinsic(grad)(partial(derivative_of, False))
 intrinsic(value_and_grad)(partial(derivative_of, True))
-for _transform in (jvp, vjp, hvp, vmap, checkpoint, flatten):
+for _transform in (jvp, vjp, linearize, hvp, vmap, checkpoint, flatten):
     implements(_transform)(getattr(derivatives, _transform.__name__))
 implements(jacobian)(jacobians.jacobian)
 implements(hessian)(jacobians.hessian)

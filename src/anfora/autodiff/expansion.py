@@ -33,6 +33,7 @@ from anfora.autodiff.reverse.sweep import Cotangents, Differentiation, Sweep
 from anfora.autodiff.shadows import Shadows, boundaries_in, refuse_entangled_inputs
 from anfora.autodiff.special_points.limits import take_limits
 from anfora.autodiff.special_points.squares import smooth_squares
+from anfora.autodiff.taped_forward import push_afterwards
 from anfora.errors import CompileError
 from anfora.ir import Apply, Builder, Constant, Effect, Graph, Node, Program, clone
 from anfora.ir.builder import simplest
@@ -42,6 +43,7 @@ from anfora.ops.communication import communicate
 from anfora.ops.containers import make_tuple, tuple_getitem
 from anfora.ops.control import arms_of, call, grad, loop
 from anfora.ops.derivative_rules import EXPANDED
+from anfora.ops.differentiation.pullbacks import take_cotangents
 from anfora.ops.differentiation.transforms import attach_pullback, checkpoint, jvp
 
 
@@ -71,7 +73,7 @@ def _expand(program: Program, site: Apply, function: Graph, order: int) -> None:
     _adopt_callees(function)
     _relabel_tapes(program, function)
     point = function.parameters[: len(function.parameters) // (1 + site.attrs.get("directions", 0))]
-    is_weighed = site.op is not grad
+    is_weighed, late_seeds = site.op is not grad, _late_seeds(site, function)
     has_limits = has_probes = False
     while True:  # Each of these steps changes what is active.
         _normalise(function)
@@ -89,19 +91,39 @@ def _expand(program: Program, site: Apply, function: Graph, order: int) -> None:
         if not is_weighed and (is_weighed := weigh_shared_losses(program, site, active, aliases)):
             continue
         needed = leading_to(program, _ends_of(site, function), varied)
-        if site.op is jvp or not (
-            expand_checkpoint(function, active, aliases)
-            or _box_taped_values(program, function, needed)
-        ):
+        if site.op is grad and expand_checkpoint(function, active, aliases):
+            continue
+        has_tape = site.op is grad or late_seeds is not None
+        if not (has_tape and _box_taped_values(program, function, needed)):
             break
     refuse_active_closures(function, active)
     refuse_entangled_inputs(site, aliases, active)
-    derivatives = (_pull_back if site.op is grad else push_forward)(program, site, needed, aliases)
+    if late_seeds is not None:
+        shared = _differentiation(program, function, needed, aliases)()
+        derivatives = push_afterwards(shared, late_seeds, function.results[: site.attrs["outputs"]])
+    elif site.op is jvp:
+        derivatives = push_forward(program, site, needed, aliases)
+    else:
+        derivatives = _pull_back(program, site, needed, aliases)
     function.set_results([*derivatives, *function.results])
     erase_marks(Program(function), everywhere=False)
     with Builder(site):
         site.replace(make_tuple(*splice(function, list(site.args[1:]), site)))
     site.remove()
+
+
+def _late_seeds(site: Apply, function: Graph) -> Apply | None:
+    """The node from which a `jvp` that is kept for later takes its tangents.
+
+    A checkpoint asks not to be taped. So if there is one, that node goes, and no pass is kept.
+    """
+    if not site.attrs.get("is_deferred"):
+        return None
+    (seeds,) = (node for node in function.body() if node.op is take_cotangents)
+    if all(node.op is not checkpoint for node in Program(function).nodes()):
+        return seeds
+    seeds.remove()
+    return None
 
 
 def _ends_of(site: Apply, function: Graph) -> list[Node]:
@@ -111,38 +133,43 @@ def _ends_of(site: Apply, function: Graph) -> list[Node]:
     return [*function.results[: site.attrs.get("outputs", 1)], *sent]
 
 
-def _pull_back(program: Program, site: Apply, active: set[Node], aliases: Aliases) -> list[Node]:
-    """Append a reverse pass to the function for each of its outputs. Gives the gradients."""
-    function, nodes = site.args[0], list(program.nodes())
-    assert isinstance(function, Graph)
+def _differentiation(
+    program: Program, function: Graph, active: set[Node], aliases: Aliases
+) -> Callable[[], Differentiation]:
+    """Analyse the function as it is now. The result starts each pass that reads its tape."""
+    nodes, effects = list(program.nodes()), Effects(program)
     loads = (node for node in nodes if node.op is load)
     final_loads: set[Node] = {
         n for n in loads if aliases.is_final(n.args[0], n) or is_settled(n, aliases)
     }
-    effects, gradients = Effects(program), []
     writers = {node for node in nodes if effects.has(node, Effect.WRITE | Effect.COMMUNICATE)}
     writers -= {node for node in writers if node.op in (attach_pullback, checkpoint)}
+
+    def start() -> Differentiation:
+        shadows = Shadows(program, function, active, aliases)
+        of_memory = shadows.of_base, shadows.companion
+        return Differentiation(
+            function, active, final_loads, *of_memory, writers, _last_label(program)
+        )
+
+    return start
+
+
+def _pull_back(program: Program, site: Apply, active: set[Node], aliases: Aliases) -> list[Node]:
+    """Append a reverse pass to the function for each of its outputs. Gives the gradients."""
+    function, gradients = site.args[0], []
+    assert isinstance(function, Graph)
+    start_pass = _differentiation(program, function, active, aliases)
     outputs = function.results[: site.attrs.get("outputs", 1)]
     independent = independent_loops(function, active, aliases, may_run_again=len(outputs) == 1)
     for value in outputs:
-        shadows = Shadows(program, function, active, aliases)
         constructs = {
             loop: reverse_loop,
             call: _reverse_of_calls(),
             attach_pullback: reverse_pullback,
             communicate: reverse_message,
         }
-        shared = Differentiation(
-            function,
-            active,
-            final_loads,
-            shadows.of_base,
-            shadows.companion,
-            constructs,
-            writers,
-            _last_label(program),
-            independent,
-        )
+        shared = replace(start_pass(), constructs=constructs, independent=independent)
         sweep = Sweep(shared, function, Builder.at_end(function, site.position).nested("reverse"))
         with sweep.builder:
             sweep.add(value, Constant(1, value.dtype))

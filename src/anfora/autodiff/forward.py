@@ -5,7 +5,7 @@ See Note [Shadows].
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from anfora.analysis.aliases import Aliases
 from anfora.analysis.boundaries import Boundary, Slot
@@ -38,7 +38,7 @@ def push_forward(program: Program, site: Apply, active: set[Node], aliases: Alia
     steps = [(node, node.next) for node in Program(function).nodes()]
     first, tangents = function.output.next, list[Node]()
     for n in range(1, 1 + directions):
-        forward = Forward(Shadows(program, function, active, aliases), active)
+        forward = Forward(Shadows(program, function, active, aliases).of, active)
         with Builder(first):
             forward.seed(point, function.parameters[n * count : (n + 1) * count])
         forward.run(steps, boundaries_in(program, function))
@@ -50,15 +50,15 @@ def push_forward(program: Program, site: Apply, active: set[Node], aliases: Alia
 class Forward:
     """Builds the tangents in one direction, statement by statement."""
 
-    def __init__(self, shadows: Shadows, active: set[Node]) -> None:
-        self._shadows, self._active = shadows, active
+    def __init__(self, shadow_of: Callable[[Node], Node], active: set[Node]) -> None:
+        self._shadow_of, self._active = shadow_of, active
         self.tangents: dict[Node, Node] = {}
         self._of_results: dict[Node, Sequence[Node | None]] = {}
 
     def seed(self, point: Sequence[Node], tangents: Sequence[Node]) -> None:
         for value, tangent in zip(point, tangents, strict=True):
             if isinstance(value.type, Ref):
-                store(self._shadows.of(value), tangent)
+                store(self._shadow_of(value), tangent)
             else:
                 self.tangents[value] = with_type(tangent, value.type)
 
@@ -83,9 +83,9 @@ class Forward:
         if node.op in (store, accumulate, scatter_add):
             self._write(node, given[1])
         elif node.op is ref and given[0] is not None and node in self._active:
-            store(self._shadows.of(node), given[0])
+            store(self._shadow_of(node), given[0])
         elif node.op is load and node in self._active:
-            self.tangents[node] = load(self._shadows.of(node.args[0]))
+            self.tangents[node] = load(self._shadow_of(node.args[0]))
         elif node.op is tuple_getitem and node.args[0] in self._of_results:
             self._set(node, [self._of_results[node.args[0]][node.attrs["index"]]])
         elif node.op is communicate:
@@ -115,4 +115,4 @@ class Forward:
     def _write(self, node: Apply, tangent: Node | None) -> None:
         target, _, *indices = node.args
         if target in self._active and (tangent is not None or node.op is store):
-            node.op(self._shadows.of(target), tangent or Constant(0, target.dtype), *indices)
+            node.op(self._shadow_of(target), tangent or Constant(0, target.dtype), *indices)

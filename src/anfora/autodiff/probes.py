@@ -39,7 +39,7 @@ def take_probes(
         return False
     active = leading_to(program, (x.args[0] for x in probes), varied)
     steps, first = [(node, node.next) for node in nodes], function.output.next
-    forward = _Sampling(Shadows(program, function, active, aliases), active)
+    forward = _Sampling(Shadows(program, function, active, aliases).of, active)
     with Builder(first):
         moving = [x for x in point if x in active]
         forward.seed(moving, [_direction(x, n) for n, x in enumerate(moving)])

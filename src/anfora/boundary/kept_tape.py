@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from typing import Any
 
@@ -17,7 +17,9 @@ _FILLED: ContextVar[KeptTape] = ContextVar("anfora.tape")
 class KeptTape:
     """Owns all that a deferred reverse pass reads, and frees it on being dropped."""
 
-    def __init__(self) -> None:
+    def __init__(self, unchanging: Iterable[Any] = ()) -> None:
+        """The caller sees to it that the `unchanging` arrays are not written, so none is copied."""
+        self._unchanging = {id(array): array for array in unchanging}
         self._arrays: list[Any] = []
         self._journal: Journal | None = None
         self._entry: Callable[..., None]
@@ -56,7 +58,9 @@ class KeptTape:
 
 def copy_input(array: Any) -> Any:
     """Copy an array that Python could still change, and have the tape keep the copy."""
-    _FILLED.get()._arrays.append(copy := copy_with_strides(array))
+    if id(array) in (tape := _FILLED.get())._unchanging:
+        return array
+    tape._arrays.append(copy := copy_with_strides(array))
     return copy
 
 

@@ -19,6 +19,7 @@ from jax.extend.core import jaxpr_as_fun
 from anfora.analysis.nesting import regions_of
 from anfora.ir import Apply, Graph, constant_of
 from anfora.ops import control
+from anfora.ops.differentiation.pullbacks import deferred_arm
 from anfora.xla.crossings import Crossing, filled
 from anfora.xla.memory import Heap, HeapLocation, Pointer
 from anfora.xla.refusals import UnknownSizeError, is_known
@@ -77,6 +78,8 @@ def _switch(tracer: Tracer, node: Apply, condition: Any, if_true: Any, if_false:
 @traces(control.call)
 def _branch(tracer: Tracer, node: Apply, condition: Any) -> Any:
     arms, heap = regions_of(node), tracer.heap
+    if kept := deferred_arm(node):
+        tracer.shared.deferred = tracer.nested(heap), kept
     if is_known(condition):
         return tracer.run(arms[not condition], ())
     locations, crossing = list(heap), Crossing(arms[0].results, tracer.shared.aliases, tracer.depth)

@@ -17,6 +17,7 @@ from anfora.xla.control import Staged
 from anfora.xla.failures import FailureRecord
 from anfora.xla.host import NO_JOURNAL
 from anfora.xla.memory import Heap, allocated
+from anfora.xla.pulls import Pull
 from anfora.xla.refusals import UnknownSizeError, UnsupportedError, refusal
 from anfora.xla.results import Results, contents
 from anfora.xla.tapes import Tape
@@ -33,6 +34,8 @@ class Outcome(NamedTuple):
     failure: FailureRecord
     ring_lengths: list[Any]
     """How many records were pushed on each tape that is a ring."""
+    residuals: list[Any]
+    """What the program's `pull` needs of this run, if it has one."""
 
 
 class Lowered:
@@ -58,6 +61,7 @@ class Lowered:
         self._shared = Shared(translation.program, records or {})
         self.failures, self.host = self._shared.failures, self._shared.host
         self.results: Results | None = None
+        self.pull: Pull | None = None
         self.rings: list[tuple[Node, Tape]] = []
         try:
             with jax.enable_x64(True):
@@ -84,12 +88,17 @@ class Lowered:
             inputs = {values[n].views[0].buffer: n for n in arrays} if self._to_host else None
             self.results = Results(result, self._translation.result, heap, inputs)
         self.rings += tracer.rings
+        residuals: list[Any] = []
+        if self.results and (deferred := self._shared.deferred):
+            whole, self._shared.deferred = self.results.on_device(self.results.arrays), None
+            self.pull, residuals = Pull.traced(*deferred, whole, leaves)
         written = [n for n, path in enumerate(layouts) if path in self._written]
         return Outcome(
             self.results and self.results.arrays,
             {n: contents(values[n], arrays[n], heap) for n in written},
             heap[self.failures],
             [heap[ring].length for _, ring in self.rings],
+            residuals,
         )
 
 

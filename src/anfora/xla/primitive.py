@@ -17,6 +17,7 @@ import numpy as np
 from jax import lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
+from jax.interpreters.partial_eval import JaxprTracer
 
 from anfora.xla.failures import FailureRecord, Failures
 from anfora.xla.host import from_bytes, to_bytes
@@ -31,11 +32,16 @@ class Computation(ABC):
 
     results: Arrays
     """The shapes and dtypes of the results."""
-    failures: Failures
+    residual_count: int = 0
+    """How many of the last results are only for another step to read. They have no derivative."""
     pull: Pull | None = None
     """The transpose, if the function is linear in all operands after the first `point_size`."""
     point_size: int = 0
     """How many leading operands the function is not linear in."""
+
+    @property
+    @abstractmethod
+    def failures(self) -> Failures: ...
 
     @abstractmethod
     def run(self, *arrays: Any) -> tuple[Arrays, FailureRecord]:
@@ -44,6 +50,14 @@ class Computation(ABC):
     @abstractmethod
     def push(self, arrays: Arrays, tangents: Arrays) -> Arrays:
         """The tangents of the floating-point results. Among those given, None is a zero."""
+
+    def split(self, arrays: Arrays, tangents: Arrays) -> tuple[Computation, Computation] | None:
+        """Two steps that do the work of this one and of `push`, if a tape can be kept.
+
+        The first gives the results, and then more. The second takes the operands, those further
+        results and the tangents that are not None. Its `pull` reads the tape.
+        """
+        return None
 
     def __call__(self, *arrays: Any) -> Arrays:
         return _PRIMITIVE.bind(*arrays, step=self)  # type: ignore[no-any-return]
@@ -57,21 +71,64 @@ def is_inexact(value: Any) -> bool:
 class _Batched(Computation):
     """A step under `jax.vmap`. The batch is each array's first axis, unless `axes` has None."""
 
-    def __init__(self, inner: Computation, axes: Sequence[int | None], size: int) -> None:
-        self._inner, self._axes = inner, list(axes)
-        self.results = [jax.ShapeDtypeStruct((size, *x.shape), x.dtype) for x in inner.results]
-        self.failures, self.point_size = inner.failures, inner.point_size
+    def __init__(
+        self, inner: Computation, axes: Sequence[int | None], size: int, arrays: Arrays = ()
+    ) -> None:
+        """`arrays` are the operands, which are needed only if `inner` has residuals."""
+        self._inner, self._axes, self._size = inner, list(axes), size
+        self.point_size, self.residual_count = inner.point_size, inner.residual_count
         self._map = partial(jax.vmap, axis_size=size)
         self.pull = inner.pull and self._pull
+        self.result_axes: list[int | None] = [0] * (len(inner.results) - inner.residual_count)
+        self.result_axes += self._residual_axes(arrays) if inner.residual_count else ()
+        self.results = [
+            x if axis is None else jax.ShapeDtypeStruct((size, *x.shape), x.dtype)
+            for x, axis in zip(inner.results, self.result_axes, strict=True)
+        ]
+
+    @property
+    def failures(self) -> Failures:
+        return self._inner.failures
+
+    def _residual_axes(self, arrays: Arrays) -> list[int | None]:
+        """None for each residual that the whole batch shares, so that it is kept only once."""
+        is_batched = [False] * self.residual_count
+        observe = jax.custom_batching.custom_vmap(lambda *residuals: ())
+
+        @observe.def_vmap
+        def note(size: int, flags: list[bool], *residuals: Any) -> Any:
+            is_batched[:] = flags
+            return (), ()
+
+        def run(*item: Any) -> Any:
+            return observe(*self._inner.run(*item)[0][-self.residual_count :])
+
+        with jax.enable_x64(True):
+            jax.eval_shape(self._map(run, tuple(self._axes)), *arrays)
+        return [0 if flag else None for flag in is_batched]
 
     def run(self, *arrays: Any) -> tuple[Arrays, FailureRecord]:
-        results, failures = self._map(self._inner.run, tuple(self._axes))(*arrays)
+        results, failures = self._map(self._inner.run, tuple(self._axes), (self.result_axes, 0))(
+            *arrays
+        )
         # The batch fails as its first failing member does. If none fails, a zero is taken.
         first = jnp.argmax(jnp.append(failures.code != 0, True))
         return results, jax.tree.map(lambda x: jnp.append(x, x.dtype.type(0))[first], failures)
 
     def push(self, arrays: Arrays, tangents: Arrays) -> Arrays:
         return self._map(self._inner.push, (self._axes,) * 2)(list(arrays), list(tangents))  # type: ignore[no-any-return]
+
+    def split(self, arrays: Arrays, tangents: Arrays) -> tuple[Computation, Computation] | None:
+        pairs = zip(arrays, self._axes, strict=True)
+        items = [
+            x if axis is None else jax.ShapeDtypeStruct(x.shape[1:], x.dtype) for x, axis in pairs
+        ]
+        if (steps := self._inner.split(items, tangents)) is None:
+            return None
+        taping = _Batched(steps[0], self._axes, self._size, arrays)
+        linear = (axis for axis, t in zip(self._axes, tangents, strict=True) if t is not None)
+        axes = *self._axes, *taping.result_axes[len(self.results) :], *linear
+        return taping, _Batched(steps[1], axes, self._size)
 
     def _pull(self, point: Arrays, cotangents: Arrays) -> Arrays:
         axes, linear_axes = self._axes[: self.point_size], self._axes[self.point_size :]
@@ -107,9 +164,9 @@ def _lower(context: Any, *operands: Any, step: Computation) -> Any:
             has_failed = lax.cond(
                 has_failed, partial(_raise_on_host, step.failures, failure), lambda: np.False_
             )
-        return [
-            jnp.where(has_failed, x.dtype.type(np.nan if is_inexact(x) else 0), x) for x in results
-        ]
+        count = len(results) - step.residual_count
+        blanks = (x.dtype.type(np.nan if is_inexact(x) else 0) for x in results[:count])
+        return [*map(partial(jnp.where, has_failed), blanks, results), *results[count:]]
 
     with jax.enable_x64(True):
         return mlir.lower_fun(run, multiple_results=True)(context, *operands)
@@ -118,11 +175,18 @@ def _lower(context: Any, *operands: Any, step: Computation) -> Any:
 def _jvp(arrays: Arrays, tangents: Arrays, *, step: Computation) -> tuple[Arrays, Arrays]:
     pairs = zip(arrays, tangents, strict=True)
     given = [None if type(t) is ad.Zero or not is_inexact(jax.typeof(x)) else t for x, t in pairs]
-    results, is_varied = step(*arrays), any(t is not None for t in given)
-    pushed = iter(step.push(arrays, given) if is_varied else ())
-    zeros = [ad.Zero(jax.typeof(x).to_tangent_aval()) for x in results]
-    pairs = zip(results, zeros, strict=True)
-    return results, [next(pushed) if is_varied and is_inexact(x) else zero for x, zero in pairs]
+    varied, count = [t for t in given if t is not None], len(step.results) - step.residual_count
+    # JAX traces the tangents apart from the values when it is going to transpose them.
+    is_reverse = step.pull is None and any(isinstance(t, JaxprTracer) for t in varied)
+    if is_reverse and (steps := step.split(arrays, given)):
+        outputs = steps[0](*arrays)
+        results, pushed = outputs[:count], steps[1](*arrays, *outputs[count:], *varied)
+    else:
+        results, pushed = step(*arrays), step.push(arrays, given) if varied else ()
+    inexact = (n for n, x in enumerate(step.results[:count]) if is_inexact(x))
+    found = dict(zip(inexact, pushed, strict=False))
+    zeros = (ad.Zero(jax.typeof(x).to_tangent_aval()) for x in results)
+    return results, [found.get(n, zero) for n, zero in enumerate(zeros)]
 
 
 def _transpose(cotangents: Arrays, *operands: Any, step: Computation) -> Arrays:
@@ -136,12 +200,12 @@ def _transpose(cotangents: Arrays, *operands: Any, step: Computation) -> Arrays:
 
 def _batch(
     arrays: Arrays, axes: Sequence[int | None], *, step: Computation
-) -> tuple[Arrays, list[int]]:
+) -> tuple[Arrays, list[int | None]]:
     pairs = list(zip(arrays, axes, strict=True))
     size = next(x.shape[axis] for x, axis in pairs if axis is not None)
     moved = [x if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in pairs]
-    batched = _Batched(step, [axis and 0 for axis in axes], size)
-    return batched(*moved), [0] * len(step.results)
+    batched = _Batched(step, [axis and 0 for axis in axes], size, moved)
+    return batched(*moved), batched.result_axes
 
 
 _PRIMITIVE = Primitive("anfora")

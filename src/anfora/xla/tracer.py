@@ -59,6 +59,8 @@ class Shared:
         self.is_on_one_cpu = [device.platform for device in jax.devices()] == ["cpu"]
         self.records = records
         """For the tapes that are rings, how many records to make room for."""
+        self.deferred: tuple[Tracer, Graph] | None = None
+        """A reverse pass that the program keeps for later, after the tracer that skipped it."""
 
 
 @dataclass

@@ -40,7 +40,7 @@ def reverse_branch(outer: Sweep, node: Apply, cotangents: Cotangents) -> None:
             for value, d in captured.items():
                 env = env_setitem(env, d, key=keys[value])
         sweep.builder.graph.set_results([env])
-    _return_residuals(node, sweeps)
+    return_residuals(node, sweeps)
 
     arms = arms_of(node)
     assert arms is not None
@@ -54,7 +54,7 @@ def _absent(type_: Type) -> Node:
     return no_table(type=type_) if isinstance(type_, Table) else placeholder(type_)
 
 
-def _return_residuals(node: Apply, sweeps: list[Sweep]) -> None:
+def return_residuals(node: Apply, sweeps: list[Sweep]) -> None:
     """Each arm returns what its reverse needs, and placeholders for the other arm."""
     boundary = result_boundary(node)
     of_arms: list[Residuals] = [sweep.residuals() for sweep in sweeps]

@@ -32,6 +32,32 @@ def _trip_around(callee: Graph, shared: Differentiation) -> Graph | None:
     return None
 
 
+def fixed_parameters(callee: Graph) -> list[int]:
+    """The positions of the parameters that recursion passes on unchanged."""
+    inner = [site for site in callee.uses if site.graph.is_within(callee)]
+    return [n for n, x in enumerate(callee.parameters) if all(s.args[1 + n] is x for s in inner)]
+
+
+def tape_call(sweep: Sweep, returns: Boundary, given: dict[Node, Node]) -> None:
+    """Make a callee push its residuals, and the graph that `sweep` has built read them.
+
+    The record's position leaves by the open slot of `returns`, and is that graph's first parameter.
+    """
+    callee, graph, residuals = sweep.forward, sweep.builder.graph, sweep.residuals(given=given)
+    residuals.explain("per call")
+    position: Node = integer(0)
+    with Builder.at_start(graph) as builder:
+        restored = []
+        if residuals.saved:
+            tape = sweep.shared.new_tape((value.type for value in residuals.saved), callee)
+            with Builder.at_end(callee):
+                position = tape_length(tape)
+                tape_push(tape, *residuals.saved)
+            restored = items_of(tape_get(tape, graph.parameters[0]))
+        residuals.bind(builder, restored, given)
+    returns.send(lambda _: [position])
+
+
 class _Reversed:
     """A callee's reverse graph.
 
@@ -48,8 +74,7 @@ class _Reversed:
         varied = [(n, x) for n, x in enumerate(parameters) if x in active]
         self.values = [n for n, x in varied if is_scalar(x.type) or _is_used_whole(x, callee)]
         self.arrays = [n for n, x in varied if has_axes(x.type) and n not in self.values]
-        inner = [site for site in sites if site.graph.is_within(callee)]
-        self.fixed = [n for n, x in enumerate(parameters) if all(s.args[1 + n] is x for s in inner)]
+        self.fixed = fixed_parameters(callee)
 
         self._boundary = Boundary([(callee.output, 0)], results=[(site, 0) for site in sites])
         self.positions = dict(zip(sites, self._boundary.open_slot(scalar(INT)), strict=True))
@@ -58,7 +83,7 @@ class _Reversed:
             callee.set_parent(trip)  # Its tapes then last for one trip.
         self.graph = graph = Graph(f"{callee.name}_reverse", trip or shared.function)
         graph.output.position = callee.output.position
-        self._position = graph.add_parameter(scalar(INT), "position")
+        graph.add_parameter(scalar(INT), "position")
         self._seeds = [graph.add_parameter(callee.results[n].type) for n in self.results]
         for n in self.arrays:
             array = parameters[n]
@@ -79,20 +104,7 @@ class _Reversed:
             for n in self.arrays:
                 sweep.flush(callee.parameters[n])
             graph.set_results([sweep.take_dense(callee.parameters[n]) for n in self.values])
-
-        residuals = sweep.residuals(given=self._given)
-        residuals.explain("per call")
-        position: Node = integer(0)
-        with Builder.at_start(graph) as builder:
-            restored = []
-            if residuals.saved:
-                tape = shared.new_tape((value.type for value in residuals.saved), callee)
-                with Builder.at_end(callee):
-                    position = tape_length(tape)
-                    tape_push(tape, *residuals.saved)
-                restored = items_of(tape_get(tape, self._position))
-            residuals.bind(builder, restored, self._given)
-        self._boundary.send(lambda _: [position])
+        tape_call(sweep, self._boundary, self._given)
 
 
 class ReverseCalls:

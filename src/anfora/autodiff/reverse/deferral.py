@@ -3,7 +3,8 @@
 The front end asks for an ordinary `grad`, whose seeds come from `take_cotangents` and whose results
 go to `give_gradients`. Once that is expanded, all that lies between the two moves into the arm of a
 branch on `is_pulled`. The other passes need to know nothing of this: they optimise a forward pass
-and a branch, and what the arm captures is the tape.
+and a branch, and what the arm captures is the tape. The tangents of a deferred `jvp` are put off in
+the same way (`autodiff/taped_forward.py`).
 
 The call itself skips the arm, and `native/runtime/kept_memory.py` takes over the memory that it
 still holds. As with `fork`, each pull starts from that same state, so it finds the shadows empty.

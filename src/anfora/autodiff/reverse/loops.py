@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from anfora.analysis.boundaries import result_boundary
 from anfora.analysis.nesting import regions_of
 from anfora.autodiff.reverse.independent_trips import reverse_independent_trips
+from anfora.autodiff.reverse.residuals import Residuals
 from anfora.autodiff.reverse.sweep import Cotangents, Sweep
 from anfora.ir import Apply, Builder, Constant, Graph, Node, constant_of, integer
 from anfora.ir.types import INT, Tensor, scalar
@@ -24,7 +25,7 @@ def reverse_loop(outer: Sweep, node: Apply, cotangents: Cotangents) -> None:
     (body,) = regions_of(node)
     trip, *carries = body.parameters
     varied = [n for n, x in enumerate(carries) if x in outer.active and isinstance(x.type, Tensor)]
-    count = _trips_taken(node, body)
+    count = trips_taken(node, body)
 
     sweep = outer.nested(body)
     reverse = sweep.builder.graph
@@ -48,7 +49,7 @@ def reverse_loop(outer: Sweep, node: Apply, cotangents: Cotangents) -> None:
         outer.add(value, d)
 
 
-def _trips_taken(node: Apply, body: Graph) -> Node:
+def trips_taken(node: Apply, body: Graph) -> Node:
     """How many trips the loop ran. One that may exit early gets a carry that counts them."""
     if constant_of(body.results[0]) is False:
         return node.args[0]
@@ -65,41 +66,52 @@ def _tape_residuals(sweep: Sweep, node: Apply, last_trip: Node, step: Node) -> l
 
     Gives the first values of any carries that this adds to the reverse loop.
     """
-    body = sweep.forward
-    residuals = sweep.residuals(given=body.parameters[:1])
-    is_counted = constant_of(body.results[0]) is False and node.graph is sweep.shared.function
-    residuals.explain("per trip", constant_of(node.args[0]) if is_counted else None)
-    with Builder.at_start(sweep.builder.graph, node.position) as builder:
+    body, reverse, residuals = sweep.forward, sweep.builder.graph, trip_residuals(sweep, node)
+    with Builder.at_start(reverse, node.position) as builder:
         trip = last_trip - step
         restored: Sequence[Node] = []
         links: list[Node] = []
         if residuals.saved and node.graph in body.reachable():
-            restored, links = _tape_linked(sweep, node, residuals.saved)
+            tape, last = linked_tape(sweep, node, residuals.saved)
+            link, *restored = items_of(tape_get(tape, reverse.add_parameter(scalar(INT))))
+            reverse.set_results([*reverse.results, link])
+            links = [last]
         elif residuals.saved:
-            # One tape serves all runs of an inner loop, so each run notes where it starts.
-            tape = sweep.shared.new_tape((value.type for value in residuals.saved), node.graph)
-            with Builder(node):
-                start = tape_length(tape)
-            with Builder.at_end(body, node.position):
-                tape_push(tape, *residuals.saved)
-            restored = items_of(tape_get(tape, start + trip))
+            restored = read_trip(sweep, node, residuals.saved, trip)
         residuals.bind(builder, restored, {body.parameters[0]: trip})
     return links
 
 
-def _tape_linked(sweep: Sweep, node: Apply, saved: list[Node]) -> tuple[list[Node], list[Node]]:
+def trip_residuals(sweep: Sweep, node: Apply) -> Residuals:
+    """Choose what each trip of a loop saves, once the sweep over its body is built."""
+    body = sweep.forward
+    residuals = sweep.residuals(given=body.parameters[:1])
+    is_counted = constant_of(body.results[0]) is False and node.graph is sweep.shared.function
+    residuals.explain("per trip", constant_of(node.args[0]) if is_counted else None)
+    return residuals
+
+
+def read_trip(sweep: Sweep, node: Apply, saved: list[Node], trip: Node) -> list[Node]:
+    """Make each trip push `saved`, and read what this trip has pushed."""
+    # One tape serves all runs of an inner loop, so each run notes where it starts.
+    tape = sweep.shared.new_tape((value.type for value in saved), node.graph)
+    with Builder(node):
+        start = tape_length(tape)
+    with Builder.at_end(sweep.forward, node.position):
+        tape_push(tape, *saved)
+    return items_of(tape_get(tape, start + trip))
+
+
+def linked_tape(sweep: Sweep, node: Apply, saved: list[Node]) -> tuple[Node, Node]:
     """Tape a loop whose body may recurse into it, so that its records are not consecutive.
 
-    Each record points to the one before. Gives the restored values, and the reverse loop's first
-    link.
+    Each record starts with the position of the one before. Gives the tape, and that of the last.
     """
-    boundary, reverse = result_boundary(node), sweep.builder.graph
+    boundary = result_boundary(node)
     previous, last = boundary.open_slot(scalar(INT))
     tape = sweep.shared.new_tape(value.type for value in (previous, *saved))
     with Builder.at_end(sweep.forward, node.position):
         position = tape_length(tape)
         tape_push(tape, previous, *saved)
     boundary.send(lambda sender: [integer(0) if sender is node else position])
-    link, *restored = items_of(tape_get(tape, reverse.add_parameter(scalar(INT))))
-    reverse.set_results([*reverse.results, link])
-    return restored, [last]
+    return tape, last

@@ -42,13 +42,13 @@ class Differentiation:
     """The shadow of each array that has one so far. See Note [Shadows]."""
     companion: Callable[[Node], Node]
     """Gives a table's shadow."""
-    constructs: dict[Op, Callable[[Sweep, Apply, Cotangents], None]]
-    """What builds the reverse of each op that runs graphs or communicates."""
     writers: set[Apply]
     """The function's own statements that may write or communicate, alone or through a graph."""
     last_label: int
     """The highest label that a tape has so far."""
-    independent: dict[Apply, Independence]
+    constructs: dict[Op, Callable[[Sweep, Apply, Cotangents], None]] = field(default_factory=dict)
+    """What builds the reverse of each op that runs graphs or communicates."""
+    independent: dict[Apply, Independence] = field(default_factory=dict)
     reverse_graphs: set[Graph] = field(default_factory=set)
     sweeps: dict[Graph | None, Sweep] = field(default_factory=dict)
     """The sweep over each forward graph."""

@@ -39,6 +39,7 @@ from anfora.frontend.transforms.trees import (
     has_gradient,
     leaf_nodes,
     nodes_like,
+    real_parts,
     rebuilt,
     with_array_likes,
 )
@@ -308,7 +309,7 @@ def _recorded(fun: Value, primals: tuple[Value, ...], has_aux: Value) -> Value:
         value, (token, vector) = enclosed(
             primals,
             partial(call, fun),
-            lambda value: [load(flattened(without_aux(value, with_aux)))],
+            lambda value: [load(flattened(real_parts(without_aux(value, with_aux))))],
             lambda graph, point, _: record(graph, *point),
         )
     return value, _Recording(token, vector.type)

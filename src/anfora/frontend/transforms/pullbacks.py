@@ -1,7 +1,8 @@
-"""A call whose reverse pass is left for later: a `grad` between the ops that mark a pull."""
+"""A call whose derivative is left for later: a `grad` or `jvp` between the ops that mark a pull."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 from anfora.frontend.state.intrinsic_table import intrinsic
@@ -27,11 +28,24 @@ from anfora.ops.arrays.views import element_count
 from anfora.ops.containers import items_of
 from anfora.ops.control import grad
 from anfora.ops.differentiation.pullbacks import give_gradients, take_cotangents
+from anfora.ops.differentiation.transforms import jvp
 from anfora.ops.elementwise.arithmetic import cast, scale
 
 
-@intrinsic(library.linearized)
-def _linearized(fun: Value, primals: tuple[Value, ...], has_aux: bool) -> Value:
+def _deferred(
+    fun: Value,
+    primals: tuple[Value, ...],
+    has_aux: bool,
+    apply: Callable[[Graph, list[Node], int], Node],
+) -> Value:
+    with derivatives_changed_by(1):
+        return enclosed(
+            primals, partial(call, fun), lambda x: leaf_nodes(without_aux(x, has_aux)), apply
+        )[0]
+
+
+@intrinsic(library.with_kept_pullback)
+def _with_kept_pullback(fun: Value, primals: tuple[Value, ...], has_aux: bool) -> Value:
     def apply(graph: Graph, point: list[Node], count: int) -> Node:
         """Differentiate the inner product of the outputs and the cotangents that a pull gives."""
         outputs, others = graph.results[:count], graph.results[count:]
@@ -47,10 +61,22 @@ def _linearized(fun: Value, primals: tuple[Value, ...], has_aux: bool) -> Value:
         give_gradients(*items_of(results)[: len(point)])
         return results
 
-    with derivatives_changed_by(1):
-        return enclosed(
-            primals, partial(call, fun), lambda x: leaf_nodes(without_aux(x, has_aux)), apply
-        )[0]
+    return _deferred(fun, primals, has_aux, apply)
+
+
+@intrinsic(library.with_kept_push_forward)
+def _with_kept_push_forward(fun: Value, primals: tuple[Value, ...], has_aux: bool) -> Value:
+    def apply(graph: Graph, point: list[Node], count: int) -> Node:
+        with Builder.at_end(graph):
+            take_cotangents(*map(zeros_like, graph.parameters))
+        unused = list(map(zeros_like, point))
+        for tangent in unused:
+            graph.add_parameter(tangent.type)
+        results = jvp(graph, *point, *unused, outputs=count, directions=1, is_deferred=True)
+        give_gradients(*items_of(results)[:count])
+        return results
+
+    return _deferred(fun, primals, has_aux, apply)
 
 
 @intrinsic(library.places_of, takes_choices=True)

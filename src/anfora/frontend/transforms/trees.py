@@ -413,3 +413,13 @@ def _tree_of(vector: Array, model: Value) -> Value:
 @intrinsic(library.conformed, takes_choices=True)
 def _conformed(model: Value, tree: Value, role: str) -> Value:
     return rebuilt(model, iter(nodes_like(model, tree, role)), current().site)
+
+
+@intrinsic(library.real_parts, takes_choices=True)
+def real_parts(tree: Value) -> Value:
+    return tuple(Array(ref(node)) for node in leaf_nodes(tree))
+
+
+@intrinsic(library.from_real_parts, takes_choices=True)
+def _from_real_parts(parts: tuple[Value, ...], model: Value) -> Value:
+    return rebuilt(model, map(node_of, parts), current().site)

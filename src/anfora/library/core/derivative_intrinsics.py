@@ -55,11 +55,15 @@ def recorded(fun: Any, primals: tuple[Any, ...], has_aux: bool) -> Any:
 
 
 def replayed(recording: Any, primals: tuple[Any, ...]) -> Any:
-    """`vector_of` the value that the recorded call would have given for these arguments."""
+    """`vector_of` the `real_parts` of what the recorded call would give for these arguments."""
 
 
-def linearized(fun: Any, primals: tuple[Any, ...], has_aux: bool) -> Any:
+def with_kept_pullback(fun: Any, primals: tuple[Any, ...], has_aux: bool) -> Any:
     """The value of `fun(*primals)`. Its reverse pass is kept, for Python to pull later."""
+
+
+def with_kept_push_forward(fun: Any, primals: tuple[Any, ...], has_aux: bool) -> Any:
+    """The value of `fun(*primals)`. A pass for its tangents is kept, for Python to pull later."""
 
 
 def places_of(tree: Any) -> Any:
@@ -72,6 +76,14 @@ def vector_of(tree: Any) -> Any:
 
 def tree_of(vector: Any, model: Any) -> Any:
     """The inverse of `vector_of`, for a tree like `model`. The other leaves are the model's."""
+
+
+def real_parts(tree: Any) -> Any:
+    """A tuple of real arrays, with one for each floating-point leaf and two for a complex one."""
+
+
+def from_real_parts(parts: tuple[Any, ...], model: Any) -> Any:
+    """The inverse of `real_parts`, for a tree like `model`. The other leaves are None."""
 
 
 def conformed(model: Any, tree: Any, role: str) -> Any:

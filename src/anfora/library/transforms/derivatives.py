@@ -33,41 +33,70 @@ def jvp(
 
 
 def _weights(value: Any, cotangent: Any) -> Any:
-    return core.vector_of(core.conformed(value, cotangent, "the cotangent"))
+    """The slopes of `real(cotangent * value)` in the value's real parts. That is JAX's pairing."""
+    conformed = core.conformed(value, cotangent, "the cotangent")
+    return core.vector_of(core.real_parts(core.conjugated(conformed)))
+
+
+def _recorded(fun: Any, primals: Any, has_aux: bool) -> Any:
+    """The result of a call, its recording, and copies of the primals and of the value."""
+    primals = core.with_array_likes(primals)
+    point = core.copied(primals)
+    result, recording = core.recorded(fun, primals, has_aux)
+    value = result[0] if constant(has_aux, "has_aux") else result
+    return result, recording, point, core.copied(value)
 
 
 def vjp(
     fun: Any, *primals: Any, has_aux: bool = False, backend: Any = None, strict: Any = None
 ) -> Any:
-    primals = core.with_array_likes(primals)
-    point = core.copied(primals)
-    result, recording = core.recorded(fun, primals, has_aux)
-    value = result[0] if constant(has_aux, "has_aux") else result
-    model = core.copied(value)
+    result, recording, point, model = _recorded(fun, primals, has_aux)
 
     def pullback(cotangent: Any) -> Any:
         weights = _weights(model, cotangent)
         return core.gradient_of(lambda at: np.sum(core.replayed(recording, at) * weights))(point)
 
-    return (value, pullback, result[1]) if has_aux else (value, pullback)
+    return (result[0], pullback, result[1]) if has_aux else (result, pullback)
 
 
-def linearize(fun: Any, primals: Any, has_aux: bool, takes_complex: bool) -> Any:
-    """For `vjp` called from Python: runs `fun`, and keeps its reverse pass for later pulls.
+def linearize(
+    fun: Any, *primals: Any, has_aux: bool = False, backend: Any = None, strict: Any = None
+) -> Any:
+    result, recording, point, model = _recorded(fun, primals, has_aux)
 
-    Gives the result, and `places_of` the value and of the primals.
-    """
+    def pushed(*tangents: Any) -> Any:
+        _, vector = jvp(lambda *at: core.replayed(recording, at), point, tangents)
+        return core.from_real_parts(core.tree_of(vector, core.real_parts(model)), model)
+
+    return (result[0], pushed, result[1]) if has_aux else (result, pushed)
+
+
+# For `vjp` and `linearize` called from Python
+
+
+def _taped(keep: Any, fun: Any, primals: Any, has_aux: bool) -> Any:
     core.chosen_positions(tuple(range(len(primals))), primals)
     inputs, with_aux = core.places_of(primals), constant(has_aux, "has_aux")
-    result = core.linearized(fun, primals, with_aux)
-    value = result[0] if with_aux else result
-    if not constant(takes_complex, "takes_complex"):
-        core.vector_of(value)  # Refuses a complex value.
-    return result, core.places_of(value), inputs
+    result = keep(fun, primals, with_aux)
+    return result, inputs, core.places_of(result[0] if with_aux else result)
 
 
-def value_for_vjp(fun: Any, primals: Any) -> Any:
-    """For `vjp` called from Python, if no tape can be kept: checks the primals, and runs `fun`."""
+def tape_pullback(fun: Any, primals: Any, has_aux: bool) -> Any:
+    """Runs `fun`, and keeps its reverse pass for later pulls.
+
+    Gives the result, and `places_of` what a pull takes and of what it gives.
+    """
+    result, inputs, outputs = _taped(core.with_kept_pullback, fun, primals, has_aux)
+    return result, outputs, inputs
+
+
+def tape_push_forward(fun: Any, primals: Any, has_aux: bool) -> Any:
+    """As `tape_pullback`, but a pull takes the primals' tangents and gives the value's."""
+    return _taped(core.with_kept_push_forward, fun, primals, has_aux)
+
+
+def untaped_value(fun: Any, primals: Any) -> Any:
+    """Checks the primals, and runs `fun`. It is for when no tape can be kept."""
     core.chosen_positions(tuple(range(len(primals))), primals)
     return fun(*primals)
 
@@ -77,10 +106,19 @@ def pull_back(fun: Any, primals: Any, cotangent: Any, has_aux: bool) -> Any:
 
     def weighted(at: Any) -> Any:
         value = fun(*at)[0] if constant(has_aux, "has_aux") else fun(*at)
-        terms: Any = arithmetic.scale(_weights(value, cotangent), core.vector_of(value))
+        parts = core.vector_of(core.real_parts(value))
+        terms: Any = arithmetic.scale(_weights(value, cotangent), parts)
         return np.sum(terms)
 
     return core.gradient_of(weighted)(primals)
+
+
+def push_forward(fun: Any, primals: Any, tangents: Any, has_aux: bool) -> Any:
+    """The tangent of the value, from those of the primals. It runs `fun` again."""
+    return jvp(fun, primals, tangents, has_aux)[1]
+
+
+# Other transforms
 
 
 def hvp(fun: Any, *, backend: Any = None, strict: Any = None) -> Any:

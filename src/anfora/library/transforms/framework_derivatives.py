@@ -1,59 +1,14 @@
 """Derivatives of any order, in the forms that PyTorch's autograd and JAX ask for.
 
-`forward`, `taping` and `backward` serve `api/to_torch.py`, and the rest `api/to_jax.py`.
+Each transform gives a function of positional arguments, which the others can take in turn.
 """
 
 from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from anfora.library.core import derivative_intrinsics as core
-from anfora.library.transforms.derivatives import in_chosen, jvp, linearize, pull_back
-
-
-def forward(fun: Any) -> Any:
-    """`fun` as a function of `(fixed, varied)`.
-
-    `fixed` is `(args, kwargs)`, and `varied` is a dict of the arguments that vary, by position or
-    name. The results are copies, since autograd would not see a write to memory that something else
-    holds.
-    """
-
-    def call(fixed: Any, varied: Any) -> Any:
-        args, kwargs = fixed
-        given = [varied.get(n, arg) for n, arg in enumerate(args)]
-        named = {name: varied.get(name, arg) for name, arg in kwargs.items()}
-        return core.copied(fun(*given, **named))
-
-    return call
-
-
-def taping(fun: Any) -> Any:
-    """A result of `forward`, made to keep its reverse pass, for a `TapedPullback` to run."""
-    return lambda fixed, varied: linearize(lambda at: fun(fixed, at), (varied,), False, True)
-
-
-def _real_parts(tree: Any) -> Any:
-    return core.map_numbers(lambda x: (x.real, x.imag) if np.iscomplexobj(x) else x, tree)
-
-
-def backward(fun: Any) -> Any:
-    """The pullback of a result of `forward` or `backward`, again a function of `(fixed, varied)`.
-
-    Its `varied` is that of `fun`, paired with a cotangent. To PyTorch a complex number is a pair of
-    real ones, so its gradient is the conjugate of `grad`'s.
-    """
-
-    def call(fixed: Any, varied: Any) -> Any:
-        point, seed = varied
-        pulled = pull_back(
-            lambda at: _real_parts(fun(fixed, at)), (point,), _real_parts(seed), False
-        )
-        return core.conjugated(pulled[0])
-
-    return call
+from anfora.library.transforms.derivatives import in_chosen, jvp, pull_back, tape_pullback
 
 
 def by_position(fun: Any, names: tuple[str, ...]) -> Any:
@@ -64,6 +19,16 @@ def by_position(fun: Any, names: tuple[str, ...]) -> Any:
         return fun(*args[:count], **{name: args[count + n] for n, name in enumerate(names)})
 
     return call
+
+
+def copying(fun: Any, names: tuple[str, ...]) -> Any:
+    """As `by_position`, but it gives copies: autograd would not see a write to shared memory."""
+    return lambda *args: core.copied(by_position(fun, names)(*args))
+
+
+def taping(fun: Any, chosen: tuple[int, ...]) -> Any:
+    """`fun`, made to keep its reverse pass in the arguments at `chosen`, by `tape_pullback`."""
+    return lambda *args: tape_pullback(*in_chosen(fun, args, chosen, {}), False)
 
 
 def tangent(fun: Any, chosen: tuple[int, ...]) -> Any:

@@ -1,7 +1,8 @@
 """The ops that mark a reverse pass as one to run later: see `autodiff/reverse/deferral.py`.
 
 A *pull* is one such run. Its caller gives it two float64 vectors, which hold the cotangents one
-after another, and take the gradients likewise.
+after another, and take the gradients likewise. The pass that `linearize` keeps is pulled in the
+same way, with the arguments' tangents as its cotangents, and those of the results as its gradients.
 """
 
 from __future__ import annotations

@@ -18,7 +18,9 @@ def _results(function: Type, args: tuple[Type, ...]) -> tuple[Type, ...]:
     return call.infer(function, *args).items  # type: ignore[attr-defined, no-any-return]
 
 
-def _infer_jvp(function: Type, *args: Type, outputs: int, directions: int) -> Type:
+def _infer_jvp(
+    function: Type, *args: Type, outputs: int, directions: int, is_deferred: bool = False
+) -> Type:
     results = _results(function, args)
     expect(len(args) % (1 + directions) == 0, "needs a tangent for each argument and direction")
     expect(all(isinstance(x, Tensor) for x in results[:outputs]), "an output is not a tensor")
@@ -33,7 +35,8 @@ jvp = transform(
 )
 """Calls a graph once. Gives the tangents of its first `outputs` results, then its results.
 
-The arguments are the point, and then its tangents in each direction, which the graph ignores.
+The arguments are the point, and then its tangents in each direction, which the graph ignores. If it
+`is_deferred`, the graph ends with a `take_cotangents`, whose results are the tangents instead.
 """
 
 record = transform(
