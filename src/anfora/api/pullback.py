@@ -10,8 +10,6 @@ from collections.abc import Callable, Iterable
 from contextvars import copy_context
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from anfora.api import pullback_vectors
 from anfora.api.snapshot import Snapshot
 from anfora.boundary.journal import JOURNAL, Journal
@@ -109,7 +107,7 @@ class TapedMap:
         except pullback_vectors.MismatchError as mismatch:
             cause, advice = f"{mode.operand} {mismatch}", _ADVICE.format(mode.model)
             raise CompileError(cause, self._position, advice) from None
-        self._tape.pull(seeds, results := np.empty(size))
+        results = self._tape.pull(seeds, size)
         return pullback_vectors.unpacked(results, places, conjugates=mode.conjugates)
 
 

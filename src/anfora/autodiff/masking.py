@@ -7,20 +7,22 @@ the derivative is zero even if the slope is infinite or NaN.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 from anfora.analysis.aliases import Aliases, result_leaves
 from anfora.analysis.nesting import regions_of
 from anfora.autodiff.activity import active_values
-from anfora.ir import Apply, Builder, Graph, Node, Program, constant_of
+from anfora.ir import Apply, Builder, Graph, Node, Program, clone_graph, constant_of
 from anfora.ir.types import Array, Ref, Table
 from anfora.ops.arrays.creation import broadcast_like
 from anfora.ops.arrays.memory import accumulate, load
 from anfora.ops.arrays.reductions import all_true
 from anfora.ops.arrays.sizes import dim
 from anfora.ops.containers import tuple_getitem
-from anfora.ops.control import arms_of, branch, check, switch
+from anfora.ops.control import arms_of, branch, check, reaches_outside, switch
 from anfora.ops.derivative_rules import STRUCTURAL, Linear, Tangent
 from anfora.ops.differentiation.nudges import observed
+from anfora.ops.differentiation.pullbacks import deferred_arm, give_gradients, may_guess
 from anfora.ops.elementwise.arithmetic import accumulate_n, divide, multiply, negative
 from anfora.ops.elementwise.extrema import minmax_grad
 from anfora.ops.elementwise.pinned import SCALINGS
@@ -37,25 +39,60 @@ def drop_masking(program: Program) -> int:
     A plain product differs from a masked one only by being NaN or infinite. So it is enough that
     every such value reaches a result.
     """
-    nodes, entry = list(program.nodes()), program.entry
-    scales = [node for node in nodes if node.op in SCALINGS]
-    if all(x.graph is entry and (x.type.size or math.inf) < _LEAST_ELEMENTS for x in scales):
-        return 0
-    is_scalar_code = all((x.type.size or math.inf) < _LEAST_ELEMENTS for x in scales)
-    if is_scalar_code and len(nodes) > _MOST_NODES:
+    entry = program.entry
+    if arm := next(filter(None, map(deferred_arm, entry.body())), None):
+        return _drop_in_pull(program, arm)
+    if not (scales := _costly_scales(entry, list(program.nodes()))):
         return 0
     aliases = Aliases(program)
     gives_tables = any(isinstance(leaf.type, Table) for leaf in result_leaves(entry))
     if gives_tables or not can_run_again(program, aliases):
         return 0
     suspects = active_values(program, entry, scales, aliases)
-    results = [leaf for leaf in dict.fromkeys(result_leaves(entry)) if leaf in suspects]
     if not all(_hands_on_nan(user, x) for x in suspects for user in x.uses):
         return 0
     with Builder.at_end(entry):
-        values = [load(leaf) if isinstance(leaf.type, Ref) else leaf for leaf in results]
-        for is_finite in [all_true(abs(value) < math.inf) for value in values]:
-            check(is_finite, error=WRONG_GUESS)
+        _guess_finite(x for x in result_leaves(entry) if x in suspects)
+    return _multiply_plainly(scales)
+
+
+def _drop_in_pull(program: Program, arm: Graph) -> int:
+    """A pull cannot be compiled again for its tape, so it keeps the masked code as well."""
+    nodes = list(Program(arm).nodes())
+    scales = _costly_scales(arm, [node for node in nodes if node.graph.is_within(arm)])
+    if not scales or any(map(reaches_outside, nodes)):
+        return 0
+    suspects = active_values(program, arm, scales, Aliases(program))
+    (end,) = (node for node in nodes if node.op is give_gradients)
+    others = set(nodes) - {end}
+    if not all(_hands_on_nan(user, x) for x in suspects for user in x.uses if user in others):
+        return 0
+    masked, (selector,) = clone_graph(arm), arm.uses
+    with Builder(end):
+        _guess_finite(x for x in end.args if x in suspects)
+    with Builder(selector) as builder, builder.nested("pull") as either:
+        arm.replace(either.graph)
+        for version in (arm, masked):
+            version.set_parent(either.graph)
+        branch(may_guess(), arm, masked)
+    return _multiply_plainly(scales)
+
+
+def _costly_scales(graph: Graph, nodes: list[Apply]) -> list[Apply]:
+    """The masked products among a graph's nodes, or none if a guess is not worth its risk."""
+    scales = [node for node in nodes if node.op in SCALINGS]
+    is_scalar_code = all((x.type.size or math.inf) < _LEAST_ELEMENTS for x in scales)
+    runs_once = all(x.graph is graph for x in scales)
+    return [] if is_scalar_code and (runs_once or len(nodes) > _MOST_NODES) else scales
+
+
+def _guess_finite(results: Iterable[Node]) -> None:
+    values = [load(x) if isinstance(x.type, Ref) else x for x in dict.fromkeys(results)]
+    for is_finite in [all_true(abs(value) < math.inf) for value in values]:
+        check(is_finite, error=WRONG_GUESS)
+
+
+def _multiply_plainly(scales: list[Apply]) -> int:
     for node in scales:
         with Builder(node):
             node.replace_with(broadcast_like(multiply(*node.args[:2]), node))

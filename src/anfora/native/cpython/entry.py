@@ -7,9 +7,9 @@ from typing import Any
 
 from anfora.analysis.nesting import recursive_graphs
 from anfora.boundary import kept_tape
-from anfora.boundary.signature import MISMATCH, OVERLAP, Rows, Translation
+from anfora.boundary.signature import MISMATCH, OVERLAP, NDArray, Rows, Translation
 from anfora.ir import Program
-from anfora.ir.types import Tuple
+from anfora.ir.types import FLOAT, Ref, Tuple
 from anfora.llvm import runtime
 from anfora.llvm.code import I1, I32, I64, POINTER, VOID, Code, Module, Value
 from anfora.llvm.externals import calls_loops
@@ -28,6 +28,7 @@ from anfora.native.jit import compile_units
 from anfora.native.runtime import kept_memory
 from anfora.native.runtime.interpreter_calls import POLL
 from anfora.native.units import units_of
+from anfora.ops.differentiation.pullbacks import MAY_GUESS_OFFSET
 
 
 def build_entry(translation: Translation, written: set[tuple[int, ...]]) -> tuple[Binary, Module]:
@@ -137,22 +138,32 @@ def _keep_tape(boxer: Boxer, objects: Objects, context: Value, result: Value) ->
 
 
 def _build_pull(first: Objects, program: Program) -> Code:
-    """The second entry. It trusts that it gets a kept memory and two dense float64 vectors."""
+    """The second entry, which gives the gradients in a new vector.
+
+    It trusts that it gets a kept memory, a dense float64 vector of cotangents, the number of
+    gradients, and whether it may guess.
+    """
     code = Code(first.code.module, PULL, POINTER, [POINTER, POINTER, I64], "exported")
-    objects, vectors = first.within(code), code.slot(f"[4 x {I64}]")
-    memory, *arrays = (code.load(POINTER, code.parameters[1], 8 * n) for n in range(3))
-    for n, array in enumerate(arrays):
-        size = code.load(I64, code.load(POINTER, array, offsets.ARRAY_SHAPE))
-        code.store(vectors, code.load(POINTER, array, offsets.ARRAY_DATA), 16 * n)
-        code.store(vectors, size, 16 * n + 8)
+    objects, request, result = first.within(code), code.slot(f"[5 x {I64}]"), code.spill(code.null)
+    memory, cotangents, *numbers = (code.load(POINTER, code.parameters[1], 8 * n) for n in range(4))
+    size, may_guess = (code.call(I64, "PyLong_AsLongLong", x) for x in numbers)
     context = _new_context(objects, program)
-    code.store(context, vectors, runtime.CONTEXT_KEPT)
+    block = code.call(POINTER, "anfora_allocate", context, size * FLOAT.itemsize)
+    with code.when(block.equals(None), rarely=True):
+        code.finish(objects.call("PyErr_NoMemory"))
+    gradients = View(FLOAT, block, code.offset(block, runtime.HEADER_BYTES), (size,), (1,))
+    count = code.load(I64, code.load(POINTER, cotangents, offsets.ARRAY_SHAPE))
+    vectors = code.load(POINTER, cotangents, offsets.ARRAY_DATA), count, gradients.data, size
+    for n, word in enumerate(vectors):
+        code.store(request, word, 8 * n)
+    code.store(request, may_guess, MAY_GUESS_OFFSET)
+    code.store(context, request, runtime.CONTEXT_KEPT)
     code.call(I32, DEFERRED, context, objects.call(kept_memory.REOPEN, context, memory))
     runtime.hold_gil(context)
+    with code.when(objects.call("PyErr_Occurred").equals(None)):
+        code.store(result, Boxer(objects, []).box(gradients, NDArray(Ref(FLOAT, (None,)), True)))
     code.call(VOID, "anfora_end_call", context)
-    with code.when(objects.call("PyErr_Occurred").differs(None), rarely=True):
-        code.finish(code.null)
-    code.finish(objects.increfed(objects[None]))
+    code.finish(code.load(POINTER, result))
     return code
 
 

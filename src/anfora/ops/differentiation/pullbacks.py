@@ -1,6 +1,6 @@
 """The ops that mark a reverse pass as one to run later: see `autodiff/reverse/deferral.py`.
 
-A *pull* is one such run. Its caller gives it two float64 vectors, which hold the cotangents one
+A *pull* is one such run. Its entry gives it two float64 vectors, which hold the cotangents one
 after another, and take the gradients likewise. The pass that `linearize` keeps is pulled in the
 same way, with the arguments' tangents as its cotangents, and those of the results as its gradients.
 """
@@ -25,6 +25,8 @@ from anfora.ops.derivative_rules import LATE, ZERO
 from anfora.ops.elementwise.arithmetic import cast
 
 _COTANGENTS, _GRADIENTS = range(2)
+MAY_GUESS_OFFSET = 32
+"""In a pull's request, the address and the size of each vector come before this flag."""
 _WRONG_SIZE = Failure.saying(ValueError, "a pullback was given a vector of the wrong size")
 
 
@@ -127,6 +129,22 @@ is_pulled = Op(
 
 It is false in the call itself. Each pull then runs that arm, from the state that the call left.
 """
+
+
+def _emit_may_guess(code: Code, node: Apply) -> Value:
+    request = code.load(POINTER, runtime.context(code), runtime.CONTEXT_KEPT)
+    return code.load(I64, request, MAY_GUESS_OFFSET).differs(0)
+
+
+may_guess = Op(
+    "may_guess",
+    lambda: scalar(BOOL),
+    lambda: False,
+    derivative=LATE,
+    effects=Effect.FAIL,
+    emit=_emit_may_guess,
+)
+"""Whether the pull may speculate. If it then raises `WrongGuessError`, it is made again without."""
 
 
 def deferred_arm(node: Apply) -> Graph | None:
