@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from types import CellType, FunctionType, MethodType
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from anfora.api.trees import is_sparse, map_leaves
 from anfora.boundary.strided_copies import Placed, copies_of
+
+_UNCHANGING = (ModuleType, CodeType, BuiltinFunctionType, type, np.ufunc, type(np.sum), int, float)
+"""Most of what a call looks up is of these classes, and needs no copy."""
 
 
 class Snapshot:
@@ -32,6 +35,9 @@ class Snapshot:
 
     def save(self, key: Any, value: Any, *, of_closures: bool = True) -> None:
         """Keep a copy of `value`. With `of_closures`, local functions' variables are copied too."""
+        if type(value) in _UNCHANGING:
+            self._saved[key] = value, False
+            return
         self._originals.append(value)  # Ids and addresses mean something only while these live.
         self._saved[key] = _copied(value, self._made, of_closures, self._save_array), of_closures
 

@@ -7,6 +7,7 @@ Each of the node's rules only applies more such nodes, so transforms nest in any
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -31,12 +32,12 @@ class TorchFunction(Wrapper):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         arguments = *args, *kwargs.values()
-        layers = [[x for own in tensors_in(tree) for x in _layers(own)] for tree in arguments]
-        wanted = (n for n, own in enumerate(layers) if any(x.requires_grad for x in own))
+        tensors = list(map(tensors_in, arguments))
+        wanted = (n for n, own in enumerate(tensors) if any(map(_requires_grad, own)))
         varied = tuple(wanted) if torch.is_grad_enabled() else ()
-        records = bool(varied) or any(map(_may_have_tangent, tensors_in(arguments)))
+        records = bool(varied) or any(_may_have_tangent(x) for own in tensors for x in own)
         family = self._family(tuple(kwargs), records)
-        return Call(family, arguments, varied, records).apply(_Node.apply)
+        return Call(family, arguments, tensors, varied, records).apply(_Node.apply)
 
     def __repr__(self) -> str:
         return f"<{getattr(self, '__qualname__', 'function')}, for PyTorch>"
@@ -47,6 +48,10 @@ def _layers(tensor: Any) -> Iterator[Any]:
     yield tensor
     if (inner := torch.func.debug_unwrap(tensor, recurse=False)) is not tensor:
         yield from _layers(inner)
+
+
+def _requires_grad(tensor: Any) -> bool:
+    return any(x.requires_grad for x in _layers(tensor))
 
 
 def _may_have_tangent(tensor: Any) -> bool:
@@ -133,3 +138,7 @@ class _Node(torch.autograd.Function):  # type: ignore[misc]
         columns = [[x] * info.batch_size if axis is None else x.unbind(axis) for x, axis in pairs]
         rows = [_Node.apply(*item) for item in zip(*columns, strict=True)]
         return tuple(map(torch.stack, zip(*rows, strict=True))), 0
+
+
+# PyTorch asks for this at every call, and working it out costs more than a small function does.
+_Node.forward.__signature__ = inspect.signature(_Node.forward)  # type: ignore[attr-defined]

@@ -89,12 +89,20 @@ class _Keeper(np.ndarray):
 
 
 class Call(Step):
-    """The user's call. `varied` are the arguments in which a reverse pass is expected."""
+    """The user's call.
+
+    `found` has the tensors of each argument, and `varied` the arguments in which a reverse pass is
+    expected. Unless it `records`, no derivative can be asked for.
+    """
 
     def __init__(
-        self, family: Family, arguments: tuple[Any, ...], varied: tuple[int, ...], records: bool
+        self,
+        family: Family,
+        arguments: tuple[Any, ...],
+        found: list[list[Any]],
+        varied: tuple[int, ...],
+        records: bool,
     ) -> None:
-        found = [tensors_in(x) for x in arguments]
         pairs = zip(arguments, found, strict=True)
         super().__init__(
             family, tuple(map_leaves(_blank, x) if own and records else None for x, own in pairs)

@@ -7,6 +7,7 @@ import functools
 import numbers
 from collections import deque
 from collections.abc import Callable
+from types import CodeType, FunctionType, ModuleType, NoneType
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,23 @@ import numpy as np
 from anfora.boundary.fields import write_field
 from anfora.frontend.state.classes import attributes_of, is_immutable
 from anfora.library.core.array_likes import adopter_of
+
+_COMMON_LEAVES = frozenset(
+    {
+        np.ndarray,
+        np.float64,
+        float,
+        int,
+        bool,
+        str,
+        NoneType,
+        object,
+        FunctionType,
+        CodeType,
+        ModuleType,
+    }
+)
+"""Classes that are known for leaves at a glance, since a bridge walks its trees at every call."""
 
 
 def map_leaves(
@@ -28,10 +46,12 @@ def map_leaves(
         return change(tree)
     if made is not None and id(tree) in made:
         return made[id(tree)]
+    if made is None and type(tree) in _COMMON_LEAVES:
+        return change(tree)
     inner = functools.partial(map_leaves, change, made=made, leaves=leaves)
     if isinstance(tree, tuple):
         return tuple.__new__(type(tree), map(inner, tree))
-    attributes = None if is_immutable(tree) else attributes_of(tree)
+    attributes = _attributes(tree)
     is_container = isinstance(tree, (list, deque, dict)) or attributes is not None
     result = copy.copy(tree) if is_container else change(tree)
     if made is not None:
@@ -50,8 +70,16 @@ def parts_of(value: Any) -> dict[Any, Any] | None:
         return dict(enumerate(value))
     if isinstance(value, dict):
         return dict(value)
-    attributes = None if is_immutable(value) else attributes_of(value)
+    attributes = _attributes(value)
     return None if attributes is None else dict(attributes)
+
+
+def _attributes(value: Any) -> dict[str, Any] | None:
+    """The attributes of a plain object that may change. None for anything else."""
+    if type(value) in _COMMON_LEAVES or type(value) in (list, dict):
+        return None
+    attributes = attributes_of(value)
+    return None if attributes is None or is_immutable(value) else attributes
 
 
 def leaves_of(tree: Any) -> list[Any]:

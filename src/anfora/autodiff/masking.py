@@ -22,7 +22,7 @@ from anfora.ops.containers import tuple_getitem
 from anfora.ops.control import arms_of, branch, check, reaches_outside, switch
 from anfora.ops.derivative_rules import STRUCTURAL, Linear, Tangent
 from anfora.ops.differentiation.nudges import observed
-from anfora.ops.differentiation.pullbacks import deferred_arm, give_gradients, may_guess
+from anfora.ops.differentiation.pullbacks import give_gradients, may_guess, pulled_arm
 from anfora.ops.elementwise.arithmetic import accumulate_n, divide, multiply, negative
 from anfora.ops.elementwise.extrema import minmax_grad
 from anfora.ops.elementwise.pinned import SCALINGS
@@ -40,7 +40,7 @@ def drop_masking(program: Program) -> int:
     every such value reaches a result.
     """
     entry = program.entry
-    if arm := next(filter(None, map(deferred_arm, entry.body())), None):
+    if arm := pulled_arm(entry):
         return _drop_in_pull(program, arm)
     if not (scales := _costly_scales(entry, list(program.nodes()))):
         return 0
@@ -68,7 +68,7 @@ def _drop_in_pull(program: Program, arm: Graph) -> int:
     if not all(_hands_on_nan(user, x) for x in suspects for user in x.uses if user in others):
         return 0
     masked, (selector,) = clone_graph(arm), arm.uses
-    with Builder(end):
+    with Builder.after(end):
         _guess_finite(x for x in end.args if x in suspects)
     with Builder(selector) as builder, builder.nested("pull") as either:
         arm.replace(either.graph)

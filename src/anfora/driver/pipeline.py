@@ -16,7 +16,7 @@ from typing import NamedTuple
 from anfora.autodiff import derivatives_in, erase_rules, expand_gradients
 from anfora.autodiff.large_states import checkpoint_large_states
 from anfora.autodiff.masking import drop_masking, skip_zero_cotangents
-from anfora.autodiff.reverse.deferral import defer_reverse_pass, mark_kept_memory
+from anfora.autodiff.reverse.deferral import defer_reverse_pass, mark_kept_memory, recompute_in_pull
 from anfora.autodiff.zero_derivatives import find_searches, find_steps
 from anfora.ir import InvalidIRError, Program, verify
 from anfora.lower.arrays import lower_arrays
@@ -196,6 +196,7 @@ LOWER: Stage = (
     _required(expand_ops, **_FLAT),
     _optional(common_subexpressions),
     _SIMPLIFY,
+    _optional(recompute_in_pull, **_FLAT),
     _required(
         place_tensors,
         refuse_ambiguous_writes="it removes the marks `view_or_copy`, which have no lowering",
@@ -258,6 +259,8 @@ ORDER = (
     Order("expand_gradients", "expand_ops", "a matrix product must still be one node"),
     Order("select", "split_reads", "reads move into the arms of only the branches that remain"),
     Order("skip_zero_cotangents", "drop_masking", "it looks for `scale`, which that pass removes"),
+    Order("drop_masking", "recompute_in_pull", "each version of a pull gets its own copies"),
+    Order("recompute_in_pull", "place_tensors", "it decides which tensors leave the call"),
     Order("merge_writes", "place_tensors", "an array that is written once may stay a tensor"),
     Order("unpack_records", "replace_inductions", "a list's length must be a carry"),
     Order("replace_inductions", "reserve_rows", "it looks for a length that follows the trip"),

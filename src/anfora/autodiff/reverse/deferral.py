@@ -14,16 +14,18 @@ from __future__ import annotations
 
 from anfora.analysis.aliases import Aliases, base_of
 from anfora.analysis.nesting import captured_by, regions_of
+from anfora.autodiff.reverse.residuals import Residuals
 from anfora.errors import CompileError, NoTapeError
 from anfora.ir import Apply, Builder, Failure, Graph, Node, Program
 from anfora.ir.types import POINTERS, Ref
-from anfora.ops.arrays.memory import allocate, placeholder
-from anfora.ops.control import FIXED_RESULTS, branch, check, graphs_run_by
+from anfora.ops.arrays.memory import allocate, load, placeholder
+from anfora.ops.control import FIXED_RESULTS, arms_of, branch, check, graphs_run_by
 from anfora.ops.differentiation.pullbacks import (
-    deferred_arm,
     give_gradients,
     is_pulled,
     keep,
+    may_guess,
+    pulled_arm,
     take_cotangents,
 )
 
@@ -90,9 +92,29 @@ def _give_up(entry: Graph) -> None:
         entry.set_results(list(map(placeholder, types)))
 
 
+def recompute_in_pull(program: Program) -> int:
+    """Have a pull compute again the arrays that are cheaper to compute than to keep.
+
+    A whole `grad` fuses such work into its reverse pass. See Note [The min cut].
+    """
+    entry = program.entry
+    if (arm := pulled_arm(entry)) is None:
+        return 0
+    aliases, count = Aliases(program), 0
+    final_loads = {x for x in entry.body() if x.op is load and aliases.is_final(x.args[0], x)}
+    guessing = (x for x in map(arms_of, arm.body()) if x and getattr(x[0], "op", None) is may_guess)
+    for version in next((arms[1:] for arms in guessing), (arm,)):
+        graphs = {graph for graph in version.reachable() if graph.is_within(version)}
+        residuals = Residuals(entry, version, graphs, final_loads, saves_slopes=False)
+        with Builder.at_start(version) as builder:
+            residuals.bind(builder, residuals.saved, {})
+        count += len(builder.built)
+    return count
+
+
 def mark_kept_memory(program: Program) -> int:
     """Keep what pulls use off the stack, and have what they write restored for each."""
-    arm = next(filter(None, map(deferred_arm, program.entry.body())), None)
+    arm = pulled_arm(program.entry)
     if arm is None:
         return 0
     aliases, inside = Aliases(program), set(arm.reachable())

@@ -68,7 +68,8 @@ class Residuals:
     """Chooses the values that a forward graph saves for its reverse. See Note [The min cut].
 
     The caller carries `saved` across, and then calls `bind`. The `given` values are at hand in the
-    reverse graph already. `final_loads` read memory that is never written again.
+    reverse graph already. `final_loads` read memory that is never written again. With
+    `saves_slopes`, work of the reverse graph that needs no cotangent may move to the forward one.
     """
 
     def __init__(
@@ -78,10 +79,12 @@ class Residuals:
         reverse_graphs: Collection[Graph],
         final_loads: Collection[Node],
         given: Iterable[Node] = (),
+        *,
+        saves_slopes: bool = True,
     ) -> None:
         self._forward, self._reverse, self._reverse_graphs = forward, reverse, reverse_graphs
         self._final_loads, self._given = final_loads, set(given)
-        self._slopes = self._move_slopes_forward()
+        self._slopes = self._move_slopes_forward() if saves_slopes else set()
         local = [*forward.parameters, *forward.body()]
         self._needed = [node for node in local if self._reverse_users(node)]
         self.saved = self._choose(local)

@@ -153,6 +153,11 @@ def deferred_arm(node: Apply) -> Graph | None:
     return arms[1] if arms and isinstance(arms[0], Apply) and arms[0].op is is_pulled else None
 
 
+def pulled_arm(entry: Graph) -> Graph | None:
+    """The code of a program's pull, if it has one."""
+    return next(filter(None, map(deferred_arm, entry.body())), None)
+
+
 def _emit_keep(code: Code, node: Apply, view: View) -> None:
     if node.attrs["is_written"]:
         code.store(view.block, runtime.KIND_RESTORED, runtime.HEADER_KIND)
