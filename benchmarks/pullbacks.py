@@ -1,7 +1,7 @@
 """What a kept tape costs: `vjp`, `linearize` and a step of `to_torch`, against `value_and_grad`.
 
-Name workloads to measure only those. Times are CPU time on one thread, the best of several rounds
-in which the calls take turns.
+Name workloads to measure only those. Times are CPU time on one thread. The reverse part of a
+gradient is taken to be its time less that of the value alone.
 """
 
 import functools
@@ -20,17 +20,18 @@ WORKLOADS = (
     *("adaptive_ode", "garch", "hydrology_bucket", "kalman", "lotka_volterra_rk4", "soft_dtw"),
     *("black_scholes", "heat_2d", "logistic_hier", "mlp", "rosenbrock"),
 )
-ROUNDS = 7
+ROUNDS, RUNS = 3, 5
 
 
 def best_times(calls):
-    """The least milliseconds that each of these took."""
+    """The least milliseconds that each of these took. They take turns, with several runs each."""
     best = dict.fromkeys(calls, math.inf)
-    for _ in range(1 + ROUNDS):
+    for _ in range(ROUNDS):
         for name, call in calls.items():
-            start = time.process_time()
-            call()
-            best[name] = min(best[name], 1e3 * (time.process_time() - start))
+            for _ in range(RUNS):
+                start = time.process_time()
+                call()
+                best[name] = min(best[name], 1e3 * (time.process_time() - start))
     return best
 
 

@@ -353,3 +353,29 @@ def test_complex_leaves_follow_jaxs_convention(pull):
     in_z = d * 2 * z * x + np.conj(d) + [3 * x * np.conj(z[0]) / 5, 0]
     expected = in_z, float(np.sum(d * z * z).real + 3 * 5)
     assert difference(pull(spiral, z, x, [d, 3.0]), expected) is None
+
+
+def test_cheap_arrays_are_computed_again_rather_than_kept():
+    def cheap(x):
+        return np.sum((1 - x) ** 2 + (2 - x) ** 2 * (3 - x) ** 2)
+
+    def blocks_held(f):
+        x, before = np.linspace(0, 1, 5000), audit.tally().live
+        pullback = vjp(f, x)[1]
+        held = audit.tally().live - before
+        np.testing.assert_allclose(pullback(1.0)[0], grad(f)(x))
+        return held
+
+    assert blocks_held(cheap) == blocks_held(lambda x: np.sum(x * x))
+
+
+def test_pull_that_guesses_wrong_is_made_again_from_the_same_state():
+    def f(x):
+        y = x.copy()
+        for n in range(1, len(y)):
+            y[n] = np.sqrt(y[n] * y[n - 1])
+        return y
+
+    pullbacks = [vjp(f, np.array([1.0, 4.0, 8.0, -1.0]))[1] for _ in range(2)]
+    for pullback in pullbacks * 2:
+        assert pullback(np.array([0, 0, 1.0, 0]))[0].tolist() == [1.0, 0.25, 0.25, 0.0]

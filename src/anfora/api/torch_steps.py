@@ -17,6 +17,7 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,9 +62,7 @@ class Step(ABC):
         found = [number]
         outline = map_leaves(lambda x: _hole_for(x, found) if is_numeric(x) else x, result)
         if self._has_run and not _are_alike(outline, self.result):
-            raise ValueError(
-                "the results for the items of a batch differ in more than their numbers"
-            )
+            raise ValueError("the results of a batch's items differ in more than their numbers")
         self.result, self._has_run = outline, True
         return tuple(torch.from_numpy(np.asarray(x)) for x in found)
 
@@ -130,24 +129,18 @@ class Call(Step):
         try:
             if not self._records:
                 return 0, self.family.compiled(*mirror.tree)
-            recording = Recording(
-                Mirror(lambda x: HOLE if id(x) in arrays else x, self._arguments).tree
-            )
-            self.runs.append(_Run(recording, _addresses(tensors)))
-            return number, recording.observe(
-                lambda: self._taped(number, mirror.tree, arrays.values())
-            )
+            outline = Mirror(lambda x: HOLE if id(x) in arrays else x, self._arguments).tree
+            self.runs.append(run := _Run(Recording(outline), _addresses(tensors)))
+            taped = partial(self._taped, number, mirror.tree, arrays.values())
+            return number, run.recording.observe(taped)
         finally:
             mirror.write_back()
 
     def _taped(self, number: int, arguments: tuple[Any, ...], arrays: Iterable[Any]) -> Any:
         """The result of a run, which keeps a tape if it can."""
         compiled, keeper = self.family.compiled, self._keeper()
-        if (
-            self.varied
-            and keeper is not None
-            and (backend_of(compiled) or config.backend) == NATIVE
-        ):
+        is_native = (backend_of(compiled) or config.backend) == NATIVE
+        if self.varied and is_native and keeper is not None:
             taping = self.family.derivative(framework_derivatives.taping, self.varied).compiled
             # Autograd raises if a saved tensor is written, so the tape can do without copies.
             pullback = TapedMap(PULLBACK, position_of(taping), unchanging=arrays)

@@ -115,12 +115,13 @@ def _expand(program: Program, site: Apply, function: Graph, order: int) -> None:
 def _late_seeds(site: Apply, function: Graph) -> Apply | None:
     """The node from which a `jvp` that is kept for later takes its tangents.
 
-    A checkpoint asks not to be taped. So if there is one, that node goes, and no pass is kept.
+    A checkpoint asks not to be taped, and a tangent must follow its message at once. So with
+    either, that node goes, and no pass is kept.
     """
     if not site.attrs.get("is_deferred"):
         return None
     (seeds,) = (node for node in function.body() if node.op is take_cotangents)
-    if all(node.op is not checkpoint for node in Program(function).nodes()):
+    if all(node.op not in (checkpoint, communicate) for node in Program(function).nodes()):
         return seeds
     seeds.remove()
     return None

@@ -108,9 +108,8 @@ class _Batched(Computation):
         return [0 if flag else None for flag in is_batched]
 
     def run(self, *arrays: Any) -> tuple[Arrays, FailureRecord]:
-        results, failures = self._map(self._inner.run, tuple(self._axes), (self.result_axes, 0))(
-            *arrays
-        )
+        run = self._map(self._inner.run, tuple(self._axes), (self.result_axes, 0))
+        results, failures = run(*arrays)
         # The batch fails as its first failing member does. If none fails, a zero is taken.
         first = jnp.argmax(jnp.append(failures.code != 0, True))
         return results, jax.tree.map(lambda x: jnp.append(x, x.dtype.type(0))[first], failures)

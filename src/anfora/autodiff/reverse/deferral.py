@@ -12,6 +12,8 @@ still holds. As with `fork`, each pull starts from that same state, so it finds 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from anfora.analysis.aliases import Aliases, base_of
 from anfora.analysis.nesting import captured_by, regions_of
 from anfora.autodiff.reverse.residuals import Residuals
@@ -102,14 +104,21 @@ def recompute_in_pull(program: Program) -> int:
         return 0
     aliases, count = Aliases(program), 0
     final_loads = {x for x in entry.body() if x.op is load and aliases.is_final(x.args[0], x)}
-    guessing = (x for x in map(arms_of, arm.body()) if x and getattr(x[0], "op", None) is may_guess)
-    for version in next((arms[1:] for arms in guessing), (arm,)):
+    for version in _versions_of(arm):
         graphs = {graph for graph in version.reachable() if graph.is_within(version)}
         residuals = Residuals(entry, version, graphs, final_loads, saves_slopes=False)
         with Builder.at_start(version) as builder:
             residuals.bind(builder, residuals.saved, {})
         count += len(builder.built)
     return count
+
+
+def _versions_of(arm: Graph) -> Sequence[Graph]:
+    """The code that speculates and the code that does not, if a pull has both."""
+    for condition, *versions in filter(None, map(arms_of, arm.body())):
+        if isinstance(condition, Apply) and condition.op is may_guess:
+            return versions  # type: ignore[return-value]
+    return [arm]
 
 
 def mark_kept_memory(program: Program) -> int:

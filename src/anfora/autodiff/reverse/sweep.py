@@ -32,7 +32,7 @@ Cotangents = dict[int, Node]
 
 @dataclass
 class Differentiation:
-    """What all the sweeps for one `grad` share."""
+    """What all the sweeps of one pass share."""
 
     function: Graph
     active: set[Node]
@@ -70,7 +70,10 @@ class Differentiation:
 
 
 class Sweep:
-    """Builds the reverse of the graph `forward` at `builder`."""
+    """Builds the reverse of the graph `forward` at `builder`.
+
+    `taped_forward.py` uses one too, for its graph, its shadows and its residuals.
+    """
 
     def __init__(
         self,
