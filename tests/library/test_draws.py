@@ -13,7 +13,7 @@ import scipy.stats
 
 import anfora
 from anfora import config
-from anfora.api.pullback import TapedPullback
+from anfora.api.pullback import TapedMap
 from anfora.autodiff import large_states
 from anfora.boundary.journal import Journal
 from anfora.frontend.host.running import HostOp
@@ -531,7 +531,7 @@ def test_pullbacks(interlude, has_tape):
 
     def derivative(x, rng):
         _, pullback = anfora.vjp(lambda x: function(x, rng), x)
-        assert isinstance(pullback, TapedPullback) == has_tape
+        assert isinstance(pullback, TapedMap) == has_tape
         saved = rng.bit_generator.state
         first = pullback(1.0)[0]
         assert rng.bit_generator.state == saved
