@@ -226,6 +226,7 @@ LOWER_FOR_XLA: Stage = (
     _optional(promote, **_FLAT),
     _optional(hoist_invariants),
     *_TIDY,
+    _optional(recompute_in_pull, **_FLAT),
 )
 
 
