@@ -6,6 +6,7 @@ gradient is taken to be its time less that of the value alone.
 
 import functools
 import importlib
+import inspect
 import math
 import sys
 import time
@@ -43,12 +44,9 @@ def torch_step(objective, x, rest):
     return lambda: torch.autograd.grad(function(point, *data), leaves)
 
 
-def _at_point(objective, rest, x):
-    return objective(x, *rest)
-
-
 def measure(objective, x, *rest):
-    of_point = functools.partial(_at_point, objective, rest)
+    _, *names = inspect.signature(objective).parameters
+    of_point = functools.partial(objective, **dict(zip(names, rest, strict=False)))
     value, gradient = anfora.jit(objective), anfora.value_and_grad(objective)
     pullback, push_forward = anfora.vjp(of_point, x)[1], anfora.linearize(of_point, x)[1]
     return best_times(

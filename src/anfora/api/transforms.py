@@ -313,7 +313,9 @@ def _shared(
     """A compiled `transform`, which takes `fun` as an argument. Functions of one code share it."""
     strict = strictness_of(fun, strict)
     strict = config.strict if strict is None else strict
-    owner: Any = position_of(_function(fun)) or type(fun)
+    # Unrelated functions would make each other's sizes symbolic, so a partial is looked through.
+    inner = fun.func if isinstance(fun, partial) else _function(fun)
+    owner: Any = position_of(inner) or type(inner)
     return _compiled_for(transform, _backend_for(fun, backend), strict, owner)
 
 

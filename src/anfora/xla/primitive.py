@@ -95,10 +95,11 @@ class _Batched(Computation):
         is_batched = [False] * self.residual_count
         observe = jax.custom_batching.custom_vmap(lambda *residuals: ())
 
-        @observe.def_vmap
         def note(size: int, flags: list[bool], *residuals: Any) -> Any:
             is_batched[:] = flags
             return (), ()
+
+        observe.def_vmap(note)
 
         def run(*item: Any) -> Any:
             return observe(*self._inner.run(*item)[0][-self.residual_count :])

@@ -117,7 +117,7 @@ def _versions_of(arm: Graph) -> Sequence[Graph]:
     """The code that speculates and the code that does not, if a pull has both."""
     for condition, *versions in filter(None, map(arms_of, arm.body())):
         if isinstance(condition, Apply) and condition.op is may_guess:
-            return versions  # type: ignore[return-value]
+            return versions
     return [arm]
 
 
