@@ -21,7 +21,6 @@ from typing import Any
 
 from anfora.analysis.aliases import Aliases
 from anfora.autodiff.forward import Forward, push_forward
-from anfora.autodiff.shadows import Shadows
 from anfora.errors import CompileError
 from anfora.ir import Apply, Builder, Constant, Failure, Graph, Node, Program, active_builder
 from anfora.ir.op import Index
@@ -77,8 +76,8 @@ def push_structure(
 
 
 class _Structure(Forward):
-    def __init__(self, tape: Node, shadows: Shadows, active: set[Node]) -> None:
-        super().__init__(shadows, active)
+    def __init__(self, tape: Node, shadow_of: Callable[[Node], Node], active: set[Node]) -> None:
+        super().__init__(shadow_of, active)
         self._tape = tape
         self._parts: dict[Node, frozenset[Node]] = {}
         """What each union that has been built is a union of. Most of a formula's are repeats."""
@@ -120,7 +119,7 @@ class _Structure(Forward):
         target, _, *indices = node.args
         if node.op is store or target not in self._active or tangent is None:
             return super()._write(node, tangent)
-        shadow = self._shadows.of(target)
+        shadow = self._shadow_of(target)
         sizes = sizes_of(gather(load(shadow), *indices) if indices else shadow)
         rank, names = len(sizes) - shadow.ndim + len(indices), broadcast_to(tangent, sizes)
         positions = [broadcast_to(x, sizes[:rank]) for x in indices]

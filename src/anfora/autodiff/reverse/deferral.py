@@ -3,7 +3,8 @@
 The front end asks for an ordinary `grad`, whose seeds come from `take_cotangents` and whose results
 go to `give_gradients`. Once that is expanded, all that lies between the two moves into the arm of a
 branch on `is_pulled`. The other passes need to know nothing of this: they optimise a forward pass
-and a branch, and what the arm captures is the tape.
+and a branch, and what the arm captures is the tape. The tangents of a deferred `jvp` are put off in
+the same way (`autodiff/taped_forward.py`).
 
 The call itself skips the arm, and `native/runtime/kept_memory.py` takes over the memory that it
 still holds. As with `fork`, each pull starts from that same state, so it finds the shadows empty.
@@ -11,18 +12,22 @@ still holds. As with `fork`, each pull starts from that same state, so it finds 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from anfora.analysis.aliases import Aliases, base_of
 from anfora.analysis.nesting import captured_by, regions_of
+from anfora.autodiff.reverse.residuals import Residuals
 from anfora.errors import CompileError, NoTapeError
 from anfora.ir import Apply, Builder, Failure, Graph, Node, Program
 from anfora.ir.types import POINTERS, Ref
-from anfora.ops.arrays.memory import allocate, placeholder
-from anfora.ops.control import FIXED_RESULTS, branch, check, graphs_run_by
+from anfora.ops.arrays.memory import allocate, load, placeholder
+from anfora.ops.control import FIXED_RESULTS, arms_of, branch, check, graphs_run_by
 from anfora.ops.differentiation.pullbacks import (
-    deferred_arm,
     give_gradients,
     is_pulled,
     keep,
+    may_guess,
+    pulled_arm,
     take_cotangents,
 )
 
@@ -91,9 +96,36 @@ def _give_up(entry: Graph) -> None:
         entry.set_results(list(map(placeholder, types)))
 
 
+def recompute_in_pull(program: Program) -> int:
+    """Have a pull compute again the arrays that are cheaper to compute than to keep.
+
+    A whole `grad` fuses such work into its reverse pass. See Note [The min cut].
+    """
+    entry = program.entry
+    if (arm := pulled_arm(entry)) is None:
+        return 0
+    aliases, count = Aliases(program), 0
+    final_loads = {x for x in entry.body() if x.op is load and aliases.is_final(x.args[0], x)}
+    for version in _versions_of(arm):
+        graphs = {graph for graph in version.reachable() if graph.is_within(version)}
+        residuals = Residuals(entry, version, graphs, final_loads, saves_slopes=False)
+        with Builder.at_start(version) as builder:
+            residuals.bind(builder, residuals.saved, {})
+        count += len(builder.built)
+    return count
+
+
+def _versions_of(arm: Graph) -> Sequence[Graph]:
+    """The code that speculates and the code that does not, if a pull has both."""
+    for condition, *versions in filter(None, map(arms_of, arm.body())):
+        if isinstance(condition, Apply) and condition.op is may_guess:
+            return versions
+    return [arm]
+
+
 def mark_kept_memory(program: Program) -> int:
     """Keep what pulls use off the stack, and have what they write restored for each."""
-    arm = next(filter(None, map(deferred_arm, program.entry.body())), None)
+    arm = pulled_arm(program.entry)
     if arm is None:
         return 0
     aliases, inside = Aliases(program), set(arm.reachable())

@@ -58,7 +58,7 @@ class Reversal:
 
 @dataclass
 class Differentiation:
-    """What all the sweeps for one `grad` share."""
+    """What all the sweeps of one pass share."""
 
     function: Graph
     active: set[Node]
@@ -68,16 +68,16 @@ class Differentiation:
     """The shadow of each array that has one so far. See Note [Shadows]."""
     companion: Callable[[Node], Node]
     """Gives a table's shadow."""
-    constructs: dict[Op, Callable[[Sweep, Apply, Cotangents], None]]
-    """What builds the reverse of each op that runs graphs or communicates."""
     writers: set[Apply]
     """The function's own statements that may write or communicate, alone or through a graph."""
     last_label: int
     """The highest label that a tape has so far."""
-    independent: dict[Apply, Independence]
     epoch: Node
     level: int
-    """These two tell this reverse pass's companions from others."""
+    """These two tell this pass's companions from others."""
+    constructs: dict[Op, Callable[[Sweep, Apply, Cotangents], None]] = field(default_factory=dict)
+    """What builds the reverse of each op that runs graphs or communicates."""
+    independent: dict[Apply, Independence] = field(default_factory=dict)
     reversals: list[Reversal] = field(default_factory=list)
     reverse_graphs: set[Graph] = field(default_factory=set)
     sweeps: dict[Graph | None, Sweep] = field(default_factory=dict)
@@ -100,7 +100,10 @@ class Differentiation:
 
 
 class Sweep:
-    """Builds the reverse of the graph `forward` at `builder`."""
+    """Builds the reverse of the graph `forward` at `builder`.
+
+    `taped_forward.py` uses one too, for its graph, its shadows and its residuals.
+    """
 
     def __init__(
         self,

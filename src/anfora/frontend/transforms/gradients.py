@@ -39,6 +39,7 @@ from anfora.frontend.transforms.trees import (
     has_gradient,
     leaf_nodes,
     nodes_like,
+    real_parts,
     rebuilt,
     with_array_likes,
 )
@@ -134,11 +135,6 @@ def without_aux(value: Value, has_aux: bool) -> Value:
     if has_aux and not (isinstance(value, tuple) and len(value) == 2):
         refuse(f"with has_aux, the function must return (value, aux), not {describe(value)}")
     return value[0] if has_aux else value
-
-
-@intrinsic(library.differentiated_part, takes_choices=True)
-def _differentiated_part(result: Value, has_aux: Value) -> Value:
-    return without_aux(result, bool(constant(has_aux, "has_aux")))
 
 
 def _require_differentiable(value: Value, position: int) -> None:
@@ -323,7 +319,7 @@ def _recorded(
         value, (token, vector) = enclosed(
             primals,
             partial(call, fun),
-            lambda value: [load(flattened(without_aux(value, with_aux)))],
+            lambda value: [load(flattened(real_parts(without_aux(value, with_aux))))],
             lambda graph, point, _: record(graph, *point, is_replayed=is_replayed is True),
         )
     return value, _Recording(token, vector.type)

@@ -101,10 +101,6 @@ def _holomorphic(along: Any, across: Any, leaf: Any) -> Any:
     return along
 
 
-def _in_parts(tree: Any) -> Any:
-    return core.map_numbers(lambda x: (x.real, x.imag) if np.iscomplexobj(x) else x, tree)
-
-
 class Recorded(NamedTuple):
     """One call of a function, which can be run again on other vectors of its inputs."""
 
@@ -121,20 +117,15 @@ def recorded_call(fun: Any, argnums: Any, has_aux: bool, args: Any, kwargs: Any)
     chosen = core.chosen_positions(argnums, args)
     of_chosen, primals = in_chosen(fun, args, chosen, kwargs)
     primals = core.with_array_likes(primals)
-    x = core.vector_of(model := _in_parts(primals))
-
-    def with_parts(*varied: Any) -> Any:
-        result = of_chosen(*varied)
-        return _in_parts(core.differentiated_part(result, has_aux)), result
-
-    (parts, result), recording = core.recorded(with_parts, primals, True, len(x) > 0)
+    x = core.vector_of(parts := core.real_parts(primals))
+    result, recording = core.recorded(of_chosen, primals, has_aux, len(x) > 0)
 
     def function(at: Any) -> Any:
-        return core.replayed(recording, core.tree_of(at, model))
+        return core.replayed(recording, core.tree_of(at, parts))
 
-    value = core.differentiated_part(result, has_aux)
+    value = result[0] if constant(has_aux, "has_aux") else result
     inputs = primals[0] if isinstance(argnums, int) else primals
-    return Recorded(result, value, inputs, x, core.places_of(parts)[1], function)
+    return Recorded(result, value, inputs, x, core.places_of(value)[1], function)
 
 
 def jacobian(

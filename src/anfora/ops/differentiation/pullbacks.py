@@ -1,7 +1,8 @@
 """The ops that mark a reverse pass as one to run later: see `autodiff/reverse/deferral.py`.
 
-A *pull* is one such run. Its caller gives it two float64 vectors, which hold the cotangents one
-after another, and take the gradients likewise.
+A *pull* is one such run. Its entry gives it two float64 vectors, which hold the cotangents one
+after another, and take the gradients likewise. The pass that `linearize` keeps is pulled in the
+same way, with the arguments' tangents as its cotangents, and those of the results as its gradients.
 """
 
 from __future__ import annotations
@@ -24,6 +25,8 @@ from anfora.ops.derivative_rules import LATE, ZERO
 from anfora.ops.elementwise.arithmetic import cast
 
 _COTANGENTS, _GRADIENTS = range(2)
+MAY_GUESS_OFFSET = 32
+"""In a pull's request, the address and the size of each vector come before this flag."""
 _WRONG_SIZE = Failure.saying(ValueError, "a pullback was given a vector of the wrong size")
 
 
@@ -128,10 +131,31 @@ It is false in the call itself. Each pull then runs that arm, from the state tha
 """
 
 
+def _emit_may_guess(code: Code, node: Apply) -> Value:
+    request = code.load(POINTER, runtime.context(code), runtime.CONTEXT_KEPT)
+    return code.load(I64, request, MAY_GUESS_OFFSET).differs(0)
+
+
+may_guess = Op(
+    "may_guess",
+    lambda: scalar(BOOL),
+    lambda: False,
+    derivative=LATE,
+    effects=Effect.FAIL,
+    emit=_emit_may_guess,
+)
+"""Whether the pull may speculate. If it then raises `WrongGuessError`, it is made again without."""
+
+
 def deferred_arm(node: Apply) -> Graph | None:
     """The code of a pull, if the statement is the branch that holds it."""
     arms = arms_of(node)
     return arms[1] if arms and isinstance(arms[0], Apply) and arms[0].op is is_pulled else None
+
+
+def pulled_arm(entry: Graph) -> Graph | None:
+    """The code of a program's pull, if it has one."""
+    return next(filter(None, map(deferred_arm, entry.body())), None)
 
 
 def _emit_keep(code: Code, node: Apply, view: View) -> None:

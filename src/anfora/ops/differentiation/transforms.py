@@ -25,6 +25,7 @@ def _infer_jvp(
     *args: Type,
     outputs: int,
     directions: int,
+    is_deferred: bool = False,
     is_structural: bool = False,
     is_held: bool = False,
 ) -> Type:
@@ -47,7 +48,8 @@ jvp = transform(
 )
 """Calls a graph once. Gives the tangents of its first `outputs` results, then its results.
 
-The arguments are the point, and then its tangents in each direction, which the graph ignores.
+The arguments are the point, and then its tangents in each direction, which the graph ignores. If it
+`is_deferred`, the graph ends with a `take_cotangents`, whose results are the tangents instead.
 If it `is_structural`, tangents stand for sets, and their unions come first. See Note [Structure].
 `is_held` says that a solver takes it for its own ends.
 """
