@@ -238,6 +238,7 @@ def test_slopes_that_are_not_finite_stay_in_their_entries():
         assert sparse(u).toarray()[:2, :3].tolist() == [[1, np.inf, 0], [0, 1, 0.5]]
 
 
+@pytest.mark.slow
 def test_scipys_solvers_take_them():
     def residuals(u):
         return band(u) - band(X)

@@ -77,7 +77,7 @@ def is_widened(compiled, *args):
     return "width=" in anfora.explain(compiled, *args).ir("lowered")
 
 
-@pytest.mark.parametrize("mode", ["forward", "reverse"])
+@pytest.mark.parametrize("mode", ["forward", pytest.param("reverse", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "function", [recurrence, swapped_buffers, recursion, routines, products, containers, in_float32]
 )
@@ -127,6 +127,7 @@ def test_directions_that_disagree_at_a_kink():
     np.testing.assert_allclose(compiled(at_kink), np.diag([-1, -1, -1, *6 * X[:7]]), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_derivative_of_a_jacobian():
     def f(x):
         return np.sum(anfora.jacobian(recurrence)(x) ** 2)
@@ -134,6 +135,7 @@ def test_derivative_of_a_jacobian():
     anfora.check_grads(f, (X[:9],))
 
 
+@pytest.mark.slow
 def test_jacobian_of_a_jacobian():
     inner = anfora.jacobian(recurrence)
     expected = one_by_one(lambda x: inner(x).ravel(), X[:9]).reshape(30, 9, 9)
