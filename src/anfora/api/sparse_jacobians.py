@@ -30,7 +30,7 @@ from anfora.sparsity.patterns import pattern_of
 from anfora.sparsity.plans import Plan, plan_for
 from anfora.support.pickling import Wrapper
 
-_ROUNDING, _ASYMMETRY = 2.0**-42, 1e-4
+_ROUNDING, _ASYMMETRY = 2.0**-42, 1e-5
 _MOST_PLANS, _MOST_GROWTH = 8, 3
 
 
@@ -75,7 +75,7 @@ class SparseJacobian(Wrapper):
             (parts, misfit), outline = recording.observe(
                 lambda: self._entries(known.plan, args, kwargs)
             )
-            if misfit <= _ROUNDING:
+            if misfit[0] <= _ROUNDING:
                 return self._result(known, parts, *outline)
             names, _ = recording.replay(lambda given: self._structure(*given))
         else:
@@ -87,7 +87,8 @@ class SparseJacobian(Wrapper):
 
         if not known or new.plan is not known.plan:
             parts, misfit = run(new.plan)
-        if new.is_symmetric and misfit > _ASYMMETRY:  # A custom rule need not be a true gradient.
+        # With a custom rule, the Hessian need not be symmetric.
+        if new.is_symmetric and misfit[1] > _ASYMMETRY:
             plan = plan_for(new.pattern, is_symmetric=False, may_transpose=False)
             new, (parts, _) = new._replace(plan=plan, is_symmetric=False), run(plan)
         self._known = dict([*self._known.items(), (key, new)][-_MOST_PLANS:])

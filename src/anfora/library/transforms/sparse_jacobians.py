@@ -36,9 +36,10 @@ def entries(fun: Any, argnums: Any, has_aux: bool, is_forward: bool) -> Any:
         call = recorded_call(fun, argnums, has_aux, args, kwargs)
         height, width = (call.height, len(call.x)) if is_forward else (len(call.x), call.height)
         if height != len(plan.row_colours) or width != len(plan.column_colours):
-            return ((np.empty(0), plan.columns.copy(), plan.starts.copy()), np.inf), _outline(
-                call, has_aux
-            )
+            return (
+                (np.empty(0), plan.columns.copy(), plan.starts.copy()),
+                (np.inf, np.inf),
+            ), _outline(call, has_aux)
         last = len(plan.column_seeds) - 1
 
         def of_columns(n: int) -> Any:
@@ -70,13 +71,17 @@ def _item(vector: Any, position: int) -> Any:
     return index(vector, np.int64(position), axes=(0,))[()]  # type: ignore[index]
 
 
-def _misfit(plan: Any, found: Any, expected: Any) -> float:
-    """How far the matrix times the probe is from what it should be, relative to the row's terms."""
+def _misfit(plan: Any, found: Any, expected: Any) -> tuple[float, float]:
+    """How far the matrix times the probe is from what it should be.
+
+    That is relative to each row's own terms, and then to those of the largest row.
+    """
     errors, sizes = np.empty(len(expected)), np.empty(len(expected))
     for row in range(len(expected)):
         error, size = expected[row], abs(expected[row])
         for n in range(_item(plan.starts, row), _item(plan.starts, row + 1)):
             term = _item(found, _item(plan.sources, n)) * _item(plan.probe, _item(plan.columns, n))
             error, size = error - term, size + abs(term)
-        errors[row], sizes[row] = error, size
-    return float(np.max(np.abs(errors) / (sizes + 1e-300), initial=0.0))
+        errors[row], sizes[row] = abs(error), size + 1e-300
+    overall = np.max(errors, initial=0.0) / np.max(sizes, initial=1e-300)
+    return float(np.max(errors / sizes, initial=0.0)), float(overall)
