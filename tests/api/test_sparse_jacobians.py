@@ -1,5 +1,6 @@
 """Sparse Jacobians and Hessians: their entries, their patterns, and how those last."""
 
+import logging
 import pickle
 
 import numpy as np
@@ -277,6 +278,32 @@ def test_through_scipy_sparse(open_world):
         return matrix @ np.exp(u)
 
     assert_exact_pattern(anfora.jacobian(f, sparse=True), f, X)
+
+
+def test_compiled_code_calls_it_in_cpython(open_world):
+    sparse = anfora.jacobian(band, sparse=True)
+
+    def newton(u, target):
+        for _ in range(8):
+            u = u - scipy.sparse.linalg.spsolve(sparse(u), band(u) - target)
+        return u
+
+    np.testing.assert_allclose(anfora.jit(newton)(X + 2.01, band(X + 2)), X + 2)
+    with pytest.raises(anfora.CompileError):
+        anfora.grad(lambda u: np.sum(sparse(u) @ u))(X)
+
+
+def test_through_solvers_and_logging(open_world, caplog):
+    def f(u):
+        logging.getLogger("model").warning("once")
+        return np.array(
+            [scipy.optimize.brentq(lambda x, a=a: x**3 - a, 0, 2, xtol=1e-15) for a in u]
+        )
+
+    sparse = anfora.jacobian(f, sparse=True)
+    for u in (X, X / 2):
+        np.testing.assert_allclose(sparse(u).toarray(), np.diag(np.cbrt(u) / u / 3))
+    assert (sparse(X).nnz, len(caplog.records)) == (24, 3)
 
 
 def test_pickling():

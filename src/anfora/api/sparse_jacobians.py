@@ -25,6 +25,7 @@ from anfora.boundary.targets import Derived, title_of
 from anfora.driver.dispatch import Compiled
 from anfora.driver.settings import NATIVE
 from anfora.library.core.derivative_intrinsics import Place
+from anfora.library.core.registry import implements
 from anfora.library.transforms import sparse_jacobians
 from anfora.sparsity.patterns import pattern_of
 from anfora.sparsity.plans import Plan, plan_for
@@ -136,3 +137,6 @@ class SparseJacobian(Wrapper):
 
     def __repr__(self) -> str:
         return f"<sparse Jacobian of {title_of(self.__wrapped__)}>"
+
+
+implements(SparseJacobian.__call__)(sparse_jacobians.left_to_cpython)

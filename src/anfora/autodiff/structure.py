@@ -88,29 +88,31 @@ class _Structure(Forward):
         is_mixing = isinstance(rule, (Slopes, Linear, Tangent)) or node.op is attach_pullback
         is_move = node.op.is_view or node.op in _MOVES or _is_fixed_choice(node, self._active)
         if is_move or not (is_mixing and any(given) and self._is_wanted(node)):
-            return super().visit(node)
-        if isinstance(rule, Slopes):
+            super().visit(node)
+        elif isinstance(node.type, Tensor):
+            fitted = [self._fitted(x, node) for x in self._sources(node, given)]
+            self._set(node, [functools.reduce(self._united, fitted)] if fitted else [])
+        else:
+            (whole,) = self._sources(node, given)
+            self._of_results[node] = [
+                _renamed(whole, x.dtype) if isinstance(x, Tensor) and x.dtype.kind == "f" else None
+                for x in node.type.items
+            ]
+
+    def _sources(self, node: Apply, given: Sequence[Node | None]) -> list[Node]:
+        """Names that broadcast to the node's shape. Its own are their union."""
+        if isinstance(rule := node.op.derivative, Slopes):
             given = [t if slope else None for t, slope in zip(given, rule.slopes, strict=True)]
         names = [t for t in given if t is not None]
         if node.op in _REDUCTIONS:
-            names = [self._reduced(names[0], node.attrs["axes"])]
-        elif node.op in _PRODUCTS:
+            return [self._reduced(names[0], node.attrs["axes"])]
+        if node.op in _PRODUCTS:
             sides = [(t, t.ndim - 1 - n) for n, t in enumerate(given) if t is not None]
-            names = [expand_dims(self._reduced(t, (axis,)), axes=(axis,)) for t, axis in sides]
-        elif not (node.op.is_elementwise or node.op in (switch, slopes_if)):
-            totals = (_renamed(self._reduced(t, range(t.ndim)), FLOAT) for t in names)
-            names = [functools.reduce(self._united, totals)]
-        if isinstance(node.type, Tensor):
-            fitted = [self._fitted(t, node) for t in names]
-            return self._set(node, [functools.reduce(self._united, fitted)] if fitted else [])
-        is_real = (
-            getattr(x, "dtype", None) is not None and x.dtype.kind == "f" for x in node.type.items
-        )
-        pairs = zip(node.type.items, is_real, strict=True)
-        self._of_results[node] = [
-            _renamed(names[0], x.dtype) if real else None for x, real in pairs
-        ]
-        return None
+            return [expand_dims(self._reduced(t, (axis,)), axes=(axis,)) for t, axis in sides]
+        if node.op.is_elementwise or node.op in (switch, slopes_if):
+            return names
+        totals = (_renamed(self._reduced(t, range(t.ndim)), FLOAT) for t in names)
+        return [functools.reduce(self._united, totals)]
 
     def _fitted(self, names: Node, model: Node) -> Node:
         return with_type(broadcast_like(_renamed(names, model.dtype), model), model.type)
@@ -195,10 +197,14 @@ def _renamed(names: Node, dtype: Any) -> Node:
 
 
 def _each(sizes: Sequence[Node], visit: Callable[[Index], object], at: Index = ()) -> None:
+    def trip(i: Node) -> list[Node]:
+        _each(sizes, visit, (*at, i))
+        return []
+
     if len(at) == len(sizes):
         visit(at)
     else:
-        counted_loop(sizes[len(at)], [], lambda i: _each(sizes, visit, (*at, i)) or [])  # type: ignore[func-returns-value]
+        counted_loop(sizes[len(at)], [], trip)
 
 
 def _tabulated(sizes: Sequence[Node], model: Node, element: Callable[[Index], Node]) -> Node:

@@ -12,6 +12,7 @@ from anfora.library.numpy.complex_numbers import from_parts
 from anfora.library.transforms.derivatives import in_chosen
 from anfora.ops.elementwise.arithmetic import scale
 
+SPARSE_IN_COMPILED_CODE = "a sparse Jacobian cannot be taken within compiled code"
 _MOST_COPIES = 4
 """So few directions would leave vectors half empty, and so each is a copy of the code."""
 
@@ -140,7 +141,7 @@ def jacobian(
 ) -> Any:
     require(mode in (None, "forward", "reverse"), ValueError, "mode is 'forward' or 'reverse'")
     if constant(sparse, "sparse"):
-        refuse("a sparse Jacobian cannot be taken within compiled code", "Take a dense one.")
+        refuse(SPARSE_IN_COMPILED_CODE, "Take a dense one.")
 
     def matrix(*args: Any, **kwargs: Any) -> Any:
         call = recorded_call(fun, argnums, has_aux, args, kwargs)

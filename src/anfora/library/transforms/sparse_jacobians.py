@@ -7,10 +7,20 @@ from typing import Any
 import numpy as np
 
 from anfora.library.core import derivative_intrinsics as core
-from anfora.library.core.intrinsics import constant
-from anfora.library.transforms.jacobians import Recorded, multiply, recorded_call
+from anfora.library.core.intrinsics import constant, refuse
+from anfora.library.transforms.jacobians import (
+    SPARSE_IN_COMPILED_CODE,
+    Recorded,
+    multiply,
+    recorded_call,
+)
 from anfora.ops.arrays.gather import gather
 from anfora.ops.arrays.views import index
+
+
+def left_to_cpython(*args: Any, **kwargs: Any) -> Any:
+    """What a call of a sparse Jacobian is in compiled code, since Python keeps its plan."""
+    refuse(SPARSE_IN_COMPILED_CODE, "Take a dense one.")
 
 
 def _outline(call: Recorded, has_aux: bool) -> Any:
