@@ -56,7 +56,7 @@ def definition_of(function: FunctionType) -> Definition:
         linecache.checkcache(file)
     if _is_cached_from(code, file) and (found := _locate(code, file, text, is_trusted=False)):
         return known.setdefault(file, found)
-    if not _is_file(file) and (found := _without_file(code, file)):
+    if not _is_file(file) and (found := _without_file(function, file)):
         return known.setdefault(file, found)
     position = Position(file, code.co_firstlineno, code.co_name, None, active_builder().position)
     if text and _is_file(file):
@@ -71,12 +71,15 @@ def _is_file(name: str) -> bool:
     return not name.startswith("<") and os.path.exists(name)
 
 
-def _without_file(code: CodeType, file: str) -> Definition | None:
-    """The definition from the text of `python -c`, or else from the bytecode."""
-    for flag, text in pairwise(sys.orig_argv):
-        if flag == "-c" and (found := _find(code, file, text, is_trusted=False)):
+def _without_file(function: FunctionType, file: str) -> Definition | None:
+    """The definition from what was typed at the REPL or after `-c`, or else from the bytecode."""
+    texts = [text for flag, text in pairwise(sys.orig_argv) if flag == "-c"]
+    with suppress(OSError):  # Python keeps interactive source since 3.13.
+        texts.insert(0, "".join(inspect.findsource(function)[0]))
+    for text in texts:
+        if found := _find(function.__code__, file, text, is_trusted=False):
             return found
-    return _rebuilt(code, file)
+    return _rebuilt(function.__code__, file)
 
 
 def _rebuilt(code: CodeType, file: str) -> Definition | None:

@@ -1,4 +1,4 @@
-"""Rebuilds the syntax tree of a function from its code object, for Python 3.11 to 3.13.
+"""Rebuilds the syntax tree of a function from its code object, for Python 3.11 to 3.15.
 
 `instructions.py` reads the bytecode as a graph of steps, and `idioms.py` simplifies that.
 `expressions.py` and `statements.py` run steps on a stack of trees, `flow.py` gathers the statements

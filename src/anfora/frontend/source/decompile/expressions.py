@@ -86,6 +86,10 @@ class ExpressionStack:
         """A loop is given the iterable itself."""
 
     def LOAD_CONST(self, value: Any) -> ast.expr:
+        if isinstance(value, slice):
+            parts = (value.start, value.stop, value.step)
+            bounds = (None if part is None else self.LOAD_CONST(part) for part in parts)
+            return self.located(ast.Slice(*bounds))
         if not isinstance(value, (tuple, frozenset)):
             return self.located(ast.Constant(value))
         items = [self.LOAD_CONST(item) for item in value]
@@ -94,7 +98,7 @@ class ExpressionStack:
     def LOAD_FAST(self, name: str) -> ast.expr:
         return ast.Name(name, LOAD)
 
-    LOAD_GLOBAL = LOAD_DEREF = LOAD_CLOSURE = LOAD_FAST
+    LOAD_GLOBAL = LOAD_BUILTIN = LOAD_DEREF = LOAD_CLOSURE = LOAD_FAST
 
     def LOAD_ATTR(self, name: str) -> ast.expr:
         return ast.Attribute(self.stack.pop(), name, LOAD)
@@ -108,9 +112,15 @@ class ExpressionStack:
         return ast.Subscript(container, index, LOAD)
 
     def BUILD_SLICE(self, count: int) -> ast.expr:
-        parts = self.pop(count)
+        parts = list(map(self._unfolded, self.pop(count)))
         lower, upper = (None if is_none(bound) else bound for bound in parts[:2])
         return self.located(ast.Slice(lower, upper, *parts[2:]))
+
+    def _unfolded(self, bound: ast.expr) -> ast.expr:
+        """A negative number as it is typed. Python 3.14 would make a constant of the slice."""
+        if isinstance(bound, ast.Constant) and isinstance(bound.value, int) and bound.value < 0:
+            return self.located(ast.UnaryOp(ast.USub(), self.LOAD_CONST(-bound.value)))
+        return bound
 
     def BINARY_SLICE(self, _: None) -> ast.Subscript:
         self.stack.append(self.BUILD_SLICE(2))
@@ -231,7 +241,8 @@ class ExpressionStack:
         return call
 
     def CALL_FUNCTION_EX(self, has_keywords: int) -> ast.expr:
-        named: Any = self.stack.pop() if has_keywords else ast.Dict([], [])
+        named: Any = self.stack.pop() if has_keywords else NULL
+        named = ast.Dict([], []) if named is NULL else named
         function, arguments = (item for item in self.pop(3) if item is not NULL)
         keywords = [
             ast.keyword(k and k.value, v) for k, v in zip(named.keys, named.values, strict=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import heapq
+import sys
 from collections import Counter, defaultdict
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +13,9 @@ from anfora.frontend.source.decompile.blocks import Block, common_dominator, fol
 from anfora.frontend.source.decompile.idioms import tries_around
 from anfora.frontend.source.decompile.instructions import Step, UnreadableError
 from anfora.frontend.source.decompile.statements import Hole, Machine, Scope
+
+_WITH_SLOTS, _LOOP_SLOTS = (1 + (sys.version_info >= since) for since in [(3, 14), (3, 15)])
+"""How many items a `with` and a `for` keep on the stack."""
 
 
 class _Edge(NamedTuple):
@@ -109,7 +113,7 @@ class Flow:
 
     def _scopes(self, step: Step) -> tuple[Step, ...]:
         on_stack = (item.step for item in self._machine.stack if isinstance(item, Scope))
-        return (*on_stack, *tries_around(step))
+        return (*dict.fromkeys(on_stack), *tries_around(step))
 
     def _ends(self, block: Block, step: Step) -> bool:
         """Run a step if it ends a block, and give whether it does."""
@@ -121,10 +125,12 @@ class Flow:
                 ending = ast.If(stack.pop(), [], [])
             case "FOR_ITER":
                 ending = ast.For(ast.Name("_"), stack.pop(), [], [])
-                stacks[0] = [*stack, Scope(step), Hole(partial(setattr, ending, "target"))]
+                hole = Hole(partial(setattr, ending, "target"))
+                stacks[0] = [*stack, *[Scope(step)] * _LOOP_SLOTS, hole]
             case "BEFORE_WITH":
                 ending = ast.With([item := ast.withitem(stack.pop())], [])
-                stacks = [[*stack, Scope(step), Hole(partial(setattr, item, "optional_vars"))]]
+                hole = Hole(partial(setattr, item, "optional_vars"))
+                stacks = [[*stack, *[Scope(step)] * _WITH_SLOTS, hole]]
             case "TRY":
                 ending = ast.Try([], [], [], [])
             case "PUSH_EXC_INFO":

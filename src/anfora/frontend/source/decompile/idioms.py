@@ -55,6 +55,10 @@ def _idiom(step: Step) -> Step:
         return replace(step, next=end)
     if send := step.after("GET_YIELD_FROM_ITER", "LOAD_CONST"):
         return replace(step, op="YIELD_FROM", next=send.other)
+    if end := step.after("COPY", "LOAD_SPECIAL", "SWAP", "SWAP", "LOAD_SPECIAL", "CALL"):
+        return replace(step, op="BEFORE_WITH", next=end)
+    if (test := step.after("COPY", "LOAD_BUILTIN", "IS_OP")) and test.other:
+        return _idiom(test.other)  # The plain call, and not the loop that stands for `any(...)`.
     if (comparison := step.after("SWAP", "COPY")) and comparison.op in _COMPARISONS:
         return _link(comparison) or step
     if step.op in _ACCUMULATORS and step.arg == 0 and (loop := step.after(step.op, "SWAP")):

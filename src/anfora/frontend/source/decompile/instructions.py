@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import dis
 import inspect
 import re
@@ -43,7 +44,12 @@ class Step:
         return step
 
 
-_IDLE = {"NOP", "RESUME", "PRECALL", "EXTENDED_ARG", "MAKE_CELL", "COPY_FREE_VARS", "TO_BOOL"}
+_IDLE = {
+    *("NOP", "NOT_TAKEN", "RESUME", "PRECALL", "EXTENDED_ARG"),
+    *("MAKE_CELL", "COPY_FREE_VARS", "TO_BOOL"),
+}
+_FOR_YIELD_FROM = (2, 3)
+"""The arguments with which `GET_ITER` starts a `yield from`, since Python 3.15."""
 _JUMPS = {"JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT"}
 _ENDS = {"RETURN_VALUE", "RAISE_VARARGS", "RERAISE"}
 _CANNOT_RAISE = {"LOAD_CONST", "RETURN_VALUE", "POP_TOP", "SWAP", "COPY", "POP_EXCEPT"}
@@ -74,7 +80,7 @@ def read(code: CodeType) -> Step:
 
 def _parts(instruction: dis.Instruction, code: CodeType) -> list[tuple[str, Any]]:
     """The ops and arguments of an instruction's steps, in terms that all versions share."""
-    op, arg = instruction.opname, instruction.argval
+    op, arg = instruction.opname.replace("_BORROW", ""), instruction.argval
     is_flagged, null = (instruction.arg or 0) & 1, ("PUSH_NULL", None)
     if op in _IDLE | _JUMPS | {"END_FOR", "END_SEND"}:
         return [("END_FOR" if op == "END_FOR" and sys.version_info >= (3, 13) else "NOP", None)]
@@ -87,6 +93,16 @@ def _parts(instruction: dis.Instruction, code: CodeType) -> list[tuple[str, Any]
             return [("COPY", 1), ("BRANCH", None), ("POP_TOP", None)]
         case "RETURN_CONST":
             return [("LOAD_CONST", arg), ("RETURN_VALUE", None)]
+        case "LOAD_SMALL_INT":
+            return [("LOAD_CONST", arg)]
+        case "LOAD_COMMON_CONSTANT":
+            return [_common_constant(instruction.argrepr)]
+        case "POP_ITER":
+            return [("POP_TOP", None)]
+        case "GET_ITER" if arg in _FOR_YIELD_FROM:
+            return [("GET_YIELD_FROM_ITER", None)]
+        case "CALL_FUNCTION_EX" if sys.version_info >= (3, 14):
+            return [(op, 1)]  # The keywords always have a place on the stack.
         case "LOAD_FAST_CHECK":
             return [("LOAD_FAST", arg)]
         case "LOAD_METHOD":
@@ -99,6 +115,8 @@ def _parts(instruction: dis.Instruction, code: CodeType) -> list[tuple[str, Any]
             return [(op, (arg, bool((instruction.arg or 0) & 2)))] + [null] * is_flagged
         case "KW_NAMES":
             return [(op, code.co_consts[instruction.arg or 0])]
+        case "BINARY_OP" if instruction.argrepr == "[]":
+            return [("BINARY_SUBSCR", None)]
         case "BINARY_OP":
             return [(op, instruction.argrepr)]
         case "CALL_INTRINSIC_1":
@@ -106,6 +124,16 @@ def _parts(instruction: dis.Instruction, code: CodeType) -> list[tuple[str, Any]
         case "FORMAT_VALUE" | "CONVERT_VALUE":
             return [(op, instruction.arg)]
     return [(op, None if instruction.opcode in dis.hasjrel else arg)]
+
+
+def _common_constant(text: str) -> tuple[str, Any]:
+    """The step that loads a literal or a builtin, given what `dis` shows of it."""
+    if text == "AssertionError":
+        return "LOAD_ASSERTION_ERROR", None
+    try:
+        return "LOAD_CONST", ast.literal_eval(text)
+    except (SyntaxError, ValueError):
+        return "LOAD_BUILTIN", text
 
 
 def _link_jump(instruction: dis.Instruction, runs: dict[int, list[Step]]) -> None:

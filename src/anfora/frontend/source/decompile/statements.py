@@ -218,7 +218,10 @@ class Machine(ExpressionStack):
                 self.SET_FUNCTION_ATTRIBUTE(flag)
 
     def SET_FUNCTION_ATTRIBUTE(self, flag: int) -> None:
-        """CPython's flags are 1 for defaults, 2 for keyword defaults and 4 for annotations."""
+        """CPython's flags are 1 for defaults, 2 for keyword defaults and 4 for annotations.
+
+        Since Python 3.14, 16 is for a function that returns the annotations.
+        """
         value, function = self.stack.pop(-2), self.stack[-1]
         if flag == 1:
             function.args.defaults = value.elts
@@ -226,11 +229,10 @@ class Machine(ExpressionStack):
             given = {key.value: x for key, x in zip(value.keys, value.values, strict=True)}
             function.args.kw_defaults = [given.get(x.arg) for x in function.args.kwonlyargs]
         elif flag == 4:
-            given = {key.value: x for key, x in zip(value.elts[::2], value.elts[1::2], strict=True)}
-            function.returns = given.get("return")
-            for parameter in ast.iter_child_nodes(function.args):
-                if isinstance(parameter, ast.arg):
-                    parameter.annotation = given.get(parameter.arg)
+            _annotate(function, value.elts[::2], value.elts[1::2])
+        elif flag == 16:
+            annotations: Any = next(x.value for x in ast.walk(value) if isinstance(x, ast.Return))
+            _annotate(function, annotations.keys, annotations.values)
 
     def _called(self, call: Any) -> Any:
         if isinstance(call.func, Scope):  # It is the end of a `with`.
@@ -242,6 +244,14 @@ class Machine(ExpressionStack):
             definition.decorator_list.insert(0, call.func)
             return definition
         return call
+
+
+def _annotate(function: ast.FunctionDef, names: list[Any], annotations: list[ast.expr]) -> None:
+    given = {name.value: x for name, x in zip(names, annotations, strict=True)}
+    function.returns = given.get("return")
+    for parameter in ast.iter_child_nodes(function.args):
+        if isinstance(parameter, ast.arg):
+            parameter.annotation = given.get(parameter.arg)
 
 
 def _name_dropped_targets(targets: list[ast.expr]) -> None:
