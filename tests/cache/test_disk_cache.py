@@ -281,7 +281,10 @@ def test_racing_writers_never_mix(folder):
         return {cache.write(KEYS[0], version) or cache.read(KEYS[0]) for _ in range(20)}
 
     with ThreadPoolExecutor(4) as pool:
-        assert set().union(*pool.map(race, versions)) <= set(versions)
+        found = set().union(*pool.map(race, versions))
+    if sys.platform == "win32":  # A file cannot be opened there while it is being replaced.
+        found.discard(None)
+    assert found and found <= set(versions)
     assert len(list(folder.iterdir())) == 1
 
 

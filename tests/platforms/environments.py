@@ -23,7 +23,9 @@ def requirements():
 
 
 def install(python, *arguments):
-    run(python, "-m", "pip", "install", "--quiet", "--no-compile", "--only-binary=:all:", *arguments)
+    run(
+        python, "-m", "pip", "install", "--quiet", "--no-compile", "--only-binary=:all:", *arguments
+    )
 
 
 def install_foreign(packages, version, tags):
@@ -89,9 +91,8 @@ class Arm(Platform):
         install_foreign(packages, python.name.removeprefix("python"), tags)
         # With `-0` the script is `sys.executable`, so tests can start interpreters of their own.
         (script,) = self.command(folder)
-        script.write_text(
-            f'#!/bin/sh\nexec qemu-aarch64-static -cpu neoverse-n1 -L "{root}" -0 "$0" "{python}" "$@"\n'
-        )
+        qemu = f'qemu-aarch64-static -cpu neoverse-n1 -L "{root}" -0 "$0"'
+        script.write_text(f'#!/bin/sh\nexec {qemu} "{python}" "$@"\n')
         script.chmod(0o755)
 
     def _download(self, state):

@@ -6,12 +6,17 @@ It applies unless tests are named on the command line.
 import importlib.metadata
 import platform
 import sys
-import zlib
 
 import pytest
 
+ALWAYS = 0
 SLICE = {
-    "tests/platforms": None,
+    "tests/platforms/test_system.py": ALWAYS,
+    "tests/platforms/test_replaced_inputs.py": ALWAYS,
+    "tests/platforms/test_macos.py::test_mach_o_is_linked_and_runs": ALWAYS,
+    "tests/platforms/test_typed_code.py": 1,
+    "tests/frontend/source/test_source_files.py": 1,
+    "tests/frontend/source/test_decompile.py": 1,
     "tests/corpus/test_workloads.py::test_native_value": 4,
     "tests/corpus/test_workloads.py::test_native_gradient": 2,
     "tests/ops/test_declarations.py::test_type_rule_and_native_code_agree_with_the_reference": 4,
@@ -23,15 +28,14 @@ SLICE = {
     "tests/api/test_pullbacks.py": 6,
     "tests/frontend/inputs/test_native_containers.py": 12,
     "tests/frontend/host/test_effects.py": 8,
-    "tests/frontend/source/test_source_files.py": 2,
-    "tests/cache/test_disk_cache.py::test_gradient_is_compiled_once": None,
+    "tests/cache/test_disk_cache.py::test_gradient_is_compiled_once": ALWAYS,
     "tests/cache/test_disk_cache.py::test_damaged_entry_is_replaced": 1,
-    "tests/cache/test_disk_cache.py::test_racing_writers_never_mix": None,
+    "tests/cache/test_disk_cache.py::test_racing_writers_never_mix": ALWAYS,
     "tests/cache/test_shortcuts.py": 12,
     "tests/native/test_process_survival.py::test_eight_threads_compile_and_call_at_once": 1,
     "tests/native/test_process_survival.py::test_endless_recursion_on_any_stack": 1,
 }
-"""Of the tests at each path, a fixed one in so many is run. None means all, on every platform."""
+"""Of the tests at each path, one in so many is run. `ALWAYS` means all, whatever the thinning."""
 
 
 def pytest_addoption(parser):
@@ -48,13 +52,14 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    def is_sampled(test):
-        one_in = next(n for path, n in SLICE.items() if test.nodeid.startswith(path))
-        number = zlib.crc32(test.name.encode())
-        return one_in is None or number % (one_in * config.getoption("thinning")) == 0
-
+    """Takes tests at even steps, starting with the first at each path."""
     if is_sliced(config):
-        items[:] = [x for x in items if is_sampled(x) and not x.get_closest_marker("slow")]
+        steps = {path: one_in * config.getoption("thinning") or 1 for path, one_in in SLICE.items()}
+        items[:] = [
+            test
+            for path, step in steps.items()
+            for test in [x for x in items if x.nodeid.startswith(path)][::step]
+        ]
 
 
 def pytest_terminal_summary(terminalreporter):

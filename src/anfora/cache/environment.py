@@ -14,6 +14,7 @@ import numpy as np
 
 from anfora.llvm.externals import lapack_integer
 from anfora.native import jit
+from anfora.support.gil import HAS_GIL
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
@@ -74,6 +75,6 @@ def describe() -> tuple[object, ...] | None:
     """The part of a key that all code shares, or None if Anfora's source is not known."""
     if (source := _source_digest()) is None:
         return None
-    python = sys.implementation.name, sys.hexversion, getattr(sys, "abiflags", "")
+    python = sys.implementation.name, sys.hexversion, getattr(sys, "abiflags", ""), HAS_GIL
     packages = np.__version__, _scipy_stamp(), lapack_integer()
     return source, jit.llvm_version(), jit.host(), python, *packages

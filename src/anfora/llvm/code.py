@@ -165,6 +165,7 @@ class Code:
         self._alias_tags: dict[Hashable, str] = {}
         self._lines: list[str] = []
         self._count = 0
+        self._exit: tuple[Value, str] | None = None
         module.functions[name] = self
 
     @property
@@ -368,7 +369,21 @@ class Code:
 
     def finish(self, result: Value) -> None:
         """Return from the function."""
-        self._terminate(f"ret {result}")
+        if self._exit:
+            self.store(self._exit[0], result)
+            self.jump(self._exit[1])
+        else:
+            self._terminate(f"ret {result}")
+
+    @contextmanager
+    def ending_with(self, clean_up: Callable[[], None]) -> Iterator[None]:
+        """Each return within the body goes by way of the code that `clean_up` writes after it."""
+        self._exit = result, label = self.slot(self.result), self.label()
+        yield
+        self._exit = None
+        self.start(label)
+        clean_up()
+        self.finish(self.load(self.result, result))
 
     def _terminate(self, instruction: str) -> None:
         """End the block, and begin an unreachable one, so that code may always be appended."""

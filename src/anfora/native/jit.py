@@ -49,6 +49,7 @@ Recall: TypeAlias = Callable[[str, Callable[[], ObjectCode]], ObjectCode]
 @cache
 def host() -> tuple[str, str, str]:
     """This machine's target triple, CPU and features, as LLVM names them."""
+    llvm.check_jit_execution()
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     features = llvm.get_host_cpu_features().flatten()
@@ -136,7 +137,7 @@ class MachineCode:
     """Object code that has been linked. Its memory is freed with this object."""
 
     def __init__(self, code: ObjectCode, recall: Recall) -> None:
-        for name in code.needs:
+        for name in (*platform.IMPLICIT_CALLS, *code.needs):
             _link(name, recall)
         # An engine must start with a module, and would spend time on compiling even an empty one.
         with llvm.parse_assembly("") as empty:
@@ -151,12 +152,16 @@ class MachineCode:
         return int(self._engine.get_global_value_address(name))
 
 
+_LINKED: set[str] = set()
+
+
 def _link(name: str, recall: Recall) -> None:
     """Tell LLVM a symbol's address, or raise.
 
-    MCJIT would link a missing symbol silently, and crash on the call.
+    MCJIT would link a missing symbol silently, and crash on the call. And a process on Windows may
+    have several C libraries, of which it would take any.
     """
-    if llvm.address_of_symbol(name):
+    if name in _LINKED:
         return
     address = (
         (name == pool.PARALLEL and _pool(recall).address(name))
@@ -170,6 +175,7 @@ def _link(name: str, recall: Recall) -> None:
     if not address:
         raise OSError(f"this process has no function {name}")
     llvm.add_symbol(name, address)
+    _LINKED.add(name)
 
 
 _PARTS: dict[str, MachineCode] = {}
@@ -211,7 +217,7 @@ def _part(
 
 def _runtime_text() -> str:
     text = resources.files("anfora.native.runtime").joinpath("core.ll").read_text(encoding="utf-8")
-    return text + platform.RUNTIME + interpreter_calls_text()
+    return text + platform.runtime_text(host()[0]) + interpreter_calls_text()
 
 
 def _runtime(recall: Recall) -> MachineCode:

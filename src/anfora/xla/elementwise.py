@@ -11,6 +11,7 @@ import numpy as np
 from jax import lax
 from jax.scipy import special
 
+from anfora.ops.elementwise.float_to_integer import numpy_conversion
 from anfora.ops.elementwise.pinned import is_dropped
 
 _AS_IN_NUMPY = """
@@ -45,11 +46,15 @@ def _power(x: Any, y: Any) -> Any:
 
 
 def _cast(x: Any, *, dtype: Any) -> Any:
-    """XLA saturates a float that is out of range. This gives what NumPy gives on x86-64."""
+    """XLA saturates a float that is out of range. This gives what NumPy gives."""
     if x.dtype.kind == "f" and dtype.kind in "iu":
-        wide = np.iinfo(np.int64 if dtype.itemsize == 8 or dtype == np.uint32 else np.int32)
-        whole = jnp.where(abs(x) < -float(wide.min), x.astype(wide.dtype), wide.min).astype(dtype)
-        return jnp.where(x >= 2.0**63, x.astype(dtype), whole) if dtype == np.uint64 else whole
+        low, high, *constants = numpy_conversion(np.dtype(x.dtype), dtype)
+        below, above, of_nan = map(dtype.type, constants)
+        exact = x.astype(np.int64 if max(-low, high) > 2.0**31 else np.int32).astype(dtype)
+        if high > 2.0**63:
+            exact = jnp.where(x < 2.0**63, exact, x.astype(np.uint64).astype(dtype))
+        beyond = jnp.where(jnp.isnan(x), of_nan, jnp.where(x > 0, above, below))
+        return jnp.where((x > low) & (x < high), exact, beyond)
     return jnp.asarray(x).astype(dtype)
 
 

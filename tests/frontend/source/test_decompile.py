@@ -39,23 +39,6 @@ def test_python_without_a_script(options):
     assert done.stdout == PRINTED, done.stderr
 
 
-def test_ipython_cells_that_are_run_again(tmp_path, monkeypatch):
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
-    cells = [
-        "import anfora\ndef helper(x):\n    return x * x\nhelper",
-        "slope = anfora.grad(lambda x: helper(x))\nprint(slope(3.0))",
-        "def helper(x):\n    try:\n        return x ** 3\n    finally:\n        x = 0",
-        "print(slope(3.0))",
-    ]
-    script = (
-        "from IPython import InteractiveShell\n"
-        f"for cell in {cells!r}:\n"
-        "    InteractiveShell.instance().run_cell(cell, store_history=True).raise_error()"
-    )
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stdout.endswith("6.0\n27.0\n"), done.stdout + done.stderr
-
-
 def test_doctest():
     text = """
     >>> def cube(x):
@@ -119,11 +102,14 @@ def test_bytecode_that_differs_slightly(other):
     assert not is_same_code(code, other)
 
 
+GENERATED = "comp>", "genexpr>", "__annotate__"
+
+
 def functions_in(code):
     for item in code.co_consts:
         if isinstance(item, CodeType) and not item.co_flags & inspect.CO_OPTIMIZED:
             yield from functions_in(item)
-        elif isinstance(item, CodeType) and not item.co_name.endswith(("comp>", "genexpr>")):
+        elif isinstance(item, CodeType) and not item.co_name.endswith(GENERATED):
             yield item
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Collection
 
 from anfora.frontend.inputs.parameters import Parameters
@@ -12,9 +11,7 @@ from anfora.ir import Program
 from anfora.ir.types import DType, Ref, part_dtype
 from anfora.ops.callback import callback
 from anfora.ops.host import call_host
-
-_HAS_GIL = "t" not in getattr(sys, "abiflags", "")
-"""Without it, another thread could free a container's items while the entry walks them."""
+from anfora.support.gil import HAS_GIL
 
 
 def dtypes_in_tables(inputs: Parameters) -> set[DType]:
@@ -29,7 +26,9 @@ def can_cross_natively(inputs: Parameters, written_dtypes: Collection[DType]) ->
     The program may write any array of the `written_dtypes`.
     """
     trace, arrays = current(), dtypes_in_tables(inputs)
-    if inputs.describer.for_xla or trace.plan.oddities or not _HAS_GIL:
+    if not HAS_GIL:
+        return False  # Another thread could free a container's items while the entry walks them.
+    if inputs.describer.for_xla or trace.plan.oddities:
         return False
     if trace.usage.has_traps and not arrays.isdisjoint(written_dtypes):
         return False  # The adapter keeps what they held, for the run after a trap.

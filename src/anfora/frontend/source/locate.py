@@ -105,7 +105,8 @@ def _is_cached_from(code: CodeType, file: str) -> bool:
     """
     with suppress(Exception):  # Damaged bytecode can raise anything. The caller then refuses.
         # Python's own test misses an edit that keeps the size and the second.
-        source, cached = os.stat(file), os.stat(cache_from_source(file))
+        with open(file, "rb") as opened:  # On Windows, `stat` has the time of creation as `ctime`.
+            source, cached = os.fstat(opened.fileno()), os.stat(cache_from_source(file))
         if max(source.st_mtime_ns, source.st_ctime_ns) < cached.st_mtime_ns:
             module = SourceFileLoader("", file).get_code("")
             return module is not None and code in _nested_code(module)

@@ -18,6 +18,7 @@ from anfora.native.cpython import offsets
 from anfora.native.cpython.box import Boxer
 from anfora.native.cpython.builtin import CALL, DISPATCHER, PULL, SECOND_ENTRY, Binary
 from anfora.native.cpython.containers import Containers, has_containers
+from anfora.native.cpython.holding import Borrower, holder_for
 from anfora.native.cpython.objects import Objects
 from anfora.native.cpython.rows import MOST_OPTIMISED_LINES
 from anfora.native.cpython.tables import unbox_table
@@ -38,9 +39,27 @@ def build_entry(translation: Translation, written: set[tuple[int, ...]]) -> tupl
     module = Module()
     emit_program(module, translation.program)
     code = Code(module, CALL, POINTER, [POINTER, POINTER, I64], "exported")
-    objects, miss = Objects(code), code.label()
-    unboxer = Unboxer(objects, miss)
+    objects = Objects(code)
+    holder = holder_for(objects, (lookup for lookup, _ in translation.lookups))
+    with code.ending_with(holder.release):
+        _check_and_run(translation, objects, holder, written)
+    code.is_cold = code.length > MOST_OPTIMISED_LINES and module.functions[ENTRY].is_cold
+    entries = [code]
+    if DEFERRED in module.functions:
+        entries.append(_build_pull(objects, translation.program))
 
+    packs_scalars = has_wide_scalar_code(translation.program)
+    machine_code = compile_units(units_of(module, entries), packs_scalars=packs_scalars)
+    parts = tuple(objects.table), tuple(module.callbacks), translation.program.step_functions
+    return Binary(machine_code, *parts), module
+
+
+def _check_and_run(
+    translation: Translation, objects: Objects, holder: Borrower, written: set[tuple[int, ...]]
+) -> None:
+    """Generate the body of the first entry, which turns away a call that it was not made for."""
+    code = objects.code
+    unboxer = Unboxer(objects, miss := code.label(), holder)
     _, given, count = code.parameters
     unboxer.require(count.equals(len(translation.arguments)))
     items = [code.load(POINTER, given, 8 * n) for n in range(len(translation.arguments))]
@@ -59,15 +78,6 @@ def build_entry(translation: Translation, written: set[tuple[int, ...]]) -> tupl
     _run(translation, objects, unboxer, values, tables, written)
     code.start(miss)
     code.finish(objects.increfed(objects[MISMATCH]))
-    code.is_cold = code.length > MOST_OPTIMISED_LINES and module.functions[ENTRY].is_cold
-    entries = [code]
-    if DEFERRED in module.functions:
-        entries.append(_build_pull(objects, translation.program))
-
-    packs_scalars = has_wide_scalar_code(translation.program)
-    machine_code = compile_units(units_of(module, entries), packs_scalars=packs_scalars)
-    parts = tuple(objects.table), tuple(module.callbacks), translation.program.step_functions
-    return Binary(machine_code, *parts), module
 
 
 def _run(

@@ -13,7 +13,6 @@ import numpy as np
 from anfora.boundary.contents import Container
 from anfora.boundary.fields import ITEMS, container_base, slot_names
 from anfora.boundary.signature import (
-    MISSING,
     Anything,
     Collection,
     Fixed,
@@ -30,6 +29,7 @@ from anfora.llvm import runtime
 from anfora.llvm.code import I8, I32, I64, POINTER, VOID, Integer, Value, memory_type
 from anfora.llvm.values import View, dense_strides
 from anfora.native.cpython import offsets
+from anfora.native.cpython.holding import Borrower
 from anfora.native.cpython.objects import Objects
 
 _EQUAL = 2
@@ -50,11 +50,12 @@ class Input:
 class Unboxer:
     """Unboxes a call's inputs, and jumps to the label `miss` if one does not fit its layout.
 
-    Objects are borrowed, which is safe for as long as the GIL is held.
+    The `holder` takes objects out of their containers. By default it borrows them.
     """
 
-    def __init__(self, objects: Objects, miss: str) -> None:
+    def __init__(self, objects: Objects, miss: str, holder: Borrower | None = None) -> None:
         self._objects, self._code, self._miss = objects, objects.code, miss
+        self._holder = holder or Borrower(objects)
         self.inputs: list[Input] = []
         self.met: dict[tuple[int, ...], Value] = {}
         """The object at each path."""
@@ -68,21 +69,13 @@ class Unboxer:
 
     def look_up(self, lookup: Lookup, arguments: Sequence[Value]) -> Value:
         """The present object of a lookup, or `MISSING`."""
-        objects, code = self._objects, self._code
+        objects = self._objects
         holder = arguments[lookup.holder] if type(lookup.holder) is int else objects[lookup.holder]
         key = objects[sys.intern(lookup.key)]
         if type(lookup.holder) in (dict, int):
-            found = objects.call("PyDict_GetItem", holder, key)
-            return code.select(found.equals(None), objects[MISSING], found)
+            return self._holder.value_at(holder, key)
         getter = "PyObject_GetItem" if isinstance(lookup.holder, Mapping) else "PyObject_GetAttr"
-        return self._borrowed(objects.call(getter, holder, key))
-
-    def _borrowed(self, new: Value) -> Value:
-        """Borrow a new reference to what its holder keeps alive. Null becomes `MISSING`."""
-        with self._code.when(new.equals(None), rarely=True):
-            self._code.call(VOID, "PyErr_Clear")
-        self._objects.decref(new)
-        return self._code.select(new.equals(None), self._objects[MISSING], new)
+        return self._holder.take(objects.call(getter, holder, key))
 
     def unbox(self, item: Value, layout: Layout, path: tuple[int, ...]) -> Any:
         """Check an object against its layout, and give its value. A table is left for later."""
@@ -184,32 +177,33 @@ class Unboxer:
 
     def _items(self, item: Value, layout: Collection) -> list[Value]:
         objects, code, count = self._objects, self._code, len(layout.items)
+        if layout.keys is None and layout.cls is list:
+            length, items = self._holder.list_items(item, count)
+            self.require(length.equals(count))
+            return list(items)
         if layout.keys is None:
-            kind = "PyList" if layout.cls is list else "PyTuple"
-            self.require(code.call(I64, f"{kind}_Size", item).equals(count))
-            return [objects.call(f"{kind}_GetItem", item, n) for n in range(count)]
+            self.require(code.load(I64, item, offsets.SIZE).equals(count))
+            return [objects.tuple_item(item, n) for n in range(count)]
         if layout.cls is dict:
             return self._values(item, layout.keys)
         if layout.cls is MappingProxyType:
             return [code.load(POINTER, item, offsets.PROXY_MAPPING)]
         names = layout.keys if layout.by_attribute else slot_names(layout.cls)
         slots = (objects.call("PyObject_GenericGetAttr", item, objects[k]) for k in names)
-        found = [self._borrowed(slot) for slot in slots]
+        found = [self._holder.take(slot) for slot in slots]
         if layout.cls.__dictoffset__ and not layout.by_attribute:
-            attributes = self._borrowed(objects.call("PyObject_GenericGetDict", item, code.null))
+            attributes = self._holder.take(objects.call("PyObject_GenericGetDict", item, code.null))
             keys = tuple(key for key in layout.keys[len(names) :] if key != ITEMS)
             found += self._values(attributes, keys)
         return [*found, item] if container_base(layout.cls) else found
 
     def _values(self, table: Value, keys: tuple[Any, ...]) -> list[Value]:
-        code = self._code
-        self.require(code.call(I64, "PyDict_Size", table).equals(len(keys)))
-        cursor, key, value = code.spill(code.integer(0)), code.slot(POINTER), code.slot(POINTER)
+        length, pairs = self._holder.dict_items(table, len(keys))
+        self.require(length.equals(len(keys)))
         values = []
-        for expected in keys:
-            code.call(I32, "PyDict_Next", table, cursor, key, value)
-            self.require_fixed(code.load(POINTER, key), expected)
-            values.append(code.load(POINTER, value))
+        for expected, (key, value) in zip(keys, pairs, strict=True):
+            self.require_fixed(key, expected)
+            values.append(value)
         return values
 
 

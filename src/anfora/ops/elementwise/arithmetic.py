@@ -12,7 +12,7 @@ import numpy as np
 from anfora.ir import Apply, Node, Op, constant_of
 from anfora.ir.op import COSTLY
 from anfora.ir.types import BOOL, DType, Tensor, Type, expect
-from anfora.llvm.code import I1, I64, Code, Value, register_type
+from anfora.llvm.code import I1, Code, Value, register_type
 from anfora.ops.derivative_rules import LATE, ZERO, Linear, Pinning, Product, Slopes
 from anfora.ops.elementwise.common import (
     ANY,
@@ -23,6 +23,7 @@ from anfora.ops.elementwise.common import (
     elementwise,
     formula,
 )
+from anfora.ops.elementwise.float_to_integer import emit_conversion
 from anfora.ops.samples import points, reals, sample
 
 DIVISION_COST = 4
@@ -206,16 +207,7 @@ def _emit_cast(code: Code, node: Apply, x: Value) -> Any:
     if source.kind == "f" and target.kind == "f":
         return x.to("fpext" if target.itemsize > source.itemsize else "fptrunc", type_)
     if source.kind == "f":
-        # C leaves a value out of range undefined. This gives what NumPy gives on x86-64.
-        def convert(value: Value, to: str, limit: float) -> Value:
-            fits = code.intrinsic("fabs", value) < limit
-            return code.select(fits, value.to("fptosi", to), -int(limit))
-
-        if target == np.uint64:
-            high = convert(x - 2.0**63, I64, 2.0**63) ^ -(2**63)
-            return code.select(x >= 2.0**63, high, convert(x, I64, 2.0**63))
-        is_wide = target.itemsize == 8 or target == np.uint32
-        x = convert(x, I64, 2.0**63) if is_wide else convert(x, "i32", 2.0**31)
+        return emit_conversion(x, source, target)
     if x.type == type_:
         return x
     if int(x.type[1:]) > 8 * target.itemsize:

@@ -11,8 +11,8 @@ import numpy as np
 from anfora.errors import CompileError
 from anfora.ir import Apply, Node, Op
 from anfora.ir.op import COSTLY
-from anfora.ir.types import FLOAT
-from anfora.llvm.code import DOUBLE, I64, Code, Value, in_double
+from anfora.ir.types import FLOAT, DType
+from anfora.llvm.code import DOUBLE, Code, Value, in_double, register_type
 from anfora.llvm.externals import call_loop, find_ufunc
 from anfora.ops.derivative_rules import ZERO, Slopes
 from anfora.ops.differentiation.transforms import stop_gradient, with_slopes_of
@@ -81,6 +81,13 @@ class Loop(NamedTuple):
         return self.types.partition("->")[0]
 
     @property
+    def _integer(self) -> DType:
+        """What "l" stands for. On Windows, where C's `long` is short, most loops take "q"."""
+        wider = self.types.replace("l", "q")
+        has_wider = wider != self.types and wider in find_ufunc(self._path).types
+        return np.dtype("q" if has_wider else "l")
+
+    @property
     def arity(self) -> int:
         return _width(self._inputs) - len(self.options)
 
@@ -95,7 +102,8 @@ class Loop(NamedTuple):
             if type_ == "D":
                 number = make_complex.reference(number, next(numbers))
             elif type_ == "l":
-                number = np.nan_to_num(number).clip(-_LARGEST_INTEGER, _LARGEST_INTEGER)
+                largest = min(np.iinfo(self._integer).max, _LARGEST_INTEGER)
+                number, type_ = np.nan_to_num(number).clip(-largest, largest), self._integer.char
             inputs.append(number.astype(type_))
         outputs = find_ufunc(self._path)(*inputs)
         outputs = outputs if isinstance(outputs, tuple) else (outputs,)
@@ -112,13 +120,15 @@ class Loop(NamedTuple):
             for n in range(_width(type_)):
                 number = next(numbers)
                 if type_ == "l":
-                    number = code.call(I64, "llvm.fptosi.sat.i64.f64", number)
+                    whole = register_type(self._integer)
+                    number = code.call(whole, f"llvm.fptosi.sat.{whole}.f64", number)
                 code.store(place, number, 8 * n)
         results = code.slot(f"[{self.parts} x {DOUBLE}]")
         places += (
             code.offset(results, 8 * n) for n in range(0, self.parts, _width(self.types[-1]))
         )
-        call_loop(code, self._path, self.types, places, [1], [0] * len(places))
+        types = self.types.replace("l", self._integer.char)
+        call_loop(code, self._path, types, places, [1], [0] * len(places))
         return results
 
     def value(self, *args: Value) -> Value:
