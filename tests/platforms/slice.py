@@ -13,6 +13,7 @@ ALWAYS = 0
 SLICE = {
     "tests/platforms/test_system.py": ALWAYS,
     "tests/platforms/test_replaced_inputs.py": ALWAYS,
+    "tests/platforms/test_new_pythons.py": ALWAYS,
     "tests/platforms/test_macos.py::test_mach_o_is_linked_and_runs": ALWAYS,
     "tests/platforms/test_typed_code.py": 1,
     "tests/frontend/source/test_source_files.py": 1,

@@ -52,7 +52,7 @@ _VALID_VERSION_TAG = 1 << 19
 _LITERALS = (NoneType, EllipsisType, NotImplementedType, bool, str, bytes, range)
 _UNREAD_MEMBERS = {
     "_abc_impl",
-    "__annotations__",
+    *("__annotations__", "__annotations_cache__", "__annotate_func__", "__classdictcell__"),
     "__orig_bases__",
     "__parameters__",
     "__slotnames__",
@@ -183,7 +183,7 @@ class Inventory:
         if cls is FunctionType:
             self._function(value)
         elif cls is CodeType:
-            self.note(hashlib.sha256(marshal.dumps(value, 2)).digest())
+            self.note(hashlib.sha256(marshal.dumps(_without_slices(value), 2)).digest())
         elif isinstance(value, type) and is_users_class(value):
             self._class(value)
         elif cls is ModuleType:
@@ -230,6 +230,15 @@ class Inventory:
         self.add_holder(vars(cls))
         members = {name: x for name, x in vars(cls).items() if name not in _UNREAD_MEMBERS}
         self._add_all((type(cls), cls.__mro__[1:], *members, *members.values()))
+
+
+def _without_slices(constant: Any) -> Any:
+    """Code with a list for each constant slice, which `marshal`'s repeatable format lacks."""
+    if type(constant) is CodeType:
+        return constant.replace(co_consts=_without_slices(constant.co_consts))
+    if type(constant) is tuple:
+        return tuple(map(_without_slices, constant))
+    return [constant.start, constant.stop, constant.step] if type(constant) is slice else constant
 
 
 def _contents(cell: CellType) -> list[Any]:

@@ -50,7 +50,7 @@ class Pages:
 
     def copy_of(self, array: Any) -> Any:
         layout = array.shape, array.dtype
-        order: Any = "F" if np.isfortran(array) else "C"
+        order: Any = "F" if array.flags.fnc else "C"
         np.ndarray(*layout, self._shared, order=order)[...] = array
         return np.ndarray(*layout, self._arena.private, self._start, order=order)
 

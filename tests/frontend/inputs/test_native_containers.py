@@ -19,6 +19,7 @@ import pytest
 import anfora
 from anfora.frontend import translate
 from anfora.frontend.state.experience import Experience
+from anfora.support.gil import HAS_GIL
 from tests.support.compare import difference
 from tests.support.harness import assert_gradient, assert_same_outcome, copies_of
 
@@ -87,7 +88,8 @@ def namespace(x, v):
 
 
 def has_no_wrapper(compiled):
-    return all(
+    """Unless there is no GIL, when the adapter converts all containers."""
+    return not HAS_GIL or all(
         isinstance(variant, BuiltinFunctionType) for variant in compiled._variants.positional
     )
 
@@ -602,7 +604,7 @@ def test_a_result_for_the_adapter_beside_inputs_for_the_entry():
         return counts
 
     assert_each(tally, lambda: (many(Particle),))
-    assert translate(tally, [many(Particle)], {}).tables.given
+    assert bool(translate(tally, [many(Particle)], {}).tables.given) is HAS_GIL
 
 
 def test_what_the_layouts_cannot_say_goes_through_the_adapter():
@@ -653,7 +655,7 @@ def test_assigned_variables(monkeypatch):
 
 
 def reads_natively(function, *args):
-    return bool(translate(function, args, {}, experience=Experience()).tables.given)
+    return bool(translate(function, args, {}, experience=Experience()).tables.given) is HAS_GIL
 
 
 @pytest.mark.usefixtures("open_world")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import types
 from collections.abc import Hashable
 from types import NoneType
 from typing import Any
@@ -21,6 +22,7 @@ from anfora.frontend.inputs.input_kinds import (
 )
 from anfora.frontend.inputs.parameters import Parameters
 from anfora.frontend.inputs.sizes import InputPath
+from anfora.frontend.state.checks import evaluate_now
 from anfora.frontend.state.classes import is_immutable, is_library_class
 from anfora.frontend.state.hosting import Conduct, Hosting
 from anfora.frontend.state.plan import Plan, ReplanError
@@ -29,6 +31,15 @@ from anfora.frontend.state.values import (
     UNBOUND,
     Value,
 )
+
+_LAZY_IMPORT = getattr(types, "LazyImportType", None)
+"""The class of what `lazy import` binds, since Python 3.15."""
+
+
+def _resolve_lazy_import(holder: Any, key: str) -> None:
+    """Put the real object in place of a lazy one, as CPython does when it first reads the name."""
+    if type(holder) is dict and type(holder.get(key)) is _LAZY_IMPORT:
+        holder[key] = evaluate_now(holder[key].resolve)
 
 
 def _is_constant(member: Any) -> bool:
@@ -49,6 +60,7 @@ class Lookups:
         """All that the code reads or assigns, by a key for `Experience.host_owned`."""
 
     def look_up(self, holder: Any, key: str, name: str = "", owner: Any = None) -> Value:
+        _resolve_lazy_import(holder, key)
         if is_library_class(owner) and _is_constant(member := Lookup(holder, key).get()):
             return UNBOUND if member is MISSING else member
         identity = id(holder if owner is None else owner), key

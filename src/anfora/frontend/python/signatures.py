@@ -131,3 +131,19 @@ for _test, _class in (
     (inspect.ismethod, MethodType),
 ):
     intrinsic(_test)(lambda value, /, cls=_class: call(isinstance, value, cls))
+
+
+def _is_of_kind(test: Callable[[Any], bool], function: Value, /) -> bool:
+    """Whether a function makes generators, say. Python 3.15's `contextlib` asks that."""
+    if isinstance(function, Method):
+        return _is_of_kind(test, function.function)
+    if isinstance(function, Closure):  # None is asynchronous.
+        return test is inspect.isgeneratorfunction and function.definition.is_generator
+    if not isinstance(function, FunctionType):
+        refuse(f"inspect.{test.__name__} of {describe(function)} is not known in compiled code")
+    current().outside.look_up(function, "__code__")
+    return test(function)
+
+
+for _kind in inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction:
+    intrinsic(_kind)(lambda function, /, test=_kind: _is_of_kind(test, function))

@@ -11,7 +11,10 @@ FunctionNode: TypeAlias = ast.FunctionDef | ast.Lambda
 Names: TypeAlias = frozenset[str]
 
 _NOTHING: Names = frozenset()
-_NAMING = (ast.FunctionDef, ast.ClassDef, ast.MatchAs, ast.MatchStar, ast.ExceptHandler)
+_NAMING = (
+    *(ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef),
+    *(ast.MatchAs, ast.MatchStar, ast.ExceptHandler),
+)
 
 
 class Definition:
@@ -77,7 +80,7 @@ def _own_nodes(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
     pending = list(reversed(body))
     while pending:
         yield (node := pending.pop())
-        if isinstance(node, FunctionNode):
+        if isinstance(node, FunctionNode | ast.AsyncFunctionDef):
             pending += [*node.args.defaults, *filter(None, node.args.kw_defaults)]
             pending += getattr(node, "decorator_list", ())
         else:
