@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all fuzz properties published lint
+.PHONY: demo test test-all test-platforms fuzz properties published lint
 
 demo: .venv/.demo
 	$(BIN)/python examples/predator_prey.py
@@ -13,6 +13,10 @@ test: .venv/.dev
 test-all: .venv/.dev
 	$(BIN)/python -m pytest -q -n auto --remainder $(OPTIONS)
 	$(BIN)/python -m pytest -q --noconftest tests/corpus/workloads_with_defaults.py
+
+# Each platform sets up its own environment in build/platforms/.
+test-platforms:
+	$(PYTHON) -m tests.platforms $(ON:%=--on=%) $(OPTIONS)
 
 fuzz: .venv/.dev
 	$(BIN)/python -m tests.fuzz $(COUNT:%=--count %) $(SEED:%=--seed %) $(OPTIONS)
