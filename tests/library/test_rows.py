@@ -57,7 +57,7 @@ compiled_once = cache(anfora.jit)
 @pytest.mark.parametrize(
     ("function", "args"),
     [
-        pytest.param(row.function, args, id=f"{line_of(row.function)}-{n}")
+        pytest.param(row.function, args, id=f"{line_of(row.function)}-{n}", marks=row.marks)
         for row in ROWS
         for n, args in enumerate(row.cases)
     ],
@@ -67,7 +67,9 @@ def test_function(function, args):
 
 
 @pytest.mark.parametrize(
-    "row", [row for row in ROWS if row.has_gradient], ids=lambda row: line_of(row.function)
+    "row",
+    [pytest.param(row, marks=row.marks) for row in ROWS if row.has_gradient],
+    ids=lambda row: line_of(row.function),
 )
 def test_function_gradient(row):
     assert_slopes(row.function, row.cases[0])

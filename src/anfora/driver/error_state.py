@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy._core.umath import _extobj_contextvar
 
 from anfora.errors import CompileError, Position
 
-current = _extobj_contextvar.get
-"""Gives NumPy's present error state, which is an object that never changes."""
+try:
+    from numpy._core.umath import _extobj_contextvar
+except ImportError:  # The name is private.
+    _extobj_contextvar = None
+
+current = _extobj_contextvar.get if _extobj_contextvar else np.geterr
+"""Gives NumPy's present error state, as an object that never changes. `np.geterr` is slower."""
 passive: object = None
 """The last state that was found to ask for no action, so that most calls need only compare."""
 

@@ -117,6 +117,15 @@ def find_ufunc(path: str) -> Any:
     return getattr(importlib.import_module(module), name)
 
 
+def ufunc_if_any(path: str) -> np.ufunc | None:
+    """As `find_ufunc`, for a private name, which any release may lack or use for something else."""
+    try:
+        found = find_ufunc(path)
+    except (ImportError, AttributeError):
+        return None
+    return found if isinstance(found, np.ufunc) else None
+
+
 @cache
 def _special_ufuncs() -> ModuleType | None:
     """The extension that has most of `scipy.special`'s loops, loaded without its package.

@@ -6,18 +6,18 @@ from collections import namedtuple
 import numpy as np
 
 nan, inf = math.nan, math.inf
-Row = namedtuple("Row", "function cases has_gradient")
+Row = namedtuple("Row", "function cases has_gradient marks")
 ROWS, REFUSED = [], []
 
 
-def same(function, *cases):
+def same(function, *cases, marks=()):
     """A case is a tuple of arguments, or the only argument."""
-    ROWS.append(Row(function, [c if isinstance(c, tuple) else (c,) for c in cases], False))
+    ROWS.append(Row(function, [c if isinstance(c, tuple) else (c,) for c in cases], False, marks))
 
 
-def smooth(function, *cases):
+def smooth(function, *cases, marks=()):
     """As `same`, and the gradient is checked at the first case. The result is a tuple."""
-    same(function, *cases)
+    same(function, *cases, marks=marks)
     ROWS[-1] = ROWS[-1]._replace(has_gradient=True)
 
 

@@ -6,9 +6,9 @@ import pytest
 from scipy import linalg
 
 import anfora
-from anfora.library.core.releases import is_at_least
 from tests.library.scipy.matrix_checks import assert_two_orders, normal, slow, weighted
 from tests.support.harness import assert_same
+from tests.support.releases import before
 from tests.support.taylor import assert_derivative, by_grad, by_grad_of_grad, by_jvp_of_hvp
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(singular|inaccurate)")
@@ -31,7 +31,7 @@ def test_negative_eigenvalue_makes_the_root_complex():
 
 
 @slow
-@pytest.mark.skipif(is_at_least("scipy", 1, 18), reason="SciPy has dropped the argument")
+@before("scipy", 1, 18, "`disp`")
 @pytest.mark.usefixtures("open_world")
 def test_root_with_its_error_estimate():
     def trace_of_root(a):

@@ -67,10 +67,9 @@ from anfora.frontend.state.values import (
 )
 from anfora.ir import Node
 from anfora.ir.types import BOOL, COMPLEX, FLOAT, INT, DType, Ref
-from anfora.library.core import intrinsics
+from anfora.library.core import intrinsics, releases
 from anfora.library.core.by_name import real_class
 from anfora.library.core.registry import folded
-from anfora.library.core.releases import is_at_least
 from anfora.ops.arrays.memory import load, ref, view_or_copy
 from anfora.ops.arrays.sizes import dim
 from anfora.ops.arrays.views import reshaped
@@ -343,7 +342,7 @@ def _wrapped(value: Value, dtype: DType) -> Node:
 @intrinsic(intrinsics.select)
 def _select(condition: Value, x: Value, y: Value) -> Value:
     def select(dtype: DType, *values: Value) -> Array:
-        convert = node_of if is_at_least("numpy", 2, 5) else _wrapped
+        convert = node_of if releases.where_checks_python_ints() else _wrapped
         nodes = [node_of(values[0], BOOL), *(convert(value, dtype) for value in values[1:])]
         return Array(ref(where(*broadcast_together(nodes))), True, all_c_ordered(values))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.intrinsics import constant, refuse, require, usually
 from anfora.library.core.matrices import (
     LinAlgError,
@@ -22,7 +23,6 @@ from anfora.library.core.matrices import (
     to_pairs,
 )
 from anfora.library.core.registry import Array, implements
-from anfora.library.core.releases import is_at_least
 from anfora.ops.linalg import factorisations
 from anfora.ops.linalg.bases import completed
 
@@ -73,7 +73,7 @@ def _complex_spectrum(a: Array) -> Any:
 
 def _real_if_possible(a: Array, *results: Array) -> Any:
     """Before 2.5, NumPy gives real results for real matrices whose eigenvalues are all real."""
-    if is_complex(a) or is_at_least("numpy", 2, 5):
+    if is_complex(a) or releases.eigenvalues_are_always_complex():
         return results
     is_real = not np.any(results[0].imag)
     return usually(is_real, lambda: tuple([x.real.copy() for x in results]), lambda: results)

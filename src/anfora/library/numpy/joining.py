@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.axes import (
     along,
     flatten,
@@ -280,7 +281,7 @@ def dsplit(ary: Array, indices_or_sections: Any) -> list[Array]:
     return _split_with_rank(ary, indices_or_sections, 2, 3)
 
 
-@implements(np.unstack)
+@implements(*releases.if_in_numpy("unstack"))
 def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
     require(x.ndim > 0, ValueError, "Input array must be at least 1-d.")
     return tuple(np.moveaxis(x, axis, 0))

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.axes import flatten, listed, one_axis, other_axes, packed, sizes_at
 from anfora.library.core.intrinsics import as_array, constant, require
 from anfora.library.core.outputs import with_out
 from anfora.library.core.registry import Array, folded, implements
-from anfora.library.core.releases import is_at_least
 from anfora.library.numpy.einsum import Labels, contracted
 from anfora.library.numpy.shapes import with_rank
 
@@ -63,19 +63,18 @@ def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
     return np.sum(x1.conj() * x2, -1, np.result_type(x1, x2))
 
 
+@implements(*releases.if_in_numpy("matvec"))
+@with_out(2)
 def matvec(x1: Array, x2: Array, /) -> Array:
     require(np.ndim(x1) > 1 and np.ndim(x2), ValueError, "matvec needs a matrix and a vector")
     return (as_array(x1) @ as_array(x2)[..., None])[..., 0]
 
 
+@implements(*releases.if_in_numpy("vecmat"))
+@with_out(2)
 def vecmat(x1: Array, x2: Array, /) -> Array:
     require(np.ndim(x1) and np.ndim(x2) > 1, ValueError, "vecmat needs a vector and a matrix")
     return (as_array(x1).conj()[..., None, :] @ as_array(x2))[..., 0, :]
-
-
-if hasattr(np, "matvec"):  # Since NumPy 2.2.
-    implements(np.matvec)(with_out(2)(matvec))
-    implements(np.vecmat)(with_out(2)(vecmat))
 
 
 @implements(np.kron)
@@ -103,7 +102,7 @@ def cross(
     require(np.ndim(a) and np.ndim(b), ValueError, "At least one array has zero dimension")
     dtype = np.result_type(a, b)
     u, v = _components(a, axisa, dtype), _components(b, axisb, dtype)
-    if is_at_least("numpy", 2, 5):
+    if releases.cross_needs_three_components():
         require(len(u) == len(v) == 3, ValueError, "both inputs must be 3-dimensional vectors")
     if len(u) == 2 and len(v) == 2:
         return as_array(u[0] * v[1] - u[1] * v[0])

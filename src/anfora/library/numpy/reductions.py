@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.axes import (
     along,
     count_over,
@@ -237,7 +238,7 @@ def _cumulative(combine: np.ufunc, x: Array, axis: int | None, include_initial: 
     return np.concatenate([first, totals], axis)
 
 
-@implements(np.cumulative_sum)
+@implements(*releases.if_in_numpy("cumulative_sum"))
 @with_out()
 def cumulative_sum(
     x: Array, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
@@ -245,7 +246,7 @@ def cumulative_sum(
     return _cumulative(np.add, widened(x, dtype), axis, include_initial)
 
 
-@implements(np.cumulative_prod)
+@implements(*releases.if_in_numpy("cumulative_prod"))
 @with_out()
 def cumulative_prod(
     x: Array, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False

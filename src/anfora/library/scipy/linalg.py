@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.intrinsics import as_array, constant, refuse, require
 from anfora.library.core.matrices import (
@@ -23,7 +24,6 @@ from anfora.library.core.matrices import (
     to_pairs,
 )
 from anfora.library.core.registry import Array
-from anfora.library.core.releases import is_at_least
 from anfora.library.core.solutions import implicit
 from anfora.library.linalg import decompositions, least_squares, linear_systems
 from anfora.library.linalg.linear_systems import cholesky_factor, solution, solve_each, substituted
@@ -101,7 +101,7 @@ def cho_factor(
     if np.ndim(a) > 2:
         refuse("cho_factor of a stack of matrices is not supported", "Use cholesky.")
     factor = cholesky(a, lower, check_finite=check_finite)
-    if is_at_least("scipy", 1, 18):
+    if releases.cho_factor_clears_other_triangle():
         return factor, np.array(lower)
     rest = np.triu(a, 1) if lower else np.tril(a, -1)  # LAPACK leaves the other triangle as it was.
     return factor + as_array(rest, factor.dtype), lower

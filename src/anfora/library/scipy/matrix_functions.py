@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.derivative_intrinsics import stop_gradient
 from anfora.library.core.intrinsics import (
@@ -27,7 +28,6 @@ from anfora.library.core.matrices import (
     squared_modulus,
 )
 from anfora.library.core.registry import Array
-from anfora.library.core.releases import is_at_least
 from anfora.library.core.solutions import implicit, is_varied, slopes_if, with_slopes_of
 from anfora.library.linalg.linear_systems import try_to_solve
 from anfora.library.scipy.linalg import squares
@@ -127,7 +127,7 @@ def sqrtm(A: Array, disp: bool | None = None) -> Any:
     if np.ndim(A) < 2:
         refuse("sqrtm is only supported for matrices")
     if disp is not None:
-        if is_at_least("scipy", 1, 18) or np.ndim(A) > 2:
+        if releases.sqrtm_has_dropped_disp() or np.ndim(A) > 2:
             refuse("this use of disp is not supported", "Leave it out.")
         warnings.warn(_DISP_IS_DEPRECATED, DeprecationWarning, stacklevel=2)
     a = as_squares(A)

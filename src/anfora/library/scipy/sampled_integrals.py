@@ -10,7 +10,7 @@ from anfora.library.core.by_name import implements_in
 from anfora.library.core.intrinsics import as_array, constant, refuse, require
 from anfora.library.core.registry import Array, folded
 from anfora.library.core.solutions import scipys
-from anfora.library.numpy.reductions import inexact
+from anfora.library.numpy.reductions import cumulative_sum, inexact
 
 _integrate = implements_in("scipy.integrate")
 
@@ -48,7 +48,7 @@ def cumulative_trapezoid(
         steps = _steps(x, samples, axis)
         dx = np.moveaxis(np.array(steps, ndmin=samples.ndim), -1, axis)
     require(initial is None or initial == 0, ValueError, "`initial` must be `None` or `0`.")
-    return np.cumulative_sum(dx * sums / 2.0, axis=axis, include_initial=initial is not None)
+    return cumulative_sum(dx * sums / 2.0, axis=axis, include_initial=initial is not None)
 
 
 def _quotient(top: Array, bottom: Array) -> Array:

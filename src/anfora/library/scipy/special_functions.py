@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.axes import some_axes
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.intrinsics import as_array, as_index, constant, refuse, require
 from anfora.library.core.matrices import inexact_dtype, is_complex
 from anfora.library.core.registry import Array, implements, staged
-from anfora.library.core.releases import is_at_least
 from anfora.library.numpy.complex_numbers import from_parts
 from anfora.library.scipy.special_ufuncs import special_ufunc
 from anfora.ops.differentiation.transforms import stop_gradient
@@ -146,7 +146,7 @@ def factorial(n: Array, exact: bool = False) -> Array:
         return math.factorial(n) if n >= 0 else 0
     x = as_array(n)
     following = _as_real(x + 1)  # A short integer wraps here, as it does in SciPy.
-    if is_at_least("scipy", 1, 18):  # Its gamma takes short integers as float32.
+    if releases.gamma_takes_short_ints_as_float32():
         following = as_array(following, np.result_type(x.dtype, np.float32))
     value = _gamma(following)
     result = np.where(x < 0, 0, as_array(value, float))

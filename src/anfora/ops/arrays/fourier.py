@@ -17,7 +17,7 @@ from anfora.ir import Apply, Constant, Node, Op, active_builder, constant_of, in
 from anfora.ir.op import COSTLY
 from anfora.ir.types import BOOL, Shape, Tensor, Type, expect
 from anfora.ops.arrays.creation import positions
-from anfora.ops.arrays.gufuncs import Gufunc, as_complex, as_pairs, new_memory
+from anfora.ops.arrays.gufuncs import Gufunc, as_complex, as_pairs, in_python, new_memory
 from anfora.ops.arrays.memory import allocate_like, load, ref, share, store
 from anfora.ops.arrays.sizes import (
     Size,
@@ -40,8 +40,14 @@ from anfora.ops.samples import reals, sample
 from anfora.ops.work_sharing import ceiling_divide, for_each_chunk
 
 _FORWARD, _BACKWARD, _FROM_EVEN, _FROM_ODD, _TO_REAL = (
-    Gufunc(f"numpy.fft._pocketfft_umath.{name}", strided=True)
-    for name in ("fft", "ifft", "rfft_n_even", "rfft_n_odd", "irfft")
+    Gufunc(f"numpy.fft._pocketfft_umath.{name}", signature, *loops, strided=True)
+    for name, signature, *loops in (
+        ("fft", "(n),()->(m)", "Ff->F", "Dd->D"),
+        ("ifft", "(m),()->(n)", "Ff->F", "Dd->D"),
+        ("rfft_n_even", "(n),()->(m)", "ff->F", "dd->D"),
+        ("rfft_n_odd", "(n),()->(m)", "ff->F", "dd->D"),
+        ("irfft", "(m),()->(n)", "Ff->f", "Dd->d"),
+    )
 )
 _WORK = 4
 """The cost of each real number of a result. It is set low, as each call also tabulates sines."""
@@ -126,6 +132,9 @@ def fft_by(
 def _expand_fft(x: Node, *, inverse: bool, axis: int | None = None, power: float = 0) -> Node:
     routine, last = _BACKWARD if inverse else _FORWARD, x.ndim - 2
     axis = last if axis is None else axis
+    if not routine.is_installed():
+        options = {"inverse": inverse, "axis": axis, "power": power}
+        return with_type(in_python(fft, [(x.dtype, sizes_of(x))], x, **options)[0], x.type)
     width = constant_of(_product(sizes_of(x)[axis + 1 : -1]))
     if width is not None and width < _BLOCK and axis != last:
         order = tuple({axis: last, last: axis}.get(n, n) for n in range(x.ndim))
@@ -185,17 +194,23 @@ def _infer_rfft(x: Any, *sizes: Type, shape: Shape) -> Type:
 
 
 def _expand_rfft(x: Node, *sizes: Node, shape: Shape) -> Node:
+    result: Any = _infer_rfft(*(node.type for node in (x, *sizes)), shape=shape)
+    lane = [*fill_sizes(shape, sizes), 2]
+
     def transformed(routine: Gufunc) -> Node:
-        result: Any = _infer_rfft(*(node.type for node in (x, *sizes)), shape=shape)
-        lane = [*fill_sizes(shape, sizes), 2]
-        return with_type(_along_rows(routine, x, x.ndim - 1, lane, Constant(1, x.dtype)), result)
+        if routine.is_installed():
+            return with_type(
+                _along_rows(routine, x, x.ndim - 1, lane, Constant(1, x.dtype)), result
+            )
+        results = [(x.dtype, [*sizes_of(x)[:-1], *lane])]
+        return with_type(in_python(rfft, results, x, *sizes, shape=shape)[0], result)
 
     is_even = equal(_length(x) % 2, 0)
     if (known := constant_of(is_even)) is not None:
         return transformed(_FROM_EVEN if known else _FROM_ODD)
     arms = []
     for routine in (_FROM_EVEN, _FROM_ODD):
-        with active_builder().nested(routine.ufunc.__name__) as builder:
+        with active_builder().nested(routine.name) as builder:
             builder.graph.set_results([transformed(routine)])
         arms.append(builder.graph)
     return items_of(branch(is_even, *arms))[0]
@@ -206,7 +221,7 @@ def _transpose_rfft(d: Node, node: Apply, _: int) -> Node:
     return to_signal(d / _multiplicity(d, size), size)
 
 
-rfft = Op(
+rfft: Op = Op(
     "rfft",
     _infer_rfft,
     lambda x, *sizes, shape: as_pairs(np.fft.rfft(x)),
@@ -245,6 +260,9 @@ def _irfft_reference(x: Any, *sizes: Any, shape: Shape) -> Any:
 def _expand_irfft(x: Node, *sizes: Node, shape: Shape) -> Node:
     result: Any = _infer_irfft(*(node.type for node in (x, *sizes)), shape=shape)
     lane = fill_sizes(shape, sizes)
+    if not _TO_REAL.is_installed():
+        results = [(x.dtype, [*sizes_of(x)[:-2], *lane])]
+        return with_type(in_python(irfft, results, x, *sizes, shape=shape)[0], result)
     return with_type(_along_rows(_TO_REAL, x, x.ndim - 2, lane, Constant(1, x.dtype)), result)
 
 
@@ -252,7 +270,7 @@ def _transpose_irfft(d: Node, node: Apply, _: int) -> Node:
     return to_spectrum(d) * _multiplicity(node.args[0], _length(node))
 
 
-irfft = Op(
+irfft: Op = Op(
     "irfft",
     _infer_irfft,
     _irfft_reference,

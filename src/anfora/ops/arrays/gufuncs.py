@@ -1,6 +1,9 @@
 """Calls of the C loops of NumPy's generalised ufuncs, which give exactly NumPy's results.
 
 To an op, a complex array is a real one with a last axis of size 2. That is also its memory layout.
+
+These ufuncs are private. So each is declared here as it is expected to be, and is looked up only
+when code is built. An op whose ufunc is not there expands to `in_python` instead.
 """
 
 from __future__ import annotations
@@ -8,6 +11,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,10 +19,11 @@ import numpy as np
 from anfora.ir import Apply, Effect, Node, Op
 from anfora.ir.types import BOOL, UNIT, DType, Ref, Type, expect
 from anfora.llvm.code import Code, Integer
-from anfora.llvm.externals import call_loop, find_ufunc, take_invalid_flag
+from anfora.llvm.externals import call_loop, find_ufunc, take_invalid_flag, ufunc_if_any
 from anfora.llvm.values import View, times
 from anfora.ops.arrays.memory import allocate, load, ref, share
 from anfora.ops.arrays.sizes import Size, sizes_of, split_sizes
+from anfora.ops.callback import call_python
 from anfora.ops.derivative_rules import LATE
 
 
@@ -51,24 +56,55 @@ def _in_memory(x: Node) -> Node:
     return share(x) if x.shape else ref(x)
 
 
+def in_python(
+    op: Op, results: Sequence[tuple[DType, Sequence[Size]]], *operands: Node, **attrs: Any
+) -> list[Node]:
+    """The results of a pure op, of these dtypes and sizes, from its reference, run by CPython."""
+    memory = [new_memory(*result) for result in results]
+    function = partial(_fill_by_reference, op, attrs, len(memory))
+    call_python(*memory, *map(ref, operands), function=function, borrows=True)
+    return list(map(load, memory))
+
+
+def _fill_by_reference(op: Op, attrs: dict[str, Any], count: int, *arrays: Any) -> None:
+    with np.errstate(all="ignore"):
+        found = op.reference(*(x[()] for x in arrays[count:]), **attrs)
+    values = found if isinstance(found, tuple) else (found,)
+    for target, value in zip(arrays[:count], values, strict=True):
+        target[...] = value
+
+
+def _core_axes(signature: str) -> list[list[str]]:
+    return [re.findall(r"\w+", group) for group in re.findall(r"\((.*?)\)", signature)]
+
+
 class Gufunc:
     """A generalised ufunc, by its dotted `path`. Calling this builds a call of one of its loops.
 
-    It declares `op(failed, *inputs, *outputs, types=...)`, where `types` names a loop, as "dd->d"
-    does. Only a routine that `can_fail` sets `failed`. One that `overwrites` also writes its first
-    input. The memory must be contiguous, unless the routine is `strided`.
+    It declares `op(failed, *inputs, *outputs, types=...)`, where `types` is one of the `loops`,
+    such as "dd->d". Only a routine that `can_fail` sets `failed`. One that `overwrites` also writes
+    its first input. The memory must be contiguous, unless the routine is `strided`.
+
+    NumPy 2.0 has some as `twins`: two ufuncs with the same loops, for wide matrices and for tall.
     """
 
     def __init__(
-        self, path: str, *, can_fail: bool = False, overwrites: bool = False, strided: bool = False
+        self,
+        path: str,
+        signature: str,
+        *loops: str,
+        twins: tuple[str, ...] = (),
+        can_fail: bool = False,
+        overwrites: bool = False,
+        strided: bool = False,
     ) -> None:
-        self._is_strided = strided
-        self.path, self.can_fail, self.ufunc = path, can_fail, find_ufunc(path)
-        groups = re.findall(r"\((.*?)\)", self.ufunc.signature)
-        self.core_axes: list[list[str]] = [re.findall(r"\w+", group) for group in groups]
-        outputs = range(1 + self.ufunc.nin, 1 + self.ufunc.nargs)
+        module, _, self.name = path.rpartition(".")
+        self._spellings = (path, path), tuple(f"{module}.{name}" for name in twins)
+        self._loops, self._is_strided, self.can_fail = loops, strided, can_fail
+        self.core_axes, self.input_count = _core_axes(signature), loops[0].index("-")
+        outputs = range(1 + self.input_count, 1 + len(self.core_axes))
         self.op = Op(
-            f"{self.ufunc.__name__}_loop",
+            f"{self.name}_loop",
             self._infer,
             self._reference,
             derivative=LATE,
@@ -77,9 +113,24 @@ class Gufunc:
             emit=self._emit,
         )
 
+    def _is_as_declared(self, path: str) -> bool:
+        ufunc = ufunc_if_any(path)
+        if ufunc is None or not set(self._loops) <= set(ufunc.types):
+            return False
+        axes, count = _core_axes(ufunc.signature or ""), self.input_count
+        has_ranks = [*map(len, axes)] == [*map(len, self.core_axes)]
+        return has_ranks and axes[:count] == self.core_axes[:count]
+
+    def _paths(self) -> tuple[str, ...]:
+        """Of the installed ufuncs for wide and for tall matrices. Empty if there are none."""
+        return next((x for x in self._spellings if all(map(self._is_as_declared, x))), ())
+
+    def is_installed(self) -> bool:
+        return bool(self._paths())
+
     def loop_for(self, first_input: str) -> str:
-        """The `types` of the first loop whose first input has this type code."""
-        return next(str(loop) for loop in self.ufunc.types if loop[0] == first_input)
+        """The `types` of the loop whose first input has this type code."""
+        return next(loop for loop in self._loops if loop[0] == first_input)
 
     def _split(self, types: str, n: int, per_axis: Sequence[Any]) -> tuple[Any, Any]:
         """What belongs to the stacking axes of operand `n`, and what to its core axes."""
@@ -97,7 +148,7 @@ class Gufunc:
 
     def outputs(self, types: str, sizes: dict[str, Any]) -> list[tuple[DType, tuple[Any, ...]]]:
         """The dtype and core shape of each output."""
-        pairs = zip(types.partition("->")[2], self.core_axes[self.ufunc.nin :], strict=True)
+        pairs = zip(types.partition("->")[2], self.core_axes[self.input_count :], strict=True)
         return [
             (_part_dtype(code), (*(sizes[name] for name in axes), *[2] * _is_complex(code)))
             for code, axes in pairs
@@ -113,19 +164,9 @@ class Gufunc:
         self.op(failed, *map(_in_memory, inputs), *outputs, types=types)
         return [load(x) for x in (*outputs, *[failed] * self.can_fail)]
 
-    def evaluate(self, types: str, *inputs: Any, out: Any = None) -> tuple[Any, ...]:
-        """The same results as a call gives, computed on NumPy arrays."""
-        pairs = zip(inputs, types, strict=False)
-        given = [as_complex(x) if _is_complex(code) else x for x, code in pairs]
-        errors: list[str] = []
-        with np.errstate(all="ignore", invalid="call", call=lambda name, _: errors.append(name)):
-            results = self.ufunc(*given, *out or (), signature=types)
-        results = results if isinstance(results, tuple) else (results,)
-        return (*map(as_pairs, results), *[np.bool_(bool(errors))] * self.can_fail)
-
     def _infer(self, failed: Any, *operands: Any, types: str) -> Type:
         expect(failed == Ref(BOOL, ()), "needs a flag")
-        expect(types in self.ufunc.types, "there is no such loop")
+        expect(types in self._loops and self.is_installed(), "there is no such loop")
         expect(all(isinstance(x, Ref) for x in operands), "needs memory")
         expect(self._is_strided or all(x.contiguous for x in operands), "needs dense memory")
         dtypes = list(map(_part_dtype, types.replace("->", "")))
@@ -134,10 +175,13 @@ class Gufunc:
         return UNIT
 
     def _reference(self, failed: Any, *operands: Any, types: str) -> tuple[()]:
-        pairs = zip(operands[self.ufunc.nin :], types.partition("->")[2], strict=True)
-        out = [x.view(code)[..., 0] if _is_complex(code) else x for x, code in pairs]
-        results = self.evaluate(types, *operands[: self.ufunc.nin], out=out)
-        failed[...] = self.can_fail and results[-1]
+        pairs = zip(operands, types.replace("->", ""), strict=True)
+        arrays = [x.view(code)[..., 0] if _is_complex(code) else x for x, code in pairs]
+        sizes = self._split(types, 0, operands[0].shape)[1]
+        ufunc, errors = find_ufunc(self._paths()[sizes[0] > sizes[-1]]), []
+        with np.errstate(all="ignore", invalid="call", call=lambda name, _: errors.append(name)):
+            ufunc(*arrays, signature=types)
+        failed[...] = self.can_fail and bool(errors)
         return ()
 
     def _emit(self, code: Code, node: Apply, failed: View, *views: View) -> None:
@@ -155,6 +199,6 @@ class Gufunc:
             take_invalid_flag(code)
         with code.when(code.integer(count) > 0):
             operands = [view.data for view in views]
-            call_loop(code, self.path, types, operands, sizes, [*stack_steps, *core_steps])
+            call_loop(code, self._paths()[0], types, operands, sizes, [*stack_steps, *core_steps])
         if self.can_fail:
             failed.write(take_invalid_flag(code))

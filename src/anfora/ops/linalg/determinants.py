@@ -108,14 +108,19 @@ def _complex_samples() -> list[Sample]:
 
 complex_det = factorisation(
     "complex_det",
-    numpy_routine("det"),
+    numpy_routine("det", "(m,m)->()", "D->D"),
+    np.linalg.det,
     _complex_det_tangent,
     _complex_samples,
     special_samples=lambda: [sample(as_pairs(a * (1 + 2j))) for a in singular_matrices(4)],
 )
 """The determinant of a matrix of pairs, as a tuple of one pair."""
 complex_slogdet = factorisation(
-    "complex_slogdet", numpy_routine("slogdet"), _complex_slogdet_tangent, _complex_samples
+    "complex_slogdet",
+    numpy_routine("slogdet", "(m,m)->(),()", "D->Dd"),
+    np.linalg.slogdet,
+    _complex_slogdet_tangent,
+    _complex_samples,
 )
 """`np.linalg.slogdet` of a matrix of pairs."""
 

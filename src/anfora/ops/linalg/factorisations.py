@@ -6,7 +6,7 @@ A complex vector's phase is free, and the tangents keep it where LAPACK puts it.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,10 +14,10 @@ import numpy as np
 
 from anfora.ir import Apply, Node, Op
 from anfora.ir.op import COSTLY
-from anfora.ir.types import BOOL, FLOAT, Shape, Tensor, Tuple, Type, expect, scalar
+from anfora.ir.types import BOOL, FLOAT, Shape, Tensor, Tuple, Type, expect
 from anfora.ops.arrays.creation import positions
 from anfora.ops.arrays.gather import gather
-from anfora.ops.arrays.gufuncs import Gufunc, as_complex, as_pairs
+from anfora.ops.arrays.gufuncs import Gufunc, as_complex, as_pairs, in_python
 from anfora.ops.arrays.memory import load, ref
 from anfora.ops.arrays.reductions import reduce_max, sum_over
 from anfora.ops.arrays.sizes import sizes_of
@@ -36,9 +36,9 @@ _LEAST_PIVOT = 2.0**-30
 """A smaller element of a unit vector may be a rounded zero, which does not fix its phase."""
 
 
-def numpy_routine(name: str, **facts: bool) -> Gufunc:
+def numpy_routine(name: str, signature: str, *loops: str, **facts: Any) -> Gufunc:
     """One of the generalised ufuncs behind `np.linalg`."""
-    return Gufunc(f"numpy.linalg._umath_linalg.{name}", **facts)
+    return Gufunc(f"numpy.linalg._umath_linalg.{name}", signature, *loops, **facts)
 
 
 def matrix_sample(*shape: int, is_complex: bool = False) -> Any:
@@ -63,8 +63,8 @@ def _shorter(shape: Shape) -> int | None:
     return None if rows is None or columns is None else min(rows, columns)
 
 
-def _loop(routine: Gufunc, a: Any) -> str:
-    return routine.loop_for("dD"[len(a.shape) - 2])
+def _loop(routine: Gufunc, shape: Sequence[Any]) -> str:
+    return routine.loop_for("dD"[len(shape) - 2])
 
 
 def typed_as(type_: Any, results: Sequence[Node]) -> Node:
@@ -73,35 +73,57 @@ def typed_as(type_: Any, results: Sequence[Node]) -> Node:
     return make_tuple(*(with_type(result, item) for result, item in pairs))
 
 
-def factorisation(name: str, routine: Gufunc, tangent: Any, samples: Any, **facts: Any) -> Op:
+def factorisation(
+    name: str, routine: Gufunc, public: Callable[..., Any], tangent: Any, samples: Any, **facts: Any
+) -> Op:
     """Declares an op with the operands and results of a NumPy routine, and a `Tangent` rule.
 
-    The core axis `p` in the routine's signature is the shorter side of the matrix.
+    `public` gives those results by `np.linalg`, and takes a complex matrix as such. The core axis
+    `p` in the routine's signature is the shorter side of the matrix.
     """
+
+    def results(shapes: Sequence[Any], shorter: Any) -> list[tuple[Any, Any]]:
+        loop = _loop(routine, shapes[0])
+        outputs = routine.outputs(loop, {**routine.named_sizes(loop, shapes), "p": shorter})
+        return [*outputs, *[(BOOL, ())] * routine.can_fail]
 
     def infer(a: Any, *rest: Any) -> Type:
         expect_matrix(a)
-        expect(len(rest) + 1 == routine.ufunc.nin, "wrong number of operands")
+        expect(len(rest) + 1 == routine.input_count, "wrong number of operands")
         is_square = len(set(routine.core_axes[0])) == 1
         expect(not is_square or len(set(a.shape[:2]) - {None}) < 2, "needs a square matrix")
-        sizes = routine.named_sizes(_loop(routine, a), [x.shape for x in (a, *rest)])
-        outputs = routine.outputs(_loop(routine, a), {**sizes, "p": _shorter(a.shape)})
-        return Tuple((*(Tensor(*x) for x in outputs), *[scalar(BOOL)] * routine.can_fail))
+        found = results([x.shape for x in (a, *rest)], _shorter(a.shape))
+        return Tuple(tuple(Tensor(*x) for x in found))
+
+    def reference(a: Any, *rest: Any) -> tuple[Any, ...]:
+        try:
+            found = public(*(as_complex(x) if x.ndim == 3 else x for x in (a, *rest)))
+        except np.linalg.LinAlgError:
+            *outputs, _ = results([x.shape for x in (a, *rest)], min(a.shape[:2]))
+            blanks = (np.full(shape, np.nan if x == FLOAT else -1, x)[()] for x, shape in outputs)
+            return *blanks, np.True_
+        outputs = found if isinstance(found, tuple) else (found,)
+        return *map(as_pairs, outputs), *[np.False_] * routine.can_fail
 
     def expand(a: Node, *rest: Node) -> Node:
-        results = routine(_loop(routine, a), a, *rest, p=minimum(*sizes_of(a)[:2]))
-        return typed_as(infer(*(x.type for x in (a, *rest))), results)
+        shorter = minimum(*sizes_of(a)[:2])
+        if routine.is_installed():
+            found = routine(_loop(routine, a.shape), a, *rest, p=shorter)
+        else:
+            found = in_python(op, results([*map(sizes_of, (a, *rest))], shorter), a, *rest)
+        return typed_as(infer(*(x.type for x in (a, *rest))), found)
 
-    return Op(
+    op = Op(
         name,
         infer,
-        lambda a, *rest: routine.evaluate(_loop(routine, a), a, *rest),
+        reference,
         derivative=Tangent(tangent),
         cost=COSTLY,
         expand=expand,
         samples=samples,
         **facts,
     )
+    return op
 
 
 def as_row(vector: Node) -> Node:
@@ -159,7 +181,8 @@ _square_samples = partial(_samples, _SQUARE, _SQUARE)
 eigh_lower, eigh_upper = (
     factorisation(
         f"eigh_{side}",
-        numpy_routine(f"eigh_{side[:2]}", can_fail=True),
+        numpy_routine(f"eigh_{side[:2]}", "(m,m)->(m),(m,m)", "d->dd", "D->dD", can_fail=True),
+        partial(np.linalg.eigh, UPLO=side[0].upper()),
         partial(eigh_tangent, lower=side == "lower"),
         _square_samples,
     )
@@ -167,7 +190,11 @@ eigh_lower, eigh_upper = (
 )
 """(eigenvalues, eigenvectors, failed) of the Hermitian matrix that one triangle stands for."""
 eigvalsh = factorisation(
-    "eigvalsh", numpy_routine("eigvalsh_lo", can_fail=True), _eigvalsh_tangent, _square_samples
+    "eigvalsh",
+    numpy_routine("eigvalsh_lo", "(m,m)->(m)", "d->d", "D->d", can_fail=True),
+    np.linalg.eigvalsh,
+    _eigvalsh_tangent,
+    _square_samples,
 )
 """(eigenvalues, failed) of the Hermitian matrix that the lower triangle stands for."""
 
@@ -191,10 +218,17 @@ def _eig_tangent(node: Node, da: Node) -> tuple[Node | None, ...]:
     return _as_vector(coupling.where(is_diagonal).column_sums().node), dv.node, None
 
 
-eig = factorisation("eig", numpy_routine("eig", can_fail=True), _eig_tangent, _square_samples)
+eig = factorisation(
+    "eig",
+    numpy_routine("eig", "(m,m)->(m),(m,m)", "d->DD", "D->DD", can_fail=True),
+    lambda a: tuple(x.astype(complex) for x in np.linalg.eig(a)),
+    _eig_tangent,
+    _square_samples,
+)
 eigvals = factorisation(
     "eigvals",
-    numpy_routine("eigvals", can_fail=True),
+    numpy_routine("eigvals", "(m,m)->(m)", "d->D", "D->D", can_fail=True),
+    lambda a: np.linalg.eigvals(a).astype(complex),
     lambda node, da: _eig_tangent(eig(*node.args), da)[::2],
     _square_samples,
 )
@@ -254,23 +288,31 @@ def singular_value_tangent(a: Node, da: Node) -> Node:
     return _column_dots(Parts.of(left), Parts.of(da) @ Parts.of(right).adjoint)
 
 
+def _svd_routine(suffix: str, outputs: str, *loops: str) -> Gufunc:
+    twins = f"svd_m{suffix}", f"svd_n{suffix}"
+    return numpy_routine(f"svd{suffix}", f"(m,n)->{outputs}", *loops, twins=twins, can_fail=True)
+
+
 svd_reduced: Op = factorisation(
     "svd_reduced",
-    numpy_routine("svd_s", can_fail=True),
+    _svd_routine("_s", "(m,p),(p),(p,n)", "d->ddd", "D->DdD"),
+    partial(np.linalg.svd, full_matrices=False),
     partial(_svd_tangent, is_reduced=True),
     partial(_samples, _ANY_SHAPE, _ANY_SHAPE[:2]),
 )
 """(u, s, vh, failed), as `np.linalg.svd` gives them without `full_matrices`."""
 svd_full = factorisation(
     "svd_full",
-    numpy_routine("svd_f", can_fail=True),
+    _svd_routine("_f", "(m,m),(p),(n,n)", "d->ddd", "D->DdD"),
+    np.linalg.svd,
     partial(_svd_tangent, is_reduced=False),
     partial(_samples, _ANY_SHAPE, _SQUARE),
 )
 """(u, s, vh, failed), with square `u` and `vh`."""
 singular_values = factorisation(
     "singular_values",
-    numpy_routine("svd", can_fail=True),
+    _svd_routine("", "(p)", "d->d", "D->d"),
+    np.linalg.svdvals,
     lambda node, da: (singular_value_tangent(node.args[0], da), None),
     partial(_samples, _ANY_SHAPE, _ANY_SHAPE[2:]),
 )
@@ -278,8 +320,11 @@ singular_values = factorisation(
 
 # QR
 
-_REFLECTORS = numpy_routine("qr_r_raw", overwrites=True)
-_THIN_Q, _SQUARE_Q = numpy_routine("qr_reduced"), numpy_routine("qr_complete")
+_REFLECTORS = numpy_routine(
+    "qr_r_raw", "(m,n)->(p)", "d->d", "D->D", twins=("qr_r_raw_m", "qr_r_raw_n"), overwrites=True
+)
+_THIN_Q = numpy_routine("qr_reduced", "(m,n),(k)->(m,k)", "dd->d", "DD->D")
+_SQUARE_Q = numpy_routine("qr_complete", "(m,n),(n)->(m,m)", "dd->d", "DD->D")
 
 
 def _infer_qr(a: Any, *, complete: bool) -> Type:
@@ -295,15 +340,19 @@ def _qr_reference(a: Any, *, complete: bool) -> tuple[Any, ...]:
 
 
 def _expand_qr(a: Node, *, complete: bool) -> Node:
-    work, (rows, columns) = ref(a), sizes_of(a)[:2]
-    (scales,) = _REFLECTORS(_loop(_REFLECTORS, a), work, p=minimum(rows, columns))
+    (rows, columns, *pair), type_ = sizes_of(a), _infer_qr(a.type, complete=complete)
     routine, inner = (_SQUARE_Q, rows) if complete else (_THIN_Q, minimum(rows, columns))
+    if not (_REFLECTORS.is_installed() and routine.is_installed()):
+        results = [(FLOAT, [rows, inner, *pair]), (FLOAT, [inner, columns, *pair])]
+        return typed_as(type_, in_python(qr, results, a, complete=complete))
+    work = ref(a)
+    (scales,) = _REFLECTORS(_loop(_REFLECTORS, a.shape), work, p=minimum(rows, columns))
     # The complete routine has one name for the number of columns and of reflectors.
     reflectors = sliced(load(work), 1, 0, minimum(rows, columns))
-    (q,) = routine(_loop(routine, a), reflectors, scales)
+    (q,) = routine(_loop(routine, a.shape), reflectors, scales)
     is_upper = positions(inner, 0, a.ndim) <= positions(columns, 1, a.ndim)
     r = where(is_upper, sliced(load(work), 0, 0, inner), 0)
-    return typed_as(_infer_qr(a.type, complete=complete), [q, r])
+    return typed_as(type_, [q, r])
 
 
 def _qr_tangent(node: Apply, da: Node) -> tuple[Node, Node]:
@@ -325,7 +374,7 @@ def _qr_tangent(node: Apply, da: Node) -> tuple[Node, Node]:
     return (moved + q @ (rotation - coupling)).node, dr.node
 
 
-qr = Op(
+qr: Op = Op(
     "qr",
     _infer_qr,
     _qr_reference,

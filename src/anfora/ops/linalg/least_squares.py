@@ -123,9 +123,25 @@ def _lstsq_tangent(
     return dx.node, squares, None, da and singular_value_tangent(matrix, da), None
 
 
+def _least_squares(a: Any, b: Any, cutoff: Any) -> tuple[Any, ...]:
+    """`np.linalg.lstsq`, with the residuals that it leaves out: zero at full rank, or else NaN."""
+    solution, squares, rank, values = np.linalg.lstsq(a, b, cutoff)
+    if not squares.size:
+        squares = np.full(b.shape[1], 0.0 if rank == a.shape[1] else np.nan)
+    return solution, squares, rank, values
+
+
 lstsq = factorisation(
     "lstsq",
-    numpy_routine("lstsq", can_fail=True),
+    numpy_routine(
+        "lstsq",
+        "(m,n),(m,nrhs),()->(n,nrhs),(nrhs),(),(p)",
+        "ddd->ddid",
+        "DDd->Ddid",
+        twins=("lstsq_m", "lstsq_n"),
+        can_fail=True,
+    ),
+    _least_squares,
     _lstsq_tangent,
     lambda: [
         sample(

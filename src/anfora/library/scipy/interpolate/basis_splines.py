@@ -12,6 +12,7 @@ import numpy as np
 from anfora.ir import Constant, Node
 from anfora.library.core.intrinsics import require, require_supported
 from anfora.library.core.registry import Array, staged
+from anfora.library.numpy.reductions import cumulative_sum
 from anfora.library.scipy.interpolate.interpolants import clamped, per_point, with_constant
 from anfora.library.scipy.interpolate.stencils import Stencil, picked, weighted_sum
 from anfora.ops.arrays.creation import broadcast_like
@@ -77,7 +78,7 @@ def _differentiated(t: Array, c: Array, k: int) -> Any:
 def _integrated(t: Array, c: Array, k: int) -> Any:
     count = len(t) - k - 1
     areas = c[:count] * per_point(t[k + 1 :] - t[:count], c.ndim - 1)
-    sums = np.cumulative_sum(padded(areas, k + 2), axis=0, include_initial=True) / (k + 1)
+    sums = cumulative_sum(padded(areas, k + 2), axis=0, include_initial=True) / (k + 1)
     return np.concatenate([t[:1], t, t[-1:]]), sums, k + 1
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from anfora.library.core.array_likes import makes_array_likes
 from anfora.library.core.intrinsics import constant, refuse, require, require_supported
 from anfora.library.core.registry import Array
+from anfora.library.numpy.reductions import cumulative_sum
 from anfora.library.scipy.interpolate import spline_fitting
 from anfora.library.scipy.interpolate.basis_splines import padded
 from anfora.library.scipy.interpolate.interpolants import MODULE, coordinates, limit
@@ -116,7 +117,7 @@ def splprep(
         refuse("splprep takes up to 10 vectors of coordinates")
     if u is None:
         lengths = np.sqrt(np.sum(np.diff(points, axis=0) ** 2, 1))
-        travelled = np.cumulative_sum(lengths, include_initial=True)
+        travelled = cumulative_sum(lengths, include_initial=True)
         u = travelled / travelled[-1]
     u, _, k = checked_data(np.array(coordinates(u)), points[:, 0], w, k, TypeError)
     if per:

@@ -15,6 +15,7 @@ from anfora.library.core.axes import aligned
 from anfora.library.core.intrinsics import as_array, constant, is_known, require, require_supported
 from anfora.library.core.registry import Array
 from anfora.library.core.solutions import scipys
+from anfora.library.numpy.reductions import cumulative_sum
 from anfora.library.scipy.interpolate.interpolants import (
     EXTENDED,
     MODULE,
@@ -120,7 +121,7 @@ class _Piecewise(Interpolant):
     def _integrated(self, times: int) -> Any:
         c, widths = self._c, per_point(np.diff(self._x), self._c.ndim - 2)
         for _ in tuple(range(times)):
-            starts = np.cumulative_sum(_area(c, widths)[:-1], axis=0, include_initial=True)
+            starts = cumulative_sum(_area(c, widths)[:-1], axis=0, include_initial=True)
             c = np.concatenate([c / aligned(np.arange(len(c), 0, -1), 0, c.ndim), starts[None]])
         return self._with(c, UNDEFINED if self._beyond == PERIODIC else self._beyond)
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.array_likes import ask, plain
 from anfora.library.core.intrinsics import constant, refuse, require
 from anfora.library.core.registry import Array
-from anfora.library.core.releases import is_at_least
 from anfora.library.core.solutions import scipys, with_slopes_of
 from anfora.library.scipy.stats.multivariate import floats, frozen_form, squeezed
 from anfora.library.scipy.stats.objects import StatsObject, real_array
@@ -101,7 +101,7 @@ class Multinomial(StatsObject):
         rounding = float(np.finfo(np.result_type(given.dtype, np.float32)).eps)
         is_off = np.abs(1 - np.sum(p, -1)) > 10 * rounding
         self._is_invalid = self._n < 0
-        if is_at_least("scipy", 1, 18):
+        if releases.multinomial_needs_sum_of_one():
             self._is_invalid = self._is_invalid | is_off
         else:  # The last probability makes up the sum.
             is_replaced = is_off[..., None] & (np.arange(p.shape[-1]) == p.shape[-1] - 1)

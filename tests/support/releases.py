@@ -1,0 +1,15 @@
+"""Marks for tests whose subject only some releases of NumPy and SciPy have."""
+
+import pytest
+
+from anfora.library.core.releases import is_at_least
+
+
+def since(package, major, minor, subject):
+    reason = f"{subject} came with {package} {major}.{minor}"
+    return pytest.mark.skipif(not is_at_least(package, major, minor), reason=reason)
+
+
+def before(package, major, minor, subject):
+    reason = f"{subject} went with {package} {major}.{minor}"
+    return pytest.mark.skipif(is_at_least(package, major, minor), reason=reason)
