@@ -68,8 +68,11 @@ def test_function(function, args):
 
 @pytest.mark.parametrize(
     "row",
-    [pytest.param(row, marks=row.marks) for row in ROWS if row.has_gradient],
-    ids=lambda row: line_of(row.function),
+    [
+        pytest.param(row, id=line_of(row.function), marks=row.marks)
+        for row in ROWS
+        if row.has_gradient
+    ],
 )
 def test_function_gradient(row):
     assert_slopes(row.function, row.cases[0])

@@ -17,6 +17,7 @@ from tests.support.harness import (
 )
 
 ROUTINES = {"gemm", "gemmt", "syrk", "trmm"}
+matvec = getattr(np, "matvec", lambda a, b: (a @ b[..., None])[..., 0])  # Since NumPy 2.2.
 
 
 def lowered(compiled, *args):
@@ -72,7 +73,7 @@ FORMS = {
         {"gemm": 1},
         {"gemm": 2},
     ),
-    "stacks of vectors": (np.matvec, [(5, 20, 30), (5, 30)], {}, {}),
+    "stacks of vectors": (matvec, [(5, 20, 30), (5, 30)], {}, {}),
     "tiny stacks": (np.matmul, [(50, 3, 2), (50, 2, 3)], {}, {}),
     "rotated rows": (np.dot, [(100, 3), (3, 3)], {}, {}),
     "rotated columns": (np.dot, [(4, 3), (3, 100)], {}, {}),

@@ -16,6 +16,7 @@ from tests.library.rows.table import (
     same,
     smooth,
 )
+from tests.support.releases import since
 
 smooth(
     lambda a, b: (np.concatenate((a, b)), np.concatenate([b, a], None), np.vstack((a, b))),
@@ -86,8 +87,5 @@ smooth(
     (M, 2),
     (M, 0),
 )
-same(
-    lambda a: (np.array_split(a[0], 2), np.vsplit(a, 2), np.dsplit(a, [1]), np.unstack(a, axis=1)),
-    CUBE,
-    M,
-)
+same(lambda a: (np.array_split(a[0], 2), np.vsplit(a, 2), np.dsplit(a, [1])), CUBE, M)
+same(lambda a: np.unstack(a, axis=1), CUBE, M, marks=since("numpy", 2, 1, "unstack"))

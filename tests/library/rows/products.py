@@ -13,6 +13,7 @@ from tests.library.rows.table import (
     same,
     smooth,
 )
+from tests.support.releases import since
 
 smooth(
     lambda a, b, axes: (np.tensordot(a, b, axes),),
@@ -44,6 +45,7 @@ smooth(
     (CUBE, reals(2, 4)),
     (COMPLEX, COMPLEX[0]),
     (M, LONG),
+    marks=since("numpy", 2, 2, "matvec"),
 )
 smooth(
     lambda a, b: (np.cross(a, b), np.cross(a.T, b, axisa=0, axisc=0)), (M, V), (V, I8[0]), (WIDE, V)

@@ -17,6 +17,7 @@ from tests.library.rows.table import (
     same,
     smooth,
 )
+from tests.support.releases import since
 
 smooth(
     lambda a: (np.sum(a), a.sum(0), np.sum(a, (-1, 0), keepdims=True), a.sum(1, np.float64)),
@@ -83,7 +84,8 @@ smooth(
     ),
     WIDE,
     I8,
+    marks=since("numpy", 2, 1, "cumulative_sum"),
 )
-same(lambda a: np.cumulative_sum(a), M, ZERO_D)
+same(lambda a: np.cumulative_sum(a), M, ZERO_D, marks=since("numpy", 2, 1, "cumulative_sum"))
 
 refused(lambda a: np.sum(a, 0, out=np.zeros(3, "f4")))
