@@ -41,9 +41,18 @@ def _numpy_blas() -> ctypes.CDLL | None:
     return library if hasattr(library, "scipy_dgetrf_64_") else None
 
 
+def _is_scipy_ilp64() -> bool:
+    """Whether `cython_blas` and `cython_lapack` take 64-bit integers, as they may from SciPy 1.18.
+
+    "has ilp64" is no guide: it is about the routines that SciPy calls itself.
+    """
+    configuration = importlib.import_module("scipy").show_config(mode="dicts")
+    return bool(configuration["Build Dependencies"]["blas"].get("cython blas ilp64"))
+
+
 def lapack_integer() -> DType:
-    """The dtype of the integers that the BLAS and LAPACK in use take."""
-    return np.dtype(np.int64 if _numpy_blas() else np.int32)
+    """The dtype of the integers, and of the logicals, that the BLAS and LAPACK in use take."""
+    return np.dtype(np.int64 if _numpy_blas() or _is_scipy_ilp64() else np.int32)
 
 
 def address_of(symbol: str) -> int | None:
@@ -117,13 +126,18 @@ def find_ufunc(path: str) -> Any:
     return getattr(importlib.import_module(module), name)
 
 
-def ufunc_if_any(path: str) -> np.ufunc | None:
-    """As `find_ufunc`, for a private name, which any release may lack or use for something else."""
+def ufunc_with_loops(path: str, *loops: str) -> np.ufunc | None:
+    """The ufunc at `path`, unless the installed release lacks it or one of these of its `types`."""
     try:
-        found = find_ufunc(path)
+        found = _owner_of_loops(path)
     except (ImportError, AttributeError):
         return None
-    return found if isinstance(found, np.ufunc) else None
+    return found if isinstance(found, np.ufunc) and set(loops) <= set(found.types) else None
+
+
+def _owner_of_loops(path: str) -> Any:
+    shortcut = _special_ufuncs() if path.startswith(_SPECIAL) else None
+    return getattr(shortcut, path.rpartition(".")[2], None) or find_ufunc(path)
 
 
 @cache
@@ -149,8 +163,7 @@ def _special_ufuncs() -> ModuleType | None:
 
 
 def _loop_address(part: str, path: str, types: str) -> int:
-    shortcut = _special_ufuncs() if path.startswith(_SPECIAL) else None
-    ufunc = getattr(shortcut, path.rpartition(".")[2], None) or find_ufunc(path)
+    ufunc = _owner_of_loops(path)
     fields = _UFunc.from_address(id(ufunc) + object.__basicsize__)
     if (fields.nargs, fields.ntypes) != (ufunc.nargs, ufunc.ntypes) or not fields.functions:
         raise OSError(f"Anfora does not know where the loops of {path} are")

@@ -119,7 +119,7 @@ def _infer(model: Any, handle: Type, *parameters: Type, sampler: str) -> Type:
 
 
 def _expand(model: Node, handle: Node, *parameters: Node, sampler: str) -> Node:
-    has_symbol = SAMPLERS[sampler].symbol is not None
+    has_symbol = _c_function(sampler) is not None
     one = partial(draw_one, handle, *parameters, sampler=sampler)
     if not model.shape and (has_symbol or not parameters):
         return one()
@@ -159,17 +159,21 @@ The handle is that of a source. The parameters are valid, and broadcast to the m
 
 
 @cache
-def _address_of(symbol: str) -> int:
-    library = ctypes.CDLL(importlib.import_module("numpy.random._generator").__file__)
-    return ctypes.cast(library[symbol], ctypes.c_void_p).value or 0
+def _c_function(sampler: str) -> int | None:
+    """The address of a sampler's C function, if it has one and NumPy's extension exports that."""
+    if (symbol := SAMPLERS[sampler].symbol) is None:
+        return None
+    extension = importlib.import_module("numpy.random._generator")
+    function: Any = getattr(ctypes.CDLL(extension.__file__), symbol, None)
+    return ctypes.cast(function, ctypes.c_void_p).value
 
 
 def publish(handle: int, field: int, *, sampler: str, position: Position | None) -> None:
     """Fill a sampler's slot, and write the address of the table at the address `field`."""
     draws, source, method = _lent(handle, sampler, position)
-    if symbol := SAMPLERS[sampler].symbol:
+    if address := _c_function(sampler):
         owner = core_of(source)
-        entry = _address_of(symbol), owner.ctypes.bit_generator.value, owner
+        entry = address, owner.ctypes.bit_generator.value, owner
     else:
         entry = 0, id(method), method
     key = handle * _KEYS_PER_HANDLE + _NUMBERS[sampler]
@@ -210,7 +214,7 @@ def _call_method(code: Code, method: Value) -> Value:
 def _emit(code: Code, node: Apply, handle: Value, *parameters: Value) -> Value:
     sampler, slot = SAMPLERS[node.attrs["sampler"]], _slot_of(code, node, handle)
     function, argument = (code.load(POINTER, slot, offset) for offset in (8, 16))
-    if sampler.symbol is None:
+    if _c_function(node.attrs["sampler"]) is None:
         return _call_method(code, argument)
     given = sampler.c_arguments(*parameters) if sampler.c_arguments else sampler.fixed + parameters
     types = {float: DOUBLE, int: I64, bool: I32}

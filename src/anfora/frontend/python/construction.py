@@ -23,6 +23,8 @@ from anfora.frontend.state.intrinsic_table import intrinsic
 from anfora.frontend.state.refusals import constant, refuse
 from anfora.frontend.state.trace import call, current, new_cell
 from anfora.frontend.state.values import UNBOUND, Cell, Host, Raisable, Value, class_of
+from anfora.library.core.by_name import lost_class
+from anfora.library.core.releases import lacking
 
 
 def construct(cls: type, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
@@ -31,6 +33,8 @@ def construct(cls: type, args: Sequence[Value], kwargs: Mapping[str, Value]) -> 
         return Raisable(cls, _by_position(cls, args, kwargs) if kwargs else tuple(args))
     if type(cls).__call__ is not type.__call__:
         refuse(f"{cls.__module__}.{cls.__name__} is not supported")
+    if path := lost_class(cls):
+        refuse(lacking(path))
     finish = partial(_initialise_if_instance, cls, args, kwargs)
     if is_tuple_class(cls) and "namedtuple" in cls.__new__.__globals__["__name__"]:
         current().outside.guard(cls, "__mro__", owner=cls)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pkgutil
 import sys
 from collections.abc import Callable
 from types import MethodType
@@ -14,7 +15,7 @@ BY_NAME: dict[str, dict[str, Callable[..., Any]]] = {}
 
 A key such as "scipy.stats:norm" names an object in a module, whose members are its methods.
 """
-_REAL_CLASSES: dict[type | None, str | type] = {}
+_REAL_CLASSES: dict[type | None, tuple[str, ...] | type] = {}
 
 
 def implements_in(module: str, name: str | None = None) -> Callable[[Function], Function]:
@@ -30,14 +31,14 @@ def implements_in(module: str, name: str | None = None) -> Callable[[Function], 
     return register
 
 
-def stands_for(real: str | type) -> Callable[[Function], Function]:
+def stands_for(real: str | type, *formerly: str) -> Callable[[Function], Function]:
     """Marks a class whose instances take the place of a real one's, within compiled code only.
 
-    `real` is that class, or its path as in `BY_NAME`.
+    `real` is that class, or its path as in `BY_NAME`. Older releases have it `formerly` elsewhere.
     """
 
     def register(cls: Any) -> Any:
-        _REAL_CLASSES[cls] = real
+        _REAL_CLASSES[cls] = (real, *formerly) if isinstance(real, str) else real
         return cls
 
     return register
@@ -46,7 +47,24 @@ def stands_for(real: str | type) -> Callable[[Function], Function]:
 def real_class(cls: type | None) -> Any:
     """The class that a library class stands for, or None for any other."""
     real = _REAL_CLASSES.get(cls)
-    return _owner(real) if isinstance(real, str) else real
+    return next(filter(None, map(_owner, real)), None) if isinstance(real, tuple) else real
+
+
+def is_installed(path: str) -> bool:
+    """Whether there is an object at a path such as "scipy.stats:norm". A private one may go."""
+    try:
+        pkgutil.resolve_name(path)
+    except (ImportError, AttributeError):
+        return False
+    return True
+
+
+def lost_class(cls: type) -> str | None:
+    """The path of the class that a library class stands for, if there is none at that path."""
+    real = _REAL_CLASSES.get(cls)
+    if not isinstance(real, tuple) or real_class(cls) or any(map(is_installed, real)):
+        return None
+    return real[0]
 
 
 def _owner(path: str) -> Any:
@@ -60,7 +78,7 @@ def is_member(value: Any, path: str) -> bool:
     if (owner := _owner(path)) is None:
         return False
     if isinstance(value, MethodType):
-        return value.__self__ is owner and _name(value) in BY_NAME[path]
+        return value.__self__ is owner and (path not in BY_NAME or _name(value) in BY_NAME[path])
     member = vars(owner).get(_name(value))
     return (member.__func__ if isinstance(member, staticmethod) else member) is value
 

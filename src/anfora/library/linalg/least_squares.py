@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.intrinsics import as_array, as_size, constant, refuse, require
 from anfora.library.core.matrices import (
     LinAlgError,
@@ -59,7 +60,9 @@ def matrix_rank(A: Array, tol: Any = None, hermitian: bool = False, *, rtol: Any
     values = np.linalg.svd(a, compute_uv=False, hermitian=hermitian)
     if tol is None:
         ratio = _rounding_error(a, values.dtype) if rtol is None else rtol
-        tol = np.max(values, -1, initial=0) * ratio
+        tol = (
+            np.max(values, -1, initial=0 if releases.rank_takes_empty_matrices() else None) * ratio
+        )
     return np.count_nonzero(values > as_array(tol)[..., None], axis=-1)
 
 

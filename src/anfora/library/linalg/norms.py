@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.axes import ordered_axes, other_axes, some_axes
 from anfora.library.core.intrinsics import as_array, require, root_of_squares
 from anfora.library.core.matrices import (
@@ -19,6 +20,10 @@ from anfora.library.core.matrices import (
 from anfora.library.core.registry import Array, implements
 from anfora.library.linalg.linear_systems import try_to_solve
 from anfora.library.numpy.reductions import inexact, keeping
+
+
+def _empty_maximum() -> int | None:
+    return 0 if releases.norms_take_empty_arrays() else None
 
 
 def _flat_at_zero(x: Array) -> Array:
@@ -35,7 +40,7 @@ def _vector_norm(x: Array, order: Any, axes: tuple[int, ...]) -> Array:
     if order == 0:
         return np.sum(x != 0, axes, real_dtype(x.dtype))
     if order == np.inf:
-        return np.max(np.abs(x), axes, initial=0)
+        return np.max(np.abs(x), axes, initial=_empty_maximum())
     if order == -np.inf:
         return np.min(np.abs(x), axes)
     return _flat_at_zero(np.sum(np.abs(x) ** float(order), axes)) ** (1 / float(order))
@@ -53,7 +58,9 @@ def _matrix_norm(x: Array, order: Any) -> Array:
     else:
         require(abs(order) in (1, np.inf), ValueError, "Invalid norm order for matrices.")
         sizes = np.sum(np.abs(x), -2) if abs(order) == 1 else np.sum(np.abs(x), -1)
-    return _flat_at_zero(np.max(sizes, -1, initial=0) if order > 0 else np.min(sizes, -1))
+    return _flat_at_zero(
+        np.max(sizes, -1, initial=_empty_maximum()) if order > 0 else np.min(sizes, -1)
+    )
 
 
 @implements(np.linalg.norm)
@@ -93,4 +100,5 @@ def cond(x: Array, p: Any = None) -> Array:
         ratio = _matrix_norm(x, p) * _matrix_norm(
             np.where(as_array(exists)[..., None, None], inverse, np.nan), p
         )
+        ratio = ratio if releases.cond_is_always_real() else ratio.astype(x.dtype)
     return np.where(np.isnan(ratio) & ~np.any(np.isnan(x), (-2, -1)), np.inf, ratio)[()]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.array_likes import (
     ArrayLike,
     Unfit,
@@ -33,6 +34,16 @@ _CALL_METHODS = (
 )
 """NumPy's functions that call the method of their name."""
 _DROP_THE_MASK = ("array", "asarray", "where", "shape", "ndim", "size", "iscomplexobj", "isscalar")
+
+
+@folded
+def _shows_unset_fill() -> bool:
+    return hasattr(np.ma.MaskedArray([0.0]), "_fill_value")
+
+
+def _require_unset_fill() -> None:
+    if not _shows_unset_fill():
+        refuse(releases.lacking("MaskedArray._fill_value"))
 
 
 def _split(real: Any) -> Any:
@@ -64,10 +75,12 @@ class Masked(ArrayLike):
     def __init__(self, parts: Parts, fill_value: Any = None) -> None:
         if parts.data.ndim == 0 or parts.data.dtype.kind == "c":
             refuse("a masked array must have axes and be real, in compiled code")
+        _require_unset_fill()
         self._parts, self._fill = parts, fill_value
 
     @staticmethod
     def _adopt(real: Any) -> Any:
+        _require_unset_fill()
         data, mask, is_bare, fill_value = ask(_split, real)
         return Masked(Parts(data, mask, is_bare), fill_value)
 

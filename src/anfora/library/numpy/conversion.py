@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.axes import positions
 from anfora.library.core.by_name import implements_in, stands_for
 from anfora.library.core.intrinsics import (
@@ -43,6 +44,8 @@ def _astype_method(
 def astype(x: Array, dtype: Any, /, *, copy: bool = True) -> Array:
     if not isinstance(x, (np.ndarray, np.generic)):
         refuse("np.astype takes only NumPy's arrays and scalars", "Use np.array.")
+    is_taken = isinstance(x, np.ndarray) or releases.astype_takes_scalars()
+    require(is_taken, TypeError, "Input should be a NumPy array")
     return _astype_method(x, dtype, copy=copy)
 
 

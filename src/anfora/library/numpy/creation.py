@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.axes import as_sizes
 from anfora.library.core.intrinsics import (
     as_array,
@@ -141,7 +142,8 @@ def ndarray(shape: Any, dtype: Any = None, *, order: str = "C") -> Array:
 
 def _filled(result: Array, value: Array) -> Array:
     """Fills `result`. Unlike an assignment, this checks only that a Python int fits."""
-    result[...] = value if isinstance(value, int) else as_array(value)
+    is_checked = isinstance(value, int) and releases.filling_checks_python_ints()
+    result[...] = value if is_checked else as_array(value)
     return result
 
 
@@ -201,10 +203,21 @@ def _fill(a: Array, value: Any) -> None:
 def copyto(dst: Array, src: Array, casting: Any = "same_kind", where: Array = True) -> None:
     require(isinstance(dst, np.ndarray), TypeError, "copyto() argument 1 must be an array")
     is_weak = type(src) in (int, float, complex)
+    if type(src) is int and dst.dtype.kind in "iu" and not releases.filling_checks_python_ints():
+        src, is_weak = _cast_by_value(src, dst.dtype, casting), False
     source = as_array(src, np.result_type(dst, src) if is_weak else None)
     require(np.can_cast(source.dtype, dst.dtype, casting), TypeError, "cannot cast the source")
     source = as_array(source, dst.dtype)
     dst[...] = source if where is True else np.where(as_mask(where), source, dst)
+
+
+def _cast_by_value(number: int, dtype: Any, casting: Any) -> Array:
+    """As NumPy 2.0 copies a Python int: it wraps, unless it changes its kind."""
+    if casting not in ("same_kind", "unsafe"):
+        releases.refuse_older("this casting of a Python int")
+    is_taken = number >= 0 or dtype.kind == "i" or casting == "unsafe"
+    require(is_taken, TypeError, "cannot cast the source")
+    return as_array(number).astype(dtype)
 
 
 def as_mask(where: Array) -> Array:

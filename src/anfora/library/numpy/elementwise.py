@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.intrinsics import as_array, as_index, is_known, refuse, require
 from anfora.library.core.outputs import with_out
 from anfora.library.core.registry import Array, array_method, implements
@@ -20,8 +21,10 @@ _SINC_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(11, -1
 @array_method("clip")
 def _clipped(a: Array, min: Array = None, max: Array = None, out: Array = None) -> Array:
     a = as_array(a)
-    # A Python int beyond the dtype's range is no limit.
-    if a.dtype.kind in "iu" and a.dtype != np.int64:
+    if not releases.clip_takes_any_limits():
+        require(min is not None or max is not None, ValueError, "One of max or min must be given")
+    elif a.dtype.kind in "iu" and a.dtype != np.int64:
+        # A Python int beyond the dtype's range is no limit.
         limits = np.iinfo(a.dtype)
         if isinstance(min, int):
             min = limits.min if min < limits.min else min
@@ -43,7 +46,7 @@ def clip(
     min: Array = None,
     max: Array = None,
 ) -> Array:
-    if a_min is ... and a_max is ...:
+    if a_min is ... and a_max is ... and releases.clip_takes_any_limits():
         return _clipped(a, min, max, out)
     require(a_min is not ... and a_max is not ..., TypeError, "clip() needs both a_min and a_max")
     require(min is None and max is None, ValueError, "the limits of clip() are given twice")
@@ -59,12 +62,15 @@ def _on_parts(function: Any, a: Array) -> Array:
 @implements(np.round, np.around, method=True)
 @with_out(2)
 def round_(a: Array, decimals: int = 0) -> Array:
-    a, places = as_array(a), as_index(decimals)
+    is_array, a, places = isinstance(a, np.ndarray), as_array(a), as_index(decimals)
     if a.dtype.kind == "b" or (is_known(places) and abs(places) > 308):
         refuse(f"rounding {a.dtype} in this way is not supported")
     unit = 10.0 ** abs(places)
     if a.dtype.kind in "iu":
-        return np.positive(a) if places >= 0 else (np.rint(a / unit) * unit).astype(a.dtype)
+        if places < 0:
+            return (np.rint(a / unit) * unit).astype(a.dtype)
+        is_same = is_array and a.ndim > 0 and not releases.round_copies_integers()
+        return a if is_same else np.positive(a)
     if places == 0:
         return np.rint(a)
     if places > 0:

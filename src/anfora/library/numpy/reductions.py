@@ -175,7 +175,9 @@ def all_(a: Array, axis: Any = None, keepdims: bool = False, *, where: Array = T
 
 @implements(np.count_nonzero)
 def count_nonzero(a: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
-    return sum_(as_array(a, bool), axis, keepdims=keepdims)
+    count = sum_(as_array(a, bool), axis, keepdims=keepdims)
+    is_python_int = axis is None and not keepdims and not releases.count_nonzero_gives_numpy_ints()
+    return int(count) if is_python_int else count
 
 
 def _first_extremum(extremum: Any, a: Array, axis: int | None, keepdims: bool) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.axes import flatten, one_axis, positions, taken, with_one_axis
 from anfora.library.core.intrinsics import as_array, require, select
 from anfora.library.core.outputs import with_out
@@ -72,6 +73,7 @@ def flatnonzero(a: Array) -> Array:
 
 @implements(np.nonzero, method=True)
 def nonzero(a: Array) -> tuple[Array, ...]:
+    a = a if releases.nonzero_needs_an_axis() else np.atleast_1d(a)
     require(np.ndim(a) > 0, ValueError, "Calling nonzero on 0d arrays is not allowed.")
     return unravelled(flatnonzero(a), np.shape(a))
 

@@ -182,14 +182,17 @@ def _are_known_alike(sizes: tuple[int, ...], others: tuple[int, ...]) -> bool:
 
 @folded
 def _must_copy(shape: Any, strides: Any, dtype: Any, sizes: Any) -> bool:
-    model = as_strided(np.empty(1, dtype), shape, strides)
+    """Whether no view in C order has these sizes. With None, it must also be contiguous."""
     if sizes is None:
-        return not model.flags.c_contiguous
-    try:
-        np.reshape(model, sizes, copy=False)
-    except ValueError:
-        return True
-    return False
+        return not as_strided(np.empty(1, dtype), shape, strides).flags.c_contiguous
+    # Where two axes do not run on evenly, the new shape must also go from one axis to the next.
+    axes = [(size, stride) for size, stride in zip(shape, strides, strict=True) if size != 1]
+    seams = {
+        math.prod(size for size, _ in axes[:n])
+        for n in range(1, len(axes))
+        if axes[n - 1][1] != math.prod(axes[n])
+    }
+    return 0 not in shape and not seams <= {math.prod(sizes[:n]) for n in range(len(sizes))}
 
 
 def _is_sure_to_copy(a: Array, sizes: tuple[int, ...] | None = None) -> bool:

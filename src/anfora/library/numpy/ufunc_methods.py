@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.axes import along, key_along, one_axis, replaced
 from anfora.library.core.intrinsics import add_at, as_array, constant, refuse, require, update_at
 from anfora.library.core.outputs import with_out
@@ -93,19 +94,33 @@ def reduceat(
 @ufunc_method("outer")
 def outer(ufunc: np.ufunc, A: Array, B: Array, /, **kwargs: Any) -> Array:
     require(ufunc.nin == 2, ValueError, "outer product only supported for binary functions")
-    return ufunc(as_array(A)[(..., *[None] * np.ndim(B))], as_array(B), **kwargs)
+    left = A if _is_weak(A) else as_array(A)[(..., *[None] * np.ndim(B))]
+    return ufunc(left, B if _is_weak(B) else as_array(B), **kwargs)
+
+
+def _is_weak(operand: Any) -> bool:
+    """Whether this is a Python number that takes the dtype of the other operand."""
+    return type(operand) in (int, float, complex) and releases.ufunc_methods_take_weak_scalars()
 
 
 @ufunc_method("at")
 def at(ufunc: np.ufunc, a: Array, indices: Any, b: Array = None, /) -> None:
     require(isinstance(a, np.ndarray), TypeError, "first operand must be array")
     require((b is None) == (ufunc.nin == 1), ValueError, "`at` takes the operands of its ufunc")
+    if _is_weak(b):
+        b = as_array(b, _dtype_beside(ufunc, a.dtype, type(b)))
     if b is None:
         update_at(a, indices, 0, lambda old, _: ufunc(old).astype(a.dtype))
     elif ufunc is np.add and _sums_alike(a.dtype, as_array(b).dtype):
         add_at(a, indices, as_array(b))
     else:
         update_at(a, indices, as_array(b), lambda old, new: ufunc(old, new).astype(a.dtype))
+
+
+@folded
+def _dtype_beside(ufunc: np.ufunc, dtype: Any, weak: type) -> Any:
+    """What a Python number of this class becomes, as the second operand."""
+    return ufunc.resolve_dtypes((dtype, weak, None))[1]
 
 
 @folded

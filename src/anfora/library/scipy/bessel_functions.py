@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.intrinsics import as_array, constant, refuse, require
 from anfora.library.core.matrices import is_complex
@@ -52,7 +53,7 @@ def _define_spherical(kind: str, odd_order: int) -> None:
     @implements_in("scipy.special", f"spherical_{kind}")
     def spherical(n: Array, z: Array, derivative: bool = False) -> Array:
         function, order, x = _spherical(kind, derivative), as_array(n, int), as_array(z)
-        if is_complex(x):
+        if is_complex(x) or not releases.spherical_bessels_are_reflected():
             return function(order, x)
         value = as_array(function(order, np.where(x < 0, -x, x)), float)
         is_odd = (as_array(n) % 2 == 0) == ((odd_order + bool(derivative)) % 2 == 0)
@@ -67,7 +68,7 @@ _define_spherical("in", 1)
 @implements_in("scipy.special")
 def spherical_kn(n: Array, z: Array, derivative: bool = False) -> Array:
     function, order, x = _spherical("kn", derivative), as_array(n, int), as_array(z)
-    if is_complex(x):
+    if is_complex(x) or not releases.spherical_bessels_are_reflected():
         return function(order, x)
     # Only the routine for complex numbers takes negative ones. It is quick at zero.
     reflected = function(order, np.where(x < 0, x, 0) + 0j).real

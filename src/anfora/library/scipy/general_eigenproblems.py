@@ -134,7 +134,7 @@ def eig(
 
 
 @_linalg
-def eigvals(
-    a: Array, b: Array = None, overwrite_a: bool = False, check_finite: bool = True
+def eigvals(  # What follows `overwrite_a` by position depends on the release.
+    a: Array, b: Array = None, overwrite_a: bool = False, *, check_finite: bool = True
 ) -> Array:
     return eig(a, b, right=False, check_finite=check_finite)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.derivative_intrinsics import stop_gradient
 from anfora.library.core.intrinsics import as_array, as_index, constant, refuse, require
@@ -25,7 +26,13 @@ from anfora.library.core.matrices import (
     to_pairs,
 )
 from anfora.library.core.registry import Array
-from anfora.library.core.solutions import derivative_order, is_varied, with_slopes_of
+from anfora.library.core.solutions import (
+    derivative_order,
+    in_scipy,
+    is_varied,
+    scipys,
+    with_slopes_of,
+)
 from anfora.library.linalg import decompositions
 from anfora.library.linalg.decompositions import factorised
 from anfora.library.linalg.linear_systems import cholesky_factor, substituted
@@ -210,7 +217,10 @@ def eigh_tridiagonal(
     dtype, d, e = lapack_dtype(d, e), in_double(d), in_double(e)
     span = _selected_span(stop_gradient(d), stop_gradient(e), select, select_range)
     has_vectors = not eigvals_only or derivative_order() > 0
-    values, vectors = _constant_eigenpairs(d, e, span, has_vectors)
+    if eigvals_only or span is not None or releases.tridiagonal_driver_is_stevd():
+        values, vectors = _constant_eigenpairs(d, e, span, has_vectors)
+    else:  # The older driver gives the vectors other signs.
+        values, vectors = in_scipy(scipys("linalg:eigh_tridiagonal"), *stop_gradient((d, e)))
     if eigvals_only and derivative_order() == 1:  # A Rayleigh quotient has the right slope.
         values = with_slopes_of(d @ vectors**2 + 2 * e @ (vectors[1:] * vectors[:-1]), values)
     elif is_varied(d, e):

@@ -32,6 +32,7 @@ from anfora.ops.linalg.complex_lu import complex_lu
 
 _linalg = implements_in("scipy.linalg")
 _complex_factors: Any = complex_lu
+_FIRST_STRUCTURES = (None, "gen", "sym", "her", "pos")
 
 
 def validated(a: Array, check_finite: bool = True) -> Array:
@@ -42,7 +43,13 @@ def validated(a: Array, check_finite: bool = True) -> Array:
     return a
 
 
+def require_stacks_taken(*arrays: Array) -> None:
+    if not releases.linalg_takes_stacks() and any(np.ndim(x) > 2 for x in arrays):
+        releases.refuse_older("this function of a stack of matrices")
+
+
 def squares(a: Array, check_finite: bool = True) -> Array:
+    require_stacks_taken(a)
     return as_squares(validated(a, check_finite), ValueError)
 
 
@@ -149,7 +156,11 @@ def solve(
 ) -> Array:
     a, b = squares(np.atleast_2d(a), check_finite), validated(np.atleast_1d(b), check_finite)
     facts = constant(assume_a, "assume_a"), flag(lower)
-    dtype = inexact_dtype(a.dtype, b.dtype)
+    require_stacks_taken(b)
+    if not (facts[0] in _FIRST_STRUCTURES or releases.solve_takes_more_structures()):
+        releases.refuse_older("this structure")
+    is_widened = releases.solve_takes_short_ints_as_doubles()
+    dtype = inexact_dtype(a.dtype, b.dtype) if is_widened else lapack_dtype(a, b)
     return solve_each(lambda x, y: _structured_solution(x, y, *facts), a, b, dtype)
 
 
@@ -161,7 +172,7 @@ def inv(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Array
 
 @_linalg
 def det(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Array:
-    return np.linalg.det(in_double(squares(a, check_finite)))
+    return np.linalg.det(in_double(as_squares(validated(a, check_finite), ValueError)))
 
 
 @_linalg

@@ -30,7 +30,7 @@ from anfora.library.core.matrices import (
 from anfora.library.core.registry import Array
 from anfora.library.core.solutions import implicit, is_varied, slopes_if, with_slopes_of
 from anfora.library.linalg.linear_systems import try_to_solve
-from anfora.library.scipy.linalg import squares
+from anfora.library.scipy.linalg import require_stacks_taken, squares
 from anfora.library.scipy.matrix_exponential import exponential
 from anfora.library.scipy.schur_forms import (
     EPSILON,
@@ -47,6 +47,8 @@ _linalg = implements_in("scipy.linalg")
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 _NEAR_IDENTITY = 0.25
 """Up to this norm of `x`, those nodes give `log(1 + x)` and its derivatives to rounding."""
+_NEGLIGIBLE_BLOCK = 1e-8
+"""Older releases of sqrtm go complex if the real Schur form has more below its diagonal."""
 _MOST_ROOTS = 1100
 """So many halvings bring any double to zero."""
 _IN_PLACE_OF_ZERO = 1e-20
@@ -129,11 +131,17 @@ def sqrtm(A: Array, disp: bool | None = None) -> Any:
     if disp is not None:
         if releases.sqrtm_has_dropped_disp() or np.ndim(A) > 2:
             refuse("this use of disp is not supported", "Leave it out.")
-        warnings.warn(_DISP_IS_DEPRECATED, DeprecationWarning, stacklevel=2)
+        if releases.sqrtm_works_on_real_forms():
+            warnings.warn(_DISP_IS_DEPRECATED, DeprecationWarning, stacklevel=2)
+    require_stacks_taken(A)
     a = as_squares(A)
     require_supported(np.all(np.isfinite(a)), "the matrix must not contain infs or NaNs")
     form, basis = schur_factors(a)
     is_real = not _has_negative_eigenvalue(form)
+    if not releases.sqrtm_works_on_real_forms():
+        if a.dtype.itemsize < 8 and a.dtype.kind not in "fc":
+            releases.refuse_older("sqrtm of short integers")
+        is_real = is_real and np.all(abs(diagonals(form, -1)) <= _NEGLIGIBLE_BLOCK)
     root = _applied(_existing_root, a, form, basis, is_real, inexact_dtype(a.dtype))
     if constant(disp, "disp") is not False:
         return root

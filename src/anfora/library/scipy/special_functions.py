@@ -69,6 +69,11 @@ def logsumexp(
     a: Array, axis: Any = None, b: Array = None, keepdims: bool = False, return_sign: bool = False
 ) -> Any:
     x = _as_real(a) if b is None else _as_real(a, b if np.isscalar(b) else as_array(b))
+    is_usual = x.dtype == float or (b is None and as_array(a).dtype.kind == "f")
+    is_usual = is_usual and as_array(a).dtype.itemsize >= 4 and (x.ndim > 0 or not keepdims)
+    if not (is_usual or releases.logsumexp_promotes_as_usual()):
+        releases.refuse_older("this form of logsumexp")
+    require(x.size > 0 or releases.logsumexp_takes_empty_arrays(), ValueError, "the array is empty")
     x = np.atleast_1d(x)
     if b is not None:
         x, b = _broadcast(x, as_array(b), x.dtype)
@@ -145,6 +150,11 @@ def factorial(n: Array, exact: bool = False) -> Array:
         require(as_array(n).dtype.kind != "f", ValueError, "exact=True only supports integers")
         return math.factorial(n) if n >= 0 else 0
     x = as_array(n)
+    if not releases.factorial_gives_doubles():
+        if x.dtype.itemsize < 8:
+            releases.refuse_older("factorial of short numbers")
+        if x.ndim == 0 and n < 0:
+            return 0
     following = _as_real(x + 1)  # A short integer wraps here, as it does in SciPy.
     if releases.gamma_takes_short_ints_as_float32():
         following = as_array(following, np.result_type(x.dtype, np.float32))
@@ -161,13 +171,15 @@ def comb(N: Array, k: Array, *, exact: bool = False, repetition: bool = False) -
     if constant(exact, "exact"):
         _refuse_exact_arrays(N, k)
         require(int(N) == N and int(k) == k, ValueError, "exact=True only supports integers")
-        if k == 0:
+        if k == 0 and releases.comb_repeats_nothing_once():
             return int(N >= 0)
         total = int(N + k - 1 if repetition else N)
         return math.comb(total, int(k)) if 0 <= k <= total else 0
+    if constant(repetition, "repetition") and not releases.comb_repeats_nothing_once():
+        return comb(N + k - 1, k)
     n, k = as_array(N), as_array(k)
     n, k = _broadcast(n, k, np.result_type(np.float32, n, k))
-    if constant(repetition, "repetition"):
+    if repetition:
         count = _binom(n + k - 1, k)
         return np.where((k == 0) & (n >= 0) & np.isnan(count), 1, count)[()]
     return np.where((k >= 0) & (k <= n), _binom(n, k), 0)[()]

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import Any
 
-from anfora.library.core.registry import folded
+from anfora.library.core.releases import require_private
+from anfora.library.core.solutions import scipys
 
 
-@folded
 def special_ufunc(name: str) -> Any:
     """The real ufunc. A call of it broadcasts and promotes just as the user's own would."""
-    return getattr(importlib.import_module("scipy.special._ufuncs"), name)
+    if not name.startswith("_"):
+        return scipys(f"special:{name}")
+    require_private(f"scipy.special._ufuncs:{name}")
+    return scipys(f"special._ufuncs:{name}")

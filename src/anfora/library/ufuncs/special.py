@@ -11,6 +11,7 @@ from typing import Any
 
 from anfora.ir import OPS, Node, Op
 from anfora.ir.types import part_dtype
+from anfora.library.core import releases
 from anfora.ops.elementwise.arithmetic import cast, trunc
 from anfora.ops.elementwise.complex_numbers import make_complex, parts_of_complex
 from anfora.ops.elementwise.complex_pairs import Complex
@@ -35,7 +36,7 @@ _OPS_OF_THE_SAME_NAME = (
     *("erf", "erfc", "erfcx", "erfi", "erfinv", "erfcinv", "dawsn", "owens_t"),
     *("log_ndtr", "ndtri", "ndtri_exp", "logit", "log_expit", "xlogy", "xlog1py", "rel_entr"),
     *("boxcox", "boxcox1p", "inv_boxcox", "inv_boxcox1p", "powm1", "cbrt", "exp2", "expm1"),
-    *("gamma", "rgamma", "gammasgn", "beta", "betaln", "binom", "poch", "spence", "wrightomega"),
+    *("rgamma", "gammasgn", "beta", "betaln", "binom", "poch", "spence", "wrightomega"),
     *("gammainc", "gammaincc", "gammaincinv", "gammainccinv", "stdtr", "stdtrit"),
     *("betainc", "betaincc", "betaincinv", "betainccinv"),
     *("j0", "j1", "y0", "y1", "i0", "i1", "i0e", "i1e", "k0", "k1", "k0e", "k1e"),
@@ -44,6 +45,14 @@ _OPS_OF_THE_SAME_NAME = (
     *("ellipk", "ellipkm1", "ellipe", "ellipkinc", "ellipeinc"),
     *("elliprc", "elliprd", "elliprf", "elliprg", "elliprj"),
 )
+
+
+def _gamma(x: Node) -> Node:
+    value = gamma_functions.gamma(x)
+    if releases.gamma_is_nan_at_poles():
+        return value
+    at_pole = where(equal(x, -math.inf), x, math.inf)
+    return where((x <= 0) & equal(x, trunc(x)), at_pole, value)
 
 
 def _gammaln(x: Node) -> Node:
@@ -82,6 +91,7 @@ SPECIAL: dict[str, Callable[..., Any]] = {
     "expit": logistic,
     "exprel": lambda x: exprel(x, derivative=0),
     "fresnel": error_functions.fresnel,
+    "gamma": _gamma,
     "gammaln": _gammaln,
     "huber": _huber,
     "kl_div": logarithms.kl_div,

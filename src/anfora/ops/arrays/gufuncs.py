@@ -19,7 +19,7 @@ import numpy as np
 from anfora.ir import Apply, Effect, Node, Op
 from anfora.ir.types import BOOL, UNIT, DType, Ref, Type, expect
 from anfora.llvm.code import Code, Integer
-from anfora.llvm.externals import call_loop, find_ufunc, take_invalid_flag, ufunc_if_any
+from anfora.llvm.externals import call_loop, find_ufunc, take_invalid_flag, ufunc_with_loops
 from anfora.llvm.values import View, times
 from anfora.ops.arrays.memory import allocate, load, ref, share
 from anfora.ops.arrays.sizes import Size, sizes_of, split_sizes
@@ -114,8 +114,7 @@ class Gufunc:
         )
 
     def _is_as_declared(self, path: str) -> bool:
-        ufunc = ufunc_if_any(path)
-        if ufunc is None or not set(self._loops) <= set(ufunc.types):
+        if (ufunc := ufunc_with_loops(path, *self._loops)) is None:
             return False
         axes, count = _core_axes(ufunc.signature or ""), self.input_count
         has_ranks = [*map(len, axes)] == [*map(len, self.core_axes)]

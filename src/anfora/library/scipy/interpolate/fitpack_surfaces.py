@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.array_likes import adopts, ask, makes_array_likes, only_reads
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.intrinsics import as_array, refuse, require, require_supported
@@ -107,6 +108,7 @@ def _surface_class(name: str) -> Any:
     class Surface(_Surface):
         @staticmethod
         def _adopt(real: Any) -> Any:
+            releases.require_private(f"{MODULE}:{name}._from_tck")
             return Surface(*ask(_parts, real))
 
         @staticmethod

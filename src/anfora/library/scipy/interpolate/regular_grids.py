@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.array_likes import Unfit, adopts, ask, makes_array_likes, only_reads, plain
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.derivative_intrinsics import stop_gradient
@@ -22,7 +23,7 @@ from anfora.library.core.intrinsics import (
     require_supported,
     view_or_copy_of,
 )
-from anfora.library.core.registry import Array
+from anfora.library.core.registry import Array, folded
 from anfora.library.core.solutions import (
     derivative_order,
     in_scipy,
@@ -82,6 +83,15 @@ class _Spline(NamedTuple):
         return with_constant(self.k, _DEGREES, of_degree)
 
 
+_SPLINE = "RegularGridInterpolator._spline"
+
+
+@folded
+def _shows_spline() -> bool:
+    cls, nodes = scipys("interpolate:RegularGridInterpolator"), np.arange(4.0)
+    return hasattr(cls([nodes], nodes, "cubic"), "_spline")
+
+
 def _coefficients(grid: Any, values: Array, method: str, solver: Any, options: Any) -> Array:
     """CPython runs it."""
     cls = scipys("interpolate:RegularGridInterpolator")
@@ -98,7 +108,8 @@ def _parts(real: Any) -> Any:
     values = np.flip(real.values, tuple(range(len(real.grid)))) if is_reversed else real.values
     axes, spline = tuple(_Axis(np.array(x), is_reversed) for x in real.grid), None
     if real.method in _SPLINES:
-        found = real._spline
+        if (found := getattr(real, "_spline", None)) is None:
+            return Unfit(releases.lacking(_SPLINE))
         spline = _Spline(tuple(map(np.array, found.t)), np.array(found.c), int(found.k[0]))
     fill = None if real.fill_value is None else np.array(real.fill_value)
     return (axes, values.copy(), _METHODS.index(real.method), bool(real.bounds_error), fill, spline)
@@ -156,6 +167,8 @@ class Grid(Interpolant):
         has_enough = all(len(x) > k for x in grid)
         require(has_enough, ValueError, "this method needs {} points per dimension", k + 1)
         knots = tuple([not_a_knot(x, k) for x in grid])
+        if not _shows_spline():
+            refuse(releases.lacking(_SPLINE))
         data = stop_gradient((grid, values))
         c = in_scipy(_coefficients, *data, _METHODS[method], solver, options)
         if derivative_order() and is_varied(grid, values):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.array_likes import Unfit, adopts, ask, makes_array_likes, only_reads, plain
 from anfora.library.core.derivative_intrinsics import stop_gradient
 from anfora.library.core.intrinsics import as_array, constant, refuse, require, require_supported
@@ -104,18 +105,29 @@ def _fills(fill_value: Any, y: Array) -> Any:
     return below.reshape(y.shape[1:]), above.reshape(y.shape[1:])
 
 
+_ROUTINES = {
+    "_call_linear_np": ("_kind",),
+    **dict.fromkeys(("_call_linear", "_call_nearest", "_call_previousnext"), ("_kind", "_y")),
+    **dict.fromkeys(("_call_spline", "_call_nan_spline"), ("_kind", "_y", "_spline")),
+}
+"""The private methods by which a real object evaluates, each with the attributes that it needs."""
+
+
 @only_reads
 def _parts(real: Any) -> Any:
     """CPython runs it. No public attribute tells the kind."""
     x, y = np.array(real.x), np.moveaxis(real.y, real.axis, 0).copy()
     if x.dtype.char not in "ilfd" or y.dtype.char not in "fdFD":
         return Unfit("only an interp1d of NumPy's usual numbers can be compiled")
-    is_numpys = real._call.__name__ == "_call_linear_np"
+    routine = getattr(getattr(real, "_call", None), "__name__", None)
+    if routine not in _ROUTINES or not all(hasattr(real, x) for x in _ROUTINES[routine]):
+        return Unfit(releases.lacking("the private attributes of interp1d"))
+    is_numpys = routine == "_call_linear_np"
     y = y if is_numpys else real._y.reshape(y.shape).copy()  # The others miss an assigned `y`.
     rule: Any
     if real._kind == "spline":
         t, c, k = real._spline.tck
-        has_nan = real._call.__name__ == "_call_nan_spline"
+        has_nan = routine == "_call_nan_spline"
         rule = _Spline(t.copy(), c.reshape(y.shape) * (np.nan if has_nan else 1), int(k))
     elif real._kind in _STEPS:
         rule = _steps(real._kind, x, y)

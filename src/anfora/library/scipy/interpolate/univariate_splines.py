@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.array_likes import adopts, ask, makes_array_likes, only_reads
 from anfora.library.core.intrinsics import as_array, require, require_supported
 from anfora.library.core.registry import Array
@@ -44,6 +45,8 @@ def _parts(real: Any) -> Any:
 class _Curve(Interpolant):
     def __init__(self, tck: Any, ext: int, source: Any = None) -> None:
         """`source` has the arguments that made it, if data did."""
+        if source is None:
+            releases.require_private(f"{MODULE}:UnivariateSpline._from_tck")
         self._tck, self._ext, self._source = tck, ext, source
 
     def _attribute(self, name: str) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.axes import one_axis
 from anfora.library.core.by_name import implements_in, stands_for
 from anfora.library.core.derivative_intrinsics import stop_gradient
@@ -51,7 +52,9 @@ class Correlation(_Result):
         return self._items[0] if name == "correlation" else super()._attribute(name)
 
 
-@stands_for("scipy.stats._stats_py:LinregressResult")
+@stands_for(
+    "scipy.stats._stats_py:LinregressResult", "scipy.stats._stats_mstats_common:LinregressResult"
+)
 class Regression(_Result):
     slope, intercept, rvalue, pvalue, stderr = map(_item, range(5))
     _intercept_stderr: Array
@@ -110,7 +113,8 @@ def pearsonr(
     p = _p_value(r, count, alternative).astype(dtype)
     if count == 2:
         r, p = np.round(r), np.abs(np.round(r))
-    return Correlation((r, p), first, second, alternative=alternative, axis=along)
+    options = {"axis": along} if rank > 1 else {}  # SciPy 1.13 has no such keyword.
+    return Correlation((r, p), first, second, alternative=alternative, **options)
 
 
 @_stats
@@ -127,10 +131,13 @@ def linregress(x: Array, y: Array, alternative: str = "two-sided", **options: An
     dx, dy = x - x_mean, y - y_mean
     xx, xy, yy = np.mean(dx * dx), np.mean(dx * dy), np.mean(dy * dy)
     slope, r = xy / xx, _clipped(xy / np.sqrt(xx * yy))
+    if not releases.linregress_of_constant_is_nan() and is_defined and yy == 0:
+        r = 0.0
     p, error = _p_value(r, count, alternative), np.sqrt((1 - r * r) * yy / xx / (count - 2))
     intercept_error = error * np.sqrt(xx + x_mean * x_mean)
     if count == 2 and is_defined:
-        p, error, intercept_error = float(y[0] == y[1]), 0.0, 0.0
+        p = float(y[0] == y[1])
+        error = intercept_error = 0.0
     items = slope, y_mean - slope * x_mean, r, p, error
     result = Regression(items, x, y, alternative=alternative)
     result._intercept_stderr = intercept_error

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.axes import count_over, other_axes, packed, sizes_at, some_axes
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.intrinsics import as_array, constant, refuse, require
@@ -26,6 +27,8 @@ def sample(a: Array, nan_policy: str = "propagate", dtype: Any = None) -> Array:
     a = real_array(a if dtype is None else as_array(a, dtype))
     if a.dtype.kind != "f" and a.dtype.itemsize < 4:
         refuse("this statistic cannot be compiled for short integers", "Convert them to floats.")
+    if a.dtype == np.float32 and not releases.statistics_keep_float32():
+        releases.refuse_older("this statistic of float32")
     if constant(nan_policy, "nan_policy") not in ("propagate", "raise"):
         refuse(f"nan_policy={nan_policy!r} cannot be compiled", "Leave out the NaNs beforehand.")
     if a.size == 0:
@@ -63,6 +66,12 @@ def _transformed_mean(transform: Any, a: Array, axis: Any, weights: Array, *opti
     return np.sum(transform(a) * weights, axis, keepdims=keepdims) / total
 
 
+def _unless_negative(x: Array, value: Array) -> Array:
+    if not releases.means_take_negative_numbers():
+        require(not np.any(x < 0), ValueError, "this mean is not defined for negative numbers")
+    return _nan_where(x < 0, value)
+
+
 @_stats
 def gmean(
     a: Array,
@@ -87,7 +96,7 @@ def hmean(
     keepdims: bool = False,
 ) -> Array:
     def inverse(x: Array) -> Array:
-        return _nan_where(x < 0, 1 / x)
+        return _unless_negative(x, 1 / x)
 
     return 1 / _transformed_mean(inverse, a, axis, weights, dtype, nan_policy, keepdims)
 
@@ -115,7 +124,7 @@ def pmean(
         return np.exp(_reduced(centre, axis, keepdims) + shift)
 
     def raised(x: Array) -> Array:
-        return _nan_where(x < 0, x**power)
+        return _unless_negative(x, x**power)
 
     return _transformed_mean(raised, a, *options) ** (1 / power)
 
@@ -143,7 +152,9 @@ def trim_mean(
     require(0 <= 2 * cut <= count, ValueError, "Proportion too big.")
     rank = np.arange(count)
     total = np.sum(np.where((rank >= cut) & (rank < count - cut), ordered, 0), -1)
-    mean = np.where(np.isnan(ordered[..., -1]), np.nan, total / (count - 2 * cut))
+    mean = total / (count - 2 * cut)
+    if releases.trim_mean_propagates_nan():
+        mean = np.where(np.isnan(ordered[..., -1]), np.nan, mean)
     return _reduced(np.reshape(mean, kept), axis, keepdims)
 
 
@@ -168,7 +179,8 @@ def moment(
     if isinstance(order, tuple):
         if len(order) < 2 or keepdims:
             refuse("these orders of moments cannot be compiled", "Take one at a time.")
-        return np.stack([moment(a, n, axis, center=center) for n in order])
+        moments = np.stack([moment(a, n, axis, center=center) for n in order])
+        return as_array(moments, float) if releases.several_moments_are_doubles() else moments
     require(order == int(order), ValueError, "All elements of `order` must be integral.")
     if order < 0 or (center is not None and np.ndim(center)):
         refuse("a moment can only be compiled for an order from 0, about one number")
@@ -229,8 +241,10 @@ def describe(
     a, ends = sample(given, nan_policy), (np.min(given, axis), np.max(given, axis))
     moments = np.mean(a, axis), _variance(a, axis, ddof, False)
     shape = skew(a, axis, bias), kurtosis(a, axis, True, bias)
+    releases.require_private("scipy.stats._stats_py:DescribeResult")
     result = scipys("stats._stats_py:DescribeResult")
-    return result(np.int64(_count(a, axis)), ends, *moments, *shape)
+    count = (np.int64 if releases.describe_counts_in_numpy_ints() else int)(_count(a, axis))
+    return result(count, ends, *moments, *shape)
 
 
 # Spread

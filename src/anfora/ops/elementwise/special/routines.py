@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,9 @@ from anfora.ir import Apply, Node, Op
 from anfora.ir.op import COSTLY
 from anfora.ir.types import FLOAT
 from anfora.llvm.code import DOUBLE, I64, Code, Value, in_double
-from anfora.llvm.externals import call_loop, find_ufunc
+from anfora.llvm.externals import call_loop, find_ufunc, ufunc_with_loops
+from anfora.ops.arrays.gufuncs import in_python
+from anfora.ops.arrays.sizes import sizes_of
 from anfora.ops.derivative_rules import ZERO, Slopes
 from anfora.ops.differentiation.transforms import stop_gradient, with_slopes_of
 from anfora.ops.elementwise.arithmetic import cast, sign
@@ -76,6 +79,29 @@ class Loop(NamedTuple):
     def _path(self) -> str:
         return f"scipy.special.{'_ufuncs.' * self.ufunc.startswith('_')}{self.ufunc}"
 
+    def is_installed(self) -> bool:
+        return ufunc_with_loops(self._path, self.types) is not None
+
+    def _function(self) -> Any:
+        """The ufunc, or else the public function that a private one is behind."""
+        if self.is_installed():
+            return find_ufunc(self._path)
+        name = self.ufunc.removeprefix("_").removeprefix("riemann_")
+        public = find_ufunc(f"scipy.special.{name.removesuffix('_d')}")
+        return partial(public, derivative=True) if name.endswith("_d") else public
+
+    def declare(self, name: str, *rules: Any, **facts: Any) -> Op:
+        """`elementwise`, for an op that calls this loop. Without the loop, it calls CPython."""
+
+        def expand(*operands: Node, **attrs: Any) -> Node | None:
+            if self.is_installed():
+                return None
+            model = reduce(operator.add, operands)
+            return in_python(op, [(model.dtype, sizes_of(model))], *operands, **attrs)[0]
+
+        op = elementwise(name, *rules, arity=self.arity, cost=COSTLY, expand=expand, **facts)
+        return op
+
     @property
     def _inputs(self) -> str:
         return self.types.partition("->")[0]
@@ -97,7 +123,7 @@ class Loop(NamedTuple):
             elif type_ == "l":
                 number = np.nan_to_num(number).clip(-_LARGEST_INTEGER, _LARGEST_INTEGER)
             inputs.append(number.astype(type_))
-        outputs = find_ufunc(self._path)(*inputs)
+        outputs = self._function()(*inputs)
         outputs = outputs if isinstance(outputs, tuple) else (outputs,)
         if self.types.endswith("D"):
             outputs = [x for z in outputs for x in (z.real, z.imag)]
@@ -161,13 +187,12 @@ def scipy_op(
 ) -> Op:
     """Declares the op for a real function. Unless given, the `ufunc` has the op's name."""
     loop = Loop(ufunc or name, types or "d" * (len(slopes) or 1) + "->d")
-    return elementwise(
+    declare = partial(elementwise, arity=loop.arity, cost=COSTLY) if emit else loop.declare
+    return declare(
         name,
         lambda *operands: loop.reference(*operands),
         Slopes(*slopes, flat=flat) if slopes else ZERO,
         emit or scalar_routine(name, loop.value),
-        arity=loop.arity,
-        cost=COSTLY,
         **{"domain": POSITIVE, **facts},
     )
 
@@ -184,13 +209,11 @@ def with_slopes_from(formula: Callable[..., Node], ufunc: str, arity: int) -> Ca
 
 def op_of_part(name: str, loop: Loop, part: int, *slopes: Callable[..., Node], **facts: Any) -> Op:
     """Declares an op that is always the same part of a loop."""
-    return elementwise(
+    return loop.declare(
         name,
         lambda *operands: loop.reference(*operands, part=part),
         Slopes(*slopes),
         lambda code, node, *args: loop.part(*args, part=part),
-        arity=loop.arity,
-        cost=COSTLY,
         **facts,
     )
 
@@ -217,13 +240,11 @@ class SeveralOutputs:
             return loop.part(*args, part=node.attrs["part"])
 
         self._parts = range(loop.parts)
-        self._op = elementwise(
+        self._op = loop.declare(
             name,
             loop.reference,
             Slopes(*map(picked, slopes)),
             emit,
-            arity=loop.arity,
-            cost=COSTLY,
             takes=lambda part: part in self._parts,
             samples=lambda: [sample(*x, part=n) for x, _ in operands() for n in self._parts],
         )
