@@ -135,7 +135,7 @@ OBJECTS = {
     "special._ufuncs:_riemann_zeta": lambda x: scipy.special.zeta(2 + x**2),
     "special._ufuncs:_spherical_kn": lambda x: scipy.special.spherical_kn(1, x**2),
     "stats._stats_py:DescribeResult": lambda x: stats.describe(x),
-    "stats._stats_py:PearsonRResult": lambda x: stats.pearsonr(x, x**2),
+    "stats._stats_py:PearsonRResult": lambda x: stats.pearsonr(2 * x, x**2),
     "stats._stats_py:LinregressResult": lambda x: stats.linregress(x, x**2),
     "stats._distn_infrastructure:rv_continuous_frozen": lambda x: stats.norm(x).cdf(1.0),
     "stats._distn_infrastructure:rv_discrete_frozen": lambda x: stats.poisson(x**2).pmf(1),
@@ -165,14 +165,14 @@ def first_of(result):
 
 
 @pytest.mark.parametrize("name", ["_kind", "_y", "_spline", "_call"])
-def test_attribute_of_interp1d(name):
+def test_attribute_of_interp1d(name, open_world):
     table = interpolate.interp1d(np.arange(7.0), WIDE[0], "cubic")
     delattr(table, name)
     with pytest.raises(anfora.CompileError, match="the installed release lacks"):
         anfora.grad(lambda x: table(x) * 1.0)(1.5)
 
 
-def test_sampler_that_is_not_exported(monkeypatch):
+def test_sampler_that_is_not_exported(monkeypatch, open_world):
     def drawn(rng):
         return rng.normal(), rng.random(3), rng.poisson(2.0), rng.integers(5), rng.laplace()
 

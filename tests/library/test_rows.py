@@ -78,7 +78,9 @@ def test_function_gradient(row):
     assert_slopes(row.function, row.cases[0])
 
 
-@pytest.mark.parametrize("function", REFUSED, ids=line_of)
+@pytest.mark.parametrize(
+    "function", [pytest.param(x.function, id=line_of(x.function), marks=x.marks) for x in REFUSED]
+)
 def test_unsupported_form_is_refused(function):
     with pytest.raises(anfora.CompileError, match=r"library\Wrows") as refusal:
         anfora.jit(function)(M.copy())
@@ -108,7 +110,9 @@ def test_each_registered_function_has_a_row():
     # MPI is tested in `ranks/`, and the methods of distributions in `scipy/`.
     modules = (module for module in BY_NAME if not module.startswith(("mpi4py", "scipy.stats:")))
     named = ((pkgutil.resolve_name(module), BY_NAME[module]) for module in modules)
-    registered |= {getattr(module, name) for module, table in named for name in table}
+    registered |= {
+        getattr(module, name) for module, table in named for name in table if hasattr(module, name)
+    }
     # The transforms have tests of their own.
     registered = {
         x for x in registered if not str(getattr(x, "__module__", "")).startswith("anfora")

@@ -21,7 +21,7 @@ WITH_INTEGER_ARRAYS = (
     *("lu", "complex_lu", "schur", "pencil_schur", "reordered_basis", "balancing_scales"),
     *("robust_eigh", "robust_eigh_range", "tridiagonal_eigh", "tridiagonal_eigh_range"),
 )
-OTHERS = ("matmul", "cholesky", "solve_triangular", "triangular_sylvester")
+OTHERS = ("matmul", "cholesky", "solve_triangular", "sylvester", "left_eigenvectors", "pencil_eig")
 
 
 def configured(facts):

@@ -13,3 +13,8 @@ def since(package, major, minor, subject):
 def before(package, major, minor, subject):
     reason = f"{subject} went with {package} {major}.{minor}"
     return pytest.mark.skipif(is_at_least(package, major, minor), reason=reason)
+
+
+def in_cpython_before(package, major, minor):
+    """Marks for a test of a case that is left to CPython where the release is older."""
+    return () if is_at_least(package, major, minor) else (pytest.mark.usefixtures("open_world"),)

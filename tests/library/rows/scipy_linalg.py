@@ -18,6 +18,7 @@ from tests.library.rows.table import (
     same,
     smooth,
 )
+from tests.support.releases import in_cpython_before, since
 
 SQUARE, HERMITIAN = definite(5) + reals(5, 5), definite(3) + complexes(3, 3) * (1 - np.eye(3)) / 3
 
@@ -44,6 +45,7 @@ smooth(
         (np.eye(2, dtype="i1"), I8),
         (complexes(2, 5, 5), WIDE[:, 0]),
     ),
+    marks=in_cpython_before("scipy", 1, 16),
 )
 same(
     lambda a, b: [
@@ -51,6 +53,7 @@ same(
         for kind in ("sym", "her", "pos", "tridiagonal", "lower triangular")
     ],
     (HERMITIAN, V),
+    marks=in_cpython_before("scipy", 1, 17),
 )
 smooth(
     lambda a, b: (*(f := linalg.lu_factor(a)), linalg.lu_solve(f, b), linalg.lu_solve(f, b, 1)),
@@ -82,7 +85,12 @@ same(lambda a: np.float32(linalg.norm(a)), F32[0])
 smooth(lambda a: (linalg.eigh(a)[1] ** 2,), reals(5, 5))
 same(
     lambda a: (*linalg.eigh(a), *linalg.eigh(a, lower=False), linalg.eigvalsh(a)),
-    *(reals(5, 5), complexes(3, 3), reals(0, 0)),
+    *(reals(5, 5), complexes(3, 3)),
+)
+same(
+    lambda a: (*linalg.eigh(a), linalg.eigvalsh(a)),
+    reals(0, 0),
+    marks=since("scipy", 1, 14, "eigh of an empty matrix"),
 )
 smooth(
     lambda a, b: (

@@ -2,6 +2,7 @@ import numpy as np
 from scipy import signal
 
 from tests.library.rows.table import LONG, WIDE, M, V, refused, same, smooth
+from tests.support.releases import since
 
 SOS = signal.butter(3, 0.3, output="sos")
 B, A = signal.sos2tf(SOS)
@@ -18,9 +19,8 @@ same(
     (WIDE, M),
 )
 same(lambda x: (signal.savgol_filter(x, 7, 2), signal.detrend(x), signal.hilbert(x)), LONG)
-same(
-    lambda b, sos: (signal.freqz(b, A, 8), signal.freqz_sos(sos, V), signal.sosfreqz(sos)), (B, SOS)
-)
+same(lambda b, sos: (signal.freqz(b, A, 8), signal.sosfreqz(sos)), (B, SOS))
+smooth(lambda sos: signal.freqz_sos(sos, V), SOS, marks=since("scipy", 1, 15, "freqz_sos"))
 refused(
     lambda a: signal.filtfilt(B, A, a, method="gust"),
     lambda a: signal.detrend(a, overwrite_data=True),

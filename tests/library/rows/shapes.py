@@ -17,6 +17,7 @@ from tests.library.rows.table import (
     same,
     smooth,
 )
+from tests.support.releases import since
 
 same(lambda a: (np.shape(a), np.ndim(a), np.size(a), np.transpose(a), np.squeeze(a)), M, *SCALARS)
 smooth(
@@ -51,11 +52,11 @@ smooth(
         a.ravel("F") + 0,
         a.flatten("F"),
         a.ravel("K"),
-        np.reshape(a, -1, copy=True),
     ),
     CUBE,
     I8,
 )
+smooth(lambda a: (np.reshape(a, -1, copy=True),), CUBE, I8, marks=since("numpy", 2, 1, "`copy`"))
 same(lambda a: (a[:, 0].reshape(-1, 1), a.T.reshape(1, 7, 5), a[::2, None].reshape(3, 7)), WIDE)
 smooth(
     lambda a, b: (np.broadcast_to(a, (2, 4, 3)) + 0, *[x + 0 for x in np.broadcast_arrays(a, b)]),

@@ -3,6 +3,7 @@ from scipy import special
 
 import anfora
 from tests.library.rows.table import EMPTY, F32, NANS, V, complexes, inf, nan, refused, same, smooth
+from tests.support.releases import since
 
 X = np.array([0.0, 0.2, 0.9, 1.0, 2.0, -0.5, inf, nan])
 N = np.array([[-3], [-1], [0], [1], [2], [5]])
@@ -28,10 +29,8 @@ smooth(
     ),
     *((2.5, X[1:3]), (X[:, None], X)),
 )
-smooth(
-    lambda a: (special.multigammaln(a, 3), special.softplus(a)),
-    *(abs(V) + 2, 4, 0.5, EMPTY),
-)
+smooth(lambda a: (special.multigammaln(a, 3),), abs(V) + 2, 4, 0.5, EMPTY)
+smooth(lambda a: (special.softplus(a),), V, 4, 0.5, EMPTY, marks=since("scipy", 1, 15, "softplus"))
 same(lambda a, d: special.multigammaln(a, d), (2.5, 1), (2.5, 1.5))
 
 smooth(
@@ -91,12 +90,20 @@ same(lambda n, x: (special.eval_hermite(n, x), special.eval_hermitenorm(n, x)), 
 same(
     lambda theta, phi: special.sph_harm_y(N[..., None], N, theta, phi),
     (np.array([0.0, 0.4, np.pi, 4.0, -1.0, nan]), 2),
+    marks=since("scipy", 1, 15, "sph_harm_y"),
 )
-same(lambda theta, phi: special.sph_harm_y(90, -45, theta, phi), (1.0, 0.5))
+same(
+    lambda theta, phi: special.sph_harm_y(90, -45, theta, phi),
+    (1.0, 0.5),
+    marks=since("scipy", 1, 15, "sph_harm_y"),
+)
 
 refused(
     lambda a: anfora.grad(lambda v: special.hankel1(v, 1.0).real)(a[0, 0]),
     lambda a: anfora.grad(lambda n: special.eval_legendre(n, 0.5))(a[0, 0]),
     lambda a: special.eval_legendre(2, a * 1j),
+)
+refused(
     lambda a: special.sph_harm_y(2, 1, a.astype("f4"), 0.5),
+    marks=since("scipy", 1, 15, "sph_harm_y"),
 )

@@ -18,17 +18,27 @@ from tests.library.rows.table import (
     same,
     smooth,
 )
+from tests.support.releases import in_cpython_before, since
 
 smooth(
     lambda a: (special.logsumexp(a), special.logsumexp(a, -1, keepdims=True)),
-    *(WIDE, F32.T, I8, NANS, np.array([[-inf, -inf, -inf], [0, -50, -inf]]), 2.0),
+    *(WIDE, F32.T, I8, NANS, np.array([[-inf, -inf, -inf], [0, -5, -inf]]), 2.0),
+    marks=in_cpython_before("scipy", 1, 16),
 )
-same(lambda a: special.logsumexp(a), np.array([0.0, -50.0]), reals(0))
-same(lambda a: special.logsumexp(a, b=np.ones(2)), np.array([0.0, -50.0]))
+same(lambda a: special.logsumexp(a), reals(0))
+KEEPS_DIGITS = since("scipy", 1, 15, "the accuracy of logsumexp beside one large term")
+same(
+    lambda a: special.logsumexp(a, -1),
+    np.array([[0, -50, -inf], [-inf] * 3]),
+    np.array([0.0, -50.0]),
+    marks=KEEPS_DIGITS,
+)
+same(lambda a: special.logsumexp(a, b=np.ones(2)), np.array([0.0, -50.0]), marks=KEEPS_DIGITS)
 smooth(lambda a: (special.logsumexp(a),), np.zeros(3))
 smooth(
     lambda a, b: (special.logsumexp(a, 1, b * b), *special.logsumexp(a, b=b, return_sign=True)),
     *((M, V), (M + [inf, 0, 0], V * [0, 1, 1]), (F32, 2.0)),
+    marks=in_cpython_before("scipy", 1, 16),
 )
 smooth(
     lambda a: (special.softmax(a), special.softmax(a, 0), special.log_softmax(a, axis=-1)),
@@ -42,9 +52,21 @@ smooth(
     ),
     *(abs(V), F32[0]),
 )
-smooth(lambda n: (special.factorial(n), np.i0(n)), M, I8, 5)
-same(lambda n: (special.factorial(n).astype(n.dtype), np.i0(n)), F32)
-same(lambda n: special.factorial(n), np.float32(5), np.int8(127), np.array([127, 5], "i1"))
+smooth(
+    lambda n: (special.factorial(n), np.i0(n)), M, I8, 5, marks=in_cpython_before("scipy", 1, 15)
+)
+same(
+    lambda n: (special.factorial(n).astype(n.dtype), np.i0(n)),
+    F32,
+    marks=in_cpython_before("scipy", 1, 15),
+)
+same(
+    lambda n: special.factorial(n),
+    np.float32(5),
+    np.int8(127),
+    np.array([127, 5], "i1"),
+    marks=in_cpython_before("scipy", 1, 15),
+)
 same(lambda n: isinstance(special.factorial(n), np.ndarray), np.array(3.5), 3.5)
 smooth(
     lambda n, k: (special.comb(n, k), special.comb(n, k, repetition=True)),

@@ -3,6 +3,7 @@ from scipy import stats
 from scipy.stats import norm
 
 from tests.library.rows.table import F32, INTS, LONG, NANS, WIDE, M, V, nan, refused, same, smooth
+from tests.support.releases import in_cpython_before, since
 
 smooth(
     lambda x, loc, scale: (
@@ -25,6 +26,7 @@ smooth(
         *(stats.entropy(a * a), stats.entropy(a * a, 1 + a[0] ** 2, 2, 1)),
     ),
     *SAMPLES,
+    marks=in_cpython_before("scipy", 1, 17),
 )
 smooth(
     lambda a: (
@@ -34,6 +36,7 @@ smooth(
         *(stats.sem(a, 1), stats.zscore(a), stats.zscore(a, None, 1)),
     ),
     *SAMPLES,
+    marks=in_cpython_before("scipy", 1, 17),
 )
 smooth(
     lambda a: (
@@ -43,6 +46,7 @@ smooth(
         stats.boxcox(1 + a * a, 0.3),
     ),
     *SAMPLES[:4],
+    marks=in_cpython_before("scipy", 1, 17),
 )
 same(lambda a: (stats.describe(a), stats.describe(a[0], ddof=0, bias=False)), WIDE, INTS)
 same(lambda a: stats.skew(a, nan_policy="raise"), V, V * nan)
@@ -54,7 +58,11 @@ def fits(x, y):
     return (*line, line.intercept_stderr, line.slope, correlation.statistic, correlation[1])
 
 
-same(lambda x, y: (*stats.pearsonr(x, y, axis=1), *stats.linregress(x[0], y[0])[:2]), (WIDE, INTS))
+same(
+    lambda x, y: (*stats.pearsonr(x, y, axis=1), *stats.linregress(x[0], y[0])[:2]),
+    (WIDE, INTS),
+    marks=since("scipy", 1, 14, "`axis`"),
+)
 smooth(
     fits, (WIDE[0], WIDE[1]), (WIDE[0], np.ones(7)), (np.ones(7), WIDE[0]), ([1.0, 2.0], [3.0, 5.0])
 )

@@ -21,9 +21,9 @@ def smooth(function, *cases, marks=()):
     ROWS[-1] = ROWS[-1]._replace(has_gradient=True)
 
 
-def refused(*functions):
+def refused(*functions, marks=()):
     """Each is called on `M`, and must raise a located `CompileError`."""
-    REFUSED.extend(functions)
+    REFUSED.extend(Row(function, [(M,)], False, marks) for function in functions)
 
 
 def reals(*shape, dtype=np.float64):

@@ -22,6 +22,15 @@ same(lambda a, b: np.add(a, b, out=a), (M, V), (V, M), (I8, 0.5), (F32, WIDE), (
 same(lambda a, b, out: np.matmul(a, b, out=out), (M, V, V[:2]), (M, V, M.T), (V, V, V))
 same(lambda a, n: (a < n, a == n), (U8, -1), (U8.astype("u8"), -1), (I8, 300), (F32, 2**62))
 same(lambda a, b: (a < b, b <= a, a != b, a > -1), (INTS.astype("u8"), INTS), (np.uint64(1), I8))
+same(
+    lambda a, n: a**n,
+    *((F32, np.float64(2)), (F32, np.float64(3)), (I8, np.int64(2)), (I8, np.float32(2))),
+)
+same(lambda a: (a**0.5, np.power(a, 0.5)), NANS)
+same(
+    lambda a, b: (np.add.at(a, [0], b), np.maximum.at(a, [1], b), np.add.outer(a, b)),
+    *((I8, 300), (I8, 3), (U8, -1), (I8, 1.5), (F32, 0.1)),
+)
 same(lambda a, n: a**n, (I8, -1), (I8[:0], -1), (NANS, 0.5), (FLAGS, 2.0))
 same(lambda a: (a**2, a**0.5, a**-1.0, a**0), F32, NANS, I8, np.float64(2))
 same(

@@ -8,6 +8,7 @@ import anfora
 from tests.library.rows.table import COMPLEX, CUBE, EMPTY, F32, INTS, LONG, WIDE, M, V, nan
 from tests.library.scipy.stencils import assert_second_order
 from tests.library.test_rows import assert_identical, line_of
+from tests.support.releases import since
 
 pytestmark = pytest.mark.slow
 HOLED = np.where(np.arange(21) == 9, nan, LONG)
@@ -25,9 +26,8 @@ CASES = [
     (lambda a: ndimage.uniform_filter(a, (2, 9), None, "mirror", origin=(-1, 2)), F32),
     (lambda a: (ndimage.uniform_filter(a), ndimage.sobel(a)), HOLED),
     (lambda a: (ndimage.uniform_filter(a), ndimage.gaussian_filter(a, 1)), EMPTY),
-    (lambda a, w: ndimage.convolve(a, w, origin=(-1, 1), axes=(0, 2)), CUBE, M),
     (lambda a: (ndimage.sobel(a, 0), ndimage.prewitt(a, mode=MODES[3:], cval=1)), F32),
-    (lambda a: (ndimage.laplace(a, mode=MODES[:2]), ndimage.gaussian_laplace(a, 1, axes=1)), WIDE),
+    (lambda a: ndimage.laplace(a, mode=MODES[:2]), WIDE),
     (lambda a, n: (ndimage.center_of_mass(a, n), ndimage.center_of_mass(a, n, [0, 1])), WIDE, INTS),
     (lambda a: ndimage.center_of_mass(a), F32),
     (lambda a: ndimage.gaussian_filter(a, (1, 1, 1)), M),
@@ -41,6 +41,16 @@ CASES = [
 @pytest.mark.parametrize("case", CASES, ids=lambda case: line_of(case[0]))
 def test_form_or_error(case):
     assert_identical(case[0], anfora.jit(case[0]), case[1:])
+
+
+@since("scipy", 1, 15, "`axes`")
+def test_filters_along_some_axes():
+    def filtered(a, w):
+        return ndimage.convolve(a, w, origin=(-1, 1), axes=(0, 2)), ndimage.gaussian_laplace(
+            a[0], 1, axes=1
+        )
+
+    assert_identical(filtered, anfora.jit(filtered), (CUBE, M))
 
 
 def test_flat_image_has_no_edges_and_no_slope():

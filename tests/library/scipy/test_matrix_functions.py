@@ -8,7 +8,7 @@ from scipy import linalg
 import anfora
 from tests.library.scipy.matrix_checks import assert_two_orders, normal, slow, weighted
 from tests.support.harness import assert_same
-from tests.support.releases import before
+from tests.support.releases import before, since
 from tests.support.taylor import assert_derivative, by_grad, by_grad_of_grad, by_jvp_of_hvp
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(singular|inaccurate)")
@@ -83,9 +83,14 @@ def test_logarithm_far_from_normal_has_every_digit():
 
 
 @slow
-def test_half_turn_and_stacks():
+def test_half_turn():
     turn = np.array([[-1.0, -1e-16], [1e-16, -1.0]])
     assert_same(lambda a: linalg.logm(a), turn)
+
+
+@slow
+@since("scipy", 1, 16, "sqrtm of a stack")
+def test_roots_of_a_stack():
     assert_same(lambda a: linalg.sqrtm(a), np.stack([ROTATION, NEGATIVE]).astype("f4"))
 
 

@@ -11,6 +11,7 @@ from tests.library.rows.table import V, reals
 from tests.library.scipy.stencils import assert_close, assert_forward, assert_second_order
 from tests.library.test_rows import line_of
 from tests.support.harness import assert_gradient, assert_same_outcome, copies_of
+from tests.support.releases import since
 
 pytestmark = pytest.mark.usefixtures("open_world")
 slow = pytest.mark.slow
@@ -55,7 +56,16 @@ def from_quaternions(v):
 
 
 @slow
-@pytest.mark.parametrize("function", [stacked, composed_in_a_loop, from_quaternions])
+@pytest.mark.parametrize(
+    "function",
+    [
+        composed_in_a_loop,
+        *(
+            pytest.param(x, marks=since("scipy", 1, 14, "`scalar_first`"))
+            for x in (stacked, from_quaternions)
+        ),
+    ],
+)
 def test_values_and_tangents_of_stacks(function):
     assert_forward(function, STACK / 4, step=1e-4)
 

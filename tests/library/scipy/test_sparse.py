@@ -16,6 +16,7 @@ from tests.library.scipy.sparse_checks import (
     differences,
     triplets,
 )
+from tests.support.releases import since
 
 pytestmark = [
     pytest.mark.usefixtures("open_world"),
@@ -102,7 +103,11 @@ def selections_of_matrices(x):
 def stacks(x):
     a = sp.coo_matrix(triplets(x))
     grid = sp.bmat([[a, None], [BAND, OLD.T]], format="csr")
-    return grid, sp.vstack([a, x[2:]]), sp.hstack([OLD, x[0] * OLD])
+    return grid, sp.vstack([a, x[None, 2:]]), sp.hstack([OLD, x[0] * OLD])
+
+
+def vector_as_a_row(x):
+    return (sp.vstack([sp.coo_matrix(triplets(x)), x[2:]]),)
 
 
 def more_stacks(x):
@@ -183,6 +188,7 @@ def complex_and_integer(x):
                 complex_and_integer,
             )
         ),
+        pytest.param(vector_as_a_row, marks=[slow, since("scipy", 1, 14, "stacking a vector")]),
     ],
 )
 def test_results_and_gradient(function):

@@ -28,8 +28,10 @@ from anfora.frontend.state.values import (
 )
 from anfora.ir import Node, constant_of, integer
 from anfora.ir.types import BOOL, INT, DType
+from anfora.library.core import releases
 from anfora.library.linalg.matrix_products import matmul
 from anfora.library.numpy.creation import as_mask
+from anfora.library.numpy.power_operator import older_power
 from anfora.library.ufuncs.lowerings import (
     COMPARISONS,
     WITH_TWO_OUTPUTS,
@@ -100,6 +102,9 @@ def call_ufunc(
 
 def apply_ufunc(ufunc: np.ufunc, inputs: Sequence[Value], out: Value = None) -> Value:
     """`call_ufunc` for an operator. `out` is the target of an augmented assignment."""
+    is_power_of_array = ufunc is np.power and isinstance(inputs[0], Array)
+    if is_power_of_array and not releases.power_operator_is_the_ufunc():
+        return call(older_power, *inputs, out)
     return call_ufunc(ufunc, *inputs, out=out)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.derivative_intrinsics import stop_gradient
 from anfora.library.core.intrinsics import constant, require
@@ -49,7 +50,8 @@ def polar(a: Array, side: str = "right") -> tuple[Array, ...]:
     side = constant(side, "the side")
     require(side in ("right", "left"), ValueError, "`side` must be either 'right' or 'left'")
     a = validated(a)
-    require(a.ndim >= 2, ValueError, "`a` must be a 2-D array.")
+    is_taken = a.ndim == 2 or (a.ndim > 2 and releases.linalg_takes_stacks())
+    require(is_taken, ValueError, "`a` must be a 2-D array.")
     dtype, size = lapack_dtype(a), a.shape[-1 if side == "right" else -2]
     outputs = (dtype, *a.shape[-2:]), (dtype, size, size)
     return for_each(lambda x: _factors(x, side == "right"), (in_double(a),), *outputs)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.intrinsics import as_array, constant, refuse, require
 from anfora.library.core.registry import Array, folded
@@ -113,6 +114,8 @@ def cumulative_simpson(
     if count < 2:
         totals = np.moveaxis(cumulative_trapezoid(inexact(y), x, dx, axis), axis, -1)
     else:
+        if samples.dtype.kind == "c" and not releases.cumulative_simpson_takes_complex():
+            samples = samples.real
         if x is None:
             steps = _for_each_line(dx, samples, axis) * np.ones(count, bool)
         else:

@@ -153,7 +153,7 @@ def factorial(n: Array, exact: bool = False) -> Array:
     if not releases.factorial_gives_doubles():
         if x.dtype.itemsize < 8:
             releases.refuse_older("factorial of short numbers")
-        if x.ndim == 0 and n < 0:
+        if not isinstance(n, np.ndarray) and x.ndim == 0 and n < 0:
             return 0
     following = _as_real(x + 1)  # A short integer wraps here, as it does in SciPy.
     if releases.gamma_takes_short_ints_as_float32():

@@ -9,6 +9,7 @@ import numpy as np
 
 from anfora.ir import OPS, Constant, Node, constant_of
 from anfora.ir.types import BOOL, FLOAT
+from anfora.library.core import releases
 from anfora.library.core.by_name import is_member
 from anfora.library.ufuncs.complex_formulas import ON_COMPLEX
 from anfora.library.ufuncs.special import SPECIAL, SPECIAL_ON_COMPLEX
@@ -41,6 +42,10 @@ def raised_to(x: Node, y: Node) -> Node:
 
 
 def _power(x: Node, y: Node) -> Node:
+    if not releases.power_operator_is_the_ufunc():  # Only the operator takes square roots.
+        if x.shape and constant_of(y) == 0.5:
+            return where(equal(x, -math.inf), math.inf, raised_to(x, y) + 0.0)
+        return raised_to(x, y)
     if x.dtype.kind != "f" or not x.shape or y.shape or constant_of(y) is not None:
         return raised_to(x, y)
     # NumPy takes the square root for a scalar exponent of 0.5, which differs at minus infinity.

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.array_likes import adopts, ask, makes_array_likes, only_reads
 from anfora.library.core.axes import one_axis
 from anfora.library.core.intrinsics import as_array, as_index, constant, refuse, require
@@ -117,7 +118,8 @@ class BSpline(Interpolant):
             return as_array(self._between(a, b))
         # Wholly outside, SciPy has zero for a spline of numbers and NaN for one of arrays.
         is_defined = self._c.ndim == 1 or (max(a, b) >= start and min(a, b) <= end)
-        return np.where(is_defined, integral_within(self._t, self._c, self._k, a, b), np.nan)
+        area = np.where(is_defined, integral_within(self._t, self._c, self._k, a, b), np.nan)
+        return area if area.ndim or releases.bounded_spline_integral_is_array() else float(area)
 
 
 def degree(k: Any) -> int:

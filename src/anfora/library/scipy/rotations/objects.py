@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.array_likes import (
     ArrayLike,
     Unfit,
@@ -69,7 +70,7 @@ class Rotation(ArrayLike):
 
     @staticmethod
     def _state(real: Any) -> tuple[Any, ...]:
-        return real.as_quat().tobytes(), tuple(vars(real))
+        return real.as_quat().tobytes(), tuple(getattr(real, "__dict__", ()))
 
     def _plain(self) -> Array:
         refuse("this use of a rotation cannot be compiled", "Take its matrix or its quaternion.")
@@ -200,7 +201,8 @@ def from_mrp(mrp: Array) -> Any:
 def from_matrix(matrix: Array, *, assume_valid: bool = False) -> Any:
     matrices = _numbers(matrix, 3, 3)
     rows = tuple([parts_of(matrices[..., n, :], 3) for n in (0, 1, 2)])
-    rows = rows if assume_valid else quaternions.nearest_rotation(rows)
+    if not assume_valid and releases.rotations_are_orthogonalised():
+        rows = quaternions.nearest_rotation(rows)
     return Rotation(joined(quaternions.from_matrix(rows)))
 
 

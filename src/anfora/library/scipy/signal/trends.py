@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import legendre
 
+from anfora.library.core import releases
 from anfora.library.core.axes import aligned, along, key_along, one_axis
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.intrinsics import (
@@ -64,7 +65,8 @@ def savgol_filter(
     if half:
         for window, ends in ((slice(span), slice(half)), (slice(-span, None), slice(-half, None))):
             samples = lines[..., window]
-            require(np.all(np.isfinite(samples)), ValueError, "the signal's ends must be finite")
+            is_taken = np.all(np.isfinite(samples)) or not releases.savgol_checks_its_ends()
+            require(is_taken, ValueError, "the signal's ends must be finite")
             y[..., ends] = samples @ to_polynomial @ to_values[:, ends] / delta**deriv
     return np.moveaxis(y, -1, axis)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.array_likes import adopted, is_like
 from anfora.library.core.intrinsics import is_known, refuse, require, require_supported
 from anfora.library.core.registry import Array
@@ -43,8 +44,12 @@ def _compressed_format(a: Any) -> str:
     return str(a._format if a._format in COMPRESSED else "csr")
 
 
+def _stays_diagonal(a: Any) -> bool:
+    return a._format == "dia" and releases.diagonal_format_has_products()
+
+
 def _format_of_both(a: Any, b: Any) -> str:
-    return "dia" if a._format == b._format == "dia" else _compressed_format(a)
+    return "dia" if _stays_diagonal(a) and b._format == "dia" else _compressed_format(a)
 
 
 def _merged_as(format: str, model: Any, terms: Entries, blocks: Any) -> Any:
@@ -56,11 +61,12 @@ def _merged_as(format: str, model: Any, terms: Entries, blocks: Any) -> Any:
 def _sparse_sum(a: Any, b: Any, *, subtracts: bool) -> Any:
     require(a._shape == b._shape, ValueError, "inconsistent shapes")
     if a._format == "dia" and b._format != "dia" and not subtracts:
-        a, b = b, a
+        a, b = (b, a) if releases.sum_with_diagonals_has_other_format() else (a, b)
     left, right = a._listed(), b._listed()
     if subtracts:
         right = with_values(right, -right.values.astype(np.result_type(a._dtype, b._dtype)), False)
-    format = "dok" if a._format == "dok" and not subtracts else _format_of_both(a, b)
+    is_kept = not subtracts and (a._format == "dok" or a._format == b._format == "dia")
+    format = a._format if is_kept else _format_of_both(a, b)
     return _merged_as(format, a, entries.joined((left, right), a._shape, False), left.blocks)
 
 
@@ -114,7 +120,8 @@ def elementwise_product(a: Any, other: Any) -> Any:
         terms = entries.elementwise_product(left, b._listed(), by_columns=format == "csc")
         return made(format, a._is_matrix, entries.with_blocks(terms, left.blocks))
     if is_number(other):
-        return scaled(a, other)
+        is_kept = a._format in COMPRESSED or releases.sparse_scaling_keeps_format()
+        return scaled(a if is_kept else a.tocsr(), other)
     factors = np.atleast_2d(np.asarray(other))
     if factors.ndim > 2:
         refuse("a sparse matrix cannot be multiplied by an array of more than two axes")
@@ -122,10 +129,10 @@ def elementwise_product(a: Any, other: Any) -> Any:
         return scaled(a, factors[0, 0])
     shape = np.broadcast_shapes(a._shape, factors.shape)
     require_supported(shape == a._shape, "in compiled code, multiply cannot stretch the matrix")
-    listed = a._listed() if a._format == "dia" else a._converted(_compressed_format(a))
+    listed = a._listed() if _stays_diagonal(a) else a._converted(_compressed_format(a))
     rows, columns = listed.rows * (len(factors) > 1), listed.columns * (factors.shape[1] > 1)
     terms = entries.scaled(listed, picked(factors, rows, columns))
-    return made("dia" if a._format == "dia" else "coo", a._is_matrix, terms)
+    return made("dia" if _stays_diagonal(a) else "coo", a._is_matrix, terms)
 
 
 def _quotient(a: Any, other: Any) -> Any:
@@ -160,8 +167,10 @@ def operate(ufunc: Any, operands: Any) -> Any:
     a, other = (left, right) if is_sparse(left) else (right, left)
     if ufunc in (np.add, np.subtract):
         return _sum(ufunc, left, right)
-    if ufunc is np.multiply and (is_number(other) or not a._is_matrix):
+    if ufunc is np.multiply and not a._is_matrix:
         return elementwise_product(a, other)
+    if ufunc is np.multiply and is_number(other):
+        return scaled(a, other)
     if ufunc in (np.multiply, np.matmul):
         return product(left, right)
     if ufunc is np.divide:

@@ -136,8 +136,9 @@ def linregress(x: Array, y: Array, alternative: str = "two-sided", **options: An
     p, error = _p_value(r, count, alternative), np.sqrt((1 - r * r) * yy / xx / (count - 2))
     intercept_error = error * np.sqrt(xx + x_mean * x_mean)
     if count == 2 and is_defined:
-        p = float(y[0] == y[1])
-        error = intercept_error = 0.0
+        p, error, intercept_error = float(y[0] == y[1]), 0.0, 0.0
+        if releases.linregress_of_two_has_nan_errors():
+            p = error = intercept_error = np.float64(np.nan)
     items = slope, y_mean - slope * x_mean, r, p, error
     result = Regression(items, x, y, alternative=alternative)
     result._intercept_stderr = intercept_error

@@ -277,7 +277,7 @@ class ComplexFunction:
             *[UnknownSlope("its order or its parameters")] * len(parameters),
             *(partial(self._slopes, axis) for axis in "xy"),
             operands=lambda: [
-                sample(*(2.0, 1.0, 3.5)[: len(parameters)], reals(5), reals(5, seed=1))
+                sample(*(2.0, 1.25, 3.5)[: len(parameters)], reals(5), reals(5, seed=1))
             ],
         )
 
