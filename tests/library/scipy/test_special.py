@@ -10,6 +10,7 @@ from anfora.ir.parser import parse
 from anfora.ir.printer import to_text
 from tests.support import exact
 from tests.support.harness import assert_gradient
+from tests.support.releases import since
 
 inf, slow = np.inf, pytest.mark.slow
 
@@ -178,10 +179,11 @@ SMOOTH_POINTS = [
     (lambda x: special.wofz(x + 1j).imag * x**4, lambda x: faddeeva(x + 1j).imag * x**4, 50),
     (lambda x: special.wofz(x - 8j).real, lambda x: faddeeva(x - 8j).real, 8),
     (lambda x: special.loggamma(x + 0.1j).real, lambda x: mp.loggamma(x + 0.1j).real, -3),
-    (
+    pytest.param(
         lambda x: special.sph_harm_y(3, -1, x, 0.5).real,
         lambda x: mp.sin(x) * (5 * mp.cos(x) ** 2 - 1) * mp.cos(0.5) * mp.sqrt(21 / mp.pi) / 8,
         0,
+        marks=since("scipy", 1, 15, "sph_harm_y"),
     ),
 ]
 

@@ -35,6 +35,7 @@ _REPEATED = "this eigenvalue is repeated, so that neither it nor its vector has 
 def _pairs(a: Any, k: int, m: Any, with_vectors: bool, **options: Any) -> Any:
     """CPython runs it. Without vectors SciPy may give another order, which is kept."""
     eigsh = scipys("sparse.linalg:eigsh")
+    options = {name: x for name, x in options.items() if x is not None}  # `rng` is recent.
     values, vectors = eigsh(a, k, m, **options)
     if not with_vectors:
         wanted = eigsh(a, k, m, return_eigenvectors=False, **options)
