@@ -9,10 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 import llvmlite.binding as llvm
 import numpy as np
 import pytest
-from scipy import special
+from scipy import interpolate, special
 
 import anfora
-from tests.support.harness import assert_same
+from tests.support.harness import (
+    assert_same,
+    assert_same_outcome,
+    assert_same_with_gradient,
+    copies_of,
+)
 
 INTEGERS = tuple(np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8))
 BOUNDS = 1.0, 2.0**7, 2.0**8, 2.0**16, 2.0**31, 2.0**32, 2.0**63, 2.0**64
@@ -70,3 +75,21 @@ def test_special_functions_whose_loops_take_each_kind_of_integer():
         return real, special.lambertw(x + 1j, -n), special.spherical_yn(n, x + 1j)
 
     assert_same(of_whole_order, 3, np.array([0.3, 1.7]))
+
+
+def test_objects_that_hold_numpys_usual_integers(open_world):
+    counts = np.array([1, 2, 4])
+    masked, polynomial = np.ma.array(counts, mask=[0, 1, 0]), np.polynomial.Polynomial(counts)
+    line = interpolate.interp1d(counts, [1.0, 3.0, 4.0])
+    assert_same_with_gradient(lambda x: (masked * x).sum() + polynomial(x) + line(x), 1.5)
+
+
+def test_legacy_draws_are_of_cs_long(open_world):
+    def drawn(high, mean):
+        source = np.random.RandomState(1)
+        wide = source.randint(high, size=2, dtype=np.int64)
+        return wide, source.randint(high, size=2), source.poisson(mean, 2), source.poisson(mean)
+
+    compiled = anfora.jit(drawn)
+    for args in (9, 3.0), (2**31, 3.0), (2**31 + 1, 3.0), (9, 3e9):
+        assert_same_outcome(drawn, copies_of(*args), compiled)

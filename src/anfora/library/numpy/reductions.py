@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.axes import (
     along,
     count_over,
@@ -174,7 +175,9 @@ def all_(a: Array, axis: Any = None, keepdims: bool = False, *, where: Array = T
 
 @implements(np.count_nonzero)
 def count_nonzero(a: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
-    return sum_(as_array(a, bool), axis, keepdims=keepdims)
+    count = sum_(as_array(a, bool), axis, keepdims=keepdims)
+    is_python_int = axis is None and not keepdims and not releases.count_nonzero_gives_numpy_ints()
+    return int(count) if is_python_int else count
 
 
 def _first_extremum(extremum: Any, a: Array, axis: int | None, keepdims: bool) -> Array:
@@ -237,7 +240,7 @@ def _cumulative(combine: np.ufunc, x: Array, axis: int | None, include_initial: 
     return np.concatenate([first, totals], axis)
 
 
-@implements(np.cumulative_sum)
+@implements(*releases.if_in_numpy("cumulative_sum"))
 @with_out()
 def cumulative_sum(
     x: Array, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
@@ -245,7 +248,7 @@ def cumulative_sum(
     return _cumulative(np.add, widened(x, dtype), axis, include_initial)
 
 
-@implements(np.cumulative_prod)
+@implements(*releases.if_in_numpy("cumulative_prod"))
 @with_out()
 def cumulative_prod(
     x: Array, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
