@@ -31,8 +31,8 @@ def install(python, *arguments):
 def install_foreign(packages, version, tags):
     """Installs the wheels of another platform, whose own pip would be slow."""
     platforms = (f"--platform={tag}" for tag in tags)
-    options = f"--target={packages}", f"--python-version={version}", *platforms
-    install(sys.executable, *options, *requirements())
+    options = f"--target={packages}", f"--python-version={version}", "--no-warn-conflicts"
+    install(sys.executable, *options, *platforms, *requirements())
 
 
 def create_conda_environment(folder, *arguments):

@@ -110,7 +110,8 @@ for name in "memcpy", "memmove", "memset", "bzero", "__bzero":
 anfora.config.num_threads = 2
 for workload in heat_2d, kalman:
     args = workload.make_args("small")
-    print(np.isclose(anfora.value_and_grad(workload.objective)(*args)[0], workload.objective(*args)))
+    value, _ = anfora.value_and_grad(workload.objective)(*args)
+    print(np.isclose(value, workload.objective(*args)))
 x = np.linspace(0, 1, 100_000)
 print(np.allclose(anfora.vjp(lambda x: np.tanh(x), x)[1](x)[0], x / np.cosh(x) ** 2))
 """
