@@ -140,7 +140,7 @@ OBJECTS = {
     "stats._distn_infrastructure:rv_continuous_frozen": lambda x: stats.norm(x).cdf(1.0),
     "stats._distn_infrastructure:rv_discrete_frozen": lambda x: stats.poisson(x**2).pmf(1),
     "stats._multivariate:dirichlet_frozen": lambda x: stats.dirichlet(x**2).mean(),
-    "integrate._ivp.ivp:OdeResult": lambda x: integrate.solve_ivp(lambda t, y: -y, (0, 1), x).y,
+    "integrate._ivp.ivp:OdeResult": lambda x: integrate.solve_ivp(lambda t, y: -y, (0, 1), x).y + 0,
     "interpolate:UnivariateSpline._from_tck": lambda x: spline_slope(x)(0.5),
 }
 

@@ -54,6 +54,12 @@ def assert_slopes(function, args):
 compiled_once = cache(anfora.jit)
 
 
+@pytest.fixture(autouse=True)
+def _open_world_if_marked(request):
+    if request.node.get_closest_marker("in_cpython"):
+        request.getfixturevalue("open_world")
+
+
 @pytest.mark.parametrize(
     ("function", "args"),
     [

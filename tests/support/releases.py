@@ -16,5 +16,5 @@ def before(package, major, minor, subject):
 
 
 def in_cpython_before(package, major, minor):
-    """Marks for a test of a case that is left to CPython where the release is older."""
-    return () if is_at_least(package, major, minor) else (pytest.mark.usefixtures("open_world"),)
+    """Marks for a row with a case that is left to CPython where the release is older."""
+    return () if is_at_least(package, major, minor) else (pytest.mark.in_cpython,)
