@@ -4,6 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from tests.library.rows.table import WIDE, M, V, definite, reals, refused, same
+from tests.support.releases import in_cpython_before
 
 same(lambda a: linalg.eig(a, left=True), definite(5), reals(5, 5))
 same(lambda a, b: linalg.eigvals(a, b), (reals(5, 5), definite(5)), (reals(5, 5), np.eye(5, k=1)))
@@ -22,6 +23,7 @@ same(
         linalg.eigvalsh_tridiagonal(d, e, "i", (1, 3)),
     ),
     *((reals(7), reals(6), low) for low in (0.0, -50.0, 49.0)),
+    marks=in_cpython_before("scipy", 1, 16),
 )
 same(lambda a: (linalg.orth(a), linalg.null_space(a)), M, np.outer([1.0, 2.0], V))
 same(

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.axes import aligned, one_axis
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.intrinsics import as_array, constant, refuse, require
@@ -84,8 +85,8 @@ def _first(c: Array, z: float, symmetry: str) -> Array:
         return (_series(c[:-1], z) + far * _series(c[:0:-1], z)) / (1 - far * far)
     far = z**size
     partial = _series(c[:-1], z) + far * _series(c[:0:-1], z)
-    # The exact series would end with c[0], where SciPy's has the sum so far.
-    total = partial + z ** (size - 1) * (c[-1] + far * partial)
+    last = c[0] if releases.spline_filter_reflects_exactly() else partial
+    total = partial + z ** (size - 1) * (c[-1] + far * last)
     return c[0] + z * total / (1 - far * far)
 
 

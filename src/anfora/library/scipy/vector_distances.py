@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.intrinsics import as_array, constant, refuse, require, root_of_squares
 from anfora.library.core.registry import Array
@@ -31,7 +32,7 @@ def minkowski(u: Array, v: Array, p: Any = 2, w: Array = None) -> Any:
     require(not p <= 0, ValueError, "p must be greater than 0")
     require(np.all(np.isfinite(u - v)), ValueError, "array must not contain infs or NaNs")
     distance = metrics.minkowski(u, v, p, w)
-    return float(distance) if p == 2 else distance
+    return float(distance) if p == 2 and not releases.minkowski_gives_numpy_floats() else distance
 
 
 @_distance
