@@ -50,7 +50,15 @@ smooth(
         *(special.spherical_jn(n, z), special.spherical_yn(n, z, derivative=True)),
         *(special.spherical_in(n, z, True), special.spherical_kn(n, z)),
     ),
-    *((np.array([-1.5, 2.5]), N[2:5]), (X, N), (Z, N), (3, 1)),
+    *((np.array([1.5, 2.5]), N[2:5]), (X, N), (Z, N), (3, 1)),
+)
+smooth(
+    lambda z, n: (
+        *(special.spherical_jn(n, z), special.spherical_yn(n, z, derivative=True)),
+        *(special.spherical_in(n, z, True), special.spherical_kn(n, z)),
+    ),
+    (np.array([-1.5]), N[2:5]),
+    marks=since("scipy", 1, 15, "the reflection of negative arguments"),
 )
 # These give float64, with only the digits of float32.
 same(

@@ -17,6 +17,7 @@ from tests.library.rows.table import (
     same,
     smooth,
 )
+from tests.support.releases import before, since
 
 same(lambda a, b: np.add(a, b, out=a), (M, V), (V, M), (I8, 0.5), (F32, WIDE), (M[:1], M))
 same(lambda a, b, out: np.matmul(a, b, out=out), (M, V, V[:2]), (M, V, M.T), (V, V, V))
@@ -164,8 +165,9 @@ def largest_in_each(x):
 
 smooth(largest_in_each, LONG)
 
+same(lambda a: a**2, FLAGS, marks=before("numpy", 2, 3, "the shortcut that is compiled here"))
+refused(lambda a: (a > 0) ** 2, marks=since("numpy", 2, 3, "this refusal"))
 refused(
-    lambda a: (a > 0) ** 2,
     lambda a: np.exp(a > 0),
     lambda a: np.exp(a, signature="d->d"),
     lambda a: np.exp(a, order="F"),

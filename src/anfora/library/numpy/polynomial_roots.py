@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.polynomial import polynomial
 
+from anfora.library.core import releases
 from anfora.library.core.derivative_intrinsics import stop_gradient
 from anfora.library.core.intrinsics import require, require_supported, usually
 from anfora.library.core.registry import Array, implements
@@ -16,7 +17,10 @@ def _companion_roots(p: Array) -> Array:
     """The roots of `p`, which has neither leading nor trailing zeros, as eigenvalues."""
     companion = np.eye(max(len(p) - 1, 0), k=-1, dtype=p.dtype)
     companion[:1] = -p[1:] / p[:1]
-    return np.linalg.eigvals(companion)
+    found = np.linalg.eigvals(companion)
+    if p.dtype.kind == "c" or not releases.eigenvalues_are_always_complex():
+        return found
+    return usually(not np.any(found.imag), lambda: found.real.copy(), lambda: found)
 
 
 def _following(p: Array, found: Array) -> Array:
@@ -32,7 +36,11 @@ def _following(p: Array, found: Array) -> Array:
 
 @implements(np.roots)
 def roots(p: Array) -> Array:
-    require(np.ndim(p) > 0, TypeError, "the coefficients must be a sequence")
+    require(
+        np.ndim(p) > 0 or releases.roots_take_scalars(),
+        TypeError,
+        "the coefficients must be a sequence",
+    )
     p = np.atleast_1d(inexact(p))
     require(p.ndim == 1, ValueError, "Input must be a rank-1 array.")
     led = np.trim_zeros(stop_gradient(p), "f")

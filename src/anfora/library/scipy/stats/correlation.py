@@ -113,6 +113,11 @@ def pearsonr(
     p = _p_value(r, count, alternative).astype(dtype)
     if count == 2:
         r, p = np.round(r), np.abs(np.round(r))
+    if rank == 1 and not releases.pearsonr_gives_numpy_floats():
+        if np.all(first == first[0]) or np.all(second == second[0]):
+            r, p = np.nan, np.nan
+        elif count == 2:
+            p = 1.0
     options = {"axis": along} if rank > 1 else {}  # SciPy 1.13 has no such keyword.
     return Correlation((r, p), first, second, alternative=alternative, **options)
 

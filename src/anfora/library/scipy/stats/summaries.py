@@ -330,6 +330,8 @@ def median_abs_deviation(
     lanes, kept = _lanes(sample(x, nan_policy), axis)
     centres = (np.median if center is None else center)(lanes, axis=-1)
     spread = np.median(np.abs(lanes - np.expand_dims(centres, -1)), -1) / _unit(scale, _QUARTILE)
+    if axis is None and not releases.deviation_of_nan_is_numpy_float() and np.any(np.isnan(lanes)):
+        return np.nan
     return _reduced(np.reshape(spread, kept), axis, keepdims)
 
 

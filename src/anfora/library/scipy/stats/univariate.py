@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.array_likes import Unfit, adopts, ask, plain
 from anfora.library.core.by_name import implements_in, stands_for
 from anfora.library.core.derivative_intrinsics import stop_gradient
@@ -125,6 +126,10 @@ class _Frozen(StatsObject):
             at_zero, at_one = [sign * _steepness(standard, end) for end in ends]
             slope = stop_gradient(np.where(q == 0, at_zero, np.where(q == 1, at_one, 0.0)))
             x = with_slopes_of(x + (q - stop_gradient(q)) * slope, x)
+        if formula == "ppf" and not (
+            is_continuous or releases.discrete_ppf_checks_shapes_at_zero()
+        ):
+            is_valid = is_valid | (q == 0)
         return _answer(x * doubles(scale) + doubles(loc), is_valid & (q >= 0) & (q <= 1))
 
     def _summary(self, formula: str) -> tuple[Array, Array, Array, Array]:
