@@ -74,7 +74,8 @@ def entropy(mean: Array = None, cov: Array = 1) -> Array:
 
 def _parts_of_student(real: Any) -> Any:
     """CPython runs it."""
-    return np.array(real.loc), np.array(real.shape), float(real.df), bool(real.allow_singular)
+    is_singular = real.shape_info.rank < real.dim  # Not every release keeps `allow_singular`.
+    return np.array(real.loc), np.array(real.shape), float(real.df), bool(is_singular)
 
 
 @frozen_form("multivariate_t", "pdf")
