@@ -25,8 +25,11 @@ from __future__ import annotations
 
 import copy
 import ctypes
+import threading
+from _thread import LockType
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias, TypeVar
+from weakref import WeakKeyDictionary
 
 from anfora.boundary.random_sources import GENERATOR, core_of, is_global, set_state, state_of
 from anfora.errors import CompileError, Position
@@ -37,6 +40,8 @@ SLOTS, SLOT_WORDS = 256, 4
 """The size of the table in which machine code finds its samplers. See `ops/draws.py`."""
 _MOST_SECONDS_TO_WAIT = 10.0
 _OWN_SOURCES = "Give each thread a generator of its own."
+_STAND_INS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+"""For the locks of an older NumPy, which are not reentrant. These keep out only compiled draws."""
 
 
 class Saved(NamedTuple):
@@ -202,7 +207,11 @@ class Draws:
 
 
 def _lock_of(source: Any) -> Any:
-    return getattr(core_of(source), "lock", None)
+    """A source's lock, if it has one. Its own methods are called while that is held."""
+    lock = getattr(core_of(source), "lock", None)
+    if isinstance(lock, LockType):
+        return _STAND_INS.setdefault(lock, threading.RLock())
+    return lock
 
 
 def active_draw(position: Position | None) -> CompileError:
