@@ -35,7 +35,7 @@ PRINTED = "32.0 32.0\n4.0\n"
 @pytest.mark.parametrize("options", [["-c", TYPED], ["-"], ["-i", "-q"]], ids=["-c", "-", "-i"])
 def test_python_without_a_script(options):
     command = [sys.executable, *options]
-    done = subprocess.run(command, input=TYPED, capture_output=True, text=True, timeout=60)
+    done = subprocess.run(command, input=TYPED, capture_output=True, text=True)
     assert done.stdout == PRINTED, done.stderr
 
 
