@@ -38,7 +38,7 @@ def numpy_conversion(source: DType, target: DType) -> Conversion:
     def wraps_beyond(bound: float) -> bool:
         following = np.nextafter(source.type(bound), source.type(2 * bound))
         number = float(max(following, source.type(bound + math.copysign(1, bound)), key=abs))
-        return (converted(number) - int(number)) % 2 ** (8 * target.itemsize) == 0
+        return (converted(number) - int(number)) % (1 << 8 * target.itemsize) == 0
 
     low = next((x for x in (-1.0, -(2.0**31)) if not wraps_beyond(x)), -(2.0**63))
     high = next((x for x in (2.0**31, 2.0**32, 2.0**63) if not wraps_beyond(x)), 2.0**64)
