@@ -50,7 +50,7 @@ def _kronrod(order: int) -> Array:
     # Legendre's of this order, to all those of lower degree.
     products = (values[:, :-1].T * w * values[:, order]) @ values
     series = np.append(np.linalg.solve(products[:, :-1], -products[:, -1]), 1)
-    outer = legendre.legroots(series)
+    outer = legendre.legroots(series).real
     outer -= legendre.legval(outer, series) / legendre.legval(outer, legendre.legder(series))
     nodes = np.concatenate([inner, outer])
     weights = np.linalg.solve(legendre.legvander(nodes, 2 * order).T, 2 * np.eye(len(nodes))[0])
