@@ -18,3 +18,7 @@ def before(package, major, minor, subject):
 def in_cpython_before(package, major, minor):
     """Marks for a row with a case that is left to CPython where the release is older."""
     return () if is_at_least(package, major, minor) else (pytest.mark.in_cpython,)
+
+
+def in_cpython_since(package, major, minor):
+    return (pytest.mark.in_cpython,) if is_at_least(package, major, minor) else ()

@@ -18,7 +18,8 @@ Any other run draws from *twins*, which are set to the saved states. So the real
 mending after a replay. After a trap the last streak is run again, so there alone it is wound back.
 
 A source's lock is held from its first draw to the end of the streak, or of the run. Other threads
-then cannot take numbers from the middle of a streak, even while the GIL is let go.
+then cannot take numbers from the middle of a streak, even while the GIL is let go. Where the lock
+is not reentrant, it is let go for each call into Python, when only compiled calls are kept out.
 """
 
 from __future__ import annotations
@@ -26,9 +27,11 @@ from __future__ import annotations
 import copy
 import ctypes
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from anfora.boundary.random_sources import GENERATOR, core_of, is_global, set_state, state_of
+from anfora.boundary.source_locks import call_holding, is_reentrant, lock_of
 from anfora.errors import CompileError, Position
 
 Result = TypeVar("Result")
@@ -99,6 +102,14 @@ class Draws:
             self._lent_twins[key] = saved
         return self._twins[id(self._lent_twins[key].source)]
 
+    def method_of(self, lent: Any, name: str) -> Any:
+        """A method of what `lend` gave, which can be called although its lock is held."""
+        method = getattr(lent, name)
+        return method if is_reentrant(lent) else partial(self._call, method)
+
+    def _call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        return call_holding(self._held.values(), function, *args, **kwargs)
+
     @property
     def _is_real(self) -> bool:
         return self._moment.streak is self._last and not self._is_replaying
@@ -109,7 +120,7 @@ class Draws:
             raise CompileError(cause, position, "Use a subclass.")
         # Two threads that take two locks in opposite orders would wait for ever.
         timeout = _MOST_SECONDS_TO_WAIT if self._held else -1
-        if (lock := _lock_of(source)) and not lock.acquire(timeout=timeout):
+        if (lock := lock_of(source)) and not lock.acquire(timeout=timeout):
             raise CompileError("another thread is holding this generator", position, _OWN_SOURCES)
         saved = self._saved(source, source)
         if self._last.setdefault(key, saved).state != saved.state:  # It was wound back, at a trap.
@@ -141,7 +152,7 @@ class Draws:
         """Let other threads have the real sources."""
         self._clear_table()
         while self._held:
-            if lock := _lock_of(self._held.popitem()[1]):
+            if lock := lock_of(self._held.popitem()[1]):
                 lock.release()
 
     # Streaks
@@ -159,14 +170,14 @@ class Draws:
             self.release()
             return call(), self._begin_streak()
         watched = [source for source, _ in streak.values() if not is_pure or is_global(source)]
-        before, result = list(map(state_of, watched)), call()
+        before, result = list(map(state_of, watched)), self._call(call)
         if before == list(map(state_of, watched)):
             return result, None
         if self._is_real:
             self.release()
             return result, self._begin_streak()
         for source, state in zip(watched, before, strict=True):
-            set_state(source, state)
+            self._call(set_state, source, state)
         cause = "this must run in CPython, but its draws have already been made by compiled code"
         raise CompileError(cause, position, "Draw beforehand, and pass the numbers in.")
 
@@ -197,12 +208,8 @@ class Draws:
     def wind_back(self) -> None:
         """Undo the draws of the last streak, which the run after a trap makes again."""
         for key in self._held:
-            set_state(*self._last[key])
+            self._call(set_state, *self._last[key])
         self.release()
-
-
-def _lock_of(source: Any) -> Any:
-    return getattr(core_of(source), "lock", None)
 
 
 def active_draw(position: Position | None) -> CompileError:

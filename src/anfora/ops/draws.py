@@ -93,7 +93,7 @@ def _lent(handle: Any, sampler: str, position: Position | None) -> tuple[Draws, 
         cause = "this draw has been made in CPython, and would be made again by compiled code"
         raise CompileError(cause, position, "Give it numbers or arrays as parameters.")
     source = journal.draws.lend(journal.host.object_of(int(handle)), position)
-    method = getattr(source, chosen.method)
+    method = journal.draws.method_of(source, chosen.method)
     return journal.draws, source, partial(method, *chosen.fixed) if chosen.fixed else method
 
 

@@ -3,7 +3,7 @@ from scipy import stats
 from scipy.stats import norm
 
 from tests.library.rows.table import F32, INTS, LONG, NANS, WIDE, M, V, nan, refused, same, smooth
-from tests.support.releases import in_cpython_before, since
+from tests.support.releases import in_cpython_before, in_cpython_since, since
 
 smooth(
     lambda x, loc, scale: (
@@ -30,7 +30,7 @@ smooth(
 )
 smooth(
     lambda a: (
-        *(stats.moment(a, 3), stats.moment(a, [1, 2], 1), stats.moment(a, 2, None, center=0.5)),
+        *(stats.moment(a, 3), stats.moment(a, 2, None, center=0.5)),
         *(stats.skew(a), stats.skew(a, 1, False), stats.kurtosis(a, None, False)),
         *(stats.kurtosis(a, (0, 1), bias=False, keepdims=True), stats.variation(a, ddof=1)),
         *(stats.sem(a, 1), stats.zscore(a), stats.zscore(a, None, 1)),
@@ -47,6 +47,12 @@ smooth(
     ),
     *SAMPLES[:4],
     marks=in_cpython_before("scipy", 1, 17),
+)
+smooth(lambda a: (stats.moment(a, [1, 2], 1),), WIDE, *SAMPLES[2:])
+same(
+    lambda a: stats.moment(a, [1, 2], 1),
+    F32,
+    marks=(*in_cpython_before("scipy", 1, 17), *in_cpython_since("scipy", 1, 18)),
 )
 same(lambda a: (stats.describe(a), stats.describe(a[0], ddof=0, bias=False)), WIDE, INTS)
 same(lambda a: stats.skew(a, nan_policy="raise"), V, V * nan)

@@ -284,7 +284,8 @@ def attribute_of(value: Value, name: str) -> Value:
     if not is_adopted(value) or _is_in_library() or name == "__class__":
         return NotImplemented
     member = inspect.getattr_static(real_class(value.cls), name, NotImplemented)
-    if isinstance(member, (FunctionType, MethodDescriptorType)):
+    is_of_cython = type(member).__name__ == "cython_function_or_method"
+    if isinstance(member, (FunctionType, MethodDescriptorType)) or is_of_cython:
         return Method(ByName(name), value)
     if member is NotImplemented:
         return call(value.cls._attribute, value, name)

@@ -163,7 +163,7 @@ def factorial(n: Array, exact: bool = False) -> Array:
     if isinstance(n, np.ndarray):
         return result
     # For a scalar, only the results that SciPy knows without `gamma` are float64 in any case.
-    return value[()] if x.dtype == np.float32 and n > 0 and n != 1 else result[()]
+    return value[()] if value.dtype == np.float32 and n > 0 and n != 1 else result[()]
 
 
 @_special

@@ -127,11 +127,14 @@ def linregress(x: Array, y: Array, alternative: str = "two-sided", **options: An
     x, y = sample(x), sample(y)
     if options or x.ndim > 1 or y.ndim > 1 or np.float32 in (x.dtype, y.dtype):
         refuse("linregress() can only be compiled for two vectors of doubles, with no options")
-    count = len(x)
+    count, given = len(x), x
     require(count == len(y), ValueError, "x and y must have the same length")
     is_defined = count > 1 and not np.any(np.isnan(x) | np.isnan(y))
     message = "Cannot calculate a linear regression if all x values are identical"
-    require(not is_defined or np.max(x) != np.min(x), ValueError, message)
+    if releases.degenerate_linregress_is_nan():
+        x = x * np.where(np.max(x) == np.min(x), np.nan, 1.0)
+    else:
+        require(not is_defined or np.max(x) != np.min(x), ValueError, message)
     x_mean, y_mean = np.mean(x), np.mean(y)
     dx, dy = x - x_mean, y - y_mean
     xx, xy, yy = np.mean(dx * dx), np.mean(dx * dy), np.mean(dy * dy)
@@ -142,9 +145,9 @@ def linregress(x: Array, y: Array, alternative: str = "two-sided", **options: An
     intercept_error = error * np.sqrt(xx + x_mean * x_mean)
     if count == 2 and is_defined:
         p, error, intercept_error = float(y[0] == y[1]), 0.0, 0.0
-        if releases.linregress_of_two_has_nan_errors():
+        if releases.degenerate_linregress_is_nan():
             p = error = intercept_error = np.float64(np.nan)
     items = slope, y_mean - slope * x_mean, r, p, error
-    result = Regression(items, x, y, alternative=alternative)
+    result = Regression(items, given, y, alternative=alternative)
     result._intercept_stderr = intercept_error
     return result

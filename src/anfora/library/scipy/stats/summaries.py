@@ -179,8 +179,9 @@ def moment(
     if isinstance(order, tuple):
         if len(order) < 2 or keepdims:
             refuse("these orders of moments cannot be compiled", "Take one at a time.")
-        moments = np.stack([moment(a, n, axis, center=center) for n in order])
-        return as_array(moments, float) if releases.several_moments_are_doubles() else moments
+        if a.dtype == np.float32 and releases.several_moments_are_doubles():
+            refuse("several moments of float32 cannot be compiled", "Take one at a time.")
+        return np.stack([moment(a, n, axis, center=center) for n in order])
     require(order == int(order), ValueError, "All elements of `order` must be integral.")
     if order < 0 or (center is not None and np.ndim(center)):
         refuse("a moment can only be compiled for an order from 0, about one number")

@@ -82,8 +82,12 @@ def _hyp2f1_slope(f: Any, a: Node, b: Node, c: Node, z: Any) -> Any:
 def _hypergeometric(name: str, count: int, slope: Any, **facts: Any) -> tuple[Op, ComplexFunction]:
     """Declares a function of `count` parameters, for a real and for a complex argument."""
     real: Op = scipy_op(name, *[_UNKNOWN] * count, lambda *x: slope(real, *x[:-1]), **facts)
+    # Older releases have too few digits for differences beyond the unit circle.
     on_complex: ComplexFunction = ComplexFunction(
-        name, lambda *args: slope(on_complex, *args), parameters="d" * count
+        name,
+        lambda *args: slope(on_complex, *args),
+        parameters="d" * count,
+        scale=0.25 if count == 3 else 1,
     )
     return real, on_complex
 

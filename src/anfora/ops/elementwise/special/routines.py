@@ -258,7 +258,7 @@ class ComplexFunction:
 
     `derivative` takes the same arguments. If the function has several `outputs`, both give tuples.
     A function that is `damped_by` "x" or "y" is an analytic one times `exp(-abs(that part))`, and
-    `derivative` is that of the analytic one, damped alike.
+    `derivative` is that of the analytic one, damped alike. `scale` is that of the samples.
     """
 
     def __init__(
@@ -269,6 +269,7 @@ class ComplexFunction:
         parameters: str = "",
         outputs: int = 1,
         damped_by: str | None = None,
+        scale: float = 1,
     ) -> None:
         self._derivative, self._damped_by = derivative, damped_by
         self._parts = SeveralOutputs(
@@ -277,7 +278,9 @@ class ComplexFunction:
             *[UnknownSlope("its order or its parameters")] * len(parameters),
             *(partial(self._slopes, axis) for axis in "xy"),
             operands=lambda: [
-                sample(*(2.0, 1.25, 3.5)[: len(parameters)], reals(5), reals(5, seed=1))
+                sample(
+                    *(2.0, 1.0, 3.5)[: len(parameters)], reals(5) * scale, reals(5, seed=1) * scale
+                )
             ],
         )
 
