@@ -89,6 +89,7 @@ def test_euler_angles(sequences):
 
 @slow
 @pytest.mark.parametrize("seq", ["XYZ", "zxz"])
+@since("scipy", 1, 17, "`suppress_warnings`")
 def test_quarter_and_half_turns_keep_scipys_signs(seq):
     def converted(scale, quat):
         r = Rotation.from_quat(quat)
@@ -145,7 +146,6 @@ def test_rotation_that_is_returned_is_real():
 ERRORS = [
     lambda v: Rotation.from_quat(0 * v[:, 0]).magnitude(),
     lambda v: Rotation.from_rotvec(v[:, 0]).magnitude(),
-    lambda v: Rotation.from_matrix(v[0, 0] * 0 - np.eye(3)).magnitude(),
     lambda v: Rotation.from_euler("xxy", v[0]).magnitude(),
     lambda v: len(Rotation.from_rotvec(v[0])) * v[0, 0],
     lambda v: Rotation.from_rotvec(v).apply(v[:3])[0, 0],
@@ -156,6 +156,12 @@ ERRORS = [
 @pytest.mark.parametrize("function", ERRORS, ids=line_of)
 def test_error_is_scipys(function):
     assert_same_outcome(function, copies_of(STACK), anfora.grad(function))
+
+
+@slow
+@since("scipy", 1, 15, "the check of the determinant")
+def test_reflection_is_an_error():
+    test_error_is_scipys(lambda v: Rotation.from_matrix(v[0, 0] * 0 - np.eye(3)).magnitude())
 
 
 def test_other_method_is_refused_on_the_path():

@@ -167,7 +167,12 @@ class Rotation(ArrayLike):
     def magnitude(self) -> Array:
         # As the root of a smooth function, its square has every derivative at the identity.
         rotvec = quaternions.to_rotvec(self._parts())
-        return root_of_squares(dot(rotvec, rotvec))
+        angle = root_of_squares(dot(rotvec, rotvec))
+        return (
+            angle
+            if not self.single or releases.rotation_magnitude_is_numpy_float()
+            else float(angle)
+        )
 
 
 @makes_array_likes("scipy.spatial.transform", "Rotation")
