@@ -20,7 +20,7 @@ from anfora.native.runtime import audit
 pytestmark = pytest.mark.thorough
 
 PRELUDE = """
-import gc, os, signal, sys, threading, warnings, numpy as np, anfora
+import gc, os, platform, signal, sys, threading, warnings, numpy as np, anfora
 from unittest import mock
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background ignores it.
@@ -100,10 +100,11 @@ def on_stack(kibibytes, compiled):
     thread.join()
     threading.Event().wait(0.02)  # Its stack goes a moment later.
 
+least = 128 if platform.machine() == "aarch64" else 64  # Linux on ARM allows no smaller stack.
 attempt(compiled := anfora.jit(down))
-for kibibytes in (65536, 20_000, 65536, 128, 64):
+for kibibytes in (65536, 20_000, 65536, 128, least):
     on_stack(kibibytes, compiled)
-on_stack(64, anfora.grad(down))
+on_stack(least, anfora.grad(down))
 """)
     assert printed.split() == ["0.0"] * 6 + ["1.0"]
 
