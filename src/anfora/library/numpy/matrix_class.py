@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from anfora.ir.types import INT
 from anfora.library.core.array_likes import (
     ArrayLike,
     Unfit,
@@ -38,7 +39,7 @@ _REDUCTIONS = ("sum", "prod", "mean", "var", "std", "min", "max")
 
 def _contents(real: Any) -> Any:
     """CPython runs it."""
-    if real.dtype.char not in "?lfdFD":
+    if real.dtype.char not in f"?{INT.char}fdFD":
         return Unfit(f"a matrix of the dtype {real.dtype} cannot be compiled")
     return np.array(real, order="C")
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import chebyshev, hermite, hermite_e, laguerre, legendre, polynomial
 
+from anfora.ir.types import INT
 from anfora.library.core.array_likes import (
     ArrayLike,
     Unfit,
@@ -28,7 +29,7 @@ from anfora.library.numpy.reductions import inexact
 
 def _copies(*arrays: Array) -> Any:
     """CPython runs it."""
-    if any(array.dtype.char not in "lfdFD" for array in arrays):
+    if any(array.dtype.char not in f"{INT.char}fdFD" for array in arrays):
         return Unfit("only polynomials of NumPy's usual numbers can be compiled")
     return tuple(array.copy() for array in arrays)
 

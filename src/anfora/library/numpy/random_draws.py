@@ -29,8 +29,9 @@ Shape: TypeAlias = tuple[int, ...] | None
 
 _exp = staged(exp_of_libm)
 _method = method_of(GENERATOR, RANDOM_STATE)
-_MOST_INT = 2**63 - 1
-_MOST_POISSON_MEAN = _MOST_INT - 10 * _MOST_INT**0.5
+_LONG = np.dtype(np.long)
+"""The dtype of `RandomState`'s integers, which on Windows have 32 bits."""
+_MOST_INT, _MOST_LONG = 2**63 - 1, np.iinfo(_LONG).max
 
 
 def _real(parameter: Array) -> Array:
@@ -217,15 +218,30 @@ def multivariate_normal(
 # Integers
 
 
-@_method
-def poisson(source: Source, lam: Array = 1.0, size: Any = None) -> Array:
+def _poisson(source: Source, lam: Array, size: Any, most: int) -> Array:
     lam = _real(lam)
     require(np.all(lam >= 0), ValueError, "lam < 0 or lam is NaN")
-    require(np.all(lam <= _MOST_POISSON_MEAN), ValueError, "lam value too large")
+    require(np.all(lam <= most - 10 * most**0.5), ValueError, "lam value too large")
     return draw(source, "poisson", _shape(size, lam), lam)
 
 
-def _integers(source: Source, low: Any, high: Any, size: Any, *, endpoint: bool) -> Array:
+def _as_longs(values: Array) -> Array:
+    return as_array(values, _LONG) if isinstance(values, np.ndarray) else values
+
+
+@method_of(GENERATOR)
+def poisson(source: Source, lam: Array = 1.0, size: Any = None) -> Array:
+    return _poisson(source, lam, size, _MOST_INT)
+
+
+@method_of(RANDOM_STATE, names=("poisson",))
+def legacy_poisson(source: Source, lam: Array = 1.0, size: Any = None) -> Array:
+    return _as_longs(_poisson(source, lam, size, _MOST_LONG))
+
+
+def _integers(
+    source: Source, low: Any, high: Any, size: Any, *, endpoint: bool, most: int = _MOST_INT
+) -> Array:
     low, high = (0, low) if high is None else (low, high)
     for bound in (low, high):
         if not isinstance(bound, (int, np.signedinteger)) or (
@@ -235,6 +251,9 @@ def _integers(source: Source, low: Any, high: Any, size: Any, *, endpoint: bool)
     shape = _shape(size)
     low, count = as_index(low), as_index(high) - as_index(low) + int(endpoint)
     is_empty = shape is not None and 0 in shape
+    if most < _MOST_INT:
+        require(low >= -most - 1 or is_empty, ValueError, "low is out of bounds for int32")
+        require(low + count <= most + 1 or is_empty, ValueError, "high is out of bounds for int32")
     require(count > 0 or is_empty, ValueError, "low > high" if endpoint else "low >= high")
     values = low + draw(source, "below", shape, count)
     return values if shape is None else as_array(values)
@@ -258,6 +277,8 @@ def integers(
 def randint(
     source: Source, low: Any, high: Any = None, size: Any = None, dtype: Any = int
 ) -> Array:
+    if dtype is int:
+        return _as_longs(_integers(source, low, high, size, endpoint=False, most=_MOST_LONG))
     _require_usual(dtype, int)
     values = _integers(source, low, high, size, endpoint=False)
-    return np.int64(values) if size is None and dtype is not int else values
+    return np.int64(values) if size is None else values

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from anfora.library.core import releases
 from anfora.library.core.axes import some_axes
 from anfora.library.core.by_name import implements_in
 from anfora.library.core.intrinsics import as_array, as_index, constant, refuse, require
 from anfora.library.core.matrices import inexact_dtype, is_complex
 from anfora.library.core.registry import Array, implements, staged
-from anfora.library.core.releases import is_at_least
 from anfora.library.numpy.complex_numbers import from_parts
 from anfora.library.scipy.special_ufuncs import special_ufunc
 from anfora.ops.differentiation.transforms import stop_gradient
@@ -69,6 +69,11 @@ def logsumexp(
     a: Array, axis: Any = None, b: Array = None, keepdims: bool = False, return_sign: bool = False
 ) -> Any:
     x = _as_real(a) if b is None else _as_real(a, b if np.isscalar(b) else as_array(b))
+    is_usual = x.dtype == float or (b is None and as_array(a).dtype.kind == "f")
+    is_usual = is_usual and as_array(a).dtype.itemsize >= 4 and (x.ndim > 0 or not keepdims)
+    if not (is_usual or releases.logsumexp_promotes_as_usual()):
+        releases.refuse_older("this form of logsumexp")
+    require(x.size > 0 or releases.logsumexp_takes_empty_arrays(), ValueError, "the array is empty")
     x = np.atleast_1d(x)
     if b is not None:
         x, b = _broadcast(x, as_array(b), x.dtype)
@@ -145,15 +150,20 @@ def factorial(n: Array, exact: bool = False) -> Array:
         require(as_array(n).dtype.kind != "f", ValueError, "exact=True only supports integers")
         return math.factorial(n) if n >= 0 else 0
     x = as_array(n)
+    if not releases.factorial_gives_doubles():
+        if x.dtype.itemsize < 8:
+            releases.refuse_older("factorial of short numbers")
+        if not isinstance(n, np.ndarray) and x.ndim == 0 and n < 0:
+            return 0
     following = _as_real(x + 1)  # A short integer wraps here, as it does in SciPy.
-    if is_at_least("scipy", 1, 18):  # Its gamma takes short integers as float32.
+    if releases.gamma_takes_short_ints_as_float32():
         following = as_array(following, np.result_type(x.dtype, np.float32))
     value = _gamma(following)
     result = np.where(x < 0, 0, as_array(value, float))
     if isinstance(n, np.ndarray):
         return result
     # For a scalar, only the results that SciPy knows without `gamma` are float64 in any case.
-    return value[()] if x.dtype == np.float32 and n > 0 and n != 1 else result[()]
+    return value[()] if value.dtype == np.float32 and n > 0 and n != 1 else result[()]
 
 
 @_special
@@ -161,13 +171,15 @@ def comb(N: Array, k: Array, *, exact: bool = False, repetition: bool = False) -
     if constant(exact, "exact"):
         _refuse_exact_arrays(N, k)
         require(int(N) == N and int(k) == k, ValueError, "exact=True only supports integers")
-        if k == 0:
+        if k == 0 and releases.comb_repeats_nothing_once():
             return int(N >= 0)
         total = int(N + k - 1 if repetition else N)
         return math.comb(total, int(k)) if 0 <= k <= total else 0
+    if constant(repetition, "repetition") and not releases.comb_repeats_nothing_once():
+        return comb(N + k - 1, k)
     n, k = as_array(N), as_array(k)
     n, k = _broadcast(n, k, np.result_type(np.float32, n, k))
-    if constant(repetition, "repetition"):
+    if repetition:
         count = _binom(n + k - 1, k)
         return np.where((k == 0) & (n >= 0) & np.isnan(count), 1, count)[()]
     return np.where((k >= 0) & (k <= n), _binom(n, k), 0)[()]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,11 @@ import numpy as np
 from anfora.errors import CompileError
 from anfora.ir import Apply, Node, Op
 from anfora.ir.op import COSTLY
-from anfora.ir.types import FLOAT
-from anfora.llvm.code import DOUBLE, I64, Code, Value, in_double
-from anfora.llvm.externals import call_loop, find_ufunc
+from anfora.ir.types import FLOAT, DType
+from anfora.llvm.code import DOUBLE, Code, Value, in_double, register_type
+from anfora.llvm.externals import call_loop, find_ufunc, ufunc_with_loops
+from anfora.ops.arrays.gufuncs import in_python
+from anfora.ops.arrays.sizes import sizes_of
 from anfora.ops.derivative_rules import ZERO, Slopes
 from anfora.ops.differentiation.transforms import stop_gradient, with_slopes_of
 from anfora.ops.elementwise.arithmetic import cast, sign
@@ -76,9 +79,43 @@ class Loop(NamedTuple):
     def _path(self) -> str:
         return f"scipy.special.{'_ufuncs.' * self.ufunc.startswith('_')}{self.ufunc}"
 
+    def is_installed(self) -> bool:
+        return ufunc_with_loops(self._path, self._own_types) is not None
+
+    def _function(self) -> Any:
+        """The ufunc, or else the public function that a private one is behind."""
+        if self.is_installed():
+            return find_ufunc(self._path)
+        name = self.ufunc.removeprefix("_").removeprefix("riemann_")
+        public = find_ufunc(f"scipy.special.{name.removesuffix('_d')}")
+        return partial(public, derivative=True) if name.endswith("_d") else public
+
+    def declare(self, name: str, *rules: Any, **facts: Any) -> Op:
+        """`elementwise`, for an op that calls this loop. Without the loop, it calls CPython."""
+
+        def expand(*operands: Node, **attrs: Any) -> Node | None:
+            if self.is_installed():
+                return None
+            model = reduce(operator.add, operands)
+            return in_python(op, [(model.dtype, sizes_of(model))], *operands, **attrs)[0]
+
+        op = elementwise(name, *rules, arity=self.arity, cost=COSTLY, expand=expand, **facts)
+        return op
+
     @property
     def _inputs(self) -> str:
         return self.types.partition("->")[0]
+
+    @property
+    def _integer(self) -> DType:
+        """What "l" stands for. On Windows, where C's `long` is short, most loops take "q"."""
+        wider = self.types.replace("l", "q")
+        return np.dtype("q" if wider != self.types and ufunc_with_loops(self._path, wider) else "l")
+
+    @property
+    def _own_types(self) -> str:
+        """`types`, as this platform's ufunc has them."""
+        return self.types.replace("l", self._integer.char)
 
     @property
     def arity(self) -> int:
@@ -95,9 +132,10 @@ class Loop(NamedTuple):
             if type_ == "D":
                 number = make_complex.reference(number, next(numbers))
             elif type_ == "l":
-                number = np.nan_to_num(number).clip(-_LARGEST_INTEGER, _LARGEST_INTEGER)
+                largest = min(np.iinfo(self._integer).max, _LARGEST_INTEGER)
+                number, type_ = np.nan_to_num(number).clip(-largest, largest), self._integer.char
             inputs.append(number.astype(type_))
-        outputs = find_ufunc(self._path)(*inputs)
+        outputs = self._function()(*inputs)
         outputs = outputs if isinstance(outputs, tuple) else (outputs,)
         if self.types.endswith("D"):
             outputs = [x for z in outputs for x in (z.real, z.imag)]
@@ -112,13 +150,14 @@ class Loop(NamedTuple):
             for n in range(_width(type_)):
                 number = next(numbers)
                 if type_ == "l":
-                    number = code.call(I64, "llvm.fptosi.sat.i64.f64", number)
+                    whole = register_type(self._integer)
+                    number = code.call(whole, f"llvm.fptosi.sat.{whole}.f64", number)
                 code.store(place, number, 8 * n)
         results = code.slot(f"[{self.parts} x {DOUBLE}]")
         places += (
             code.offset(results, 8 * n) for n in range(0, self.parts, _width(self.types[-1]))
         )
-        call_loop(code, self._path, self.types, places, [1], [0] * len(places))
+        call_loop(code, self._path, self._own_types, places, [1], [0] * len(places))
         return results
 
     def value(self, *args: Value) -> Value:
@@ -161,13 +200,12 @@ def scipy_op(
 ) -> Op:
     """Declares the op for a real function. Unless given, the `ufunc` has the op's name."""
     loop = Loop(ufunc or name, types or "d" * (len(slopes) or 1) + "->d")
-    return elementwise(
+    declare = partial(elementwise, arity=loop.arity, cost=COSTLY) if emit else loop.declare
+    return declare(
         name,
         lambda *operands: loop.reference(*operands),
         Slopes(*slopes, flat=flat) if slopes else ZERO,
         emit or scalar_routine(name, loop.value),
-        arity=loop.arity,
-        cost=COSTLY,
         **{"domain": POSITIVE, **facts},
     )
 
@@ -184,13 +222,11 @@ def with_slopes_from(formula: Callable[..., Node], ufunc: str, arity: int) -> Ca
 
 def op_of_part(name: str, loop: Loop, part: int, *slopes: Callable[..., Node], **facts: Any) -> Op:
     """Declares an op that is always the same part of a loop."""
-    return elementwise(
+    return loop.declare(
         name,
         lambda *operands: loop.reference(*operands, part=part),
         Slopes(*slopes),
         lambda code, node, *args: loop.part(*args, part=part),
-        arity=loop.arity,
-        cost=COSTLY,
         **facts,
     )
 
@@ -217,13 +253,11 @@ class SeveralOutputs:
             return loop.part(*args, part=node.attrs["part"])
 
         self._parts = range(loop.parts)
-        self._op = elementwise(
+        self._op = loop.declare(
             name,
             loop.reference,
             Slopes(*map(picked, slopes)),
             emit,
-            arity=loop.arity,
-            cost=COSTLY,
             takes=lambda part: part in self._parts,
             samples=lambda: [sample(*x, part=n) for x, _ in operands() for n in self._parts],
         )
@@ -237,7 +271,7 @@ class ComplexFunction:
 
     `derivative` takes the same arguments. If the function has several `outputs`, both give tuples.
     A function that is `damped_by` "x" or "y" is an analytic one times `exp(-abs(that part))`, and
-    `derivative` is that of the analytic one, damped alike.
+    `derivative` is that of the analytic one, damped alike. `scale` is that of the samples.
     """
 
     def __init__(
@@ -248,6 +282,7 @@ class ComplexFunction:
         parameters: str = "",
         outputs: int = 1,
         damped_by: str | None = None,
+        scale: float = 1,
     ) -> None:
         self._derivative, self._damped_by = derivative, damped_by
         self._parts = SeveralOutputs(
@@ -256,7 +291,9 @@ class ComplexFunction:
             *[UnknownSlope("its order or its parameters")] * len(parameters),
             *(partial(self._slopes, axis) for axis in "xy"),
             operands=lambda: [
-                sample(*(2.0, 1.0, 3.5)[: len(parameters)], reals(5), reals(5, seed=1))
+                sample(
+                    *(2.0, 1.0, 3.5)[: len(parameters)], reals(5) * scale, reals(5, seed=1) * scale
+                )
             ],
         )
 
