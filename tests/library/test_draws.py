@@ -5,6 +5,7 @@ import pickle
 import random
 import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -629,16 +630,21 @@ def test_threads_that_share_a_generator_get_numbers_of_their_own():
     np.testing.assert_array_equal(np.sort(np.concatenate(parts)), np.sort(expected))
 
 
+def is_free(lock):
+    with ThreadPoolExecutor(1) as other_thread:
+        return other_thread.submit(lock.acquire, blocking=False).result()
+
+
 def test_numbers_that_another_thread_took_after_a_trap_are_not_given_again(monkeypatch):
     rng, restart = generator(), Journal.restart
     monkeypatch.setattr(Journal, "restart", lambda self: (rng.random(), restart(self)))
     with pytest.raises(anfora.CompileError, match="another thread drew"):
         anfora.jit(lambda rng: np.random.beta(1, 2) + rng.random())(rng)
-    assert not rng.bit_generator.lock._is_owned()
+    assert is_free(rng.bit_generator.lock)
 
 
 def test_an_error_lets_go_of_the_generator():
     rng = generator()
     with pytest.raises(ValueError, match="scale < 0"):
         anfora.jit(lambda rng: rng.normal(0, -rng.random()))(rng)
-    assert not rng.bit_generator.lock._is_owned()
+    assert is_free(rng.bit_generator.lock)

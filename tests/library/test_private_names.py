@@ -16,6 +16,8 @@ from scipy import integrate, interpolate, stats
 
 import anfora
 from anfora.library.core import by_name
+from anfora.library.masked import arrays as masked_arrays
+from anfora.library.scipy.interpolate import regular_grids, tables
 from anfora.llvm import externals
 from anfora.ops import draws
 from tests.library.rows.table import WIDE, complexes, definite, reals
@@ -165,11 +167,32 @@ def first_of(result):
 
 
 @pytest.mark.parametrize("name", ["_kind", "_y", "_spline", "_call"])
-def test_attribute_of_interp1d(name, open_world):
+def test_attribute_of_interp1d(name):
     table = interpolate.interp1d(np.arange(7.0), WIDE[0], "cubic")
     delattr(table, name)
+    assert "the installed release lacks" in tables._parts(table).cause
+
+
+@pytest.mark.parametrize(
+    ("cls", "name", "function"),
+    [
+        (np.ma.MaskedArray, "_fill_value", lambda x: np.ma.masked_less(x, 0.0).sum()),
+        (interpolate.RegularGridInterpolator, "_spline", lambda x: on_grid(x)([0.5])[0]),
+    ],
+)
+def test_attribute_that_a_sample_object_lacks(cls, name, function, monkeypatch, open_world):
+    def has_others(owner, attribute):
+        return (type(owner), attribute) != (cls, name) and hasattr(owner, attribute)
+
+    for module in (masked_arrays, regular_grids):
+        monkeypatch.setattr(module, "hasattr", has_others, raising=False)
+    assert_same(function, WIDE[0])
     with pytest.raises(anfora.CompileError, match="the installed release lacks"):
-        anfora.grad(lambda x: table(x) * 1.0)(1.5)
+        anfora.grad(function)(WIDE[0])
+
+
+def on_grid(values):
+    return interpolate.RegularGridInterpolator([np.arange(7.0)], values, "cubic")
 
 
 def test_sampler_that_is_not_exported(monkeypatch, open_world):

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+import sys
+
 import numpy as np
 
 from anfora.errors import CompileError, Position
 
-try:
-    from numpy._core.umath import _extobj_contextvar
-except ImportError:  # The name is private.
-    _extobj_contextvar = None
+_STATE = getattr(sys.modules.get("numpy._core.umath"), "_extobj_contextvar", None)
 
-current = _extobj_contextvar.get if _extobj_contextvar else np.geterr
+current = _STATE.get if _STATE else np.geterr
 """Gives NumPy's present error state, as an object that never changes. `np.geterr` is slower."""
 passive: object = None
 """The last state that was found to ask for no action, so that most calls need only compare."""

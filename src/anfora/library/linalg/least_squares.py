@@ -60,9 +60,9 @@ def matrix_rank(A: Array, tol: Any = None, hermitian: bool = False, *, rtol: Any
     values = np.linalg.svd(a, compute_uv=False, hermitian=hermitian)
     if tol is None:
         ratio = _rounding_error(a, values.dtype) if rtol is None else rtol
-        tol = (
-            np.max(values, -1, initial=0 if releases.rank_takes_empty_matrices() else None) * ratio
-        )
+        is_taken = values.shape[-1] > 0 or releases.rank_takes_empty_matrices()
+        require(is_taken, ValueError, "an empty matrix has no largest singular value")
+        tol = np.max(values, -1, initial=0) * ratio
     return np.count_nonzero(values > as_array(tol)[..., None], axis=-1)
 
 

@@ -22,7 +22,7 @@ from anfora.library.linalg.linear_systems import try_to_solve
 from anfora.library.numpy.reductions import inexact, keeping
 
 
-def _empty_maximum() -> int | None:
+def _empty_maximum() -> Any:
     return 0 if releases.norms_take_empty_arrays() else None
 
 

@@ -141,7 +141,7 @@ def sqrtm(A: Array, disp: bool | None = None) -> Any:
     if not releases.sqrtm_works_on_real_forms():
         if a.dtype.itemsize < 8 and a.dtype.kind not in "fc":
             releases.refuse_older("sqrtm of short integers")
-        is_real = is_real and np.all(abs(diagonals(form, -1)) <= _NEGLIGIBLE_BLOCK)
+        is_real = is_real and not np.any(abs(diagonals(form, -1)) > _NEGLIGIBLE_BLOCK)
     root = _applied(_existing_root, a, form, basis, is_real, inexact_dtype(a.dtype))
     if constant(disp, "disp") is not False:
         return root

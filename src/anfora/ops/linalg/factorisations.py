@@ -102,8 +102,8 @@ def factorisation(
             *outputs, _ = results([x.shape for x in (a, *rest)], min(a.shape[:2]))
             blanks = (np.full(shape, np.nan if x == FLOAT else -1, x)[()] for x, shape in outputs)
             return *blanks, np.True_
-        outputs = found if isinstance(found, tuple) else (found,)
-        return *map(as_pairs, outputs), *[np.False_] * routine.can_fail
+        values = found if isinstance(found, tuple) else (found,)
+        return *map(as_pairs, values), *[np.False_] * routine.can_fail
 
     def expand(a: Node, *rest: Node) -> Node:
         shorter = minimum(*sizes_of(a)[:2])
