@@ -12,6 +12,7 @@ import anfora
 from tests.library.rows.table import reals
 from tests.support.compare import gradient_difference
 from tests.support.harness import assert_same_outcome, copies_of, interpreted
+from tests.support.releases import since
 
 
 def scalar_of(parts):
@@ -51,7 +52,7 @@ def gram(a):
 
 
 ANY_SIZE = {
-    "eigh": lambda a: (*np.linalg.eigh(gram(a)), scipy.linalg.eigh(gram(a))[1] ** 2),
+    "eigh": lambda a: np.linalg.eigh(gram(a)),
     "svd": lambda a: (*np.linalg.svd(a, False), *np.linalg.qr(a)),
     "least squares": lambda a: (np.linalg.pinv(a), *np.linalg.lstsq(a, a[:, 0] ** 2)),
     "systems": lambda a: (np.linalg.det(gram(a) / 30), np.linalg.inv(twisted(gram(a) / 30))),
@@ -61,8 +62,15 @@ ANY_SIZE = {
 
 @pytest.mark.parametrize("name", ANY_SIZE)
 def test_size_that_only_the_data_gives(name):
-    function, counts = ANY_SIZE[name], (1, 4, 5) if name == "fft" else (0, 1, 3, 5)
+    assert_at_sizes(ANY_SIZE[name], (1, 4, 5) if name == "fft" else (0, 1, 3, 5))
 
+
+@since("scipy", 1, 14, "eigh of an empty matrix")
+def test_size_that_only_the_data_gives_to_scipy():
+    assert_at_sizes(lambda a: (scipy.linalg.eigh(gram(a))[1] ** 2,), (0, 1, 3, 5))
+
+
+def assert_at_sizes(function, counts):
     def total(a, keep):
         return scalar_of(function(a[keep]))
 
