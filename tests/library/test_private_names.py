@@ -150,11 +150,11 @@ OBJECTS = {
 @pytest.mark.parametrize("path", OBJECTS)
 def test_object_is_left_to_cpython(path, monkeypatch, open_world):
     def resolve_others(name):
-        return pkgutil.resolve_name(f"{name}_by_another_name" if name == hidden else name)
+        return pkgutil.resolve_name(f"{name}_by_another_name" if name.endswith(hidden) else name)
 
-    hidden, owner, function = f"scipy.{path}", by_name._owner, OBJECTS[path]
+    hidden, owner, function = path[path.index(":") :], by_name._owner, OBJECTS[path]
     monkeypatch.setattr(by_name, "pkgutil", SimpleNamespace(resolve_name=resolve_others))
-    monkeypatch.setattr(by_name, "_owner", lambda name: None if name == hidden else owner(name))
+    monkeypatch.setattr(by_name, "_owner", lambda x: None if x.endswith(hidden) else owner(x))
     found, expected = anfora.jit(function)(WIDE[0]), function(WIDE[0])
     assert type(found) is type(expected)
     assert difference(found, expected) is None

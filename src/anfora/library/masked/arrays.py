@@ -127,7 +127,10 @@ class Masked(ArrayLike):
     def _apply(self, ufunc: Any, operands: Any) -> Any:
         if ufunc.nout > 1 or ufunc.signature:
             refuse(f"{ufunc.__name__}() of a masked array cannot be compiled")
-        return Masked(arithmetic.by_ufunc(ufunc, each(parts_of, operands)), self._fill)
+        parts = arithmetic.by_ufunc(ufunc, each(parts_of, operands))
+        if self._fill is not None and releases.masked_ufuncs_cast_fill_values():
+            return Masked(parts, parts.data.dtype.type(self._fill))
+        return Masked(parts, self._fill)
 
     def _update_array(self, ufunc: Any, array: Array) -> Any:
         return ufunc(array, self._parts.data, out=array)
