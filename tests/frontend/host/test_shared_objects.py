@@ -64,6 +64,15 @@ def test_large_dict_that_cpython_changes_before_a_trap():
     assert anfora.jit(f)(1.5, Obj(params=table)) == (sum(range(300)), 3.375)
 
 
+def test_returned_array_that_cpython_also_holds():
+    def f(x):
+        matrix = scipy.sparse.csr_array(np.eye(2) * x)
+        return matrix, matrix.data
+
+    matrix, data = anfora.jit(f)(2.0)
+    assert data is matrix.data
+
+
 def test_large_vars_of_a_written_object():
     model = Obj(**big(a=2.0))
     fields = vars(model)

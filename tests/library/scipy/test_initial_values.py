@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.integrate
 from scipy.integrate import ODEintWarning, odeint, solve_ivp
 
 import anfora
@@ -156,6 +157,13 @@ def test_repeated_events():
     compiled = anfora.jit(solved)
     for end in 0.5, 6.0, 20.0:
         assert_same_outcome(solved, copies_of(0.5, end), compiled)
+
+
+def test_method_given_as_a_class():
+    def final(k):
+        return solve_ivp(lambda t, y: -k * y, (0, 1), [1.0], scipy.integrate.RK23, **TIGHT).y[0, -1]
+
+    assert anfora.grad(final)(0.5) == pytest.approx(-np.exp(-0.5), 1e-6)
 
 
 def test_dense_output():

@@ -261,7 +261,7 @@ class HostCalls:
         if conduct is Conduct.UNKNOWN:
             trace.usage.has_unknown_code = True
             boxer.constants += users_handlers(callee)
-            self._require_originals(boxer.tracked)
+            self.require_originals(boxer.tracked)
         syntax = trace.site[1] if isinstance(trace.site, tuple) else None
         tracked = tuple(map(variety_of, boxer.tracked))
         given = tuple(map(_key_of, (callee, *args, *kwargs.values())))
@@ -316,8 +316,7 @@ class HostCalls:
         self._samples.note(result, sample)
         return result
 
-    def _require_originals(self, operands: Sequence[Value]) -> None:
-        """Code that may write to an array must get the host's own, and not a copy of it."""
+    def require_originals(self, operands: Sequence[Value]) -> None:
         arrays = (base_of(x.node) for x in operands if isinstance(x, Array))
         if givers := {self._shared[x] for x in arrays if x in self._shared}:
             self.experience.left_on_host |= givers

@@ -14,7 +14,7 @@ from anfora.frontend.state.forms import Form, Pointer, Slot, Unifier, nodes_on, 
 from anfora.frontend.state.mixed_numbers import flags_of
 from anfora.frontend.state.numbers import node_of, type_of
 from anfora.frontend.state.refusals import refuse, storage_for, usable
-from anfora.frontend.state.trace import contents
+from anfora.frontend.state.trace import contents, current
 from anfora.frontend.state.values import (
     CONTAINERS,
     PYTHON_CLASSES,
@@ -49,6 +49,8 @@ def returned(
     unifier = Unifier([{}], None, 0, _cannot_conflict)
     unifier.keeps_integers = True
     forms = [unifier.form([value])]
+    if hosting := current().hosting:
+        hosting.require_originals([x for slot in slots(forms) for x in slot.values])
     require_returnable(forms)
     if callers := [cell for cell in unifier.sources if cell.born < 0 or cell.is_stand_in]:
         cause = f"the result holds a {class_of(callers[0]).__name__} that it cannot give back"

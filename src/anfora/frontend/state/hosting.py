@@ -92,6 +92,9 @@ class Hosting(Protocol):
     def member(self, value: Host, key: Value, *, is_item: bool) -> Value:
         """An attribute or an item as a lookup, or `UNBOUND`. `NotImplemented` if it cannot be."""
 
+    def require_originals(self, operands: Sequence[Value]) -> None:
+        """Code that may write to an array must get the host's own, and not a copy of it."""
+
     def take_over(self, cell: Cell, reason: Reason) -> Value:
         """Replace a new container by a host value, for good."""
 

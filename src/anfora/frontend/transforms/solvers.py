@@ -20,8 +20,9 @@ from anfora.frontend.state.trace import HeldCall, call, current
 from anfora.frontend.state.values import Array, Value, python_number
 from anfora.frontend.transforms.custom_rules import with_nodes
 from anfora.frontend.transforms.trees import leaf_nodes, nodes_like
-from anfora.ir import Apply, Failure, active_builder
+from anfora.ir import Apply, Failure, Node, active_builder
 from anfora.library.core import derivative_intrinsics, solutions
+from anfora.ops.arrays.creation import broadcast_like
 from anfora.ops.communication import communicate
 from anfora.ops.control import check
 from anfora.ops.differentiation import solvers, transforms
@@ -49,12 +50,12 @@ def _with_slopes_of(model: Value, value: Value) -> Value:
 def _slopes_if(ok: Value, value: Value, cause: str, advice: str = "") -> Value:
     error = Failure(CompileError, (cause, active_builder().position, advice))
     condition = node_of(ok if isinstance(ok, Array) else truth(ok))
-    nodes = (
-        solvers.slopes_if(
-            x, broadcast_into(condition, x) if condition.ndim else condition, error=error
-        )
-        for x in leaf_nodes(value)
-    )
+
+    def marked(x: Node) -> Node:
+        each = broadcast_like(broadcast_into(condition, x), x) if condition.ndim else condition
+        return solvers.slopes_if(x, each, error=error)
+
+    nodes = map(marked, leaf_nodes(value))
     return with_nodes(value, nodes, "conditional")
 
 

@@ -11,7 +11,7 @@ from anfora.library.core.array_likes import ArrayLike, is_like, plain
 from anfora.library.core.by_name import implements_in, stands_for
 from anfora.library.core.derivative_intrinsics import stop_gradient
 from anfora.library.core.intrinsics import as_array, constant, refuse, require, require_supported
-from anfora.library.core.registry import Array
+from anfora.library.core.registry import Array, folded
 from anfora.library.core.solutions import derivative_order, scipys, solving
 from anfora.library.scipy.integrate.stepping import EPSILON, Problem, Tally
 from anfora.library.scipy.integrate.trajectories import FAILED, FINISHED, METHODS, Request, solve
@@ -68,6 +68,11 @@ def _check_times(times: Array, start: Any, end: Any) -> None:
     require_supported(start != end, "`t_eval` needs a span of some length, in compiled code")
 
 
+@folded
+def _name_of(method: Any) -> Any:
+    return next((name for name in METHODS if method is scipys(f"integrate:{name}")), method)
+
+
 @_integrate
 def solve_ivp(
     fun: Any,
@@ -89,8 +94,8 @@ def solve_ivp(
     lband: int | None = None,
     uband: int | None = None,
 ) -> Any:
-    if not isinstance(name := constant(method, "the method"), str):
-        refuse("only a method that is given by its name can be compiled")
+    if not isinstance(name := _name_of(constant(method, "the method")), str):
+        refuse("only SciPy's own methods can be compiled")
     require(name in METHODS, ValueError, f"`method` must be one of {METHODS} or OdeSolver class.")
     _refuse_sparse(jac_sparsity, lband, uband)
     extra, is_vectorised = () if args is None else tuple(args), constant(vectorized, "vectorized")
