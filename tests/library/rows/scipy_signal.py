@@ -20,7 +20,9 @@ same(
 )
 same(lambda x: (signal.savgol_filter(x, 7, 2), signal.detrend(x), signal.hilbert(x)), LONG)
 same(lambda b, sos: (signal.freqz(b, A, 8), signal.sosfreqz(sos)), (B, SOS))
-smooth(lambda sos: signal.freqz_sos(sos, V), SOS, marks=since("scipy", 1, 15, "freqz_sos"))
+HAS_FREQZ_SOS = since("scipy", 1, 15, "freqz_sos")
+same(lambda sos: signal.freqz_sos(sos, V), SOS, marks=HAS_FREQZ_SOS)
+smooth(lambda sos: (abs(signal.freqz_sos(sos / sos[:, 3:4], V)[1]),), SOS, marks=HAS_FREQZ_SOS)
 refused(
     lambda a: signal.filtfilt(B, A, a, method="gust"),
     lambda a: signal.detrend(a, overwrite_data=True),

@@ -29,6 +29,12 @@ JUMPING = {
     "periodic": solved(lambda t, y, p: t % p[0] - y),
     "in_a_density": integrated(lambda x, p: x * x * stats.uniform.pdf(x, 0, p[0])),
     "to_infinity": integrated(lambda x, p: np.exp(-x) * np.floor(x / p[0]), np.inf),
+    "in_an_outer_variable": lambda p: integrate.dblquad(
+        lambda y, x: y if y > 0.5 and x < p[0] else 0.0, 0, 2, 0, 1
+    )[0],
+    "in_an_inner_limit": lambda p: integrate.dblquad(
+        lambda y, x: y, 0, 2, 0, lambda x: 1.0 if x < p[0] else 2.0
+    )[0],
 }
 SOUND = {
     "fixed_time": solved(
@@ -37,6 +43,9 @@ SOUND = {
     "kink": integrated(lambda x, p: p[1] * (x - p[0]) if x > p[0] else 0.0),
     "from_rest": solved(lambda t, y, p: p[0] - p[1] * np.sign(y)),
     "named_place": lambda p: integrate.quad(lambda x: p[0] * (x < p[1]), 0, 2, points=[p[1]])[0],
+    "triple": lambda p: integrate.tplquad(
+        lambda z, y, x: p[1] * z if z > -p[0] else 0.0, 0, p[0], 0, 1, 0, lambda x, y: x
+    )[0],
 }
 
 

@@ -156,6 +156,8 @@ class Trace:
         """The dicts in which one call keeps the results of cached functions."""
         self.is_in_line = False
         """Whether every call must be interpreted in line, as the statements are to be read."""
+        self.rehearsal: Graph | None = None
+        """The graph being made, if it is only to be searched for switches and then discarded."""
         self.is_in_cached_body = False
         """Whether the body of a `functools.cache` function is being interpreted."""
 

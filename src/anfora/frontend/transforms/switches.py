@@ -52,10 +52,21 @@ def _only_guards(node: Apply) -> bool:
     return node.op is check or (is_logic and bool(node.uses) and all(map(_only_guards, node.uses)))
 
 
+@intrinsic(solutions.rehearsed)
+def _rehearsed(function: Value) -> Value:
+    graph = current().rehearsal
+    return graph and call(function, python_number(graph.add_parameter(scalar(FLOAT))))
+
+
 @intrinsic(solutions.has_switches)
 def _has_switches(function: Value) -> bool:
-    with Region("rehearsal") as rehearsal, current().hiding(is_in_line=True):
-        call(function, python_number(rehearsal.graph.add_parameter(scalar(FLOAT))))
+    if current().is_in_line:  # This is only a sample, for an outer search.
+        return False
+    with (
+        Region("rehearsal") as rehearsal,
+        current().hiding(is_in_line=True, rehearsal=rehearsal.graph),
+    ):
+        _rehearsed(function)
     found = any(map(_is_switch, nested_nodes(rehearsal.graph)))
     rehearsal.graph.discard()
     return found

@@ -61,6 +61,13 @@ def has_switches(function: Any) -> bool:  # type: ignore[empty-body]
     """
 
 
+def rehearsed(function: Any) -> Any:
+    """Within `has_switches`, the function's value at an unknown float. Otherwise None.
+
+    A solver gives this for its answer, so that its own comparisons do not count as switches.
+    """
+
+
 def with_switches(function: Any, x: Any) -> Any:
     """`function(x)`, a hash of each such switch's outcomes, and the sum of all their operands.
 
