@@ -3,7 +3,6 @@
 import importlib
 import multiprocessing
 import pkgutil
-import resource
 
 import numpy as np
 import workloads
@@ -13,8 +12,7 @@ from workloads import heat_2d
 import anfora
 from anfora.native.runtime import audit
 
-anfora.config.cache = False  # So that each peak includes the compiler.
-BUDGET = 32 * 2**20
+BUDGET = 30 * 10**6
 
 
 def hvp_over_gradient():
@@ -74,27 +72,34 @@ def gradient_over_value():
         )
 
 
+def _peak_and_seconds(function, memory, *args):
+    """The peak is that of the call's own blocks. To count them is slow, so it comes last."""
+    gradient = anfora.grad(function if memory is None else anfora.checkpoint(function, memory))
+    seconds = best_seconds(gradient, *args, rounds=5)
+    return audit.peak_bytes_of(lambda: gradient(*args)), seconds
+
+
+def _compare(title, measure, rows):
+    """Each row is measured in a process of its own."""
+    print(f"{title:24} peak MB    seconds   ratio")
+    times = []
+    for name, settings in rows.items():
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            peak, seconds = pool.apply(measure, settings)
+        times.append(seconds)
+        print(f"{name:24}{peak / 10**6:8.1f}{seconds:11.2f}{seconds / times[0]:8.2f}")
+
+
 def _long_simulation(memory, disabled):
-    """The peak is that of the whole process, compiler included."""
     anfora.config.disable = disabled
     *args, steps = heat_2d.make_args("large")
-    function = heat_2d.objective if memory is None else anfora.checkpoint(heat_2d.objective, memory)
-    seconds = best_seconds(anfora.grad(function), *args, 20 * steps, rounds=3)
-    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, seconds
+    return _peak_and_seconds(heat_2d.objective, memory, *args, 20 * steps)
 
 
 def memory_budget():
-    print(f"{'heat_2d, 20x the steps':24}peak MiB    seconds")
     unasked = ["checkpoint_large_states"]
-    rows = {
-        "every step": (None, unasked),
-        f"{BUDGET // 2**20} MiB budget": (BUDGET, unasked),
-        "default": (None, []),
-    }
-    for name, settings in rows.items():
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            peak, seconds = pool.apply(_long_simulation, settings)
-        print(f"{name:24}{peak / 2**20:8.0f}{seconds:11.2f}")
+    rows = {"every step": (None, unasked), "30 MB budget": (BUDGET, unasked), "default": (None, [])}
+    _compare("heat_2d, 20x the steps", _long_simulation, rows)
 
 
 def wave(speeds, steps):
@@ -111,22 +116,12 @@ def wave(speeds, steps):
 
 
 def _wave_gradient(memory):
-    """The peak is that of the call's own blocks. To count them is slow, so it comes last."""
-    gradient = anfora.grad(wave if memory is None else anfora.checkpoint(wave, memory))
-    args = np.linspace(0.3, 0.6, 10_000), 8_000
-    seconds = best_seconds(gradient, *args, rounds=5)
-    return audit.peak_bytes_of(lambda: gradient(*args)), seconds
+    return _peak_and_seconds(wave, memory, np.linspace(0.3, 0.6, 10_000), 8_000)
 
 
 def swapped_buffers():
-    print(f"{'wave, 8,000 steps':24} peak MB    seconds   ratio")
-    rows = {"every step": None, "30 MB budget": 30 * 10**6, "5 MB budget": 5 * 10**6}
-    times = []
-    for name, memory in rows.items():
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            peak, seconds = pool.apply(_wave_gradient, (memory,))
-        times.append(seconds)
-        print(f"{name:24}{peak / 10**6:8.1f}{seconds:11.2f}{seconds / times[0]:8.2f}")
+    rows = {"every step": (None,), "30 MB budget": (BUDGET,), "5 MB budget": (5 * 10**6,)}
+    _compare("wave, 8,000 steps", _wave_gradient, rows)
 
 
 if __name__ == "__main__":

@@ -66,6 +66,19 @@ def stepping(u, n):
         u = np.cos(u)
     return u
 
+def by_rows(table, ends, x):
+    while x < 1:
+        for k in range(ends[0], ends[1]):
+            x = x * table[k] + 0.1
+    return x
+
+def on_the_spot(table, n):
+    x = 0.3
+    for row in range(len(table)):
+        for k in range(n):
+            x = 3.9 * x * (1 - x) + table[row + 0 * k]
+    return x
+
 anfora.config.num_threads = 3
 starts, limits = np.full(40_000, 0.3), np.full(40_000, 0.3)
 last_only = np.r_[limits[1:], 2.0]
@@ -74,6 +87,8 @@ for compiled, brief, long in [
     (anfora.jit(counted), (0.3, 1), (0.3, 2**62)),
     (anfora.jit(branching), (3,), (500,)),
     (anfora.jit(stepping), (starts, 1), (starts, 2**62)),
+    (anfora.jit(by_rows), (starts, np.array([0, 3]), 1.0), (starts, np.array([0, 3]), 0.3)),
+    (anfora.jit(on_the_spot), (np.zeros(50), 1), (np.zeros(50), 2**62)),
     (anfora.vmap(endless), (starts, limits), (starts, last_only)),
 ]:
     before = compiled(*brief)
@@ -81,7 +96,7 @@ for compiled, brief, long in [
     expect(KeyboardInterrupt, compiled, *long)
     print(np.array_equal(compiled(*brief), before))
 """)
-    assert printed.split() == ["True"] * 5
+    assert printed.split() == ["True"] * 7
 
 
 def test_endless_recursion_on_any_stack(run):

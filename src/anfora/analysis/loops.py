@@ -14,6 +14,7 @@ from anfora.ir.types import INT, scalar
 from anfora.ops.arrays.views import assume_size, index, recast
 from anfora.ops.control import loop
 from anfora.ops.elementwise.arithmetic import add, multiply, subtract
+from anfora.ops.elementwise.logic import where
 
 USUAL_TRIPS = 16
 _SHORT_LOOP, _MOST_TERMS = 12, 32
@@ -46,6 +47,15 @@ def stepping_values(body: Graph) -> dict[Node, None]:
             if all(arg in found for arg in own) and (node.op is not multiply or len(own) < 2):
                 found[node] = None
     return found
+
+
+def walks_an_array(body: Graph) -> bool:
+    """Whether each trip reaches a new part of some array, whose length thus bounds the trips."""
+    stepping, trip = stepping_values(body), body.parameters[0]
+    positions = (x for node in body.body() if node.op is index for x in node.args[1:])
+    # A `where` counts a negative position from the end.
+    given = (x.args[-1] if isinstance(x, Apply) and x.op is where else x for x in positions)
+    return any(x in stepping and multiples(x)[trip] for x in given)
 
 
 class Access(NamedTuple):

@@ -295,8 +295,12 @@ class _Emitter:
                 if not self._pacing.is_brief(node):
                     runtime.spend(code, work)
                 yield control
-        elif node.attrs.get("independent") or interval(node.args[0])[1] <= stretch:
-            # A vector loop, or one that a full tank covers, pays once and is not interrupted.
+        elif (
+            node.attrs.get("independent")
+            or interval(node.args[0])[1] <= stretch
+            or self._pacing.is_light_row(node)
+        ):
+            # Like a vector loop, it pays once and is not interrupted.
             runtime.spend(code, code.intrinsic("umin", count, code.integer(stretch + 1)) * work)
             with code.loop(count, hints) as control:
                 yield control

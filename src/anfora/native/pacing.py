@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 
-from anfora.analysis.nesting import regions_of
+from anfora.analysis.loops import walks_an_array
+from anfora.analysis.nesting import regions_of, site_of
 from anfora.ir import Apply, Graph, constant_of
 from anfora.ir.types import Ref
 from anfora.llvm import runtime
@@ -17,7 +18,7 @@ from anfora.llvm.values import View
 from anfora.ops.control import graphs_run_by, loop
 from anfora.ops.lanes import accumulate_lanes, store_lanes
 
-_MOST_BRIEF_WORK = 20_000
+_MOST_BRIEF_WORK, _MOST_LIGHT_WORK = 20_000, 60
 _ROUTINE_WORK = 30
 """The work that a call of BLAS or the like is taken to do for each element of its operands."""
 
@@ -41,6 +42,15 @@ class Pacing:
         (body,), count = regions_of(site), constant_of(site.args[0])
         is_short = count is not None and count * self.work(body) <= _MOST_BRIEF_WORK
         return is_short and self.is_leaf(body)
+
+    def is_light_row(self, site: Apply) -> bool:
+        """Whether an inner loop does a little to each element of a part of an array.
+
+        Such a part is mostly short, as a sparse matrix's rows are, so to divide it costs too much.
+        """
+        (body,), outer = regions_of(site), site_of(site.graph)
+        is_inner = outer is not None and outer.op is loop
+        return is_inner and self.work(body) <= _MOST_LIGHT_WORK and walks_an_array(body)
 
     def _survey(self, graph: Graph) -> tuple[int, bool]:
         if graph not in self._known:

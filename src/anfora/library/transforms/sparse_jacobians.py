@@ -67,7 +67,7 @@ def entries(fun: Any, argnums: Any, has_aux: bool, is_forward: bool) -> Any:
             multiply(call.function, call.x, of_rows, behind, not is_forward)
         data = _taken(found, plan.sources)
         parts = data, plan.columns.copy(), plan.starts.copy()
-        return (parts, _misfit(plan, found, ahead[last])), _outline(call, has_aux)
+        return (parts, _misfit(plan, data, ahead[last])), _outline(call, has_aux)
 
     return run
 
@@ -81,7 +81,7 @@ def _item(vector: Any, position: int) -> Any:
     return index(vector, np.int64(position), axes=(0,))[()]  # type: ignore[index]
 
 
-def _misfit(plan: Any, found: Any, expected: Any) -> tuple[float, float]:
+def _misfit(plan: Any, data: Any, expected: Any) -> tuple[float, float]:
     """How far the matrix times the probe is from what it should be.
 
     That is relative to each row's own terms, and then to those of the largest row.
@@ -90,7 +90,7 @@ def _misfit(plan: Any, found: Any, expected: Any) -> tuple[float, float]:
     for row in range(len(expected)):
         error, size = expected[row], abs(expected[row])
         for n in range(_item(plan.starts, row), _item(plan.starts, row + 1)):
-            term = _item(found, _item(plan.sources, n)) * _item(plan.probe, _item(plan.columns, n))
+            term = _item(data, n) * _item(plan.probe, _item(plan.columns, n))
             error, size = error - term, size + abs(term)
         errors[row], sizes[row] = abs(error), size + 1e-300
     overall = np.max(errors, initial=0.0) / np.max(sizes, initial=1e-300)
