@@ -248,3 +248,15 @@ def test_values_must_fit_the_mask(count):
     compiled = anfora.jit(f)
     for mask in (X > 2, np.sort(X)[-2] <= X, X[:-1] > 0.5):
         assert_same_outcome(f, copies_of(X, mask, -X[:count]), compiled)
+
+
+@pytest.mark.parametrize(("order", "left"), [((2, 0, 1), 0), ((1, 2, 0), 1), ((1, 0, 2), 1)])
+def test_two_transposes_of_memory_are_one(order, left):
+    def function(cube):
+        cube[0] *= 2
+        return np.exp(cube.transpose(1, 2, 0).transpose(order))
+
+    cube = np.linspace(0, 1, 5 * 6 * 7).reshape(5, 6, 7)
+    assert_same(function, cube)
+    names = [node.op.name for node in optimised(anfora.jit, function, cube).nodes()]
+    assert names.count("transpose") == left

@@ -50,6 +50,16 @@ def reshape_once(node: Apply, x: Node) -> Node | None:
     return reshape(x, shape=node.shape) if is_known or is_merged else None
 
 
+@rule(load[transpose[transpose[X]]])
+def load_transposed_once(node: Apply, x: Node) -> Node:
+    """Two transposes of memory are one. They do not fold, as that may change the view's type."""
+    outer = node.args[0]
+    assert isinstance(outer, Apply)
+    inner = outer.args[0]
+    assert isinstance(inner, Apply)
+    return load(transpose(x, order=tuple(inner.attrs["order"][n] for n in outer.attrs["order"])))
+
+
 @rule(transpose[X])
 def merge_transposed_axes(node: Apply, x: Node) -> Node | None:
     """Neighbouring axes that a transpose keeps together move as one."""
