@@ -282,3 +282,13 @@ def test_jacobian_of_complex_leaves(mode):
     assert real_in_x == pytest.approx(14.25) and real_in_x.dtype == np.float64
     with pytest.raises(ValueError, match="not holomorphic"):
         anfora.jacobian(lambda z: z.conj() * z[0], mode=mode)(z)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("transform", [jacobian, hessian])
+def test_a_function_that_surely_raises(transform, sparse):
+    def function(x):
+        return (x[0], x[1])[2]
+
+    with pytest.raises(IndexError):
+        transform(function, sparse=sparse)(X)

@@ -90,6 +90,21 @@ def test_lanes_agree_with_single_directions(function, mode):
     assert is_widened(compiled, X[:37])
 
 
+def test_a_routine_within_a_recursion():
+    def function(x):
+        def descend(state, depth):
+            if depth == 0:
+                return state
+            for i in range(1, 40):
+                state[i] = np.sin(state[i] * state[i - 1] + 1)
+            return np.tanh(descend(np.fft.irfft(np.fft.rfft(state) ** 2) / 40, depth - 1))
+
+        return descend(np.resize(x, 40), int(x[0] * 3))
+
+    found = anfora.jacobian(function)(X[:11])
+    np.testing.assert_allclose(found, one_by_one(function, X[:11]), 1e-11, 1e-13)
+
+
 def test_counts_that_only_the_run_knows():
     compiled = anfora.jacobian(recurrence, mode="forward")
     for count in (5, 16, 17, 2, 33):

@@ -18,17 +18,34 @@ from anfora.ops.arrays.memory import accumulate, allocate, load, store
 from anfora.ops.arrays.sizes import dim
 from anfora.ops.arrays.views import index
 from anfora.ops.containers import tuple_getitem
-from anfora.ops.control import check, graphs_run_by, loop
+from anfora.ops.control import check, graphs_run_by, loop, switch
 from anfora.ops.differentiation.tape import tape_push
 from anfora.ops.linalg.blas import gemm
 from anfora.ops.tables import column, companion, fetch, is_vacant, place
 
 _VECTOR_SPEED, _LEAST_GAIN = 4, 1.0
+_UNMASKED = {
+    allocate,
+    load,
+    store,
+    accumulate,
+    companion,
+    column,
+    fetch,
+    place,
+    tuple_getitem,
+    switch,
+}
 
 
 def _require(condition: object) -> None:
     if not condition:
         raise UnfitError
+
+
+def _needs_mask(node: Apply) -> bool:
+    """Whether this is a check or a routine, which must leave out the lanes that are not live."""
+    return not (node.op.is_view or node.op.is_elementwise or node.op in _UNMASKED)
 
 
 class DirectionFlow:
@@ -64,6 +81,9 @@ class DirectionFlow:
         self.picks = dict.fromkeys(filter(self._is_pick, self.statements))
         """The views by which a direction picks its part of an array that all directions share."""
         _require(all(user is not body.output for user, _ in self.steering))
+        # Only the loop's own regions can see which lanes are live. The graphs that it calls cannot.
+        masked = [*filter(_needs_mask, self.statements), *self.picks, *dict(self.steering)]
+        _require(all(node.graph.is_within(body) for node in masked))
         for node in self.statements:
             self._check(node)
 

@@ -315,12 +315,17 @@ def _recorded(
     with_aux = bool(constant(has_aux, "has_aux"))
     for n, primal in enumerate(primals):
         _require_differentiable(primal, n)
+
+    def apply(graph: Graph, point: list[Node], _: int) -> Node:
+        returns = graph.results[0].ndim == 1  # Nothing follows a call that surely raises.
+        return record(graph, *point, is_replayed=is_replayed is True and returns)
+
     with derivatives_changed_by(1):  # Each replay is differentiated.
         value, (token, vector) = enclosed(
             primals,
             partial(call, fun),
             lambda value: [load(flattened(real_parts(without_aux(value, with_aux))))],
-            lambda graph, point, _: record(graph, *point, is_replayed=is_replayed is True),
+            apply,
         )
     return value, _Recording(token, vector.type)
 
