@@ -318,3 +318,14 @@ def test_refusals():
         anfora.jit(lambda u: anfora.jacobian(band, sparse=True)(u))(X)
     with pytest.raises(ValueError, match="native"):
         anfora.hessian(np.sum, sparse=True, backend="xla")
+
+
+def test_a_lone_union_of_known_inputs():
+    """Its record holds only constants, so just the length of the tape tells of it."""
+
+    def function(x):
+        out = 2 * x
+        out[-1] += x[0]
+        return out
+
+    assert_exact_pattern(anfora.jacobian(function, sparse=True), function, X[:5])

@@ -15,7 +15,7 @@ from anfora.analysis.nesting import regions_of
 from anfora.ir import Apply, Constant, Graph, Node, Program, surviving
 from anfora.ops.anf_only.functions import without_depend
 from anfora.ops.containers import tuple_getitem
-from anfora.ops.differentiation.tape import tape_get, tape_push
+from anfora.ops.differentiation.tape import tape_get, tape_length, tape_push
 
 _Key = tuple[Boundary, int]
 
@@ -152,6 +152,6 @@ class _Liveness:
             return [node.output, *(n for n in lasting if n.op is not tape_push)]
         if not isinstance(node, Apply):
             return ()
-        if node.op is tape_get:
+        if node.op in (tape_get, tape_length):
             return [*node.args, *self._pushes_by_label[node.args[0].type.label]]
         return node.args[: self._first_sent.get(node)]
