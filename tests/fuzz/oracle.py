@@ -126,6 +126,7 @@ COMPOSITIONS = {
     "vmap": _mapped,
     "checkpoint": _checkpointed,
     "stretches": partial(_checkpointed, memory=0),
+    "budget": partial(_checkpointed, memory=2_000_000),
     "second order": _second_order,
 }
 """Each gives two functions that must agree."""
@@ -136,8 +137,9 @@ def composition_faults(f, setup):
     for call in setup["calls"][:2]:
         make_args = partial(arguments, setup["layout"], *call)
         want = outcome(second, make_args)
-        fault = mismatch(outcome(first, make_args), want)
-        if fault and is_stable(second, make_args, want):
+        got = outcome(first, make_args)
+        is_refused = got.error is MemoryError and setup["composition"] == "budget"
+        if not is_refused and (fault := mismatch(got, want)) and is_stable(second, make_args, want):
             yield f"for (n, m, k) = {call}: {fault}"
 
 
