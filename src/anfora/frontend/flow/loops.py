@@ -59,7 +59,7 @@ from anfora.support.frozen import frozen
 MOST_UNROLLED_TRIPS = 256
 """The limit for a loop that cannot be compiled without unrolling."""
 _MOST_CHOSEN_TRIPS, _MOST_CHOSEN_COPIES, _FEW_TRIPS = 16, 32, 3
-_MOST_CHOSEN_STEPS = 3000
+_MOST_CHOSEN_STEPS, _MOST_STEPS_OF_FEW_TRIPS = 3000, 10_000
 """The `CHOSEN` limits are for unrolling by choice, where the plan has another remedy."""
 _MOST_ROUNDS = 40
 
@@ -109,7 +109,9 @@ def is_short(count: Value) -> bool:
 
 def is_heavy(steps: int, count: int) -> bool:
     """Whether `count` copies of a trip of `steps` expressions would be slow to compile."""
-    return count > 1 and steps * (count if count > _FEW_TRIPS else 1) > _MOST_CHOSEN_STEPS
+    if count <= _FEW_TRIPS:  # To roll these saves little, unless a trip is as large as a solver.
+        return count > 1 and steps > _MOST_STEPS_OF_FEW_TRIPS
+    return steps * count > _MOST_CHOSEN_STEPS
 
 
 @contextmanager
