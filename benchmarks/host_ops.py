@@ -3,6 +3,7 @@
 import logging
 import time
 import timeit
+import zlib
 
 import numpy as np
 import scipy.special
@@ -34,7 +35,7 @@ def logged(x, steps):
 
 def with_a_host_op(x, steps):
     for step in range(steps):
-        x = x * scipy.special.struve(0.0, 1.0 + step)
+        x += zlib.adler32(b"trip", step)
     return x
 
 
