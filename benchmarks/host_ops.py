@@ -6,8 +6,7 @@ import timeit
 import zlib
 
 import numpy as np
-import scipy.special
-import scipy.stats
+import scipy
 
 import anfora
 
@@ -60,7 +59,7 @@ def calling(count, call):
     terms = [f"    total += x[{n % 10}] * {call.format(n + 2)}" for n in range(count)]
     exec(
         "\n".join(["def f(x):", "    total = 0.0", *terms, "    return total"]),
-        globals(),
+        {"scipy": scipy},
         made := {},
     )
     return made["f"]
